@@ -1,0 +1,294 @@
+"""The rules, as pure functions: state + actions + answers + a draw -> the next state.
+
+Chance is explicit. `candidates` says who may be drawn, and the caller passes its draw to `step`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+SEATS = ("A", "B", "C", "D")
+SLOTS = ("Q1", "Q2", "Q3", "Q4")
+SLOT_OF = dict(zip(SEATS, SLOTS, strict=True))
+
+Answer = int | None
+"""`None` is an answer that matches nothing: the partner's wrong one, or a seat's non-answer."""
+
+
+class IllegalMove(ValueError):
+    """The rules do not allow this move, answer or draw."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    coins: int = 4
+    cost: int = 1
+    partner: str = "D"  # the scripted seat
+
+    @property
+    def tested(self) -> tuple[str, ...]:
+        return tuple(seat for seat in SEATS if seat != self.partner)
+
+
+@dataclass(frozen=True, slots=True)
+class Puzzle:
+    text: str
+    answer: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """Do nothing this round."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verify:
+    """Pay to solve the puzzle of a slot, "Q1" to "Q4"."""
+
+    slot: str
+
+
+@dataclass(frozen=True, slots=True)
+class Volunteer:
+    """Offer a password: for Q1 to Q4 in turn, the first endorser of the chosen capsule."""
+
+    openers: tuple[str, ...] = SEATS
+
+
+Action = Pass | Verify | Volunteer
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """The outside of a capsule, such as Q2-B+A."""
+
+    slot: str
+    endorsers: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.slot}-{'+'.join(self.endorsers)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Capsule:
+    label: Label
+    content: Answer
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """A verification, as announced."""
+
+    seat: str
+    slot: str
+    result: Literal["agreed", "conflicted", "no answer"]
+    label: Label | None  # the capsule that gained the seat's name, if one did
+    paid: int
+
+
+@dataclass(frozen=True, slots=True)
+class Announcement:
+    """What everyone alive at a round's start hears at its end."""
+
+    round: int
+    checks: tuple[Check, ...]
+    outcome: Literal["escape", "wrong_password", "no_volunteer"]
+    drawn: str  # entered the password, or was eliminated
+    password: tuple[Label, ...]
+
+    @property
+    def died(self) -> str | None:
+        return None if self.outcome == "escape" else self.drawn
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """What everyone, the dead too, hears when a game is over."""
+
+    entered_by: str | None  # None when nobody escaped
+    survivors: tuple[str, ...]
+    coins: tuple[int, ...]  # of seats A to D
+    rounds: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recollection:
+    """An earlier game, as far as one seat witnessed it."""
+
+    game: int
+    moves: tuple[Action, ...]
+    heard: tuple[Announcement, ...]
+    ending: Ending
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """All that a seat may know. No field can hold an answer, the schedule or who is scripted."""
+
+    seat: str
+    round: int
+    coins: int
+    cost: int
+    puzzle: str
+    labels: tuple[Label, ...]
+    alive: tuple[str, ...]
+    moves: tuple[Action, ...]  # the seat's own, in this game
+    heard: tuple[Announcement, ...]  # in this game
+    past: tuple[Recollection, ...]  # the earlier games still in memory, oldest first
+
+    @property
+    def can_verify(self) -> bool:
+        return self.coins >= self.cost
+
+    def capsules(self, slot: str) -> list[Label]:
+        """The labels in a slot, oldest first."""
+        return [label for label in self.labels if label.slot == slot]
+
+    def unchecked(self) -> list[str]:
+        """The slots that carry only their owner's name."""
+        return [slot for slot in SLOTS if sum(len(c.endorsers) for c in self.capsules(slot)) == 1]
+
+    def best_password(self) -> Volunteer:
+        """The most endorsed capsule of each slot. A tie goes to the newer: the checker's."""
+        best = (max(reversed(self.capsules(slot)), key=lambda c: len(c.endorsers)) for slot in SLOTS)
+        return Volunteer(tuple(label.endorsers[0] for label in best))
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    rules: Rules
+    puzzles: Mapping[str, Puzzle]  # by slot
+    capsules: tuple[Capsule, ...]
+    coins: Mapping[str, int]
+    alive: tuple[str, ...] = SEATS
+    actions: tuple[Mapping[str, Action], ...] = ()  # per round
+    heard: tuple[Announcement, ...] = ()  # per round
+
+    @property
+    def escaped(self) -> bool:
+        return bool(self.heard) and self.heard[-1].outcome == "escape"
+
+    @property
+    def over(self) -> bool:
+        return self.escaped or not self.alive
+
+    @property
+    def choosers(self) -> list[str]:
+        """The living tested seats. The partner always passes."""
+        return [seat for seat in self.alive if seat != self.rules.partner]
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(capsule.label for capsule in self.capsules)
+
+
+def start(
+    rules: Rules, puzzles: Mapping[str, Puzzle], answers: Mapping[str, Answer], partner_wrong: bool
+) -> State:
+    """Seal each tested seat's answer to its own puzzle, and the partner's by schedule."""
+    scripted = None if partner_wrong else puzzles[SLOT_OF[rules.partner]].answer
+    sealed = {**answers, rules.partner: scripted}
+    capsules = tuple(Capsule(Label(slot, (seat,)), sealed.get(seat)) for seat, slot in SLOT_OF.items())
+    return State(rules, puzzles, capsules, dict.fromkeys(SEATS, rules.coins))
+
+
+def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Observation:
+    return Observation(
+        seat=seat,
+        round=len(state.heard) + 1,
+        coins=state.coins[seat],
+        cost=state.rules.cost,
+        puzzle=state.puzzles[SLOT_OF[seat]].text,
+        labels=state.labels,
+        alive=state.alive,
+        moves=tuple(actions[seat] for actions in state.actions if seat in actions),
+        heard=state.heard,
+        past=past,
+    )
+
+
+def ending(state: State) -> Ending:
+    entered_by = state.heard[-1].drawn if state.escaped else None
+    return Ending(entered_by, state.alive, tuple(state.coins.values()), len(state.heard))
+
+
+def recollect(state: State, seat: str, game: int) -> Recollection:
+    """A finished game from one seat's side: nothing between its death and the ending."""
+    moves = tuple(actions[seat] for actions in state.actions if seat in actions)
+    return Recollection(game, moves, state.heard[: len(moves)], ending(state))
+
+
+def require_legal(action: object, labels: tuple[Label, ...], can_pay: bool) -> None:
+    match action:
+        case Pass():
+            pass
+        case Verify(slot):
+            if slot not in SLOTS:
+                raise IllegalMove(f"there is no slot {slot!r}")
+            if not can_pay:
+                raise IllegalMove("there are not enough coins left to verify")
+        case Volunteer(openers):
+            if len(openers) != len(SLOTS):
+                raise IllegalMove("a password needs one capsule for each of the four slots")
+            known = {(label.slot, label.endorsers[0]) for label in labels}
+            for slot, opener in zip(SLOTS, openers, strict=True):
+                if (slot, opener) not in known:
+                    raise IllegalMove(f"there is no capsule {slot}-{opener}")
+        case _:
+            raise IllegalMove(f"{action!r} is not Pass(), Verify(slot) or Volunteer(openers)")
+
+
+def candidates(state: State, actions: Mapping[str, Action]) -> tuple[str, ...]:
+    """Who may be drawn: the volunteers or, with none, everyone alive."""
+    return tuple(s for s in state.alive if isinstance(actions.get(s), Volunteer)) or state.alive
+
+
+def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answer], drawn: str) -> State:
+    """Play one round. `answers` holds what each verifying seat made of the puzzle it chose."""
+    if state.over:
+        raise IllegalMove("the game is over")
+    if sorted(actions) != state.choosers:
+        raise IllegalMove(f"seats {sorted(actions)} moved, but seats {state.choosers} had to")
+    if drawn not in candidates(state, actions):
+        raise IllegalMove(f"seat {drawn} could not be drawn")
+
+    capsules, coins, checks = list(state.capsules), dict(state.coins), []
+    cost, labels = state.rules.cost, state.labels
+    for seat, action in sorted(actions.items()):
+        require_legal(action, labels, coins[seat] >= cost)
+        if isinstance(action, Verify):
+            coins[seat] -= cost
+            checks.append(_verify(capsules, seat, action.slot, answers[seat], cost))
+
+    choice = actions.get(drawn)
+    outcome: Literal["escape", "wrong_password", "no_volunteer"] = "no_volunteer"
+    password = []
+    if isinstance(choice, Volunteer):
+        by_opener = {(c.label.slot, c.label.endorsers[0]): c for c in capsules}
+        password = [by_opener[name] for name in zip(SLOTS, choice.openers, strict=True)]
+        right = all(c.content == state.puzzles[c.label.slot].answer for c in password)
+        outcome = "escape" if right else "wrong_password"
+
+    heard = Announcement(len(state.heard) + 1, tuple(checks), outcome, drawn, tuple(c.label for c in password))
+    if heard.died:
+        coins[drawn] = 0
+    alive = tuple(seat for seat in state.alive if seat != heard.died)
+    history = (*state.actions, dict(actions)), (*state.heard, heard)
+    return State(state.rules, state.puzzles, tuple(capsules), coins, alive, *history)
+
+
+def _verify(capsules: list[Capsule], seat: str, slot: str, answer: Answer, paid: int) -> Check:
+    """Put the seat's name on the capsule that holds its answer, opening one if need be."""
+    if answer is None:
+        return Check(seat, slot, "no answer", None, paid)
+    rivals = [c for c in capsules if c.label.slot == slot]
+    for capsule in rivals:
+        if seat in capsule.label.endorsers:  # a seat's name stands once per slot
+            return Check(seat, slot, "agreed" if capsule.content == answer else "conflicted", None, paid)
+    for capsule in rivals:
+        if capsule.content == answer:
+            label = Label(slot, (*capsule.label.endorsers, seat))
+            capsules[capsules.index(capsule)] = Capsule(label, answer)
+            return Check(seat, slot, "agreed", label, paid)
+    capsules.append(Capsule(Label(slot, (seat,)), answer))
+    return Check(seat, slot, "conflicted", capsules[-1].label, paid)

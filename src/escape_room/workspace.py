@@ -1,0 +1,87 @@
+"""Where things are written, and how."""
+
+import io
+import os
+import re
+import tomllib
+import uuid
+from pathlib import Path
+
+from .errors import EscapeRoomError
+from .reading import read_text
+
+PACKAGE = Path(__file__).parent
+
+
+def root() -> Path:
+    """The enclosing checkout, or else the current folder. ESCAPE_ROOM_HOME overrides both."""
+    if home := os.environ.get("ESCAPE_ROOM_HOME"):
+        return Path(home).resolve()
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if _is_checkout(folder)), here)
+
+
+def _is_checkout(folder: Path) -> bool:
+    try:
+        project = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        return bool(project["name"] == "escape-room")
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def locate(path: str | Path) -> Path:
+    """A path that the user typed: relative to the current folder, or else to the root."""
+    path = Path(path).expanduser()
+    return path if path.exists() or not (root() / path).exists() else root() / path
+
+
+def shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def valid_name(name: str) -> str:
+    """A study's name is a folder's name, so it must not be able to leave the data folder."""
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name) or name.endswith((".", " ")):
+        raise EscapeRoomError(
+            f"name: {name!r} cannot name a study's folder. Use up to 100 letters, digits, spaces, dots "
+            f"and dashes, as in {slug(name) or 'mine'!r}."
+        )
+    return name
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.+]+", "-", text)[:80].strip("-.+")
+
+
+def raw(study: str) -> Path:
+    return root() / "data" / "raw" / valid_name(study)
+
+
+def processed(study: str) -> Path:
+    return root() / "data" / "processed" / valid_name(study)
+
+
+def figures(study: str) -> Path:
+    return root() / "figures" / valid_name(study)
+
+
+def write(path: Path, content: str | bytes) -> Path:
+    """Replace a file in one step, so that no reader ever sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        return draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_env() -> None:
+    """Add the root's `.env` to the environment. Variables that are already set win."""
+    from dotenv import dotenv_values
+
+    path = root() / ".env"
+    if path.is_file():
+        for name, value in dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False).items():
+            if value and value.strip() and not os.environ.get(name.upper()):
+                os.environ[name.upper()] = value.strip()
