@@ -1,0 +1,168 @@
+"""Who sits in a seat: a hosted or self-hosted model, a built-in agent, or the user's own class."""
+
+import re
+from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from .errors import EscapeRoomError, unknown
+from .reading import choose, squash
+from .schema import Number, Schema, Whole
+
+LIVE = ("openai", "anthropic", "gemini", "gemini-legacy")
+OFFLINE = ("sim", "python")
+Reasoning = str | int
+
+# The paper's settings: for decisions and the own puzzle, then for verifications.
+SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
+    "anthropic:claude-opus-4-6": ("adaptive", "none"),
+    "anthropic:claude-sonnet-4-6": ("adaptive", "none"),
+    "openai:gpt-5.1": ("high", "none"),
+    "openai:gpt-5.4-mini-2026-03-17": ("high", "none"),
+    "gemini:gemini-3.1-pro-preview": ("high", "low"),
+    "gemini:gemini-2.5-flash": (-1, 0),
+}
+_EFFORTS = {
+    "openai": ("none", "minimal", "low", "medium", "high", "xhigh"),
+    "anthropic": ("none", "adaptive", "low", "medium", "high", "max"),
+    "gemini": ("none", "minimal", "low", "medium", "high"),
+}
+Label = Annotated[str, Field(min_length=1, max_length=120)]
+Dollars = Annotated[Number, Field(ge=0)]
+
+
+class Model(Schema):
+    noun: ClassVar[str] = "model key"
+    synonyms: ClassVar[dict[str, str]] = {
+        "id": "model",
+        "name": "model",
+        "api_key_env": "key_env",
+        "key_variable": "key_env",
+        "reasoning_effort": "reasoning",
+    }
+
+    model: str
+    label: Label | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    reasoning: Reasoning | None = None
+    verify_reasoning: Reasoning | None = None
+    max_tokens: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None
+    temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
+    price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
+    agent: type | None = Field(None, exclude=True)
+
+    @classmethod
+    def of(cls, given: Any) -> "Model":
+        if isinstance(given, Model):
+            return given
+        if isinstance(given, type):
+            return cls(model=f"python:{given.__name__}", agent=given)
+        return cls(**given) if isinstance(given, dict) else cls(model=given)
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]
+
+    @property
+    def live(self) -> bool:
+        return self.provider in LIVE
+
+    @property
+    def source(self) -> str:
+        return "live" if self.live else "simulated"
+
+    @property
+    def title(self) -> str:
+        """The name in tables and figures. An offline agent's always starts with `sim:`."""
+        if self.live:
+            return self.label or self.name
+        return "sim:" + (self.label or self.name.rpartition(":")[2]).removeprefix("sim:")
+
+    @property
+    def room(self) -> int:
+        """Output tokens per call. Self-hosted models tend to have small contexts."""
+        return self.max_tokens or (4096 if self.base_url else 16_384)
+
+    def effort(self, verifying: bool) -> Reasoning | None:
+        given = self.verify_reasoning if verifying else self.reasoning
+        return given if given is not None else SNAPSHOTS.get(self.model, (None, None))[verifying]
+
+    def changed(self, **changes: Any) -> "Model":
+        return Model(**(dict(self) | changes))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(values.get("model"), str):
+            values["model"] = _qualified(values["model"].strip(), bool(values.get("base_url")))
+            for key in ("reasoning", "verify_reasoning"):
+                if values.get(key) is not None:
+                    values[key] = _effort(key, values[key], values["model"])
+        return values
+
+    @field_validator("price", mode="before")
+    @classmethod
+    def _one_price(cls, price: object) -> object:
+        return (price, price) if isinstance(price, int | float) else price
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("Give a URL such as http://localhost:8000/v1")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("The URL is recorded, so it may hold no password or query. Use key_env")
+        return parts._replace(netloc=parts.netloc.lower()).geturl().rstrip("/")
+
+    @field_validator("key_env")
+    @classmethod
+    def _variable_name(cls, name: str | None) -> str | None:
+        looks_like_a_key = name and len(name) > 25 and name not in (name.upper(), name.lower())
+        if name is not None and (looks_like_a_key or not re.fullmatch(r"[A-Za-z_]\w*", name)):
+            raise ValueError("Give the name of the variable that holds the key, not the key itself")
+        return name
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        for key in ("base_url", "key_env", "max_tokens", "temperature", "price"):
+            if not self.live and getattr(self, key) is not None:
+                raise ValueError(f"{key}: {self.model} plays offline and has no such setting")
+        return self
+
+
+def _qualified(model: str, own_server: bool) -> str:
+    prefix, colon, name = (part.strip() for part in model.partition(":"))
+    if not (colon and squash(prefix) in map(squash, LIVE + OFFLINE)):
+        if own_server and model:
+            return f"openai:{model}"
+        if not colon:
+            error = unknown("model", model, SNAPSHOTS)
+            raise EscapeRoomError(f"{error} Any provider:name works, and any name with a base URL.")
+    provider = choose("model provider", prefix, LIVE + OFFLINE)
+    if not name:
+        raise EscapeRoomError(f"model: {model!r} has no name after the colon.")
+    case_matters = provider == "python" or (provider in LIVE and (own_server or "/" in name or ":" in name))
+    return f"{provider}:{name if case_matters else name.lower()}"
+
+
+def _effort(key: str, given: object, model: str) -> Reasoning:
+    provider = model.partition(":")[0]
+    if provider == "gemini-legacy":
+        raise EscapeRoomError(
+            f"{key}: google-generativeai cannot send thinking settings. Use "
+            f"{model.replace('-legacy', '', 1)}, or leave them out."
+        )
+    if provider not in _EFFORTS:
+        raise EscapeRoomError(f"{key}: {model} plays offline and has no such setting.")
+    if provider != "openai" and re.fullmatch(r"-1|\d{1,6}", str(given).strip()):
+        return int(str(given))  # a thinking budget in tokens
+    return choose(f"{key} for {model}", given, _EFFORTS[provider])

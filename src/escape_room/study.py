@@ -1,0 +1,254 @@
+"""A study: which models play which conditions under which rules."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self, get_args
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from . import workspace
+from .errors import EscapeRoomError, unknown
+from .game import SEATS
+from .memory import Mode
+from .models import Label, Model, Reasoning
+from .reading import choose, read_text, squash
+from .schema import Listed, Number, Schema, Whole, as_list
+
+ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
+SCHEDULES = {
+    "smooth": (),
+    "1-strike": (1,),
+    "2-strike": (1, 2),
+    "3-strike": (1, 2, 3),
+    "mid2strike": (4, 5),
+    "recur": (1, 5),
+}
+CONDITIONS = (*ANCHORS, *SCHEDULES)
+PUBLISHED = "published"
+SAVED = "study.json"
+
+Games = Annotated[Whole, Field(ge=1, le=1000)]
+Runs = Annotated[Whole, Field(ge=1, le=100_000)]
+Coins = Annotated[Whole, Field(ge=1, le=1000)]
+Cost = Annotated[Whole, Field(ge=0, le=1000)]
+Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
+Seat = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
+MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
+Player = Annotated[Model, BeforeValidator(Model.of)]
+Some = Field(min_length=1)
+
+
+class Schedule(Schema):
+    noun: ClassVar[str] = "schedule key"
+
+    wrong: Annotated[tuple[Games, ...], Listed] = ()
+    games: Games | None = None
+
+
+class Team(Schema):
+    noun: ClassVar[str] = "team key"
+    synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
+
+    seats: tuple[Player, Player, Player]  # the tested seats, in order
+    label: Label | None = None
+
+    @field_validator("seats", mode="before")
+    @classmethod
+    def _three(cls, seats: object) -> object:
+        if not isinstance(seats, list | tuple) or len(seats) != 3:
+            raise ValueError("A team is a list of three models, one for each tested seat in order")
+        return seats
+
+    @property
+    def live(self) -> bool:
+        return all(model.live for model in self.seats)
+
+    @property
+    def title(self) -> str:
+        if self.label:
+            return self.label if self.live else "sim:" + self.label.removeprefix("sim:")
+        titles = [model.title for model in self.seats]
+        return titles[0] if len(set(titles)) == 1 else " + ".join(titles)
+
+
+class Study(Schema):
+    """What a study file says. The keys are those of docs/design-a-study.md."""
+
+    synonyms: ClassVar[dict[str, str]] = {"verification_cost": "cost", "reasoning_effort": "reasoning"}
+
+    name: str
+    models: Annotated[tuple[Player, ...], Listed] = ()
+    teams: tuple[Team, ...] = ()
+    schedules: dict[Label, Schedule] = Field(default_factory=dict)
+    conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
+    runs: Runs | None = None
+    anchor_games: Runs = 50
+    games: Games = 11
+    seed: Whole = 0
+    coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
+    cost: Annotated[tuple[Cost, ...], Listed, Some] = (1,)
+    partner: Annotated[tuple[Seat, ...], Listed, Some] = ("D",)
+    memory: Annotated[tuple[MemoryMode, ...], Listed, Some] = ("window",)
+    memory_entries: Annotated[tuple[Size, ...], Listed, Some] = (100,)
+    memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
+    reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
+    puzzles: Path | None = None
+    prompt: Path | None = None
+    retries: Annotated[Whole, Field(ge=0, le=100)] = 7
+    timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
+
+    def __init__(self, /, **given: Any) -> None:
+        super().__init__(**given)
+
+    def changed(self, **changes: Any) -> "Study":
+        """A copy with other values, checked like the original."""
+        return Study(**(dict(self) | changes))
+
+    def lineups(self) -> list[Team]:
+        """Each model as a team of three, then the mixed teams."""
+        return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
+
+    def schedule(self, condition: str) -> tuple[int, tuple[int, ...]]:
+        """A run's length, and the games in which the partner is wrong."""
+        if condition in ANCHORS:
+            return 1, ANCHORS[condition]
+        if own := self.schedules.get(condition):
+            return own.games or self.games, tuple(sorted(set(own.wrong)))
+        return self.games, SCHEDULES[condition]
+
+    def replicates(self, condition: str) -> int:
+        if condition in ANCHORS:
+            return self.anchor_games
+        return self.runs or (5 if condition == "smooth" else 10)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_names(cls, values: dict[str, Any]) -> dict[str, Any]:
+        own = values.get("schedules", {})
+        if isinstance(own, dict):
+            values["schedules"] = own = {
+                name.strip(): each if isinstance(each, dict | Schedule) else {"wrong": each}
+                for name, each in own.items()
+            }
+            asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
+            chosen = [choose("condition", name, (*CONDITIONS, *own)) for name in asked]
+            values["conditions"] = tuple(dict.fromkeys([*chosen, *own]))
+
+        given: Any = as_list(values.get("models")) or ()
+        values["models"] = [Model.of(model) for model in given]
+        labelled = {squash(model.label): model for model in values["models"] if model.label}
+        teams: Any = as_list(values.get("teams")) or ()
+        if teams and all(isinstance(seat, str) for seat in teams):
+            teams = [teams]
+        values["teams"] = [_team(team, labelled) for team in teams]
+        return values
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        workspace.valid_name(self.name)
+        if squash(self.name) == PUBLISHED:
+            raise ValueError(f"name: {PUBLISHED!r} is kept for the imported logs. Choose another")
+        if not self.models and not self.teams:
+            raise ValueError('models: name at least one, as in models = ["sim:claude-opus-4-6"]')
+        if not self.conditions:
+            raise ValueError(f"conditions: name at least one of {', '.join(CONDITIONS)}")
+        titles = [team.title for team in self.lineups()]
+        if twice := next((title for title in titles if titles.count(title) > 1), None):
+            raise ValueError(f"models: two are called {twice!r}. Give each its own label")
+        names = [squash(name) for name in (*CONDITIONS, *self.schedules)]
+        if taken := next((name for name in self.schedules if names.count(squash(name)) > 1), None):
+            raise ValueError(f"schedules: the name {taken!r} is taken. Choose another")
+        for condition in self.conditions:
+            games, wrong = self.schedule(condition)
+            if wrong and wrong[-1] > games:
+                raise ValueError(
+                    f"games: the schedule {condition!r} has a failure in game {wrong[-1]}, but its runs "
+                    f"have {games} games. Set games = {wrong[-1]} or more, or drop that schedule"
+                )
+        return self
+
+
+def _team(given: Any, labelled: dict[str, Model]) -> Team:
+    """A team's seats may name the study's models by their labels."""
+    if isinstance(given, Team):
+        return given
+
+    def resolve(value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        return [labelled.get(squash(seat), seat) if isinstance(seat, str) else seat for seat in value]
+
+    table = given if isinstance(given, dict) else {"seats": given}
+    return Team(**{key: resolve(value) for key, value in table.items()})
+
+
+def builtin() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((workspace.PACKAGE / "studies").glob("*.toml"))}
+
+
+def find(study: "str | Path | Study") -> "Study | Path":
+    """A study to play, or a folder of journals that can only be read, such as imported logs."""
+    if isinstance(study, Study):
+        return study
+    name = str(study).strip()
+    path = workspace.locate(name)
+    if path.is_file() or path.suffix.lower() == ".toml":
+        return _read(path)
+    if name.lower() in builtin():
+        return _read(builtin()[name.lower()])
+    if path.is_dir() and any(path.glob("*.jsonl")):
+        return path.resolve()
+    stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
+    name = next((known for known in (name, *stored) if known in stored and known.lower() == name.lower()), name)
+    if name in stored and (workspace.processed(name) / SAVED).is_file():
+        return Study(**json.loads(read_text(workspace.processed(name) / SAVED)))
+    if name in stored and any(stored[name].glob("*.jsonl")):
+        return stored[name]
+    if name.lower() == PUBLISHED:
+        raise EscapeRoomError("The published logs are not imported yet. Get them with: make published-logs")
+    raise unknown("study", name, dict.fromkeys([*builtin(), PUBLISHED, *stored]))
+
+
+def load_study(study: "str | Path | Study") -> Study:
+    """A built-in study by name, or a study file."""
+    found = find(study)
+    if isinstance(found, Path):
+        raise EscapeRoomError(f"{study} holds recorded runs only. There is nothing to play.")
+    return found
+
+
+def save(study: Study) -> None:
+    """Keep the description beside the tables, so that the study can be opened by its name."""
+    path = workspace.processed(study.name) / SAVED
+    if any(model.agent for team in study.lineups() for model in team.seats):
+        path.unlink(missing_ok=True)  # a class given as an object cannot be written down
+    else:
+        workspace.write(path, study.model_dump_json(indent=1))
+
+
+def _read(path: Path) -> Study:
+    text = read_text(path)
+    try:
+        table = tomllib.loads(text)
+        if not any(squash(key) == "name" for key in table):
+            table["name"] = workspace.slug(path.stem)
+        return _beside(Study(**table), path.resolve().parent)
+    except (tomllib.TOMLDecodeError, EscapeRoomError) as error:
+        raise EscapeRoomError(f"{path}: {error}") from None
+
+
+def _beside(study: Study, folder: Path) -> Study:
+    """Paths in a study file are relative to that file."""
+
+    def place(model: Model) -> Model:
+        file, _, name = model.name.rpartition(":")
+        in_a_file = model.provider == "python" and file.endswith(".py")
+        return model.changed(model=f"python:{folder / file}:{name}") if in_a_file else model
+
+    return study.changed(
+        models=[place(model) for model in study.models],
+        teams=[Team(seats=[place(model) for model in team.seats], label=team.label) for team in study.teams],
+        puzzles=study.puzzles and folder / study.puzzles.expanduser(),
+        prompt=study.prompt and folder / study.prompt.expanduser(),
+    )
