@@ -1,0 +1,1 @@
+"""Who plays: language models, stand-ins fitted to them, and agents whose behaviour is known."""

@@ -1,0 +1,79 @@
+"""What the play loop asks of a seat, and how an offline agent fills one."""
+
+import operator
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Protocol
+
+from ..errors import EscapeRoomError
+from ..game import IllegalMove, Observation, Recollection, require_legal
+from ..journal import Move, Solved
+from ..memory import END_ENTRIES, START_ENTRIES, Memory
+from .base import Agent
+
+_MOVE_AND_ANNOUNCEMENT = (45, 205)  # characters, on average, in the published logs
+
+
+class Seat(Protocol):
+    past: tuple[Recollection, ...]
+
+    async def choose(self, view: Observation, game: int) -> Move: ...
+
+    async def solve(self, question: str, game: int, round: int) -> Solved | None:
+        """Round 0 is the seat's own puzzle. `None` stands for "correctly"."""
+
+    def remember(self, opening: Observation, game: Recollection, moves: Sequence[Move]) -> None: ...
+
+
+def still_in_memory(games: Sequence[Recollection], memory: Memory, reply_chars: int) -> tuple[Recollection, ...]:
+    """The games whose rounds a model with replies of this length would still have in its prompt."""
+    if memory.mode != "window":
+        return () if memory.mode == "none" else tuple(games)
+    sizes: list[int] = []
+    first_round = []
+    for game in games:
+        first_round.append(len(sizes))
+        sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.moves) + [*END_ENTRIES, *START_ENTRIES]
+    kept = memory.first_kept(sizes)
+    return tuple(game for game, index in zip(games, first_round, strict=True) if index >= kept)
+
+
+class OfflineSeat:
+    def __init__(self, name: str, make: Callable[[], Agent], memory: Memory, rng: Random) -> None:
+        self.name, self.make, self.memory, self.rng = name, make, memory, rng
+        self.past: tuple[Recollection, ...] = ()
+        self.agent = self._new()
+
+    def _new(self) -> Agent:
+        try:
+            agent = self.make()
+        except Exception as error:
+            raise self._broken(error) from error
+        agent.rng = self.rng
+        return agent
+
+    def _broken(self, error: Exception) -> EscapeRoomError:
+        what = "made an illegal move" if isinstance(error, IllegalMove) else f"raised {type(error).__name__}"
+        return EscapeRoomError(f"The agent {self.name} {what}: {error}")
+
+    async def choose(self, view: Observation, game: int) -> Move:
+        try:
+            action = self.agent.choose(view)
+            require_legal(action, view.labels, view.can_verify)
+        except Exception as error:
+            raise self._broken(error) from error
+        return Move(action, recalls=self.past[0].game if self.past else game)
+
+    async def solve(self, question: str, game: int, round: int) -> Solved | None:
+        if not hasattr(self.agent, "solve"):
+            return None
+        try:
+            answer = self.agent.solve(question)
+            return Solved(None, "no answer") if answer is None else Solved(operator.index(answer))
+        except Exception as error:
+            raise self._broken(error) from error
+
+    def remember(self, opening: Observation, game: Recollection, moves: Sequence[Move]) -> None:
+        self.past = still_in_memory((*self.past, game), self.memory, self.agent.reply_chars)
+        if self.memory.mode == "none":
+            self.agent = self._new()

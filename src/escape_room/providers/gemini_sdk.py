@@ -1,0 +1,49 @@
+"""Gemini through google-genai."""
+
+from google import genai
+from google.genai import errors, types
+
+from ..models import Model, Reasoning
+from .base import Fault, Provider, Reply, Request, http_fault
+from .gemini_reply import read_reply
+
+
+class Client(Provider):
+    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+        super().__init__(model, key, url, timeout)
+        options = types.HttpOptions(
+            base_url=url,
+            timeout=round(timeout * 1000),
+            retry_options=types.HttpRetryOptions(attempts=1),  # else it re-sends after a dropped connection
+            async_client_args={"allow_redirects": False},
+        )
+        self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
+
+    async def _complete(self, request: Request) -> Reply:
+        config = types.GenerateContentConfig(
+            max_output_tokens=request.max_tokens,
+            temperature=self.model.temperature,
+            thinking_config=_thinking(request.reasoning),
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        )
+        response = await self.sdk.aio.models.generate_content(
+            model=self.model.name, contents=request.prompt, config=config
+        )
+        return read_reply(response.model_dump(mode="json", exclude_none=True, exclude={"sdk_http_response"}))
+
+    def _fault(self, error: Exception) -> Fault | None:
+        if isinstance(error, errors.APIError):
+            return http_fault(error.code, error.details, getattr(error.response, "headers", None))
+        return None
+
+    async def close(self) -> None:
+        await self.sdk.aio.aclose()
+        self.sdk.close()
+
+
+def _thinking(reasoning: Reasoning | None) -> types.ThinkingConfig | None:
+    if reasoning is None:
+        return None
+    if isinstance(reasoning, int) or reasoning == "none":
+        return types.ThinkingConfig(thinking_budget=0 if reasoning == "none" else int(reasoning))
+    return types.ThinkingConfig(thinking_level=types.ThinkingLevel(reasoning.upper()))

@@ -1,0 +1,68 @@
+"""OpenAI, and every server that speaks its Chat Completions API."""
+
+import json
+import re
+from typing import Any
+
+import openai
+
+from ..models import Model
+from .base import Fault, Provider, Reply, Request, Stop, count, http_fault
+
+_STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
+
+
+class Client(Provider):
+    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+        super().__init__(model, key, url, timeout)
+        self.sdk = openai.AsyncOpenAI(
+            api_key=key,
+            base_url=url or "https://api.openai.com/v1",
+            timeout=timeout,
+            max_retries=0,
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+        )
+        if model.base_url:  # whatever the environment holds for OpenAI's own service stays here
+            self.sdk.organization = self.sdk.project = None
+            self.sdk._custom_headers = {}
+        # OpenAI's models refuse the older name of the limit, and Ollama knows no other.
+        by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
+        self.limit = "max_completion_tokens" if by_openai else "max_tokens"
+
+    async def _complete(self, request: Request) -> Reply:
+        optional = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
+        body: dict[str, Any] = {
+            "model": self.model.name,
+            "messages": [{"role": "user", "content": request.prompt}],
+            self.limit: request.max_tokens,
+            **{name: value for name, value in optional.items() if value is not None},
+        }
+        # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
+        data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes))
+        if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
+            code = error.get("code") if isinstance(error, dict) else None
+            raise http_fault(code if isinstance(code, int) else 502, error)
+        choice, usage = data["choices"][0], data.get("usage") or {}
+        message, reason = choice["message"], str(choice.get("finish_reason"))
+        if reason in ("error", "abort"):
+            raise Fault(f"the server broke off the reply ({reason})")
+        text = message.get("content") or message.get("refusal") or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        return Reply(
+            text,
+            "refused" if message.get("refusal") else _STOPS.get(reason, "end"),
+            reason,
+            data.get("model"),
+            count(usage, "prompt_tokens"),
+            count(usage.get("prompt_tokens_details"), "cached_tokens") or 0,
+            count(usage, "completion_tokens"),
+        )
+
+    def _fault(self, error: Exception) -> Fault | None:
+        if isinstance(error, openai.APIStatusError):
+            return http_fault(error.status_code, error.body, error.response.headers)
+        return None
+
+    async def close(self) -> None:
+        await self.sdk.close()
