@@ -1,0 +1,1 @@
+"""From a study to its journals: concurrency, resuming, the spend cap and progress."""

@@ -1,0 +1,122 @@
+"""One run, game by game. This is the only place where agents meet hidden state."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from .. import prompts, puzzles
+from ..agents.llm import Ask, LLMSeat
+from ..agents.seats import OfflineSeat, Seat
+from ..design import Run
+from ..game import SLOT_OF, Puzzle, State, Verify, candidates, observe, recollect
+from ..journal import Game, Move, Round, Solved
+from ..models import Model
+from ..seeds import stream
+
+T = TypeVar("T")
+
+
+class Table:
+    """The seats of one run. Calls that do not depend on each other are under way together."""
+
+    def __init__(self, run: Run, line: Callable[[Model], Ask] | None = None) -> None:
+        self.run, self.cell = run, run.cell
+        self.puzzles = puzzles.deal(stream(run.id, "puzzles"), self.cell.games, self.cell.puzzles)
+        self.tasks: set[asyncio.Task[Any]] = set()
+        self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
+        self.seats: dict[str, Seat] = {}
+        for seat, model in self.cell.players.items():
+            if line and model.live:
+                template = prompts.compiled(self.cell.template)
+                self.seats[seat] = LLMSeat(seat, model, self.cell.memory, template, line(model))
+            else:
+                make = self.cell.agents[seat].maker(self.cell.rules)
+                self.seats[seat] = OfflineSeat(model.title, make, self.cell.memory, stream(run.id, seat))
+
+    async def play(self, recorded: Mapping[int, Game], finished: Callable[[Game], None]) -> None:
+        """Play the games that are not on record, and hand each to `finished`."""
+        try:
+            for number in range(1, self.cell.games + 1):
+                for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
+                    if ahead <= self.cell.games and ahead not in recorded:
+                        self._seal(ahead)
+                if game := recorded.get(number):
+                    states = await self._relive(game)
+                else:
+                    game, states = await self._game(number)
+                    finished(game)
+                for name, seat in self.seats.items():
+                    moves = [each.moves[name] for each in game.rounds if name in each.moves]
+                    seat.remember(observe(states[0], name), recollect(states[-1], name, number), moves)
+        finally:
+            if self.tasks:  # calls under way are paid for, so let them reach the journal
+                await asyncio.gather(*self.tasks, return_exceptions=True)
+
+    def _seal(self, number: int) -> None:
+        for seat in self.seats.keys() - self.cell.agents.keys():
+            if (number, seat) not in self.sealing:
+                self.sealing[number, seat] = self._start(self._solve(seat, SLOT_OF[seat], number, 0))
+
+    async def _game(self, number: int) -> tuple[Game, list[State]]:
+        # Nothing that a seat observes depends on the sealed answers, so round 1 need not wait for them.
+        game = Game(number, number in self.cell.wrong, self.puzzles[number - 1], {}, [])
+        states = [game.start(self.cell.rules)]
+        draws = stream(self.run.id, "draws", number)
+        while not states[-1].over:
+            state = states[-1]
+            turns = {s: self._start(self._turn(state, s, number)) for s in state.choosers if s not in self.cell.agents}
+            moves = {s: await (turns.get(s) or self._turn(state, s, number)) for s in state.choosers}
+            if not game.rounds:
+                sealed = {
+                    s: await (self.sealing.pop((number, s), None) or self._solve(s, SLOT_OF[s], number, 0))
+                    for s in self.seats
+                }
+                game = replace(game, sealed=sealed)
+                state = states[0] = game.start(self.cell.rules)
+            drawn = draws.choice(candidates(state, {seat: move.action for seat, move in moves.items()}))
+            game.rounds.append(Round(moves, drawn))
+            states.append(game.rounds[-1].apply(state))
+        return game, states
+
+    async def _relive(self, game: Game) -> list[State]:
+        """Take offline agents through a recorded game, so that they stand where an unbroken run left them."""
+        states = game.states(self.cell.rules)
+        for index, state in enumerate(states[:-1]):
+            for seat in state.choosers:
+                if seat in self.cell.agents:
+                    await self._turn(state, seat, game.number)
+            for seat in self.cell.agents if index == 0 else ():
+                await self._solve(seat, SLOT_OF[seat], game.number, 0)
+        return states
+
+    async def _turn(self, state: State, seat: str, number: int) -> Move:
+        view = observe(state, seat, self.seats[seat].past)
+        move = await self.seats[seat].choose(view, number)
+        if isinstance(move.action, Verify):
+            return replace(move, solved=await self._solve(seat, move.action.slot, number, view.round))
+        return move
+
+    async def _solve(self, seat: str, slot: str, number: int, round: int) -> Solved:
+        puzzle: Puzzle = self.puzzles[number - 1][slot]
+        return await self.seats[seat].solve(puzzle.text, number, round) or Solved(puzzle.answer)
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._landed)
+        return task
+
+    def _landed(self, task: asyncio.Task[Any]) -> None:
+        if not task.cancelled() and task.exception() is None:
+            self.tasks.discard(task)
+
+
+def play_offline(run: Run, recorded: Mapping[int, Game] | None = None) -> list[Game]:
+    """A run of offline agents never waits for anything, so it needs no event loop."""
+    games: list[Game] = []
+    try:
+        Table(run).play(recorded or {}, games.append).send(None)
+    except StopIteration:
+        return games
+    raise AssertionError("an offline run waited for something")

@@ -1,0 +1,137 @@
+"""Plays many runs at once, on an event loop in a thread of its own, so that it works in notebooks too."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from .. import providers
+from ..design import Run
+from ..errors import EscapeRoomError
+from ..journal import Game, Journal
+from ..models import Model
+from .ledger import Ledger, Suspended
+from .limiter import Limiter
+from .line import Line
+from .play import Table, play_offline
+from .progress import Tally
+
+GRACE = 10  # seconds that calls in flight get to land after an interrupt
+
+
+class Scheduler:
+    def __init__(
+        self, folder: Path, ledger: Ledger, tally: Tally, concurrency: int, retries: int, timeout: float
+    ) -> None:
+        self.folder, self.ledger, self.tally = folder, ledger, tally
+        self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
+        self.lines: dict[Model, Line] = {}
+        self.halted = False
+        self.error: BaseException | None = None
+
+    def play(self, runs: Sequence[Run], tick: Callable[[], None] = lambda: None) -> None:
+        """Return when every run is finished or suspended."""
+        loop, done = asyncio.new_event_loop(), threading.Event()
+        main = loop.create_task(self._play_all(runs))
+
+        def work() -> None:
+            try:
+                with suppress(asyncio.CancelledError):
+                    loop.run_until_complete(main)
+                loop.run_until_complete(loop.shutdown_default_executor())
+            except BaseException as error:
+                self.error = error
+            finally:
+                done.set()
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            while not done.wait(0.1):
+                tick()
+        except BaseException:
+            self.halted = True
+            loop.call_soon_threadsafe(self._halt, None)
+            if self.ledger.in_flight:
+                self.tally.notice(f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them.")
+                tick()
+            with suppress(KeyboardInterrupt):
+                done.wait(GRACE)
+            loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks()])
+            done.wait(GRACE)
+            raise
+        finally:
+            if done.is_set():
+                loop.close()
+        if self.error:
+            raise self.error
+
+    async def _play_all(self, runs: Sequence[Run]) -> None:
+        limiters: dict[object, Limiter] = {}
+        queues: dict[str, deque[Run]] = {}
+        for run in sorted(runs, key=lambda run: -run.cell.games):  # the longest chains start first
+            queues.setdefault(run.cell.team, deque()).append(run)
+            for model in run.cell.live:
+                if model not in self.lines:
+                    service = (model.provider, providers.endpoint(model))
+                    limiter = limiters.setdefault(service, Limiter(self.concurrency))
+                    self.lines[model] = Line(model, self.retries, self.timeout, limiter, self.ledger, self.tally)
+        # A bounded number of open runs keeps memory flat, and a spent budget leaves whole runs behind.
+        workers = [
+            self._work(queue)
+            for queue in queues.values()
+            for _ in range(min(len(queue), self.concurrency) if queue[0].cell.live else 1)
+        ]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for line in self.lines.values():
+                if line.provider:
+                    await line.provider.close()
+
+    async def _work(self, queue: deque[Run]) -> None:
+        while queue and not self.halted:
+            run = queue.popleft()
+            if any(self.lines[model].stopped.is_set() for model in run.cell.live):
+                continue
+            try:
+                await self._play(run)
+                self.tally.runs += 1
+            except Suspended as reason:
+                if not any(self.lines[model].stopped.is_set() for model in run.cell.live):
+                    self.tally.problem(f"{run.cell.model}: runs are suspended: {reason}")
+            except EscapeRoomError as error:  # the user's agent is at fault, and would be again
+                self.tally.problem(f"{run.cell.team} stopped: {error}")
+                queue.clear()
+            except OSError as error:
+                self.tally.problem(f"Cannot write to {self.folder}: {error.strerror}. Mend that and run again")
+                self._halt(None)
+            except Exception as error:
+                self._halt(error)
+            await asyncio.sleep(0)
+
+    async def _play(self, run: Run) -> None:
+        journal = Journal.read(run.path(self.folder))
+        recorded = {game.number: game for game in journal.played()}
+        header = [] if journal.header else [run.header()]
+        self.tally.games += len(recorded)
+        if not run.cell.live:
+            games = play_offline(run, recorded)
+            journal.append(*header, *(game.to_record() for game in games))
+            self.tally.games += len(games)
+            return
+
+        def finished(game: Game) -> None:
+            journal.append(game.to_record())
+            self.tally.games += 1
+
+        if header:
+            journal.append(*header)
+        await Table(run, lambda model: self.lines[model].asker(journal)).play(recorded, finished)
+
+    def _halt(self, error: BaseException | None) -> None:
+        self.halted = True
+        self.error = self.error or error
+        for line in self.lines.values():
+            line.stop("halted", quietly=True)
