@@ -1,0 +1,1 @@
+"""The logs and results that Yujiao Chen published with the paper."""
