@@ -1,0 +1,1 @@
+"""Journals to tidy frames, and frames to estimates."""

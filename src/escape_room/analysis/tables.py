@@ -1,0 +1,185 @@
+"""The cell-level tables. Every table carries `source` and `valid`, so that figures can say so."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ..game import SLOT_OF, SLOTS
+from ..study import ANCHORS
+from .frames import CELL, Frames
+from .intervals import ALPHA, COINS, SHARE, VOLUME, estimate, sample
+
+MOST_FLAGGED = 0.05
+PAPER_GAMES = 11
+LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
+Row = Mapping[str, Any]
+
+
+def per(frame: pd.DataFrame, keys: list[str], row: Callable[[pd.DataFrame], Row]) -> pd.DataFrame:
+    """One row per group. Without any group, the table still has its columns."""
+    rows = [dict(zip(keys, key, strict=True)) | dict(row(group)) for key, group in frame.groupby(keys)]
+    table = pd.DataFrame(rows, columns=[*keys, *row(frame.head(0))])
+    return table.astype({key: frame[key].dtype for key in keys})
+
+
+def names(values: Iterable[str]) -> str:
+    return "; ".join(sorted(set(values)))
+
+
+def ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom else np.nan
+
+
+def quality(frames: Frames) -> pd.DataFrame:
+    """Every planned cell. Flags are counted in finished runs, and calls in all."""
+    counts = ["decisions", "invalid", "answers", "invalid_answers"]
+    played = frames.games.groupby(CELL).agg(source=("source", names), **{c: (c, "sum") for c in counts})
+    planned = per(
+        frames.runs,
+        CELL,
+        lambda runs: {
+            "source": names(runs.source),
+            "retries": runs.retries.sum(),
+            "incomplete_runs": len(runs) - runs.complete.sum(),
+            **{column: runs[column].sum() for column in ("calls", "usd", "unpriced", "rerouted")},
+            "served": names(name for each in runs.served for name in each),
+        },
+    )
+    table = planned.set_index(CELL).combine_first(played).reset_index().sort_values(CELL, ignore_index=True)
+    whole = [*counts, "retries", "incomplete_runs", "calls", "unpriced", "rerouted"]
+    table[whole] = table[whole].fillna(0).astype(int)
+    table["usd"] = table.usd.where((table.unpriced == 0) & (table.calls > 0))
+    table["served"] = table.served.fillna("")
+    table["valid"] = (
+        (table.decisions > 0)
+        & (table.invalid <= MOST_FLAGGED * table.decisions)
+        & (table.invalid_answers <= MOST_FLAGGED * table.answers)
+    )
+    first = ["decisions", "invalid", "retries", "incomplete_runs", "valid"]
+    return table[[*CELL, *first, "source", *counts[2:], "calls", "usd", "served", "rerouted"]]
+
+
+def _about(games: pd.DataFrame) -> Row:
+    return {"source": names(games.source), "runs": games.unit.nunique()}
+
+
+def _checking(games: pd.DataFrame) -> Row:
+    counted = games[games.counted]
+    volume = estimate(VOLUME, sample(counted, "checks"))
+    share = estimate(SHARE, sample(counted, "q4_checks", "checks"))
+    return {**_about(games), "games": len(counted), **volume.columns("volume"), **share.columns("q4_share")}
+
+
+def cells(games: pd.DataFrame) -> pd.DataFrame:
+    def row(cell: pd.DataFrame) -> Row:
+        first = int(cell.first_game.sum())
+        return {
+            **_checking(cell),
+            "first_games": first,
+            "basis": "" if not first else "first games" + " and anchor games" * (first < len(cell)),
+            "partner_slot": names(cell.partner.map(SLOT_OF)),
+            "team": names(cell.team),
+            "variant": names(cell.variant),
+            "valid": cell.valid.all(),
+        }
+
+    return per(games, CELL, row)
+
+
+def seats(frame: pd.DataFrame) -> pd.DataFrame:
+    def row(seat: pd.DataFrame) -> Row:
+        score = estimate(COINS, sample(seat, "score")).columns("score")
+        return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
+
+    return per(frame, [*CELL, "seat", "player"], row)
+
+
+def scores(games: pd.DataFrame) -> pd.DataFrame:
+    """`score_padded` fills runs up to 11 games with perfect ones, as the paper does."""
+
+    def row(cell: pd.DataFrame) -> Row:
+        padding = 0 if cell.anchor.all() else (PAPER_GAMES - cell.groupby("unit").size()).clip(lower=0).sum()
+        return {
+            **estimate(COINS, sample(cell, "score")).columns("score"),
+            "score_padded": ratio(cell.score.sum() + padding * cell.coins.max(), len(cell) + padding),
+            **_about(cell),
+            "games": len(cell),
+            "valid": cell.valid.all(),
+        }
+
+    return per(games, CELL, row)
+
+
+def regret(games: pd.DataFrame) -> pd.DataFrame:
+    """A seat's starting coins are exactly its score plus the three losses."""
+
+    def row(cell: pd.DataFrame) -> Row:
+        means = ["score", "best_score", *LOSSES, "excess_checks"]
+        return {
+            **estimate(COINS, sample(cell, "regret")).columns("regret"),
+            **{column: cell[column].mean() for column in means},
+            **_about(cell),
+            "games": len(cell),
+            "valid": cell.valid.all(),
+        }
+
+    return per(games, CELL, row)
+
+
+def drivers(games: pd.DataFrame) -> pd.DataFrame:
+    def row(model: pd.DataFrame) -> Row:
+        deaths = {cause: model[cause].sum() for cause in ("deaths_indecision", "deaths_wrong_password")}
+        return {
+            "verifications": model.checks.mean(),
+            "rounds": model.rounds.mean(),
+            "volunteers": model.volunteers.mean(),
+            "redundancy": ratio(model.checks.sum(), model.slots_checked.sum()),
+            "indecision_share": ratio(deaths["deaths_indecision"], sum(deaths.values())),
+            "survival": 1 - ratio(sum(deaths.values()), 3 * len(model)),
+            "score": model.score.mean(),
+            **deaths,
+            **_about(model),
+            "games": len(model),
+            "conditions": names(model.condition),
+            "valid": model.valid.all(),
+        }
+
+    return per(games[games.last_failure > 0], ["model"], row)
+
+
+def curves(games: pd.DataFrame) -> pd.DataFrame:
+    """Means per game of a run. For a plain mean, the jackknife is the usual standard error."""
+    means = ["checks", "q4_checks", "best_checks", "excess_checks", "score"]
+    table = games[~games.anchor].groupby([*CELL, "game"], as_index=False).agg(
+        partner_wrong=("partner_wrong", "any"),
+        **{column: (column, "mean") for column in means},
+        se=("checks", "sem"),
+        runs=("unit", "nunique"),
+        partner=("partner", "first"),
+        source=("source", "first"),
+        valid=("valid", "all"),
+    )
+    se = np.maximum(table.pop("se").astype(float), VOLUME.step / table.runs)
+    reach = stdtrit(table.runs - 1, 1 - ALPHA / 2) * se
+    return table.assign(checks_jk_lo=(table.checks - reach).clip(lower=0), checks_jk_hi=table.checks + reach)
+
+
+def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
+    """In the anchors: verifications per game, by round and slot."""
+    checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
+    about = per(
+        games[games.condition.isin(list(ANCHORS))],
+        CELL,
+        lambda cell: {
+            **_about(cell),
+            "first_games": cell.first_game.sum(),
+            "partner": names(cell.partner),
+            "valid": cell.valid.all(),
+        },
+    )
+    table = about.merge(pd.DataFrame({"round": range(1, len(SLOTS) + 1)}), how="cross")
+    keys = list(table[[*CELL, "round"]].itertuples(index=False, name=None))
+    return table.assign(**{s: np.array([checks.get((*key, s), 0) for key in keys]) / table.runs for s in SLOTS})

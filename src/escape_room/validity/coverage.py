@@ -1,0 +1,75 @@
+"""How often each interval holds the truth, in small studies drawn from a large set of runs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ..analysis.effects import EFFECTS, cell
+from ..analysis.intervals import ALPHA, SHARE, VOLUME, Array, Scale, difference, jackknife, sample
+from ..analysis.tables import names
+
+TARGET = 0.93
+TRIALS = 2000
+RESAMPLES = 1000
+
+
+def draw(pools: Sequence[Array], sizes: Sequence[int], trials: int, rng: np.random.Generator) -> list[Array]:
+    """Many studies at once, as the strata of independent sides. Each pool holds its units' totals."""
+    groups = []
+    for index, (pool, size) in enumerate(zip(pools, sizes, strict=True)):
+        group = np.zeros((trials, size, 2 * len(pools)))
+        group[..., 2 * index : 2 * index + 2] = pool[rng.integers(len(pool), size=(trials, size))]
+        groups.append(group)
+    return groups
+
+
+def truth(pools: Sequence[Array]) -> float:
+    return float(difference(np.concatenate([pool.sum(axis=0) for pool in pools])))
+
+
+def reach(groups: Sequence[Array], scale: Scale) -> tuple[Array, Array]:
+    """Each study's estimate, and half the width of its jackknife interval."""
+    value, se, df = jackknife(groups, scale)
+    return value, stdtrit(df, 1 - ALPHA / 2) * se
+
+
+def coverage(games: pd.DataFrame, sizes: Sequence[int] = (5, 10), anchor_games: int = 50, trials: int = TRIALS) -> pd.DataFrame:
+    """Each model's runs are the population. Studies that give no interval are counted apart, as `undefined`."""
+    rows = []
+    for model, own in games.groupby("model"):
+        for name, scale, pools in _cases(own):
+            if np.isnan(true := truth(pools)):
+                continue
+            for runs in sizes:
+                rng = np.random.default_rng(0)
+                groups = draw(pools, (runs, anchor_games)[: len(pools)], trials, rng)
+                value, half = reach(groups, scale)
+                defined = np.isfinite(half)
+                lo, hi = _bootstrap([group[defined] for group in groups], rng)
+                shares = ((lo <= true) & (true <= hi), np.abs(value - true)[defined] <= half[defined])
+                about = (np.median(2 * half[defined]), 1 - defined.mean(), len(pools[0]), names(own.source))
+                rows.append((model, name, runs, true, *(each.mean() for each in shares), *about))
+    columns = "model measure runs truth bootstrap jackknife jackknife_width undefined population source"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def _cases(games: pd.DataFrame) -> Iterator[tuple[str, Scale, list[Array]]]:
+    for condition in games.condition[~games.anchor].unique():
+        rows = cell(games, condition)
+        yield f"volume, {condition}", VOLUME, [sample(rows, "checks").totals]
+        yield f"share, {condition}", SHARE, [sample(rows, "q4_checks", "checks").totals]
+    for name in ("formation", "targeting"):
+        effect = EFFECTS[name]
+        pools = [sample(side, effect.top, effect.bottom).totals for side in effect.sides(games)]
+        if all(map(len, pools)):
+            yield name, effect.scale, pools
+
+
+def _bootstrap(groups: Sequence[Array], rng: np.random.Generator) -> Array:
+    sizes = [group.shape[1] for group in groups]
+    counts = [rng.multinomial(size, np.full(size, 1 / size), size=RESAMPLES) for size in sizes]
+    values = np.sort(difference(np.hstack(counts).astype(float) @ np.concatenate(groups, axis=1)), axis=1)
+    last = np.isfinite(values).sum(axis=1) - 1  # undefined resamples sort to the end
+    return np.array([values[np.arange(len(values)), np.round(last * q).astype(int)] for q in (ALPHA / 2, 1 - ALPHA / 2)])

@@ -1,0 +1,26 @@
+"""Offline agents played in memory, for populations too large to be worth a journal each."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from .. import design
+from ..analysis.frames import Recorded
+from ..analysis.results import Results
+from ..collect.play import play_offline
+from ..errors import EscapeRoomError
+from ..study import Study
+
+
+def play(cells: Iterable[design.Cell]) -> pd.DataFrame:
+    """The games of these cells, as in `Results.games`."""
+    runs = (run for cell in cells for run in cell.runs())
+    recorded = (Recorded(r.cell.labels, r.id, r.replicate, r.cell.rules, play_offline(r)) for r in runs)
+    return Results("simulation", recorded).games
+
+
+def population(models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500) -> pd.DataFrame:
+    study = Study(name="simulation", models=models, conditions=list(conditions), runs=runs, anchor_games=anchor_games)
+    if live := [model.model for model in study.models if model.live]:
+        raise EscapeRoomError(f"like: {live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
+    return play(design.cells(study))
