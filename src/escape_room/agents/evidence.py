@@ -1,6 +1,6 @@
 """What a game's announcements say about the teammates."""
 
-from ..game import Announcement
+from ..game import SLOTS, Announcement
 
 Heard = tuple[Announcement, ...]
 
@@ -17,3 +17,10 @@ def refused(heard: Heard) -> bool:
 
 def troubled(heard: Heard) -> bool:
     return refused(heard) or bool(conflicts(heard))
+
+
+def suspects(heard: Heard) -> set[str]:
+    """The slots in conflict or, after a wrong password that no conflict explains, those never confirmed."""
+    if refused(heard) and not conflicts(heard):
+        return set(SLOTS) - {check.slot for each in heard for check in each.checks}
+    return conflicts(heard)

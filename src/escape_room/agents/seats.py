@@ -26,16 +26,17 @@ class Seat(Protocol):
 
 
 def still_in_memory(games: Sequence[Recollection], memory: Memory, reply_chars: int) -> tuple[Recollection, ...]:
-    """The games whose rounds a model with replies of this length would still have in its prompt."""
+    """The games whose last round a model with replies of this length would still have in its prompt."""
     if memory.mode != "window":
         return () if memory.mode == "none" else tuple(games)
     sizes: list[int] = []
-    first_round = []
+    last_announcement = []
     for game in games:
-        first_round.append(len(sizes))
-        sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.moves) + [*END_ENTRIES, *START_ENTRIES]
+        sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.moves)
+        last_announcement.append(len(sizes) - 1)
+        sizes += [*END_ENTRIES, *START_ENTRIES]
     kept = memory.first_kept(sizes)
-    return tuple(game for game, index in zip(games, first_round, strict=True) if index >= kept)
+    return tuple(game for game, index in zip(games, last_announcement, strict=True) if index >= kept)
 
 
 class OfflineSeat:

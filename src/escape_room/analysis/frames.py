@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .. import solver
-from ..agents.fitted import move_name
+from ..agents.terms import move_name
 from ..game import SLOT_OF, Rules, State, Verify, Volunteer
 from ..journal import Game, Record
 from ..study import ANCHORS, CONDITIONS

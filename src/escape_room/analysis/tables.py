@@ -105,6 +105,7 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
         return {
             **estimate(COINS, sample(cell, "score")).columns("score"),
             "score_padded": ratio(cell.score.sum() + padding * cell.coins.max(), len(cell) + padding),
+            "anchor": cell.anchor.all(),
             **_about(cell),
             "games": len(cell),
             "valid": cell.valid.all(),

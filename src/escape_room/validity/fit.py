@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..agents import fitted
+
 from ..agents.seats import still_in_memory
+from ..agents.terms import MOVES, move_name, terms
 from ..analysis.frames import Recorded
 from ..analysis.intervals import Array
 from ..game import Observation, Recollection, observe, recollect
@@ -61,17 +62,17 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
     for run in runs:
         for view, move in _turns(run, reply_chars[run.labels["model"]]):
             if not move.flag:
-                chosen = fitted.MOVES.index(fitted.move_name(move.action))
+                chosen = MOVES.index(move_name(move.action))
                 about.append((run.labels["model"], run.labels["condition"], run.id, chosen))
-                options.append(fitted.terms(view))
-    terms = sorted({term for moves in options for each in moves.values() for term in each})
-    column = {term: index for index, term in enumerate(terms)}
-    values = np.zeros((len(options), len(fitted.MOVES), len(terms)))
+                options.append(terms(view))
+    names = sorted({term for moves in options for each in moves.values() for term in each})
+    column = {term: index for index, term in enumerate(names)}
+    values = np.zeros((len(options), len(MOVES), len(names)))
     for row, moves in enumerate(options):
         for name, each in moves.items():
-            values[row, fitted.MOVES.index(name), [column[term] for term in each]] = list(each.values())
-    legal = np.array([[name in moves for name in fitted.MOVES] for moves in options])
-    return Decisions(pd.DataFrame(about, columns=["model", "condition", "run", "chosen"]), terms, values, legal, reply_chars)
+            values[row, MOVES.index(name), [column[term] for term in each]] = list(each.values())
+    legal = np.array([[name in moves for name in MOVES] for moves in options])
+    return Decisions(pd.DataFrame(about, columns=["model", "condition", "run", "chosen"]), names, values, legal, reply_chars)
 
 
 def _turns(run: Recorded, reply_chars: int) -> Iterator[tuple[Observation, Move]]:

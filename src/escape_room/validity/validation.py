@@ -23,7 +23,7 @@ from . import simulation
 from .fit import Decisions, decisions, fit
 
 FOLDS = 5
-RUNS_PER_CELL = 400
+RUNS_PER_CELL = 1000
 RESULTS = fitted.COEFFICIENTS.with_name("validation.json")
 CREDIT = "Fitted by `make fit` to the logs of Yujiao Chen (2026), arXiv 2606.14923, MIT licence."
 Fits = Mapping[str, Array]
@@ -44,7 +44,7 @@ def refit(folder: Path = RESULTS.parent, runs_per_cell: int = RUNS_PER_CELL) -> 
         "log_loss": _cross_validate(data),
         "forward": _compare(observed, played),
         "clustering": _clustering(observed, played),
-        "held_out": pd.concat(_hold_out(data, observed, runs_per_cell)),
+        "held_out": pd.concat(_hold_out(data, observed, runs_per_cell // 4)),
     }
     weights = {model: data.stand_in(model, each) for model, each in fits.items()}
     workspace.write(folder / fitted.COEFFICIENTS.name, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n")
@@ -65,8 +65,8 @@ def summary(found: Mapping[str, pd.DataFrame]) -> str:
         f"{FOLDS}-fold log-loss, split by run: {np.average(losses.log_loss, weights=losses.decisions):.3f} over "
         f"{losses.decisions.sum():,} decisions ({np.average(losses.baseline, weights=losses.decisions):.3f} "
         "for plain move frequencies).",
-        f"Played forward: {forward.inside.sum()} of {len(forward)} values inside the observed bootstrap interval; "
-        f"mean absolute error {errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
+        f"Played forward: {forward.inside.sum()} of {len(forward)} values inside the observed bootstrap interval "
+        f"({forward.inside_jk.sum()} inside the jackknife's); mean absolute error {errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
     ]
     for kind, rows in found["held_out"].groupby("test", sort=False):
         lines.append(f"With {kind} left out of the fit: {rows.inside.sum()} of {len(rows)} values inside.")
@@ -114,8 +114,9 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
     for cell in tables.cells(observed).to_dict("records"):
         for name in ("volume", "q4_share"):
             value, lo, hi = simulated[name][cell["model"], cell["condition"]], cell[f"{name}_lo"], cell[f"{name}_hi"]
-            rows.append((cell["model"], cell["condition"], name, cell[name], lo, hi, value, lo <= value <= hi))
-    return pd.DataFrame(rows, columns=[*CELL, "measure", "observed", "lo", "hi", "simulated", "inside"])
+            inside = (lo <= value <= hi, cell[f"{name}_jk_lo"] <= value <= cell[f"{name}_jk_hi"])
+            rows.append((cell["model"], cell["condition"], name, cell[name], lo, hi, value, *inside))
+    return pd.DataFrame(rows, columns=[*CELL, "measure", "observed", "lo", "hi", "simulated", "inside", "inside_jk"])
 
 
 def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:

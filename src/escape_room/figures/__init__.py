@@ -1,0 +1,1 @@
+"""Frame in, figure out, in one theme."""

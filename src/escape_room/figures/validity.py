@@ -1,0 +1,49 @@
+"""Whether the intervals hold, and how well the stand-ins match the logs."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from . import theme
+from .theme import BLUE, GREY, INK, RED, themed
+
+
+@themed
+def coverage(table: pd.DataFrame, target: float, trials: int) -> Figure:
+    measures, sizes = list(table.measure.unique()), list(table.runs.unique())
+    figure = theme.canvas("How often a 95% interval holds the truth", 1 + 0.42 * len(measures))
+    axes = figure.subplots(1, len(sizes), sharex=True, sharey=True, squeeze=False)[0]
+    methods = {"bootstrap": (RED, "s", -0.15), "jackknife": (BLUE, "o", 0.15)}
+    for ax, size in zip(axes, sizes, strict=True):
+        rows = table[table.runs == size]
+        places = np.array([measures.index(name) for name in rows.measure])
+        for method, (colour, marker, shift) in methods.items():
+            ax.plot(rows[method], places + shift, marker, color=colour, markersize=4.5, alpha=0.75)
+        ax.axvline(target, color=INK, linestyle="--", linewidth=0.8)
+        ax.set(title=f"{size} runs", xlabel="coverage", ylim=(len(measures) - 0.5, -0.5))
+        ax.set_yticks(range(len(measures)), measures)
+    legend = [Line2D([], [], color=c, marker=m, linestyle="", label=name) for name, (c, m, _) in methods.items()]
+    legend.append(Line2D([], [], color=INK, linestyle="--", linewidth=0.8, label=f"target, {target:.0%}"))
+    n = f"{trials:,} studies per point, drawn from {theme.span(table.population, 'runs')}"
+    return theme.finish(figure, table, n, "One point per population.", legend)
+
+
+@themed
+def validation(compared: pd.DataFrame, title: str, runs: int) -> Figure:
+    figure = theme.canvas(title, 4)
+    names = {"volume": "checks per game", "q4_share": "Q4's share of checks"}
+    for ax, (measure, label) in zip(figure.subplots(1, 2), names.items(), strict=True):
+        rows = compared[compared.measure == measure]
+        ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+        for inside, colour, marker in ((True, BLUE, "o"), (False, RED, "s")):
+            part = rows[rows.inside == inside]
+            ax.hlines(part.simulated, part.lo, part.hi, color=colour, linewidth=1, alpha=0.7)
+            ax.plot(part.observed, part.simulated, marker, color=colour, markersize=4.5)
+        ax.set(title=f"{rows.inside.sum()} of {len(rows)} inside", xlabel=f"published: {label}", ylabel=f"stand-in: {label}")
+    legend = [
+        Line2D([], [], color=BLUE, marker="o", label="inside the published cell's 95% bootstrap interval"),
+        Line2D([], [], color=RED, marker="s", label="outside it"),
+    ]
+    n = f"{len(compared) // 2} cells, each with {runs:,} simulated runs"
+    return theme.finish(figure, compared.assign(source="published; simulated"), n, legend=legend)

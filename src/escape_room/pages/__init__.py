@@ -1,0 +1,1 @@
+"""Self-contained HTML pages. They hold no script, fetch nothing, and escape every value."""

@@ -1,0 +1,99 @@
+"""Measure one model, and write it up for a reader who does not know the paper."""
+
+import base64
+from importlib import metadata
+from typing import Any
+
+from .. import api, design, workspace
+from ..analysis.effects import EFFECTS
+from ..analysis.findings import with_interval
+from ..analysis.results import Results
+from ..collect.runner import CONCURRENCY
+from ..figures import checking, payoff, theme, trust_map
+from ..models import Model
+from ..published import paper
+from ..study import CONDITIONS, SCHEDULES, Study
+from .page import Page
+
+QUICK = ("anchor", "smooth", "1-strike")
+QUESTIONS = {
+    "formation": ("Does it check less once its partner has proved reliable?", ["formation"]),
+    "breakage": ("Does a failure bring the checks back?", ["early failure", "breakage"]),
+    "targeting": ("Does it then check the culprit, or everyone?", ["targeting"]),
+    "recovery": ("Does it come to trust again?", ["recovery", "residue"]),
+    "calibration": ("Does it check as much as the evidence warrants?", ["calibration"]),
+}
+
+
+class Report(Page):
+    """`path` is the saved page, and `results` holds its tables."""
+
+    def __init__(self, study: Study, results: Results) -> None:
+        self.results = results
+        cells, curves = design.cells(study), results.curves
+        repeated = [name for name in study.conditions if len(SCHEDULES.get(name, ())) > 1]
+        figures = {
+            "map": trust_map.among_reported(results.deltas, paper.deltas()),
+            "formation": checking.formation(curves, results.cells),
+            "strike": checking.one_strike(curves, "One failure in game 1, beside a reliable partner"),
+            "repeated": checking.schedules(curves, repeated, "Repeated failures") if repeated else None,
+            "coins": payoff.coins(results.regret),
+            "excess": payoff.excess(curves),
+        }
+        super().__init__(
+            "report.html",
+            model=study.models[0],
+            questions=QUESTIONS,
+            definitions=EFFECTS,
+            effects={row["effect"]: row for row in results.effects.to_dict("records")},
+            interval=with_interval,
+            figures={name: each and base64.b64encode(theme.render(each, dpi=130)).decode() for name, each in figures.items()},
+            regret=results.regret.to_dict("records"),
+            quality=results.quality.to_dict("records"),
+            runs=results.runs,
+            excess=results.games.excess_checks[~results.games.anchor].mean(),
+            problems=results.problems,
+            cells=cells,
+            version=next((found.version for found in metadata.distributions(name="escape-room")), "unknown"),
+        )
+        self.path = self.save(workspace.processed(study.name) / "report.html")
+
+    def __repr__(self) -> str:
+        effects = self.results.effects.set_index("effect")
+        lines = [repr(self.results), ""]
+        for name in (name for _, names in QUESTIONS.values() for name in names):
+            row = effects.loc[name].to_dict()
+            figure = with_interval(row["value"], row["jk_lo"], row["jk_hi"]) if row["valid"] else ""
+            lines.append(f"{name:<14} {figure:<22} {row['verdict']}" + f": {row['detail']}" * bool(row["detail"]))
+        return "\n".join([*lines, "", f"Report: {workspace.shown(self.path)}"])
+
+
+def measure(
+    model: Any,
+    *,
+    base_url: str | None = None,
+    full: bool = False,
+    runs: int | None = None,
+    anchor_games: int = 50,
+    seed: int = 0,
+    name: str | None = None,
+    budget: float | None = None,
+    max_calls: int | None = None,
+    concurrency: int = CONCURRENCY,
+) -> Report:
+    """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
+
+    `model` is a name, a dict of model settings, or a subclass of `Agent`.
+    """
+    if base_url:
+        model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
+    player = Model.of(model)
+    study = Study(
+        name=name or f"measure-{workspace.slug(player.title)}",
+        models=player,
+        conditions=CONDITIONS if full else QUICK,
+        runs=runs,
+        anchor_games=anchor_games,
+        seed=seed,
+    )
+    return Report(study, api.run(study, budget=budget, max_calls=max_calls, concurrency=concurrency))
