@@ -62,6 +62,7 @@ def _one(path: Path, output: Path, values: Mapping[str, Any]) -> str | None:
             progress_bar=False,
             request_save_on_cell_execute=False,
             extra_arguments=["--log-level=ERROR"],
+            shutdown_kernel="immediate",
         )
     except papermill.PapermillExecutionError as error:
         return f"{path.stem} stopped with {error.ename}: {error.evalue}\nSee {workspace.shown(output)}"

@@ -34,8 +34,8 @@ def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = ma
 
 
 def _shared(games: pd.DataFrame, one: str, other: str, first: int, latest: float = math.inf) -> Sides:
-    """Two conditions on the same games: from `first` to the last that both reach, or the latest of those."""
-    last = min(cell(games, one).game.max(), cell(games, other).game.max())
+    """Two conditions on the same games: from `first` to the last that all runs reach, or the latest of those."""
+    last = games[games.condition.isin([one, other])].groupby("unit").game.max().min()
     return tuple(cell(games, name, max(first, last - latest + 1), last) for name in (one, other))
 
 
@@ -197,7 +197,7 @@ def measure(effect: Effect, sides: Sides) -> dict[str, object]:
 def _to_settle(found: Interval, scale: Scale, sides: Sides) -> str:
     if math.isnan(found.se):
         return "too few runs with data for an interval; start with 10 runs per condition and 50 anchor games"
-    size = max(abs(found.value), scale.step / 2)
+    size = max(abs(found.value), 0.1 if scale == SHARE else scale.step / 2)  # the least that is worth settling
     factor = max((POWER_FACTOR * found.se / size) ** 2, 1.2)
     sizes: dict[str, int] = {}
     for side in sides:

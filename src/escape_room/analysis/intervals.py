@@ -16,19 +16,19 @@ ALPHA = 0.05
 
 
 class Scale(NamedTuple):
-    """A measure's range, and by how much a run that was not drawn may well differ from those that were."""
+    """A measure's range, and its step: what one more event in a game adds to the numerator."""
 
     step: float
     low: float = -math.inf
     high: float = math.inf
 
 
-VOLUME, SHARE, COINS = Scale(1, 0), Scale(0.25, 0, 1), Scale(0.5)
+VOLUME, SHARE, COINS = Scale(1, 0), Scale(1, 0, 1), Scale(1 / 3)
 
 
 class Sample(NamedTuple):
     units: NDArray[np.int64]
-    totals: Array  # per unit: the numerator and the denominator
+    totals: Array  # per unit: the numerator, the denominator, and the number of rows
 
 
 class Interval(NamedTuple):
@@ -47,32 +47,32 @@ class Interval(NamedTuple):
 def sample(rows: pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
     """Each unit's total of one column, and of another or of its rows."""
     units, index = np.unique(rows["unit"].to_numpy(int), return_inverse=True)
-    totals = [np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom)]
+    totals = [np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom, None)]
     return Sample(units, np.stack(totals, axis=-1).astype(float))
 
 
 def difference(totals: Array) -> Array:
     """A ratio of totals or, given two, the first minus the second. Undefined where one is 0 / 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = totals[..., 0::2] / totals[..., 1::2]
-    return ratios[..., 0] - ratios[..., 1:].sum(axis=-1)
+        ratios = totals[..., 0::3] / totals[..., 1::3]
+    return np.asarray(ratios[..., 0] - ratios[..., 1:].sum(axis=-1))
 
 
 def percent_change(totals: Array) -> Array:
-    base = difference(totals[..., 2:])
-    return 100 * difference(totals) / np.where(base > 0, base, np.nan)
+    base = difference(totals[..., 3:])
+    return np.asarray(100 * difference(totals) / np.where(base > 0, base, np.nan))
 
 
 def strata(*sides: Sample) -> list[Array]:
     """Units by the sides that they feed, so that a run which feeds both is resampled once for both."""
     units = np.unique(np.concatenate([side.units for side in sides]))
-    totals = np.zeros((len(units), len(sides), 2))
+    totals = np.zeros((len(units), len(sides), 3))
     feeds = np.zeros(len(units), int)
     for index, side in enumerate(sides):
         rows = np.searchsorted(units, side.units)
         totals[rows, index] = side.totals
         feeds[rows] += 2**index
-    return [totals[feeds == kind].reshape(-1, 2 * len(sides)) for kind in np.unique(feeds)]
+    return [totals[feeds == kind].reshape(-1, 3 * len(sides)) for kind in np.unique(feeds)]
 
 
 def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) -> Interval:
@@ -105,24 +105,27 @@ def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = diff
     """The value, its leave-one-unit-out standard error, and Welch's degrees of freedom.
 
     Each stratum is shaped (..., units, totals), so that many simulated studies go through at once.
-    A stratum's error is never taken to be less than one unit that differed by `scale.step` would
-    cause, nor less than one more event would. So runs that all agree do not give certainty.
+    Runs lock into habits, and a small study may miss a habit altogether. So each side also gets half the
+    variance of one unseen unit that had one more event in every game. Runs that all agree therefore
+    never give certainty.
     """
     total = sum((group.sum(axis=-2) for group in groups), np.zeros(()))
-    informative = sum((group[..., 1::2] > 0).sum(axis=-2) for group in groups)
-    variance, spread = np.zeros(()), np.zeros(())
+    value, parts = statistic(total), []
     with np.errstate(divide="ignore", invalid="ignore"):
-        least = scale.step / informative
-        if scale == SHARE:
-            least = np.maximum(least, 1 / total[..., 1::2])
-        for group in groups:
-            feeds = group[..., 1::2] > 0
-            without = statistic(total[..., None, :] - group)
-            floor = np.where(feeds.any(axis=-2), least, 0).max(axis=-1)
-            part = np.maximum((group.shape[-2] - 1) * without.var(axis=-1), floor**2)
-            variance = variance + part
-            spread = spread + part**2 / np.maximum(feeds.any(axis=-1).sum(axis=-1) - 1, 1)
-        return statistic(total), np.sqrt(variance), variance**2 / spread
+        feeding = np.array([(group[..., 2::3] > 0).sum(axis=-2) for group in groups])
+        rows = total[..., 2::3] / feeding.sum(axis=0)
+        unseen = (scale.step * rows / (total[..., 1::3] + rows)) ** 2 / 2
+        for group, share in zip(groups, feeding / feeding.sum(axis=0), strict=True):
+            shifts = statistic(total[..., None, :] - group) - value[..., None]
+            parts.append((shifts**2).sum(axis=-1) + (share * unseen).sum(axis=-1))
+        variance = np.sum(parts, axis=0)
+        spread = sum(part**2 / (group.shape[-2] - 1) for part, group in zip(parts, groups, strict=True))
+        return value, np.sqrt(variance), variance**2 / spread
+
+
+def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Series[float]":
+    """What `jackknife` gives for a plain mean of checks, from their standard deviation."""
+    return (spread**2 / (units - 1) + (VOLUME.step / (units + 1)) ** 2 / 2) ** 0.5
 
 
 def holm(p: "pd.Series[float]") -> "pd.Series[float]":

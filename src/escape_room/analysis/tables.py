@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from ..game import SLOT_OF, SLOTS
 from ..study import ANCHORS
 from .frames import CELL, Frames
-from .intervals import ALPHA, COINS, SHARE, VOLUME, estimate, sample
+from .intervals import ALPHA, COINS, SHARE, VOLUME, estimate, mean_error, sample
 
 MOST_FLAGGED = 0.05
 PAPER_GAMES = 11
@@ -157,14 +157,13 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
     table = games[~games.anchor].groupby([*CELL, "game"], as_index=False).agg(
         partner_wrong=("partner_wrong", "any"),
         **{column: (column, "mean") for column in means},
-        se=("checks", "sem"),
+        spread=("checks", "std"),
         runs=("unit", "nunique"),
         partner=("partner", "first"),
         source=("source", "first"),
         valid=("valid", "all"),
     )
-    se = np.maximum(table.pop("se").astype(float), VOLUME.step / table.runs)
-    reach = stdtrit(table.runs - 1, 1 - ALPHA / 2) * se
+    reach = stdtrit(table.runs - 1, 1 - ALPHA / 2) * mean_error(table.pop("spread").astype(float), table.runs)
     return table.assign(checks_jk_lo=(table.checks - reach).clip(lower=0), checks_jk_hi=table.checks + reach)
 
 

@@ -19,8 +19,8 @@ def draw(pools: Sequence[Array], sizes: Sequence[int], trials: int, rng: np.rand
     """Many studies at once, as the strata of independent sides. Each pool holds its units' totals."""
     groups = []
     for index, (pool, size) in enumerate(zip(pools, sizes, strict=True)):
-        group = np.zeros((trials, size, 2 * len(pools)))
-        group[..., 2 * index : 2 * index + 2] = pool[rng.integers(len(pool), size=(trials, size))]
+        group = np.zeros((trials, size, 3 * len(pools)))
+        group[..., 3 * index : 3 * index + 3] = pool[rng.integers(len(pool), size=(trials, size))]
         groups.append(group)
     return groups
 

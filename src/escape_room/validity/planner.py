@@ -113,7 +113,7 @@ def plan_runs(
 def _widened(pool: Array) -> Array:
     """Resampling n units gives (n - 1) / n of their population's variance. This restores the rest."""
     expected = pool[:, 1] * pool[:, 0].sum() / pool[:, 1].sum()
-    return np.column_stack([expected + (pool[:, 0] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, 1]])
+    return np.column_stack([expected + (pool[:, 0] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, 1:]])
 
 
 def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, str]:
