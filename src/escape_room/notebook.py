@@ -61,7 +61,7 @@ class Notebook:
             size = "games without memory" if cell.condition in ANCHORS else f"runs of {cell.games} games"
             print(f"  {cell.condition}: {cell.replicates} {size}; partner wrong in {list(cell.wrong) or 'none'}")
         runs = (run for cell in cells if cell.live for run in cell.runs())
-        print(costs.estimate(runner.missing(runs, workspace.raw(self.study.name)), self.given.concurrency))
+        print(costs.estimate(runner.missing(runs, workspace.raw(self.study.name)), self.given.limits.concurrency))
 
     def collect(self) -> "Results":
         """Play what this notebook is missing, and write the tables. The results hold the whole study."""
@@ -84,7 +84,7 @@ class Notebook:
 
     def _play(self, study: Study | Path) -> "Results":
         playing = isinstance(study, Study) and self.given.collect
-        problems = runner.collect(study, self._cells(study), self.given) if playing else []
+        problems = runner.collect(study, self._cells(study), self.given.limits) if playing else []
         results = api.analyse(study, self.given.models or ())
         results.problems = problems
         return results

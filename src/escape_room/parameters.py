@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
-from .collect.runner import Limits
+from .collect.runner import CONCURRENCY, Limits
 from .errors import EscapeRoomError
-from .schema import Whole, as_list
+from .schema import Number, Schema, Whole, as_list
 from .study import Study
 
 MARK = "# Parameters"  # the first line of the cell, and of the one that papermill injects
@@ -27,7 +27,7 @@ def _listed(value: object) -> object:
 Several = Annotated[tuple[Any, ...] | None, BeforeValidator(_listed)]
 
 
-class Parameters(Limits):
+class Parameters(Schema):
     noun: ClassVar[str] = "parameter"
 
     study: str | Path | Study = "simulated"
@@ -41,7 +41,14 @@ class Parameters(Limits):
     partner: Several = None
     memory: Several = None
     pad: bool = False
+    budget: Number | None = None
+    max_calls: Whole | None = None
+    concurrency: Whole = CONCURRENCY
     collect: bool = True
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(budget=self.budget, max_calls=self.max_calls, concurrency=self.concurrency)
 
     @property
     def changes(self) -> dict[str, Any]:

@@ -125,9 +125,11 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = "Fig
         played = shown[shown.condition == conditions[column]]
         rows = played[played.model == names[row]]
         _games_axis(ax, max(played.game, default=1), shown.checks.max())
-        ax.tick_params(labelleft=column == 0)
+        ax.tick_params(labelleft=column == 0 or grid[row, 0].get_yticks().size == 0)
         if rows.empty:
             theme.absent(ax, curves)
+            ax.set_yticks([])
+            ax.spines[:].set_visible(False)
         else:
             for game in rows.game[rows.partner_wrong]:
                 ax.axvspan(game - 0.5, game + 0.5, color=SHADE, linewidth=0, zorder=0)
@@ -136,7 +138,7 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = "Fig
         if row == 0:
             ax.set_title(theme.wrap(conditions[column], 84 // len(conditions)))
         if column == 0:
-            ax.set_ylabel(theme.wrap(names[row], 24), rotation=0, ha="right", va="center")
+            ax.set_ylabel(theme.wrap(names[row], 24), rotation=0, ha="right", va="center", labelpad=10)
     legend = theme.patches({theme.partner_slot(shown): RED, "other slots": BLUE, "partner wrong in this game": SHADE})
     return theme.finish(figure, shown, theme.span(shown.runs, "runs per panel"), "Across: game. Up: checks per game.", legend)
 

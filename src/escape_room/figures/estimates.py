@@ -24,7 +24,7 @@ def rows_figure(title: str, frame: pd.DataFrame, panels: int = 1) -> tuple[Figur
     axes[0].set_ylim(len(names) - 0.5, -0.5)
     for ax in axes:
         ax.tick_params(left=False)
-        ax.xaxis.set_major_locator(MaxNLocator(max(2, 8 // panels), steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(8 if panels == 1 else 5 if panels < 5 else 3, steps=[1, 2, 5, 10]))
     return figure, axes, names
 
 

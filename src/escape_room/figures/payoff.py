@@ -69,7 +69,8 @@ def deaths(drivers: pd.DataFrame) -> Figure:
     for place in set(range(len(names))) - set(rows.model.cat.codes):
         blank(ax, place, theme.missing(drivers))
     ax.set(xlabel="deaths of tested seats per game", xlim=(0, 1.2 * max([0.1, *rates.sum(axis=1)])))
-    return theme.finish(figure, drivers, theme.span(drivers.games, "games per model"), legend=theme.patches(dict(parts.values())))
+    remark = "The models did not all play the same schedules." * (drivers.conditions.nunique() > 1)
+    return theme.finish(figure, drivers, theme.span(drivers.games, "games per model"), remark, theme.patches(dict(parts.values())))
 
 
 def _condition_rows(title: str, table: pd.DataFrame, xlabel: str) -> tuple[Figure, dict[str, Axes], list[str]]:

@@ -166,7 +166,10 @@ def finish(figure: Figure, frame: pd.DataFrame, n: str, remark: str = "", legend
     if legend:
         corner = (0.002, 1 - 0.3 / height)
         figure.legend(handles=list(legend), loc="upper left", bbox_to_anchor=corner, ncols=columns, borderaxespad=0)
-    figure.set_layout_engine("constrained", rect=(0, bottom / height, 1, 1 - (top + bottom) / height))
+    for line in (line for ax in figure.axes for line in ax.lines):
+        line.set_in_layout(False)  # an empty, unclipped line would claim the figure's corner
+    room = (0, bottom / height, 1, 1 - (top + bottom) / height)
+    figure.set_layout_engine("constrained", rect=room, w_pad=0.07, h_pad=0.06)
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # laid out once, however many formats are saved
     return figure

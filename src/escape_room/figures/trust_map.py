@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -89,7 +90,8 @@ def _label(ax: Axes, points: Points) -> None:
     taken = [Bbox([to_pixels((x, y))] * 2).padded(6) for x, y, _ in points.values()]
     bars = [Bbox(to_pixels(line.get_xydata())).padded(1) for line in ax.lines[2:] if np.size(line.get_xdata()) == 2]
     for label, (x, y, colour) in points.items():
-        text = ax.annotate(label, (x, y), (0, 0), textcoords="offset pixels", fontsize=8, va="bottom")
+        darker = tuple(0.65 * np.array(to_rgb(colour)))
+        text = ax.annotate(label, (x, y), (0, 0), textcoords="offset pixels", fontsize=8, va="bottom", color=darker)
         size, origin = Text.get_window_extent(text).size, to_pixels((x, y))
         spots = []
         for dx, dy, side, up in itertools.product((7, 22, 45, 80), (5, 19, 33, 50, 70, 95), (1, -1), (1, -1)):

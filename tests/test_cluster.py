@@ -1,0 +1,55 @@
+"""Dask, on worker processes whose folders are not the study's."""
+
+import os
+import signal
+import threading
+
+import pytest
+from distributed import LocalCluster
+from helpers import journals, own_server, small, tables, wait_until
+
+import escape_room as er
+from escape_room import workspace
+from escape_room.cli import main
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    elsewhere = {"ESCAPE_ROOM_HOME": str(tmp_path / "worker")}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, env=elsewhere, **options) as running:
+        yield running
+    assert not (tmp_path / "worker").exists()
+
+
+def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
+    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=200, games=11)
+    er.run(study.changed(name="alone"))
+    finished_at_kill = []
+
+    def kill():
+        wait_until(lambda: any(workspace.raw("small").glob("*.jsonl")))
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        finished_at_kill.append(len(journals("small")))
+
+    killer = threading.Thread(target=kill)
+    killer.start()
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    killer.join()
+    assert finished_at_kill[0] < len(journals("small"))
+    assert tables("small") == tables("alone")
+
+
+def test_self_hosted_models_and_agent_files_travel(cluster, serve, home):
+    (home / "mine.py").write_text("import escape_room as er\nclass A(er.Agent):\n def choose(s, v): return er.Pass()")
+    study = small([own_server(serve(hosted=False)), "python:mine.py:A"])
+    er.run(study.changed(name="alone"))
+    assert not er.run(study, max_calls=25).complete
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    assert tables("small") == tables("alone")
+
+
+def test_paid_providers_stay_on_one_machine(cluster, serve, capsys):
+    serve()
+    assert main(["run", "paper", "--budget", "5", "--scheduler", cluster.scheduler_address]) == 2
+    assert "Paid providers stay on one machine" in capsys.readouterr().err

@@ -1,0 +1,142 @@
+"""The notebooks, executed through papermill."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from helpers import REPOSITORY, command, journals, own_server, tables, wait_until
+from loopback import flaky
+
+import escape_room as er
+from escape_room import parameters, workspace
+
+NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
+FIGURES = {"figure1_anchor", "formation", "figure2_one_strike", "figure3_map", "breakage", "figure4_recovery"}
+FIGURES |= {"clustered_vs_spread", "scars", "recovery_speed", "scores", "deaths", "regret", "coins", "excess_checks"}
+MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
+
+
+def figures(study):
+    found = [{path.stem for path in workspace.figures(study).glob(f"*.{form}")} for form in ("png", "pdf")]
+    assert found[0] == found[1]
+    return found[0]
+
+
+def make(*arguments):
+    return subprocess.run([*MAKE, *arguments], capture_output=True, text=True)
+
+
+def papermill(name, *given):
+    arguments = [sys.executable, "-m", "papermill", REPOSITORY / "notebooks" / name, "out.ipynb", *given]
+    return subprocess.run(arguments, capture_output=True, text=True, env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"})
+
+
+def test_all_share_one_parameter_cell_with_the_real_defaults_and_hold_no_output():
+    sources = set()
+    for path in NOTEBOOKS:
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        assert not any(cell.get("outputs") for cell in cells)
+        sources |= {"".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())}
+    (source,) = sources
+    exec(source, {}, defaults := {})
+    assert len(NOTEBOOKS) == 7 and source.startswith(parameters.MARK)
+    assert defaults == dict(parameters.Parameters())
+
+
+def test_reproduce_draws_all_48_simulated_cells():
+    done = make("reproduce")
+    assert done.returncode == 0, done.stderr
+    assert "make published-logs" in done.stdout and "Figures: " in done.stdout
+    cells = pd.read_csv(workspace.processed("simulated") / "cells.csv")
+    assert len(cells) == 48 and set(cells.source) == {"simulated"} and figures("simulated") >= FIGURES
+    before = journals("simulated")
+    assert er.run("simulated").complete and journals("simulated") == before
+
+
+def test_reproduce_the_published_study(published_folder):
+    done = make("reproduce", f"STUDY={published_folder}")
+    assert done.returncode == 0, done.stderr
+    assert figures("published") >= FIGURES
+    committed = REPOSITORY / "data" / "processed" / "published"
+    for name in ("cells.csv", "deltas.csv", "regret.csv"):
+        ours, theirs = (pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed))
+        stable = [column for column in ours if not column.endswith(("_lo", "_hi")) or "_jk_" in column]
+        pd.testing.assert_frame_equal(ours[stable], theirs[stable])
+
+
+def test_the_paper_study_on_faulty_servers_is_killed_resumes_and_draws_every_figure(serve):
+    server = serve(flaky(0.02))
+    arguments = ["reproduce", "STUDY=paper", "BUDGET=500", "PARAMS=runs=2 anchor_games=4 games=7"]
+    with subprocess.Popen([*MAKE, *arguments], start_new_session=True) as process:
+        wait_until(lambda: server.answered > 1000)
+        os.killpg(process.pid, signal.SIGKILL)
+    done = make(*arguments)
+    assert done.returncode == 0, done.stderr
+    side = "side/runs-2-anchor_games-4-games-7"
+    quality = pd.read_csv(workspace.processed("paper") / side / "quality.csv")
+    assert len(quality) == 48 and quality.valid.all() and quality.retries.sum() > 0 == quality.invalid.sum()
+    assert {path.stem for path in (workspace.figures("paper") / side).glob("*.pdf")} >= FIGURES
+    assert not any(b"secret-" in path.read_bytes() for path in workspace.root().rglob("*.*") if path.is_file())
+
+
+@pytest.mark.parametrize("conditions", ['"smooth"', '"anchor-wrong"'])
+def test_partial_data(home, conditions):
+    (home / "a $tudy.toml").write_text(f'name = "one"\nmodels = "sim:truster"\nconditions = {conditions}\nruns = 1')
+    done = make("reproduce", f"STUDY={home / 'a $tudy.toml'}")
+    assert done.returncode == 0, done.stderr
+    assert figures("one") >= FIGURES
+
+
+def test_a_side_run_leaves_the_standard_results_alone(home):
+    (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nanchor_games = 5')
+    assert papermill("03_perturb.ipynb", "-p", "study", "s.toml").returncode == 0
+    standard = tables("s"), (workspace.figures("s") / "figure3_map.png").read_bytes()
+    done = make("03_perturb", "STUDY=s", "PARAMS=runs=20 seed=7")
+    assert done.returncode == 0 and "side/runs-20-seed-7" in done.stdout, done.stderr
+    assert (tables("s"), (workspace.figures("s") / "figure3_map.png").read_bytes()) == standard
+    assert pd.read_csv(workspace.processed("s") / "side/runs-20-seed-7/deltas.csv").smooth_runs.tolist() == [20, 20]
+
+
+@pytest.mark.parametrize("text", ["rnus=20", "runs=many", "runs=2.5", "runs", "pad=perhaps", "memory=lots"])
+def test_a_bad_parameter_lists_the_valid_ones(text):
+    done = command("reproduce", "03_perturb", "--params", text)
+    assert done.returncode == 2 and "Valid" in done.stderr and not journals("simulated")
+
+
+def test_under_bare_papermill_a_typo_is_an_error_and_nothing_is_spent_unasked(serve):
+    server = serve()
+    typo = papermill("02_smooth.ipynb", "-p", "rnus", "20")
+    assert typo.returncode and "nearest is 'runs'" in typo.stderr
+    unpaid = papermill("02_smooth.ipynb", "-p", "study", "paper")
+    assert unpaid.returncode and "Nothing was spent" in unpaid.stderr and server.count == 0
+
+
+def test_a_kernel_interrupt_loses_no_call(serve):
+    from jupyter_client.manager import start_new_kernel
+
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
+    server = serve(delay=0.05)
+    study = f"er.Study(name='k', models={own_server(server)}, conditions='smooth', games=5)"
+    code = f"import escape_room as er; results = er.run({study}); assert results.complete"
+    manager, client = start_new_kernel()
+    try:
+        client.execute(code)
+        wait_until(lambda: server.answered > 40)
+        manager.interrupt_kernel()
+        assert client.get_shell_msg(timeout=120)["content"]["ename"] == "KeyboardInterrupt"
+        assert client.execute(code, reply=True, timeout=120)["content"]["status"] == "ok"
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert er.load("k").quality.calls.sum() == server.count
+
+
+@pytest.mark.parametrize(("name", "figure"), [("06_validity", "coverage"), ("07_teams", "teams_cost")])
+def test_the_further_notebooks(name, figure):
+    done = make(name)
+    assert done.returncode == 0, done.stderr
+    assert figure in figures("simulated")

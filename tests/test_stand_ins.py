@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from helpers import row, small
+
+import escape_room as er
+from escape_room.agents import fitted
+from escape_room.analysis import effects
+from escape_room.analysis.results import stored
+from escape_room.validity import fit, simulation, validation
+
+
+def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
+    data = fit.decisions(stored(published_folder))
+    for model, weights in fit.fit(data, np.ones(len(data.about), bool)).items():
+        assert data.stand_in(model, weights)["weights"] == pytest.approx(fitted.coefficients()[model]["weights"], abs=0.002)
+
+
+def test_the_shipped_validation_covers_every_public_cell():
+    found = validation.shipped()
+    assert len(found["forward"]) == 40 and found["log_loss"].decisions.sum() == 7553
+    assert np.average(found["log_loss"].log_loss, weights=found["log_loss"].decisions) <= 0.45
+
+
+@pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
+def test_clustered_failures_last_longer_than_spread_ones(model):
+    clustering = effects.EFFECTS["clustering"]
+    games = simulation.population(model, ["2-strike", "recur"], runs=1000)
+    assert effects.measure(clustering, clustering.sides(games))["jk_lo"] > 0
+
+
+def test_a_stand_in_cannot_be_labelled_as_a_real_model():
+    results = er.run(small({"model": "sim:gpt-5.1", "label": "gpt-5.1"}))
+    assert row(results.cells, "sim:gpt-5.1", "smooth")["source"] == "simulated"
