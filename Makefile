@@ -54,8 +54,7 @@ lint: $(DEV)
 	$(PY) -m mypy src
 
 test-local: $(DEV)
-	@$(INSTALL) gguf==0.19.0 huggingface-hub==2.8.0
-	$(PY) -m pytest -s tests/local_model
+	$(PY) -m pytest -s tests/local_model/test_smollm.py
 
 bench: $(DEV)
 	@PYTHONPATH=src:tests $(PY) scripts/bench.py

@@ -44,7 +44,7 @@ def play(
             begun = {path.stem: path.read_bytes() for path in paths if path.exists()}
             work = cloudpickle.dumps((batch, begun, concurrency, study.retries, study.timeout))
             tasks[client.submit(_on_worker, work, pure=False)] = batch
-        for task in as_completed(list(tasks)):
+        for task in as_completed(list(tasks), loop=client.loop):
             batch = tasks.pop(task)
             try:
                 added, done = task.result()

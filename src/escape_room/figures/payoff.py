@@ -124,6 +124,7 @@ def excess(curves: pd.DataFrame) -> Figure:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     cross.set_label("partner wrong")
     box.set_label("fewer checks than the Bayesian team")
-    figure.colorbar(mesh, ax=list(axes.values()), label="extra checks per game", fraction=0.025, pad=0.015, aspect=30)
+    ticks = MaxNLocator(4, integer=True, symmetric=True)
+    figure.colorbar(mesh, ax=list(axes.values()), label="extra checks per game", fraction=0.025, pad=0.015, ticks=ticks)
     remark = "Colour: checks per game minus the Bayesian team's. Games that were not played are blank."
     return theme.finish(figure, curves, theme.span(curves.runs, "runs per square"), remark, [cross, box])
