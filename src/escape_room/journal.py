@@ -16,6 +16,8 @@ from .game import SLOTS, Action, Answer, Pass, Puzzle, Rules, State, Verify, Vol
 
 FORMAT = 1
 Record = dict[str, Any]
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,22 +169,27 @@ class Journal:
         self.append_lines(encode(*records))
 
     def append_lines(self, lines: bytes) -> None:
-        with self.path.open("ab") as file:
-            prefix, self.torn = b"\n" * self.torn, True
-            file.write(prefix + lines)
-        self.torn = not lines.endswith(b"\n")
-
-    def sync(self) -> None:
-        """Wait until what was appended would survive a power cut."""
-        descriptor = os.open(self.path, os.O_WRONLY)
+        descriptor = os.open(self.path, _APPEND, 0o666)
         try:
-            os.fsync(descriptor)
+            rest, self.torn = b"\n" * self.torn + lines, True
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
         finally:
             os.close(descriptor)
+        self.torn = not lines.endswith(b"\n")
+
+
+def flush(path: Path) -> None:
+    """What was appended already survives a killed process. This makes it survive a power cut."""
+    descriptor = os.open(path, _APPEND, 0o666)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def encode(*records: Record) -> bytes:
-    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records).encode()
+    return "".join(_to_json(record) + "\n" for record in records).encode()
 
 
 def _records(data: bytes) -> Iterator[Record]:

@@ -20,7 +20,7 @@ class Prompts:
 
     def __init__(self, own: str = "") -> None:
         environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-        environment.globals.update(seats=SEATS, slots=SLOTS)
+        self._globals = {**environment.globals, "seats": SEATS, "slots": SLOTS}
         self._default = environment.from_string(read_text(DEFAULT))
         self._blocks = dict(self._default.blocks)
         if own:
@@ -31,7 +31,7 @@ class Prompts:
                 self._blocks[name] = block
 
     def __call__(self, block: str, /, **values: object) -> str:
-        return "".join(self._blocks[block](self._default.new_context(values))).strip()
+        return "".join(self._blocks[block](self._default.new_context(self._globals | values, shared=True))).strip()
 
 
 @cache

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..journal import Record
 
@@ -34,6 +35,7 @@ class Ledger:
     calls: int = 0
     reserved: float = 0
     in_flight: int = 0
+    unflushed: set[Path] = field(default_factory=set)  # journals with replies that a power cut could still take
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def reserve(self, worst: float) -> None:

@@ -5,7 +5,8 @@ import random
 import re
 import time
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
+from functools import cache
 from urllib.parse import urlsplit
 
 from .. import providers
@@ -22,8 +23,10 @@ FIRST_WAIT, LONGEST_BACKOFF = 0.5, 30
 LONGEST_WAIT = 3600  # a server that asks for more suspends the model
 CHARS_PER_TOKEN = 4
 TYPICAL_OUTPUT = 500  # tokens, until the model has shown its own
+_REPLY = [field.name for field in fields(Reply)]
 
 
+@cache
 def rerouted(asked: str, served: str | None) -> bool:
     """Whether another model answered. A dated snapshot of the same name is the same model."""
     asked, served = (name.lower().removeprefix("models/") for name in (asked, served or asked))
@@ -59,7 +62,7 @@ class Line:
 
         async def ask(key: Key, request: Request) -> Reply:
             if record := recorded.get((*key, request.prompt)):
-                return Reply(**{field.name: record[field.name] for field in fields(Reply)})
+                return Reply(**{name: record[name] for name in _REPLY})
             return await self._persist(journal, key, request)
 
         return ask
@@ -100,12 +103,9 @@ class Line:
             except Suspended as refusal:
                 self.stop(str(refusal))
                 raise
-            reply = await self._call(journal, key, request, worst)
+            return await self._call(journal, key, request, worst)
         finally:
             self.limiter.release()
-        if worst:
-            await asyncio.to_thread(journal.sync)
-        return reply
 
     async def _call(self, journal: Journal, key: Key, request: Request, worst: float) -> Reply:
         prompt_tokens = len(request.prompt) / CHARS_PER_TOKEN
@@ -139,7 +139,7 @@ class Line:
                     "key": key,
                     "prompt": request.prompt,
                     "max_tokens": request.max_tokens,
-                    **asdict(reply),
+                    **{name: getattr(reply, name) for name in _REPLY},
                     "rerouted": other,
                     "host": self.host,
                     "seconds": round(self.last_success - started, 3),
@@ -147,6 +147,7 @@ class Line:
                     "priced": price(self.model) is not None,
                 }
             )
+            self.ledger.unflushed.add(journal.path)
             self.tally.calls += 1
             return reply
         finally:

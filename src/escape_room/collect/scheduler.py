@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import providers
 from ..design import Run
 from ..errors import EscapeRoomError
-from ..journal import Game, Journal
+from ..journal import Game, Journal, flush
 from ..models import Model
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
@@ -18,6 +18,7 @@ from .line import Line
 from .play import Table, play_offline
 from .progress import Tally
 
+TICK = 1  # seconds between flushes, and between updates of the display
 GRACE = 10  # seconds that calls in flight get to land after an interrupt
 
 
@@ -48,7 +49,8 @@ class Scheduler:
 
         threading.Thread(target=work, daemon=True).start()
         try:
-            while not done.wait(0.1):
+            while not done.wait(TICK):
+                self._flush()
                 tick()
         except BaseException:
             self.halted = True
@@ -64,8 +66,14 @@ class Scheduler:
         finally:
             if done.is_set():
                 loop.close()
+            self._flush()
         if self.error:
             raise self.error
+
+    def _flush(self) -> None:
+        """One flush per journal and tick, off the loop. One per call would double a call's CPU time."""
+        for _ in range(len(self.ledger.unflushed)):
+            flush(self.ledger.unflushed.pop())
 
     async def _play_all(self, runs: Sequence[Run]) -> None:
         limiters: dict[object, Limiter] = {}

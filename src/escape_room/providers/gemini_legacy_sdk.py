@@ -35,7 +35,7 @@ class Client(Provider):
             generation_config={"max_output_tokens": request.max_tokens, "temperature": self.model.temperature},
         )
         response = self.sdk.generate_content(message, retry=None, timeout=self.timeout)
-        return dict(type(response).to_dict(response, use_integers_for_enums=False))
+        return dict(type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False))
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, GoogleAPICallError) and error.response is not None:

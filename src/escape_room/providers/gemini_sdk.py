@@ -1,5 +1,8 @@
 """Gemini through google-genai."""
 
+import json
+from functools import cache
+
 from google import genai
 from google.genai import errors, types
 
@@ -20,16 +23,10 @@ class Client(Provider):
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        config = types.GenerateContentConfig(
-            max_output_tokens=request.max_tokens,
-            temperature=self.model.temperature,
-            thinking_config=_thinking(request.reasoning),
-            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-        )
-        response = await self.sdk.aio.models.generate_content(
-            model=self.model.name, contents=request.prompt, config=config
-        )
-        return read_reply(response.model_dump(mode="json", exclude_none=True, exclude={"sdk_http_response"}))
+        config = _config(request.max_tokens, self.model.temperature, request.reasoning)
+        response = await self.sdk.aio.models.generate_content(model=self.model.name, contents=request.prompt, config=config)
+        assert response.sdk_http_response
+        return read_reply(json.loads(response.sdk_http_response.body or ""))
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, errors.APIError):
@@ -39,6 +36,18 @@ class Client(Provider):
     async def close(self) -> None:
         await self.sdk.aio.aclose()
         self.sdk.close()
+
+
+@cache
+def _config(room: int, temperature: float | None, reasoning: Reasoning | None) -> types.GenerateContentConfig:
+    """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
+    return types.GenerateContentConfig(
+        max_output_tokens=room,
+        temperature=temperature,
+        thinking_config=_thinking(reasoning),
+        automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        should_return_http_response=True,
+    )
 
 
 def _thinking(reasoning: Reasoning | None) -> types.ThinkingConfig | None:
