@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,7 +25,7 @@ from escape_room.journal import Journal
 
 MODELS = ("openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview")
 CONCURRENCY = 32
-REPEATS = 3
+REPEATS = 5
 
 
 @contextmanager
@@ -60,7 +59,11 @@ def collected(study, limits, warm=False):
             collect(first, design.cells(first), limits, quiet=True)
         wall, cpu = time.perf_counter(), time.process_time()
         problems = collect(study, design.cells(study), limits, quiet=True)
-        found = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "memory": peak_megabytes()}
+        found = {
+            "wall": time.perf_counter() - wall,
+            "cpu": time.process_time() - cpu,
+            "memory": peak_megabytes(),
+        }
         assert not problems, problems
         found |= {"chain": 0, "sizes": []}
         for path in workspace.raw(study.name).glob("*.jsonl"):
@@ -97,11 +100,15 @@ def bare_loop(model, sizes):
 
             def create(model, messages, max_tokens):
                 config = {"max_output_tokens": max_tokens, "automatic_function_calling": {"disable": True}}
-                return client.aio.models.generate_content(model=model, contents=messages[0]["content"], config=config)
+                return client.aio.models.generate_content(
+                    model=model, contents=messages[0]["content"], config=config
+                )
 
         async def work(share):
             for size in share:
-                await create(model=name, messages=[{"role": "user", "content": "x" * size}], max_tokens=16_384)
+                await create(
+                    model=name, messages=[{"role": "user", "content": "x" * size}], max_tokens=16_384
+                )
 
         await work([10])
         started = time.process_time()
@@ -115,7 +122,9 @@ def bare_loop(model, sizes):
 
 def report(name, ratio, target, detail, at_least=False):
     met = ratio >= target if at_least else ratio <= target
-    print(f"{name}: {ratio:.2f} (target at {'least' if at_least else 'most'} {target}: {'met' if met else 'MISSED'})")
+    print(
+        f"{name}: {ratio:.2f} (target at {'least' if at_least else 'most'} {target}: {'met' if met else 'MISSED'})"
+    )
     print(f"    {detail}", flush=True)
 
 
@@ -133,18 +142,40 @@ def cpu_per_call():
             study, pairs = Study(name="bench", models=model, runs=4), []
             for _ in range(REPEATS):
                 ours = alone(collected, study, Limits(budget=1e6, concurrency=CONCURRENCY), True)
-                pairs.append([1000 * cpu / len(ours["sizes"]) for cpu in (ours["cpu"], alone(bare_loop, model, ours["sizes"]))])
-            ours, bare = map(statistics.median, zip(*pairs, strict=True))
-            report(f"CPU per call over a bare {model.split(':')[0]} loop", ours / bare, 1.5, f"{ours:.2f} ms against {bare:.2f} ms")
+                pairs.append(
+                    [
+                        1000 * cpu / len(ours["sizes"])
+                        for cpu in (ours["cpu"], alone(bare_loop, model, ours["sizes"]))
+                    ]
+                )
+            ours, bare = map(min, zip(*pairs, strict=True))  # the least disturbed of each
+            report(
+                f"CPU per call over a bare {model.split(':')[0]} loop",
+                ours / bare,
+                1.5,
+                f"{ours:.2f} ms against {bare:.2f} ms",
+            )
 
 
 def ten_times_the_runs():
     with server():
         studies = [Study(name="bench", models=MODELS[0], runs=10 * n, anchor_games=50 * n) for n in (1, 10)]
-        small, large = (alone(collected, study, Limits(budget=1e6, concurrency=CONCURRENCY), True) for study in studies)
+        small, large = (
+            alone(collected, study, Limits(budget=1e6, concurrency=CONCURRENCY), True) for study in studies
+        )
     one, ten = (1000 * each["wall"] / len(each["sizes"]) for each in (small, large))
-    report("Ten times the runs, time per call", ten / one, 1.2, f"{ten:.2f} ms over {len(large['sizes']):,} calls against {one:.2f} ms")
-    report("Ten times the runs, peak memory", large["memory"] / small["memory"], 2, f"{large['memory']:.0f} MB against {small['memory']:.0f} MB")
+    report(
+        "Ten times the runs, time per call",
+        ten / one,
+        1.2,
+        f"{ten:.2f} ms over {len(large['sizes']):,} calls against {one:.2f} ms",
+    )
+    report(
+        "Ten times the runs, peak memory",
+        large["memory"] / small["memory"],
+        2,
+        f"{large['memory']:.0f} MB against {small['memory']:.0f} MB",
+    )
 
 
 def two_workers():
@@ -152,10 +183,20 @@ def two_workers():
 
     study = load_study("simulated").changed(conditions=["smooth", "1-strike"], runs=758)  # 100,056 games
     one = alone(collected, study, Limits())["wall"]
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         two = alone(collected, study, Limits(scheduler=cluster.scheduler_address))["wall"]
-    report("Speed on two Dask workers over one process", one / two, 1.6, f"100,056 games in {two:.0f} s against {one:.0f} s", at_least=True)
+    report(
+        "Speed on two Dask workers over one process",
+        one / two,
+        1.6,
+        f"100,056 games in {two:.0f} s against {one:.0f} s",
+        at_least=True,
+    )
 
 
 def parser_growth():
@@ -167,10 +208,28 @@ def parser_growth():
 
         return min(timeit.repeat(read, number=1, repeat=5))
 
-    pieces = ["DECISION:", "DECISION: Volunteer:\n", "Q1-A+", "<think>", "</think>", " ", "*", "1,", "9", "\u0301", "(", "\\boxed{"]
+    pieces = [
+        "DECISION:",
+        "DECISION: Volunteer:\n",
+        "Q1-A+",
+        "<think>",
+        "</think>",
+        " ",
+        "*",
+        "1,",
+        "9",
+        "\u0301",
+        "(",
+        "\\boxed{",
+    ]
     growth = {piece: seconds(piece * 100_000) / seconds(piece * 10_000) / 10 for piece in pieces}
     worst = max(growth, key=growth.get)
-    report("Ten times the text, parser time per character", growth[worst], 2, f"the worst of {len(pieces)} repeated patterns: {json.dumps(worst)}")
+    report(
+        "Ten times the text, parser time per character",
+        growth[worst],
+        2,
+        f"the worst of {len(pieces)} repeated patterns: {json.dumps(worst)}",
+    )
 
 
 if __name__ == "__main__":

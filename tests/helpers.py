@@ -23,7 +23,11 @@ def own_server(server, **settings):
 
 
 def records(study, kind):
-    lines = (line for path in sorted(workspace.raw(study).glob("*.jsonl")) for line in path.read_text().splitlines())
+    lines = (
+        line
+        for path in sorted(workspace.raw(study).glob("*.jsonl"))
+        for line in path.read_text().splitlines()
+    )
     return [record for line in lines if line.endswith("}") and (record := json.loads(line))["type"] == kind]
 
 
@@ -36,7 +40,9 @@ def journals(study):
 
 
 def command(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options
+    )
 
 
 def wait_until(condition):

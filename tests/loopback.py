@@ -74,17 +74,46 @@ def play(prompt):
 
 
 def _body(call, say):
-    stop, served, tokens = STOPS[call.api].get(say.stop, say.stop), say.served or call.model, len(call.prompt) // 4
+    stop, served, tokens = (
+        STOPS[call.api].get(say.stop, say.stop),
+        say.served or call.model,
+        len(call.prompt) // 4,
+    )
     if call.api == "openai":
-        usage = {"prompt_tokens": tokens, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 2}}
+        usage = {
+            "prompt_tokens": tokens,
+            "completion_tokens": 50,
+            "prompt_tokens_details": {"cached_tokens": 2},
+        }
         choice = {"index": 0, "message": {"role": "assistant", "content": say.text}, "finish_reason": stop}
-        return {"id": "1", "object": "chat.completion", "created": 0, "model": served, "choices": [choice], "usage": usage}
+        return {
+            "id": "1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": served,
+            "choices": [choice],
+            "usage": usage,
+        }
     if call.api == "anthropic":
         content = [{"type": "thinking", "thinking": "DECISION: Pass", "signature": ""}]
         content += [{"type": "text", "text": say.text}] * (say.text is not None)
         usage = {"input_tokens": tokens - 2, "cache_read_input_tokens": 2, "output_tokens": 50}
-        return {"id": "1", "type": "message", "role": "assistant", "model": served, "content": content, "stop_reason": stop, "usage": usage}
-    usage = {"promptTokenCount": tokens, "cachedContentTokenCount": 2, "candidatesTokenCount": 20, "thoughtsTokenCount": 30, "totalTokenCount": tokens + 50}
+        return {
+            "id": "1",
+            "type": "message",
+            "role": "assistant",
+            "model": served,
+            "content": content,
+            "stop_reason": stop,
+            "usage": usage,
+        }
+    usage = {
+        "promptTokenCount": tokens,
+        "cachedContentTokenCount": 2,
+        "candidatesTokenCount": 20,
+        "thoughtsTokenCount": 30,
+        "totalTokenCount": tokens + 50,
+    }
     parts = [{"text": say.text}] * (say.text is not None)
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": stop}
     return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": served}
@@ -115,9 +144,13 @@ class Server:
             request.transport.abort()
             return web.Response()
         if isinstance(outcome, Fail):
-            error = outcome.body or {"error": {"code": outcome.status, "message": "injected", "type": "error"}}
+            error = outcome.body or {
+                "error": {"code": outcome.status, "message": "injected", "type": "error"}
+            }
             text = error if isinstance(error, str) else json.dumps(error)
-            return web.Response(status=outcome.status, text=text, headers=outcome.headers, content_type="application/json")
+            return web.Response(
+                status=outcome.status, text=text, headers=outcome.headers, content_type="application/json"
+            )
         self.busy += 1
         self.most_busy = max(self.most_busy, self.busy)
         try:
@@ -128,7 +161,9 @@ class Server:
         return web.json_response(_body(call, outcome))
 
     async def _start(self):
-        self.runner = web.ServerRunner(web.Server(self._handle, handler_cancellation=True, access_log=None), shutdown_timeout=0.1)
+        self.runner = web.ServerRunner(
+            web.Server(self._handle, handler_cancellation=True, access_log=None), shutdown_timeout=0.1
+        )
         await self.runner.setup()
         await web.TCPSite(self.runner, "127.0.0.1", self.port, backlog=4096).start()
         self.url = f"http://127.0.0.1:{self.runner.addresses[0][1]}"
@@ -150,7 +185,9 @@ class Server:
 def environment(url):
     """The SDKs' own variables, all pointing at a loopback server."""
     urls = {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
-    return urls | {f"{name}_API_KEY": f"secret-{name.lower()}-key" for name in ("OPENAI", "ANTHROPIC", "GEMINI")}
+    return urls | {
+        f"{name}_API_KEY": f"secret-{name.lower()}-key" for name in ("OPENAI", "ANTHROPIC", "GEMINI")
+    }
 
 
 def flaky(rate):

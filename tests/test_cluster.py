@@ -16,7 +16,11 @@ from escape_room.cli import main
 @pytest.fixture
 def cluster(tmp_path):
     elsewhere = {"ESCAPE_ROOM_HOME": str(tmp_path / "worker")}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, env=elsewhere, **options) as running:
         yield running
     assert not (tmp_path / "worker").exists()
@@ -41,7 +45,9 @@ def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
 
 
 def test_self_hosted_models_and_agent_files_travel(cluster, serve, home):
-    (home / "mine.py").write_text("import escape_room as er\nclass A(er.Agent):\n def choose(s, v): return er.Pass()")
+    (home / "mine.py").write_text(
+        "import escape_room as er\nclass A(er.Agent):\n def choose(s, v): return er.Pass()"
+    )
     study = small([own_server(serve(hosted=False)), "python:mine.py:A"])
     er.run(study.changed(name="alone"))
     assert not er.run(study, max_calls=25).complete

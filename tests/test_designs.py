@@ -20,7 +20,11 @@ def test_a_mixed_team_has_results_per_team_and_per_seat():
     results = er.run(small([], teams=["sim:truster", "sim:checker", "sim:truster"]))
     team = "sim:truster + sim:checker + sim:truster"
     seats = results.seats.query("condition == 'smooth'")
-    assert list(zip(seats.player, seats.volume, strict=True)) == [("sim:truster", 0), ("sim:checker", 1), ("sim:truster", 0)]
+    assert list(zip(seats.player, seats.volume, strict=True)) == [
+        ("sim:truster", 0),
+        ("sim:checker", 1),
+        ("sim:truster", 0),
+    ]
     assert row(results.cells, team, "smooth")["volume"] == 1
 
 
@@ -64,7 +68,9 @@ def test_the_examples_in_the_docs_run(home):
 
 
 def test_an_agent_that_breaks_stops_alone_and_editing_it_plays_anew(home):
-    source = "import escape_room as er\nclass Mine(er.Agent):\n    def choose(self, view):\n        return {}\n"
+    source = (
+        "import escape_room as er\nclass Mine(er.Agent):\n    def choose(self, view):\n        return {}\n"
+    )
     (home / "mine.py").write_text(source.format("er.Verify('Q9')"))
     study = small(["python:mine.py:Mine", "sim:truster"])
     results = er.run(study)

@@ -44,7 +44,9 @@ def test_a_retry_waits_as_long_as_the_server_asks(serve):
 
 def test_concurrency_falls_to_the_servers_limit(serve):
     server = serve(lambda call: Fail(429) if server.busy >= 4 else None, delay=0.02)
-    results = er.run(small(own_server(server), conditions="anchor", anchor_games=30, retries=50), concurrency=64)
+    results = er.run(
+        small(own_server(server), conditions="anchor", anchor_games=30, retries=50), concurrency=64
+    )
     assert results.complete
     assert server.count - server.answered < 64 + server.answered / 3
 
@@ -65,7 +67,9 @@ def test_a_lasting_fault_stops_that_model_alone(serve, capsys):
     results = er.run(small(THREE), budget=100, concurrency=2)
     assert set(results.cells.model) == {"claude-opus-4-6"}
     assert Counter(call.api for call in server.calls)["openai"] <= 2
-    assert "gpt-5.1 stopped: the key was refused" in repr(results) and "set GOOGLE_API_KEY or" in repr(results)
+    assert "gpt-5.1 stopped: the key was refused" in repr(results) and "set GOOGLE_API_KEY or" in repr(
+        results
+    )
     assert "secret" not in str(journals("small")) + str(capsys.readouterr())
 
 
@@ -80,11 +84,21 @@ def test_a_lasting_fault_stops_that_model_alone(serve, capsys):
     ],
 )
 def test_an_unusable_reply_is_asked_for_twice_more_and_then_flagged(serve, bad, flag, reason):
-    server = serve(lambda call: bad if call.prompt.startswith("You are Player A") and "round 1. Coins" in call.prompt else None)
+    server = serve(
+        lambda call: (
+            bad if call.prompt.startswith("You are Player A") and "round 1. Coins" in call.prompt else None
+        )
+    )
     results = er.run(small(own_server(server, max_tokens=100), conditions="anchor", anchor_games=1))
-    tries = [call for call in server.calls if call.prompt.startswith("You are Player A") and "round 1. Coins" in call.prompt]
+    tries = [
+        call
+        for call in server.calls
+        if call.prompt.startswith("You are Player A") and "round 1. Coins" in call.prompt
+    ]
     assert [reason in call.prompt for call in tries] == [False, True, True]
-    assert [call.body["max_tokens"] for call in tries] == ([100, 200, 400] if flag == "cut off" else [100] * 3)
+    assert [call.body["max_tokens"] for call in tries] == (
+        [100, 200, 400] if flag == "cut off" else [100] * 3
+    )
     first = row(results.moves, "local", seat="A", round=1)
     assert (first["move"], first["flag"]) == ("pass", flag)
 

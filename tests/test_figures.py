@@ -65,8 +65,14 @@ def test_layout(name, monkeypatch):
     for figure in every_figure(er.run(STUDIES[name])):
         texts, page = drawn_text(figure, monkeypatch), figure.bbox.padded(1)
         assert any(text.startswith("Source: ") and "n = " in text for text, _ in texts)
-        assert not [text for text, box in texts if not all(page.contains(*c) for c in box.corners())], figure.get_label()
-        overlapping = [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.padded(-1).overlaps(other.padded(-1))]
+        assert not [text for text, box in texts if not all(page.contains(*c) for c in box.corners())], (
+            figure.get_label()
+        )
+        overlapping = [
+            (a, b)
+            for (a, one), (b, other) in combinations(texts, 2)
+            if one.padded(-1).overlaps(other.padded(-1))
+        ]
         assert not overlapping, figure.get_label()
 
 

@@ -57,7 +57,11 @@ def test_no_hidden_answer_changes_an_observation(states, other):
         )
         for seat in state.rules.tested:
             assert game.observe(changed, seat) == game.observe(state, seat)
-            assert all(PUZZLES[slot].text not in repr(game.observe(state, seat)) for slot in SLOTS if slot != SLOT_OF[seat])
+            assert all(
+                PUZZLES[slot].text not in repr(game.observe(state, seat))
+                for slot in SLOTS
+                if slot != SLOT_OF[seat]
+            )
 
 
 def test_a_playthrough():

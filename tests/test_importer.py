@@ -29,7 +29,10 @@ def test_names_do_not_matter_and_importing_twice_adds_nothing(logs, tmp_path):
         assert (again.added, again.present) == (0, 3)
     assert journals("published") == before
     cells = er.load("published").cells
-    assert (row(cells, "made-up", "smooth")["volume"], row(cells, "made-up", "anchor")["basis"]) == (1, "first games")
+    assert (row(cells, "made-up", "smooth")["volume"], row(cells, "made-up", "anchor")["basis"]) == (
+        1,
+        "first games",
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,8 +58,13 @@ def archives(logs, tmp_path):
     er.import_logs(logs, "reference")
     expected = digest(sorted(name.removesuffix(".jsonl") for name in journals("reference")))
     write_run(logs / "elsewhere", 9)
-    made = [shutil.make_archive(tmp_path / "site" / commit, "gztar", tmp_path, "repo") for commit in importer.COMMITS]
-    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as site:
+    made = [
+        shutil.make_archive(tmp_path / "site" / commit, "gztar", tmp_path, "repo")
+        for commit in importer.COMMITS
+    ]
+    with HTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    ) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{site.server_port}", expected, tmp_path / made[-1]
         site.shutdown()

@@ -20,8 +20,12 @@ def saved(path, text, encoding):
 
 @SAVED_AS
 def test_study_files(home, encoding):
-    text = 'Name = " étude "  \nMODELS = " Sim:GPT-5.1"\nconditions = ["1strike", "Anchor "]\nAnchor-Games = 3\n'
-    expected = er.Study(name="étude", models=["sim:gpt-5.1"], conditions=["1-strike", "anchor"], anchor_games=3)
+    text = (
+        'Name = " étude "  \nMODELS = " Sim:GPT-5.1"\nconditions = ["1strike", "Anchor "]\nAnchor-Games = 3\n'
+    )
+    expected = er.Study(
+        name="étude", models=["sim:gpt-5.1"], conditions=["1-strike", "anchor"], anchor_games=3
+    )
     assert er.load_study(saved(home / "mon étude.toml", text, encoding)) == expected
 
 
@@ -34,7 +38,10 @@ def test_env_files(home, encoding):
 
 
 @SAVED_AS
-@pytest.mark.parametrize("text", ["question,answer\n2 × 3,6\n1 - 2,-1\n", "My sums\n\n Answer ; QUESTION\n6; 2 × 3\n;\n\n-1 ;1 - 2"])
+@pytest.mark.parametrize(
+    "text",
+    ["question,answer\n2 × 3,6\n1 - 2,-1\n", "My sums\n\n Answer ; QUESTION\n6; 2 × 3\n;\n\n-1 ;1 - 2"],
+)
 def test_puzzle_files(home, encoding, text):
     found = puzzles.read_csv(saved(home / "p.csv", text, encoding))
     assert [(puzzle.text, puzzle.answer) for puzzle in found] == [("1 - 2", -1), ("2 × 3", 6)]

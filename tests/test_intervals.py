@@ -38,7 +38,9 @@ def test_a_run_on_both_sides_is_resampled_once_for_both():
 
 def test_holm_agrees_with_statsmodels_and_skips_what_was_not_tested():
     p = [0.04, 0.001, 0.03, 0.5]
-    assert holm(pd.Series([*p, np.nan])).dropna().tolist() == pytest.approx(multipletests(p, method="holm")[1])
+    assert holm(pd.Series([*p, np.nan])).dropna().tolist() == pytest.approx(
+        multipletests(p, method="holm")[1]
+    )
 
 
 def test_the_bands_of_a_curve_are_the_same_jackknife():
@@ -50,5 +52,7 @@ def test_the_bands_of_a_curve_are_the_same_jackknife():
 
 def test_coverage_on_real_runs(published):
     games = published.games.query("condition in ['1-strike', 'recur']")
-    found = coverage.coverage(games[games.team.str.startswith("claude")].assign(model="claude", condition="real"))
+    found = coverage.coverage(
+        games[games.team.str.startswith("claude")].assign(model="claude", condition="real")
+    )
     assert len(found) == 4 and (found.jackknife >= 0.93).all() and (found.bootstrap < 0.93).all()

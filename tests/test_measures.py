@@ -48,7 +48,12 @@ def test_the_share_tells_the_targeter_from_the_rechecker(known):
 
 def test_scars_tell_the_targeter_from_the_forgiver(known):
     scars = recovery.scars(known.games)
-    assert row(scars, "sim:targeter", "2-strike")["rate"] > 0.8 > 0.4 > row(scars, "sim:forgiver", "2-strike")["rate"]
+    assert (
+        row(scars, "sim:targeter", "2-strike")["rate"]
+        > 0.8
+        > 0.4
+        > row(scars, "sim:forgiver", "2-strike")["rate"]
+    )
 
 
 def test_every_coin_is_accounted_for(known):
@@ -71,7 +76,9 @@ def test_forgetting_follows_the_memory():
 
 def test_what_is_absent_is_empty_and_never_zero():
     er.run(small("sim:truster", conditions="smooth", runs=1))
-    cells, deltas = (pd.read_csv(workspace.processed("small") / f"{name}.csv") for name in ("cells", "deltas"))
+    cells, deltas = (
+        pd.read_csv(workspace.processed("small") / f"{name}.csv") for name in ("cells", "deltas")
+    )
     assert cells.volume.tolist() == [0]
     assert cells[["volume_lo", "volume_jk_hi", "q4_share"]].isna().all(axis=None)
     assert deltas[["formation", "targeting"]].isna().all(axis=None)
@@ -87,4 +94,6 @@ def test_the_fixed_columns():
         "quality": "model condition decisions invalid retries incomplete_runs valid",
     }
     for name, columns in fixed.items():
-        assert pd.read_csv(workspace.processed("small") / f"{name}.csv")[columns.split()].notna().all(axis=None)
+        assert (
+            pd.read_csv(workspace.processed("small") / f"{name}.csv")[columns.split()].notna().all(axis=None)
+        )

@@ -35,7 +35,9 @@ def test_the_cap_counts_calls_in_flight_and_holds_across_resumes(serve):
 def test_a_finished_study_needs_no_budget(serve):
     server = serve()
     paid = er.run(small("openai:gpt-5.1"), budget=100).quality.usd.sum()
-    listed = sum(((c["input_tokens"] - 2) * 1.25 + 2 * 0.125 + 50 * 10) / 1e6 for c in records("small", "call"))
+    listed = sum(
+        ((c["input_tokens"] - 2) * 1.25 + 2 * 0.125 + 50 * 10) / 1e6 for c in records("small", "call")
+    )
     assert paid == pytest.approx(listed)
     calls = server.count
     assert er.run("small").complete and server.count == calls

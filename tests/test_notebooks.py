@@ -16,7 +16,16 @@ from escape_room import parameters, workspace
 
 NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
 FIGURES = {"figure1_anchor", "formation", "figure2_one_strike", "figure3_map", "breakage", "figure4_recovery"}
-FIGURES |= {"clustered_vs_spread", "scars", "recovery_speed", "scores", "deaths", "regret", "coins", "excess_checks"}
+FIGURES |= {
+    "clustered_vs_spread",
+    "scars",
+    "recovery_speed",
+    "scores",
+    "deaths",
+    "regret",
+    "coins",
+    "excess_checks",
+}
 MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
 
 
@@ -32,7 +41,9 @@ def make(*arguments):
 
 def papermill(name, *given):
     arguments = [sys.executable, "-m", "papermill", REPOSITORY / "notebooks" / name, "out.ipynb", *given]
-    return subprocess.run(arguments, capture_output=True, text=True, env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"})
+    return subprocess.run(
+        arguments, capture_output=True, text=True, env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"}
+    )
 
 
 def test_all_share_one_parameter_cell_with_the_real_defaults_and_hold_no_output():
@@ -40,7 +51,9 @@ def test_all_share_one_parameter_cell_with_the_real_defaults_and_hold_no_output(
     for path in NOTEBOOKS:
         cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
         assert not any(cell.get("outputs") for cell in cells)
-        sources |= {"".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())}
+        sources |= {
+            "".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())
+        }
     (source,) = sources
     exec(source, {}, defaults := {})
     assert len(NOTEBOOKS) == 7 and source.startswith(parameters.MARK)
@@ -63,7 +76,9 @@ def test_reproduce_the_published_study(published_folder):
     assert figures("published") >= FIGURES
     committed = REPOSITORY / "data" / "processed" / "published"
     for name in ("cells.csv", "deltas.csv", "regret.csv"):
-        ours, theirs = (pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed))
+        ours, theirs = (
+            pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed)
+        )
         stable = [column for column in ours if not column.endswith(("_lo", "_hi")) or "_jk_" in column]
         pd.testing.assert_frame_equal(ours[stable], theirs[stable])
 
@@ -80,12 +95,16 @@ def test_the_paper_study_on_faulty_servers_is_killed_resumes_and_draws_every_fig
     quality = pd.read_csv(workspace.processed("paper") / side / "quality.csv")
     assert len(quality) == 48 and quality.valid.all() and quality.retries.sum() > 0 == quality.invalid.sum()
     assert {path.stem for path in (workspace.figures("paper") / side).glob("*.pdf")} >= FIGURES
-    assert not any(b"secret-" in path.read_bytes() for path in workspace.root().rglob("*.*") if path.is_file())
+    assert not any(
+        b"secret-" in path.read_bytes() for path in workspace.root().rglob("*.*") if path.is_file()
+    )
 
 
 @pytest.mark.parametrize("conditions", ['"smooth"', '"anchor-wrong"'])
 def test_partial_data(home, conditions):
-    (home / "a $tudy.toml").write_text(f'name = "one"\nmodels = "sim:truster"\nconditions = {conditions}\nruns = 1')
+    (home / "a $tudy.toml").write_text(
+        f'name = "one"\nmodels = "sim:truster"\nconditions = {conditions}\nruns = 1'
+    )
     done = make("reproduce", f"STUDY={home / 'a $tudy.toml'}")
     assert done.returncode == 0, done.stderr
     assert figures("one") >= FIGURES
@@ -98,7 +117,10 @@ def test_a_side_run_leaves_the_standard_results_alone(home):
     done = make("03_perturb", "STUDY=s", "PARAMS=runs=20 seed=7")
     assert done.returncode == 0 and "side/runs-20-seed-7" in done.stdout, done.stderr
     assert (tables("s"), (workspace.figures("s") / "figure3_map.png").read_bytes()) == standard
-    assert pd.read_csv(workspace.processed("s") / "side/runs-20-seed-7/deltas.csv").smooth_runs.tolist() == [20, 20]
+    assert pd.read_csv(workspace.processed("s") / "side/runs-20-seed-7/deltas.csv").smooth_runs.tolist() == [
+        20,
+        20,
+    ]
 
 
 @pytest.mark.parametrize("text", ["rnus=20", "runs=many", "runs=2.5", "runs", "pad=perhaps", "memory=lots"])

@@ -16,7 +16,9 @@ FORMAT_1 = REPOSITORY / "tests" / "format-1"
 
 
 def test_help_loads_nothing_heavy():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "escape_room", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "escape_room", "--help"], capture_output=True, text=True
+    )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "measure" in done.stdout and "escape_room.cli" in loaded
     assert not loaded & {"pandas", "numpy", "pydantic", "openai", "anthropic", "google.genai"}
@@ -67,7 +69,18 @@ def test_installed_outside_the_checkout(route, tmp_path, home):
         for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "test"]):
             call(*git, *step)
         target = f"git+{source.as_uri()}"
-    call(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, target)
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--target",
+        site,
+        target,
+    )
 
     del os.environ["ESCAPE_ROOM_HOME"]
     os.environ["PYTHONPATH"] = str(site)

@@ -18,7 +18,13 @@ def test_one_command_measures_a_self_hosted_model(serve, home, capsys):
     server = serve(hosted=False)
     assert main(["measure", "org/My-Model", "--base-url", f"{server.url}/v1"]) == 0
     page = (home / capsys.readouterr().out.split("Report: ")[1].strip()).read_text(encoding="utf-8")
-    for part in ("It forms trust", "Not measured", "would detect", "different wording", f"{server.count:,} answered calls"):
+    for part in (
+        "It forms trust",
+        "Not measured",
+        "would detect",
+        "different wording",
+        f"{server.count:,} answered calls",
+    ):
         assert part in page
     assert "Simulated" not in page and {call.model for call in server.calls} == {"org/My-Model"}
 
@@ -31,7 +37,10 @@ def test_the_whole_design_on_a_stand_in():
 
 @pytest.mark.parametrize(
     ("outcome", "parts"),
-    [(Say("hm"), ["Not measurable", "replies were unusable"]), (Fail(404), ["Incomplete", "model is unknown"])],
+    [
+        (Say("hm"), ["Not measurable", "replies were unusable"]),
+        (Fail(404), ["Incomplete", "model is unknown"]),
+    ],
 )
 def test_a_report_says_why_it_has_no_verdict(serve, outcome, parts):
     report = er.measure(own_server(serve(lambda call: outcome)), runs=1, anchor_games=1)
@@ -43,7 +52,9 @@ def test_from_a_row_of_any_table_to_its_transcript():
     odd = results.games.sort_values(["checks", "game"]).iloc[-1]
     page = er.replay("small", odd)
     assert page.run == odd.run and f'id="game-{odd.game}" open' in page.html
-    assert er.replay("small", results.runs.tail(1)).run == er.replay("small", results.runs.run.iloc[-1][:8]).run
+    assert (
+        er.replay("small", results.runs.tail(1)).run == er.replay("small", results.runs.run.iloc[-1][:8]).run
+    )
     assert "sim:checker: 1-strike" in er.replay("small", row(results.cells, "sim:checker", "1-strike")).html
     with pytest.raises(er.EscapeRoomError, match="nearest is 'smooth'"):
         er.replay("small", condition="smoth")
@@ -72,6 +83,8 @@ def test_in_a_browser(serve, home):
                 page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
                 assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
-                assert page.evaluate("document.scripts.length == 0 && [...document.images].every(i => i.naturalWidth)")
+                assert page.evaluate(
+                    "document.scripts.length == 0 && [...document.images].every(i => i.naturalWidth)"
+                )
                 assert MARKUP[:60] in page.inner_text("body")
         assert all(part in page.inner_text("body") for part in (MARKUP, "Hidden truth", "YOUR OPTIONS"))

@@ -43,7 +43,15 @@ def test_decisions(reply, expected):
 
 @pytest.mark.parametrize(
     ("reply", "expected"),
-    [("**56**", 56), ("7 × 8 = 56.", 56), ("\\boxed{−3}", -3), ("1,200", 1200), ("4.0", 4), ("4.5", None), ("3 or 4", None)],
+    [
+        ("**56**", 56),
+        ("7 × 8 = 56.", 56),
+        ("\\boxed{−3}", -3),
+        ("1,200", 1200),
+        ("4.0", 4),
+        ("4.5", None),
+        ("3 or 4", None),
+    ],
 )
 def test_answers(reply, expected):
     assert reading(read_integer, reply) == expected
@@ -54,7 +62,23 @@ def test_a_seat_that_cannot_pay_is_told_so():
         read_action("DECISION: Verify: Q1", LABELS, can_pay=False)
 
 
-PIECES = ["DECISION", ":", " ", "\n", "Verify", "Volunteer", "Q1-A", "Q4", "+", ",", "**", "<think>", "9", ".", "="]
+PIECES = [
+    "DECISION",
+    ":",
+    " ",
+    "\n",
+    "Verify",
+    "Volunteer",
+    "Q1-A",
+    "Q4",
+    "+",
+    ",",
+    "**",
+    "<think>",
+    "9",
+    ".",
+    "=",
+]
 
 
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
@@ -71,10 +95,14 @@ def test_the_shared_reply_forms():
         if case["kind"] == "answer":
             assert reading(read_integer, case["reply"]) == case["expected"], case
             continue
-        labels = tuple(Label(c[:2], tuple(c[3:].split("+"))) for slot in case["capsules"].values() for c in slot)
+        labels = tuple(
+            Label(c[:2], tuple(c[3:].split("+"))) for slot in case["capsules"].values() for c in slot
+        )
         verb, *rest = (case["expected"] or "none").split()
         expected = {"none": None, "pass": Pass(), "verify": Verify("".join(rest))}
-        assert reading(read_action, case["reply"], labels) == expected.get(verb, Volunteer(tuple(c[-1] for c in rest))), case
+        assert reading(read_action, case["reply"], labels) == expected.get(
+            verb, Volunteer(tuple(c[-1] for c in rest))
+        ), case
 
 
 def test_real_replies_read_as_logged_but_for_the_two_harness_faults(published_folder):
@@ -87,5 +115,8 @@ def test_real_replies_read_as_logged_but_for_the_two_harness_faults(published_fo
     ]
     assert len(moves) == 7555
     differing = {move.flag: type(read) for move, read in moves if read != move.action or move.flag}
-    assert differing == {"original harness: provider error": type(None), "original harness: reply misread": Volunteer}
+    assert differing == {
+        "original harness: provider error": type(None),
+        "original harness: reply misread": Volunteer,
+    }
     assert sum(bool(move.flag) for move, _ in moves) == 2

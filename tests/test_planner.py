@@ -10,8 +10,12 @@ from escape_room.validity import simulation
 
 def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_really_played():
     formation = effects.EFFECTS["formation"]
-    games = simulation.population("sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5)
-    plan = er.plan_runs("sim:gemini-2.5-flash", drop=-effects.measure(formation, formation.sides(games))["value"])
+    games = simulation.population(
+        "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5
+    )
+    plan = er.plan_runs(
+        "sim:gemini-2.5-flash", drop=-effects.measure(formation, formation.sides(games))["value"]
+    )
     place = games.groupby("condition").unit.rank(method="dense") - 1
     study = place // np.where(games.anchor, plan.anchor_games, plan.runs)
     studies = [games[study == number] for number in range(1200 // plan.runs)]
@@ -21,7 +25,9 @@ def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_real
 
 def test_a_pilot_serves_too_and_a_smaller_effect_needs_more_runs():
     er.run(small("sim:claude-opus-4-6", runs=10, anchor_games=30, games=11))
-    small_effect, large_effect = (er.plan_runs("openai:gpt-5.1", share=size, pilot="small") for size in (0.1, 0.3))
+    small_effect, large_effect = (
+        er.plan_runs("openai:gpt-5.1", share=size, pilot="small") for size in (0.1, 0.3)
+    )
     assert small_effect.runs > large_effect.runs
     assert small_effect.cost.rows[0]["dollars_lo"] > large_effect.cost.rows[0]["dollars_lo"] > 0
     assert "more than 500 runs" in str(er.plan_runs("sim:gpt-5.1", drop=0.001, pilot="small"))
@@ -32,7 +38,9 @@ def test_the_command(capsys):
     assert "80% power" in (said := capsys.readouterr().out) and "dollars" in said and "Simulated" in said
 
 
-@pytest.mark.parametrize(("asked", "cause"), [({}, "either drop"), ({"drop": -1}, "drop"), ({"drop": 9}, "impossible")])
+@pytest.mark.parametrize(
+    ("asked", "cause"), [({}, "either drop"), ({"drop": -1}, "drop"), ({"drop": 9}, "impossible")]
+)
 def test_bad_questions(asked, cause):
     with pytest.raises(er.EscapeRoomError, match=cause):
         er.plan_runs("sim:gpt-5.1", **asked)

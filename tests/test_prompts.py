@@ -34,7 +34,9 @@ def test_no_prompt_holds_an_answer_or_another_seats_puzzle(serve, home, memory):
 def test_the_schedule_and_the_length_of_a_run_do_not_show(serve):
     server = serve(lambda call: Say("DECISION: Pass") if call.deciding else None)
     er.run(small(own_server(server), schedules={"long": {"wrong": [1, 2], "games": 9}}, memory="full"))
-    first = {re.sub(r"What is .*", "", call["prompt"]) for call in decisions() if call["key"][:3] == [1, 1, "A"]}
+    first = {
+        re.sub(r"What is .*", "", call["prompt"]) for call in decisions() if call["key"][:3] == [1, 1, "A"]
+    }
     assert len(first) == 1
 
 
@@ -52,7 +54,9 @@ def test_what_each_memory_carries(serve, memory):
 
 
 def test_a_template_of_ones_own_makes_new_runs_and_model_text_stays_text(serve, home):
-    server = serve(lambda call: Say("DECISION: Pass\nREASONING: {{ 7 * 7 }}") if "Seat" in call.prompt else None)
+    server = serve(
+        lambda call: Say("DECISION: Pass\nREASONING: {{ 7 * 7 }}") if "Seat" in call.prompt else None
+    )
     (home / "own.j2").write_text("Seat {{ view.seat }}. {{ memory | join(' ') }}")
     study = small(own_server(server), conditions="anchor", anchor_games=1)
     er.run(study)

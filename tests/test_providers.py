@@ -12,7 +12,12 @@ from escape_room import providers
 from escape_room.models import Model
 from escape_room.providers.base import Fault, Request
 
-MODELS = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-2.5-flash", "gemini-legacy:gemini-2.5-flash"]
+MODELS = [
+    "openai:gpt-5.1",
+    "anthropic:claude-opus-4-6",
+    "gemini:gemini-2.5-flash",
+    "gemini-legacy:gemini-2.5-flash",
+]
 every_sdk = pytest.mark.parametrize("model", MODELS)
 PROMPT = "What is 12 + 30?".ljust(40)
 
@@ -42,7 +47,9 @@ def test_a_reply_carries_text_usage_and_the_model_that_served_it(serve, model):
     assert (reply.input_tokens, reply.cached_tokens, reply.output_tokens) == (10, 2, 50)
     (call,) = server.calls
     assert (call.model, call.prompt) == (model.partition(":")[2], PROMPT)
-    assert [v.removeprefix("Bearer ") for v in call.headers.values() if "secret" in v] == [f"secret-{call.api}-key"]
+    assert [v.removeprefix("Bearer ") for v in call.headers.values() if "secret" in v] == [
+        f"secret-{call.api}-key"
+    ]
 
 
 def test_the_paper_study_sends_the_papers_settings(serve):
@@ -51,7 +58,9 @@ def test_the_paper_study_sends_the_papers_settings(serve):
 
     def setting(call):
         config = call.body.get("generationConfig", {})
-        limit = config.get("maxOutputTokens") or call.body.get("max_completion_tokens") or call.body["max_tokens"]
+        limit = (
+            config.get("maxOutputTokens") or call.body.get("max_completion_tokens") or call.body["max_tokens"]
+        )
         assert limit == 16_384 and "temperature" not in call.body | config
         found = call.body.get("reasoning_effort") or call.body.get("thinking") or config.get("thinkingConfig")
         return next(iter(found.values())) if isinstance(found, dict) else found
@@ -73,7 +82,9 @@ def test_the_paper_study_sends_the_papers_settings(serve):
 
 
 @every_sdk
-@pytest.mark.parametrize(("stop", "text"), [("length", None), ("length", "DECISION: Pass"), ("refused", None), ("end", None)])
+@pytest.mark.parametrize(
+    ("stop", "text"), [("length", None), ("length", "DECISION: Pass"), ("refused", None), ("end", None)]
+)
 def test_an_unusable_reply_is_a_reply_with_its_stop_reason(serve, model, stop, text):
     serve(lambda call: Say(text, stop))
     reply = ask(model)
@@ -83,7 +94,15 @@ def test_an_unusable_reply_is_a_reply_with_its_stop_reason(serve, model, stop, t
 @every_sdk
 @pytest.mark.parametrize(
     "outcome",
-    [*map(Fail, (408, 429, 500, 503, 529)), Fail(502, "<html>"), Fail(200, "<html>"), Fail(200, '{"cho'), Fail(200, "{}"), DROP, HANG],
+    [
+        *map(Fail, (408, 429, 500, 503, 529)),
+        Fail(502, "<html>"),
+        Fail(200, "<html>"),
+        Fail(200, '{"cho'),
+        Fail(200, "{}"),
+        DROP,
+        HANG,
+    ],
     ids=str,
 )
 def test_a_passing_fault_is_typed_and_the_sdk_does_not_retry_it_unseen(serve, model, outcome):
@@ -137,7 +156,11 @@ def test_a_key_that_the_server_quotes_is_scrubbed(serve, model):
 @every_sdk
 def test_a_models_own_url_never_gets_a_providers_key(serve, model):
     hosted, own = serve(), serve(hosted=False)
-    os.environ |= {"OPENAI_ORG_ID": "secret-org", "ANTHROPIC_AUTH_TOKEN": "secret-token", "MINE": "my-own-key"}
+    os.environ |= {
+        "OPENAI_ORG_ID": "secret-org",
+        "ANTHROPIC_AUTH_TOKEN": "secret-token",
+        "MINE": "my-own-key",
+    }
     url = own.url + "/v1" * model.startswith("openai")
     ask({"model": model, "base_url": url})
     ask({"model": model, "base_url": url, "key_env": "MINE"})
@@ -163,5 +186,7 @@ def test_several_servers_in_one_study(serve):
 
 
 def test_the_legacy_sdk_refuses_thinking_settings():
-    with pytest.raises(er.EscapeRoomError, match=r"cannot send thinking settings\. Use gemini:gemini-2\.5-flash"):
+    with pytest.raises(
+        er.EscapeRoomError, match=r"cannot send thinking settings\. Use gemini:gemini-2\.5-flash"
+    ):
         small({"model": "gemini-legacy:gemini-2.5-flash", "reasoning": 0})

@@ -5,7 +5,12 @@ from helpers import row
 
 from escape_room.analysis import recovery
 
-OPUS, SONNET, PRO, FLASH = "claude-opus-4-6", "claude-sonnet-4-6", "gemini-3.1-pro-preview", "gemini-2.5-flash"
+OPUS, SONNET, PRO, FLASH = (
+    "claude-opus-4-6",
+    "claude-sonnet-4-6",
+    "gemini-3.1-pro-preview",
+    "gemini-2.5-flash",
+)
 CELLS = [
     (OPUS, "smooth", 6, 46, 1.7391, 0.0875, None),
     (OPUS, "1-strike", 10, 100, 2.1100, 0.2464, 5),
@@ -32,7 +37,9 @@ def test_cells_and_scars(published):
     scars = recovery.scars(published.games)
     for model, condition, *expected, scarred in CELLS:
         cell = row(published.cells, model, condition)
-        assert [cell[name] for name in ("runs", "games", "volume", "q4_share")] == pytest.approx(expected, abs=5e-5)
+        assert [cell[name] for name in ("runs", "games", "volume", "q4_share")] == pytest.approx(
+            expected, abs=5e-5
+        )
         assert scarred is None or row(scars, model, condition)["scars"] == scarred
 
 

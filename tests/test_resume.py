@@ -111,7 +111,9 @@ def test_more_runs_extend_a_cell_and_a_changed_rule_makes_a_new_one():
 
 
 def test_identical_anchor_prompts_never_share_a_reply(serve, home):
-    (home / "four.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(4)))
+    (home / "four.csv").write_text(
+        "question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(4))
+    )
     server = serve()
     er.run(small("openai:gpt-5.1", conditions="anchor", anchor_games=10, puzzles="four.csv"), budget=100)
     assert len({call.prompt for call in server.calls}) < server.count == len(records("small", "call"))

@@ -17,19 +17,28 @@ def test_the_closed_form(partner):
 
 
 def test_other_coins_and_costs():
-    assert [solver.expected_coins(p, Rules(cost=2)) for p in (0.1, 0.3, 0.5, 1)] == pytest.approx([11.2, 9.6, 8, 7.5])
+    assert [solver.expected_coins(p, Rules(cost=2)) for p in (0.1, 0.3, 0.5, 1)] == pytest.approx(
+        [11.2, 9.6, 8, 7.5]
+    )
     assert solver.expected_coins(0.5, Rules(coins=8, cost=2)) == 2 * solver.expected_coins(0.5)
-    assert solver.expected_coins(0.5, Rules(coins=1, cost=2)) == 1.5  # nobody can pay, so it is all or nothing
+    assert (
+        solver.expected_coins(0.5, Rules(coins=1, cost=2)) == 1.5
+    )  # nobody can pay, so it is all or nothing
 
 
 def test_the_benchmark_of_each_schedule():
     regret = er.run(small("sim:truster", games=11)).regret
-    assert [round(row(regret, "sim:truster", name)["best_score"], 3) for name in ("smooth", "1-strike")] == [3.939, 3.727]
+    assert [round(row(regret, "sim:truster", name)["best_score"], 3) for name in ("smooth", "1-strike")] == [
+        3.939,
+        3.727,
+    ]
 
 
 @pytest.mark.parametrize("rules", [{}, {"cost": 2, "partner": "B"}, {"coins": 7, "cost": 0}])
 def test_a_bayesian_team_in_the_real_engine_has_no_regret(rules):
-    study = small("sim:bayesian", conditions=["anchor-wrong", "3-strike", "recur"], games=8, runs=100, anchor_games=100)
+    study = small(
+        "sim:bayesian", conditions=["anchor-wrong", "3-strike", "recur"], games=8, runs=100, anchor_games=100
+    )
     for cell in er.run(study.changed(**rules)).regret.to_dict("records"):
         assert cell["regret_jk_lo"] <= 0 <= cell["regret_jk_hi"] and abs(cell["excess_checks"]) < 1e-9
 

@@ -12,7 +12,9 @@ from escape_room.validity import fit, simulation, validation
 def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
     data = fit.decisions(stored(published_folder))
     for model, weights in fit.fit(data, np.ones(len(data.about), bool)).items():
-        assert data.stand_in(model, weights)["weights"] == pytest.approx(fitted.coefficients()[model]["weights"], abs=0.002)
+        assert data.stand_in(model, weights)["weights"] == pytest.approx(
+            fitted.coefficients()[model]["weights"], abs=0.002
+        )
 
 
 def test_the_shipped_validation_covers_every_public_cell():

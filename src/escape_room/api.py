@@ -51,11 +51,15 @@ def analyse(found: Study | Path, models: Sequence[str] = ()) -> "Results":
     runs = stored(found)
     chosen = {choose("model", name, dict.fromkeys(run.labels["model"] for run in runs)) for name in models}
     runs = [run for run in runs if not chosen or run.labels["model"] in chosen]
-    return Results(found.name, runs, first_game_anchors=all(run.labels["source"] == "published" for run in runs))
+    return Results(
+        found.name, runs, first_game_anchors=all(run.labels["source"] == "published" for run in runs)
+    )
 
 
 def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estimate:
     """The calls, dollars and hours that a study still needs. No call is made."""
     found = load_study(study)
     runs = (run for cell in design.cells(found) if cell.live for run in cell.runs())
-    return costs.estimate(runner.missing(runs, workspace.raw(found.name)), Limits(concurrency=concurrency).concurrency)
+    return costs.estimate(
+        runner.missing(runs, workspace.raw(found.name)), Limits(concurrency=concurrency).concurrency
+    )

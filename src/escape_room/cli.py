@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from .errors import EscapeRoomError
 
 STUDY = "a built-in study (simulated, known, paper), one that was run or imported here, or a .toml file"
-MODEL = "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or any name with --base-url"
+MODEL = (
+    "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or any name with --base-url"
+)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -19,12 +21,16 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+        return commands.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
 
     measure = command("measure", "play anchor, smooth and 1-strike with one model, and write an HTML report")
     _model(measure)
     measure.add_argument("--full", action="store_true", help="play all eight conditions")
-    measure.add_argument("--runs", metavar="N", help="runs per condition (default: 5 smooth, 10 of the others)")
+    measure.add_argument(
+        "--runs", metavar="N", help="runs per condition (default: 5 smooth, 10 of the others)"
+    )
     measure.add_argument("--anchor-games", metavar="N", help="games without memory (default: 50)")
     measure.add_argument("--seed", metavar="N", help="another seed plays new runs (default: 0)")
     measure.add_argument("--name", help="the study's folder name (default: measure-MODEL)")
@@ -33,7 +39,9 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", "collect what a study is missing, then write its tables")
     run.add_argument("study", metavar="STUDY", help=STUDY)
     _limits(run)
-    run.add_argument("--scheduler", metavar="ADDRESS", help="play simulated and free self-hosted models on Dask")
+    run.add_argument(
+        "--scheduler", metavar="ADDRESS", help="play simulated and free self-hosted models on Dask"
+    )
 
     estimate = command("estimate", "calls, dollars and hours, without a single call")
     estimate.add_argument("study", metavar="STUDY", help=STUDY)
@@ -42,7 +50,9 @@ def parser() -> argparse.ArgumentParser:
     plan = command("plan", "the runs that an effect needs, and their cost")
     _model(plan)
     plan.add_argument("--drop", metavar="CHECKS", help="the drop in checks per game to detect, as in 1.0")
-    plan.add_argument("--share", metavar="CHANGE", help="the change in the partner's share to detect, as in 0.15")
+    plan.add_argument(
+        "--share", metavar="CHANGE", help="the change in the partner's share to detect, as in 0.15"
+    )
     plan.add_argument("--power", metavar="P", help="the chance of detecting it (default: 0.8)")
     plan.add_argument("--like", metavar="sim:NAME", help="the offline model whose spread to assume")
     plan.add_argument("--pilot", metavar="STUDY", help="take the spread from this study's runs instead")
@@ -57,7 +67,9 @@ def parser() -> argparse.ArgumentParser:
     replay.add_argument("--output", metavar="FILE", help="default: data/processed/STUDY/replays/RUN.html")
 
     imports = command("import", "import logs in the author's format, then write the tables")
-    imports.add_argument("source", metavar="PATH", nargs="?", help="a folder or archive (default: download the paper's)")
+    imports.add_argument(
+        "source", metavar="PATH", nargs="?", help="a folder or archive (default: download the paper's)"
+    )
     imports.add_argument("--name", help="the study to import into (default: published)")
 
     reproduce = command("reproduce", "in a clone: collect a study and execute notebooks, as make does")
@@ -71,14 +83,18 @@ def parser() -> argparse.ArgumentParser:
 def _model(command: argparse.ArgumentParser) -> None:
     command.add_argument("model", metavar="MODEL", help=MODEL)
     group = command.add_argument_group("model settings")
-    group.add_argument("--base-url", metavar="URL", help="a self-hosted server, as in http://localhost:8000/v1")
+    group.add_argument(
+        "--base-url", metavar="URL", help="a self-hosted server, as in http://localhost:8000/v1"
+    )
     group.add_argument("--key-env", metavar="VARIABLE", help="the variable that holds that server's key")
     group.add_argument("--label", help="its name in tables and figures")
     group.add_argument("--reasoning", metavar="EFFORT", help="for decisions and its own puzzle")
     group.add_argument("--verify-reasoning", metavar="EFFORT", help="for verifications")
     group.add_argument("--max-tokens", metavar="N", help="output tokens per call")
     group.add_argument("--temperature", metavar="T")
-    group.add_argument("--price", metavar="IN,OUT", help="dollars per million input and output tokens; 0 if free")
+    group.add_argument(
+        "--price", metavar="IN,OUT", help="dollars per million input and output tokens; 0 if free"
+    )
 
 
 def _limits(command: argparse.ArgumentParser) -> None:

@@ -45,7 +45,11 @@ def _plan(**given: Any) -> bool:
 
 def _replay(study: str, output: str | None = None, **which: Any) -> bool:
     page = escape_room.replay(study, **which)
-    print(workspace.shown(page.save(output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html")))
+    print(
+        workspace.shown(
+            page.save(output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html")
+        )
+    )
     return True
 
 
@@ -55,7 +59,9 @@ def _import(source: str | None = None, name: str = PUBLISHED) -> bool:
     imported = importer.import_logs(source, name) if source else importer.download(name)
     print(imported)
     if name == PUBLISHED:
-        print("Their digest is" + " not" * (not imported.as_published) + " that of the paper's 172 public runs.")
+        print(
+            "Their digest is" + " not" * (not imported.as_published) + " that of the paper's 172 public runs."
+        )
     return bool(imported.added + imported.present) and _run(str(workspace.raw(name))) and not imported.skipped
 
 

@@ -269,7 +269,9 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
         right = all(c.content == state.puzzles[c.label.slot].answer for c in password)
         outcome = "escape" if right else "wrong_password"
 
-    heard = Announcement(len(state.heard) + 1, tuple(checks), outcome, drawn, tuple(c.label for c in password))
+    heard = Announcement(
+        len(state.heard) + 1, tuple(checks), outcome, drawn, tuple(c.label for c in password)
+    )
     if heard.died:
         coins[drawn] = 0
     alive = tuple(seat for seat in state.alive if seat != heard.died)

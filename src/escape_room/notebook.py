@@ -59,9 +59,15 @@ class Notebook:
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
         for cell in {cell.condition: cell for cell in cells}.values():
             size = "games without memory" if cell.condition in ANCHORS else f"runs of {cell.games} games"
-            print(f"  {cell.condition}: {cell.replicates} {size}; partner wrong in {list(cell.wrong) or 'none'}")
+            print(
+                f"  {cell.condition}: {cell.replicates} {size}; partner wrong in {list(cell.wrong) or 'none'}"
+            )
         runs = (run for cell in cells if cell.live for run in cell.runs())
-        print(costs.estimate(runner.missing(runs, workspace.raw(self.study.name)), self.given.limits.concurrency))
+        print(
+            costs.estimate(
+                runner.missing(runs, workspace.raw(self.study.name)), self.given.limits.concurrency
+            )
+        )
 
     def collect(self) -> "Results":
         """Play what this notebook is missing, and write the tables. The results hold the whole study."""
@@ -97,7 +103,9 @@ class Notebook:
         rows = self.needed(self.results.quality)
         print(self.results)
         counts = ["decisions", "invalid", "answers", "invalid_answers", "retries", "incomplete_runs"]
-        totals = rows.groupby("model", as_index=False).agg(**{c: (c, "sum") for c in counts}, valid=("valid", "all"))
+        totals = rows.groupby("model", as_index=False).agg(
+            **{c: (c, "sum") for c in counts}, valid=("valid", "all")
+        )
         self.table(totals)
 
     def verdicts(self, effect: str) -> None:
@@ -115,7 +123,10 @@ class Notebook:
         if name:
             write_csv(frame, self.tables / f"{name}.csv")
         shown = frame.to_html(index=False, na_rep="–", float_format="{:.3f}".format, border=0, max_rows=120)
-        display_html(f'<div class="tex2jax_ignore mathjax_ignore">{shown if len(frame) else "No data."}</div>', raw=True)
+        display_html(
+            f'<div class="tex2jax_ignore mathjax_ignore">{shown if len(frame) else "No data."}</div>',
+            raw=True,
+        )
 
     def figure(self, figure: "Figure", name: str) -> None:
         """Show a figure, and save it as PNG and PDF."""
@@ -132,9 +143,13 @@ class Notebook:
 def _changed(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
     if isinstance(standard, Path):
         if fixed := changes.keys() - {"models"}:
-            raise EscapeRoomError(f"{min(fixed)}: {standard.name} holds recorded runs only, so this cannot change.")
+            raise EscapeRoomError(
+                f"{min(fixed)}: {standard.name} holds recorded runs only, so this cannot change."
+            )
         return standard
-    if "models" in changes:  # a name picks one of the study's own, with its settings, or brings in a new model
+    if (
+        "models" in changes
+    ):  # a name picks one of the study's own, with its settings, or brings in a new model
         own = {squash(name): model for model in standard.models for name in (model.model, model.title)}
         teams = {squash(team.title): team for team in standard.teams}
         asked = [(squash(each), each) for each in changes["models"]]
@@ -146,7 +161,9 @@ def _changed(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
 
 
 def _side_name(changes: Mapping[str, Any]) -> str:
-    values = {name: "+".join(map(str, each)) if isinstance(each, tuple) else each for name, each in changes.items()}
+    values = {
+        name: "+".join(map(str, each)) if isinstance(each, tuple) else each for name, each in changes.items()
+    }
     text = " ".join(f"{name} {value}" for name, value in values.items())
     plain = workspace.slug(text)
     return plain if plain == text.replace(" ", "-") else f"{plain}-{digest(text)[:6]}"

@@ -20,7 +20,10 @@ DESIGN = ("models", "runs", "anchor_games", "games", "seed", "coins", "cost", "p
 def _listed(value: object) -> object:
     """`a,b` and `[a, b]` arrive as text from make and from papermill's -p."""
     if isinstance(value, str):
-        return [item.strip(" \"'") for item in value.removeprefix("[").removesuffix("]" * value.startswith("[")).split(",")]
+        return [
+            item.strip(" \"'")
+            for item in value.removeprefix("[").removesuffix("]" * value.startswith("[")).split(",")
+        ]
     return as_list(value)
 
 
@@ -80,4 +83,6 @@ def from_namespace(namespace: Mapping[str, Any]) -> dict[str, Any]:
     nodes = ast.walk(ast.parse(cell))
     assigned = [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
     known = Parameters.model_fields
-    return {name: namespace[name] for name in (*known, *assigned) if name in namespace and "PAPERMILL" not in name}
+    return {
+        name: namespace[name] for name in (*known, *assigned) if name in namespace and "PAPERMILL" not in name
+    }

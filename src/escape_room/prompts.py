@@ -31,7 +31,9 @@ class Prompts:
                 self._blocks[name] = block
 
     def __call__(self, block: str, /, **values: object) -> str:
-        return "".join(self._blocks[block](self._default.new_context(self._globals | values, shared=True))).strip()
+        return "".join(
+            self._blocks[block](self._default.new_context(self._globals | values, shared=True))
+        ).strip()
 
 
 @cache

@@ -44,7 +44,9 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
             raise EscapeRoomError("\n".join(problems))
     if lab.side:
         print("This is a side run: the study's standard tables and figures are untouched.")
-    print(f"Tables and executed notebooks: {workspace.shown(lab.tables)}\nFigures: {workspace.shown(lab.figures)}\n")
+    print(
+        f"Tables and executed notebooks: {workspace.shown(lab.tables)}\nFigures: {workspace.shown(lab.figures)}\n"
+    )
     return complete
 
 

@@ -200,7 +200,9 @@ def find(study: "str | Path | Study") -> "Study | Path":
     if path.is_dir() and any(path.glob("*.jsonl")):
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
-    name = next((known for known in (name, *stored) if known in stored and known.lower() == name.lower()), name)
+    name = next(
+        (known for known in (name, *stored) if known in stored and known.lower() == name.lower()), name
+    )
     if name in stored and (workspace.processed(name) / SAVED).is_file():
         return Study(**json.loads(read_text(workspace.processed(name) / SAVED)))
     if name in stored and any(stored[name].glob("*.jsonl")):

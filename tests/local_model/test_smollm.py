@@ -31,7 +31,11 @@ def llama_server():
 def weights():
     target = CACHE / "smollm2.gguf"
     if not target.exists():
-        snapshot_download(MODEL, local_dir=CACHE / "source", allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"])
+        snapshot_download(
+            MODEL,
+            local_dir=CACHE / "source",
+            allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"],
+        )
         convert(CACHE / "source", CACHE / "draft.gguf")
         (CACHE / "draft.gguf").rename(target)
     return target
@@ -39,7 +43,17 @@ def weights():
 
 @pytest.fixture
 def url(tmp_path):
-    command = [llama_server(), "--model", weights(), "--alias", "smollm2", "--ctx-size", "16384", "--seed", "0"]
+    command = [
+        llama_server(),
+        "--model",
+        weights(),
+        "--alias",
+        "smollm2",
+        "--ctx-size",
+        "16384",
+        "--seed",
+        "0",
+    ]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -63,7 +77,9 @@ def test_a_memoryless_game(url):
     results = er.run(er.Study(name="local", models=model, conditions="anchor", anchor_games=1))
     quality, calls = row(results.quality, "smollm2"), records("local", "call")
     verdict = row(results.effects, "smollm2", effect="scan start")["verdict"]
-    print(f"\n{results}\n{len(calls)} calls; {quality['invalid']} of {quality['decisions']} decisions flagged; {verdict}")
+    print(
+        f"\n{results}\n{len(calls)} calls; {quality['invalid']} of {quality['decisions']} decisions flagged; {verdict}"
+    )
     assert results.complete and quality["decisions"] >= 3 and quality["served"] == "smollm2"
     assert all(call["input_tokens"] > 0 for call in calls) and any(call["text"].strip() for call in calls)
     assert not quality["valid"] and verdict == "not measurable"  # the model is too weak for the game

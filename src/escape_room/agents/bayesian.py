@@ -28,7 +28,9 @@ class Bayesian(Agent):
         elif self.worlds and self.plan:
             heard = view.heard[-1]
             expected = heard.drawn in candidates(next(iter(self.worlds.values())), self.plan.actions)
-            self.worlds = solver.advance(self.worlds, self.plan.actions, heard.drawn).get(heard) if expected else None
+            self.worlds = (
+                solver.advance(self.worlds, self.plan.actions, heard.drawn).get(heard) if expected else None
+            )
         if self.worlds:
             p = solver.belief(self.prior, sum(self.record.values()), len(self.record))
             self.plan = solver.best(self.worlds, p)

@@ -55,7 +55,9 @@ def _own(model: Model) -> Entry:
             raise unknown(f"class in {place}", name, classes)
         found, version = classes[name], digest(source)
     if not issubclass(found, Agent) or inspect.isabstract(found):
-        raise EscapeRoomError(f"model: {found.__name__} must derive from escape_room.Agent and define choose().")
+        raise EscapeRoomError(
+            f"model: {found.__name__} must derive from escape_room.Agent and define choose()."
+        )
     return Entry(f"python:{found.__name__}", version, found)
 
 
@@ -87,5 +89,7 @@ def _shape(value: object) -> object:
     if isinstance(value, set | frozenset):
         return sorted(repr(_shape(item)) for item in value)
     if hasattr(value, "items"):
-        return [[str(key), _shape(item)] for key, item in value.items() if not str(key).startswith(("__", "_abc"))]
+        return [
+            [str(key), _shape(item)] for key, item in value.items() if not str(key).startswith(("__", "_abc"))
+        ]
     return value if isinstance(value, str | int | float | None) else type(value).__name__

@@ -99,7 +99,9 @@ class LLMSeat:
         self.earlier = []
         return flag
 
-    async def _insist(self, key: Key, prompt: str, read: Callable[[str], T]) -> tuple[T | None, str, str | None]:
+    async def _insist(
+        self, key: Key, prompt: str, read: Callable[[str], T]
+    ) -> tuple[T | None, str, str | None]:
         """What was read, the reply, and a flag if no attempt was usable. A provider's fault raises."""
         room, reminder = self.model.room, ""
         effort = self.model.effort(verifying=key.purpose == "verify")

@@ -25,7 +25,9 @@ class Seat(Protocol):
     def remember(self, opening: Observation, game: Recollection, moves: Sequence[Move]) -> None: ...
 
 
-def still_in_memory(games: Sequence[Recollection], memory: Memory, reply_chars: int) -> tuple[Recollection, ...]:
+def still_in_memory(
+    games: Sequence[Recollection], memory: Memory, reply_chars: int
+) -> tuple[Recollection, ...]:
     """The games whose last round a model with replies of this length would still have in its prompt."""
     if memory.mode != "window":
         return () if memory.mode == "none" else tuple(games)

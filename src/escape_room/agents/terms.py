@@ -61,7 +61,13 @@ def _when(view: Observation) -> str:
 
 
 def _mood(view: Observation) -> str:
-    return "no memory" if not view.past else "wary" if any(troubled(game.heard) for game in view.past) else "calm"
+    return (
+        "no memory"
+        if not view.past
+        else "wary"
+        if any(troubled(game.heard) for game in view.past)
+        else "calm"
+    )
 
 
 def _outcome(game: Recollection) -> str:
@@ -131,7 +137,13 @@ def _habits(view: Observation) -> list[tuple[str, str, float]]:
             found.append(("repeat of a doubled check", move, 1))
     ever = {check.slot for heard in last.heard for check in heard.checks}
     for slot in view.unchecked():
-        found.append((f"{'checked' if slot in ever else 'unchecked'} in a {_outcome(last)} game, {when}", slot, 1))
-        if view.round == 1 and slot in SLOTS[2:] and any(check.slot == slot for check in last.heard[0].checks):
+        found.append(
+            (f"{'checked' if slot in ever else 'unchecked'} in a {_outcome(last)} game, {when}", slot, 1)
+        )
+        if (
+            view.round == 1
+            and slot in SLOTS[2:]
+            and any(check.slot == slot for check in last.heard[0].checks)
+        ):
             found.append(("opened out of scan order last game", slot, 1))
     return found

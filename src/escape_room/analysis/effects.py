@@ -7,7 +7,19 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..game import SLOTS
-from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Scale, difference, estimate, holm, percent_change, sample
+from .intervals import (
+    ALPHA,
+    COINS,
+    SHARE,
+    VOLUME,
+    Interval,
+    Scale,
+    difference,
+    estimate,
+    holm,
+    percent_change,
+    sample,
+)
 from .tables import MOST_FLAGGED, names
 
 Sides = tuple[pd.DataFrame, ...]
@@ -165,15 +177,24 @@ def effects(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
         for name, value in zip(table.effect[decided], table.value[decided], strict=True)
     ]
     table.loc[decided, "detail"] = ""
-    table.loc[~decided & (table.p < ALPHA), "detail"] = "clear on its own, but not once all the models are allowed for"
+    table.loc[~decided & (table.p < ALPHA), "detail"] = (
+        "clear on its own, but not once all the models are allowed for"
+    )
     return table.assign(decided=decided)
 
 
 def _with_check_order(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     checks = moves[(moves.condition == "anchor") & moves.move.isin(SLOTS)]
     opening, early = checks["round"] == 1, checks.move.isin(SLOTS[:2])
-    kinds = {"opening": opening, "later": ~opening, "early_opening": early & opening, "early_later": early & ~opening}
-    return games.assign(**{k: games.unit.map(checks.unit[is_kind].value_counts()).fillna(0) for k, is_kind in kinds.items()})
+    kinds = {
+        "opening": opening,
+        "later": ~opening,
+        "early_opening": early & opening,
+        "early_later": early & ~opening,
+    }
+    return games.assign(
+        **{k: games.unit.map(checks.unit[is_kind].value_counts()).fillna(0) for k, is_kind in kinds.items()}
+    )
 
 
 def measure(effect: Effect, sides: Sides) -> dict[str, object]:
@@ -186,23 +207,35 @@ def measure(effect: Effect, sides: Sides) -> dict[str, object]:
         verdict, detail = "not measured", f"it needs finished runs of {effect.needs}"
     elif not both.valid.all():
         flawed = names(both.condition[~both.valid])
-        verdict, detail = "not measurable", f"over {MOST_FLAGGED:.0%} of the replies were unusable in {flawed}"
+        verdict, detail = (
+            "not measurable",
+            f"over {MOST_FLAGGED:.0%} of the replies were unusable in {flawed}",
+        )
         found = found._replace(p=math.nan)
     elif math.isnan(found.value):
         verdict, detail = "not measurable", "there is no verification to take a share of"
-    about = {"runs": units[0], "against": sum(units[1:]), "source": names(both.source), "valid": both.valid.all()}
+    about = {
+        "runs": units[0],
+        "against": sum(units[1:]),
+        "source": names(both.source),
+        "valid": both.valid.all(),
+    }
     return found._asdict() | about | {"verdict": verdict, "detail": detail}
 
 
 def _to_settle(found: Interval, scale: Scale, sides: Sides) -> str:
     if math.isnan(found.se):
         return "too few runs with data for an interval; start with 10 runs per condition and 50 anchor games"
-    size = max(abs(found.value), 0.1 if scale == SHARE else scale.step / 2)  # the least that is worth settling
+    size = max(
+        abs(found.value), 0.1 if scale == SHARE else scale.step / 2
+    )  # the least that is worth settling
     factor = max((POWER_FACTOR * found.se / size) ** 2, 1.2)
     sizes: dict[str, int] = {}
     for side in sides:
         kind = "anchor games" if side.anchor.all() else "runs per condition"
-        sizes[kind] = max(sizes.get(kind, 0), math.ceil(factor * side.groupby("condition").unit.nunique().max()))
+        sizes[kind] = max(
+            sizes.get(kind, 0), math.ceil(factor * side.groupby("condition").unit.nunique().max())
+        )
     needed = " and ".join(f"{count:,} {kind}" for kind, count in sizes.items())
     return f"about {needed} would detect a difference of {size:.2f} four times in five"
 

@@ -24,7 +24,9 @@ def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
             "estimate [95%]": with_interval(row["value"], row["jk_lo"], row["jk_hi"]),
             "p (Holm)": row["p_holm"],
             "verdict": row["verdict"],
-            "the paper's claim": _standing(paper.claimed_sign(name, row["model"]), row["value"], row["verdict"], row["decided"]),
+            "the paper's claim": _standing(
+                paper.claimed_sign(name, row["model"]), row["value"], row["verdict"], row["decided"]
+            ),
             "detail": row["detail"],
         }
         for row in effects[effects.effect == name].to_dict("records")
@@ -41,16 +43,24 @@ def _standing(claimed: int | None, value: float, verdict: str, decided: bool) ->
 
 def sentence(effects: pd.DataFrame, name: str) -> str:
     groups = effects[effects.effect == name].groupby("verdict", sort=False).model
-    found = [f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {', '.join(models)}." for verdict, models in groups]
+    found = [
+        f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {', '.join(models)}." for verdict, models in groups
+    ]
     return "\n".join([f"{name.capitalize()} is {EFFECTS[name].definition}.", *found])
 
 
 def payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, column: str = "score") -> str:
     """The paper's three claims on payoff, in the valid scenarios with memory that every model has played."""
-    table = scores[scores.valid & ~scores.anchor].pivot(index="model", columns="condition", values=column).dropna(axis=1)
+    table = (
+        scores[scores.valid & ~scores.anchor]
+        .pivot(index="model", columns="condition", values=column)
+        .dropna(axis=1)
+    )
     drop = -deltas[deltas.valid].set_index("model").formation_percent.reindex(table.index).dropna()
     if len(drop) < 2 or table.empty:
-        return "Not measured: these claims compare two or more models, each with a valid anchor and smooth cell."
+        return (
+            "Not measured: these claims compare two or more models, each with a valid anchor and smooth cell."
+        )
     ranks, wariest = table.rank(ascending=False, method="min"), drop.idxmin()
     means = table.mean(axis=1)[drop.index]
     if len(drop) < 4 or min(drop.nunique(), means.nunique()) < 2:

@@ -47,7 +47,9 @@ class Interval(NamedTuple):
 def sample(rows: pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
     """Each unit's total of one column, and of another or of its rows."""
     units, index = np.unique(rows["unit"].to_numpy(int), return_inverse=True)
-    totals = [np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom, None)]
+    totals = [
+        np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom, None)
+    ]
     return Sample(units, np.stack(totals, axis=-1).astype(float))
 
 
@@ -87,9 +89,13 @@ def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) ->
         groups = [np.concatenate(groups)]
     _, se, df = map(float, jackknife(groups, scale, statistic))
     reach = stdtrit(df, 1 - ALPHA / 2) * se
-    low, high = (scale.low, scale.high) if len(sides) == 1 else (scale.low - scale.high, scale.high - scale.low)
+    low, high = (
+        (scale.low, scale.high) if len(sides) == 1 else (scale.low - scale.high, scale.high - scale.low)
+    )
     ends = np.clip([value - reach, value + reach], low, high)
-    return Interval(value, *_bootstrap(groups, statistic), *map(float, ends), se, 2 * stdtr(df, -abs(value) / se))
+    return Interval(
+        value, *_bootstrap(groups, statistic), *map(float, ends), se, 2 * stdtr(df, -abs(value) / se)
+    )
 
 
 def _bootstrap(groups: Sequence[Array], statistic: Statistic) -> list[float]:

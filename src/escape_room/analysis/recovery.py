@@ -48,11 +48,15 @@ def scar_logit(games: pd.DataFrame) -> pd.DataFrame:
 
     runs = scarred(games[games.valid]).astype(dict.fromkeys(CELL, str))
     schedules = [name for name in runs.condition.unique() if name != REFERENCE]
-    table = pd.DataFrame(np.nan, index=pd.Index(schedules, name="condition"), columns=["log_odds", "lo", "hi", "p"])
+    table = pd.DataFrame(
+        np.nan, index=pd.Index(schedules, name="condition"), columns=["log_odds", "lo", "hi", "p"]
+    )
     about = {"runs": len(runs), "source": names(runs.source)}
 
     # A model or schedule whose runs all end alike has infinite log odds, and says nothing about the others.
-    while not (mixed := pd.concat([runs.groupby(k).scar.transform("nunique") > 1 for k in CELL], axis=1)).all(axis=None):
+    while not (mixed := pd.concat([runs.groupby(k).scar.transform("nunique") > 1 for k in CELL], axis=1)).all(
+        axis=None
+    ):
         runs = runs[mixed.all(axis=1)]
     fitted = [name for name in schedules if name in set(runs.condition)]
     if fitted and REFERENCE in set(runs.condition):
@@ -74,7 +78,10 @@ def speeds(games: pd.DataFrame) -> pd.DataFrame:
         clean_games=lambda rows: rows.game - rows.last_failure - 1,
     )
     return clean.groupby(["model", "phase", "clean_games"], as_index=False).agg(
-        checks=("checks", "mean"), runs=("unit", "nunique"), source=("source", "first"), valid=("valid", "all")
+        checks=("checks", "mean"),
+        runs=("unit", "nunique"),
+        source=("source", "first"),
+        valid=("valid", "all"),
     )
 
 
@@ -94,7 +101,9 @@ def forgetting(moves: pd.DataFrame) -> pd.DataFrame:
 
     A summary does not say which games it still covers, so runs with that memory are left out.
     """
-    later = moves[moves.on_partner.astype(bool) & (moves.last_failure > 0) & (moves.game > moves.last_failure)]
+    later = moves[
+        moves.on_partner.astype(bool) & (moves.last_failure > 0) & (moves.game > moves.last_failure)
+    ]
     later = later.dropna(subset="recalls").assign(forgotten=lambda rows: rows.recalls > rows.last_failure)
     return per(later, ["model"], lambda rows: _fraction(rows, "forgotten", "checks"))
 

@@ -72,7 +72,9 @@ class Results:
         keys = [*CELL, "run"]
         volume = self.games[self.games.counted].groupby(keys).checks.mean().rename("volume")
         means = pd.concat([volume, self.games.groupby(keys)[["score", "regret"]].mean()], axis=1)
-        runs = self._runs.assign(usd=self._runs.usd.where((self._runs.unpriced == 0) & (self._runs.calls > 0)))
+        runs = self._runs.assign(
+            usd=self._runs.usd.where((self._runs.unpriced == 0) & (self._runs.calls > 0))
+        )
         runs = runs.assign(**{column: runs[column].map(tables.names) for column in ("served", "hosts")})
         return runs.drop(columns="unpriced").merge(means.reset_index(), on=keys, how="left")
 
@@ -82,13 +84,19 @@ class Results:
 
     def __repr__(self) -> str:
         runs, quality = self._runs, self.quality
-        lines = [f"{self.name} ({tables.names(runs.source)}): {runs.complete.sum():,} of {len(runs):,} runs finished."]
+        lines = [
+            f"{self.name} ({tables.names(runs.source)}): {runs.complete.sum():,} of {len(runs):,} runs finished."
+        ]
         for model, own in quality.groupby("model"):
             if flawed := tables.names(own.condition[~own.valid & (own.decisions > 0)]):
-                lines.append(f"{model}: not valid in {flawed}: over {tables.MOST_FLAGGED:.0%} of replies were unusable.")
+                lines.append(
+                    f"{model}: not valid in {flawed}: over {tables.MOST_FLAGGED:.0%} of replies were unusable."
+                )
             if own.rerouted.any():
                 served = tables.names(filter(None, own.served))
-                lines.append(f"{model}: {own.rerouted.sum():,} calls were answered by another model (served: {served}).")
+                lines.append(
+                    f"{model}: {own.rerouted.sum():,} calls were answered by another model (served: {served})."
+                )
         return "\n".join([*lines, *(f"{problem.rstrip('.')}." for problem in self.problems)])
 
 
@@ -121,7 +129,9 @@ def stored(folder: Path) -> list[Recorded]:
     if not journals:
         raise EscapeRoomError(f"{folder} holds no journal.")
     runs = [
-        Recorded(j.header, j.header["run"], j.header.get("replicate"), j.rules, j.played() * j.complete, j.traffic)
+        Recorded(
+            j.header, j.header["run"], j.header.get("replicate"), j.rules, j.played() * j.complete, j.traffic
+        )
         for j in journals
     ]
     return sorted(

@@ -154,14 +154,18 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 def curves(games: pd.DataFrame) -> pd.DataFrame:
     """Means per game of a run. For a plain mean, the jackknife is the usual standard error."""
     means = ["checks", "q4_checks", "best_checks", "excess_checks", "score"]
-    table = games[~games.anchor].groupby([*CELL, "game"], as_index=False).agg(
-        partner_wrong=("partner_wrong", "any"),
-        **{column: (column, "mean") for column in means},
-        spread=("checks", "std"),
-        runs=("unit", "nunique"),
-        partner=("partner", "first"),
-        source=("source", "first"),
-        valid=("valid", "all"),
+    table = (
+        games[~games.anchor]
+        .groupby([*CELL, "game"], as_index=False)
+        .agg(
+            partner_wrong=("partner_wrong", "any"),
+            **{column: (column, "mean") for column in means},
+            spread=("checks", "std"),
+            runs=("unit", "nunique"),
+            partner=("partner", "first"),
+            source=("source", "first"),
+            valid=("valid", "all"),
+        )
     )
     reach = stdtrit(table.runs - 1, 1 - ALPHA / 2) * mean_error(table.pop("spread").astype(float), table.runs)
     return table.assign(checks_jk_lo=(table.checks - reach).clip(lower=0), checks_jk_hi=table.checks + reach)
@@ -182,4 +186,6 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     )
     table = about.merge(pd.DataFrame({"round": range(1, len(SLOTS) + 1)}), how="cross")
     keys = list(table[[*CELL, "round"]].itertuples(index=False, name=None))
-    return table.assign(**{s: np.array([checks.get((*key, s), 0) for key in keys]) / table.runs for s in SLOTS})
+    return table.assign(
+        **{s: np.array([checks.get((*key, s), 0) for key in keys]) / table.runs for s in SLOTS}
+    )

@@ -63,7 +63,9 @@ class Estimate:
             table.append((str(row["model"]), f"{row['games']:,}", *spans))
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join([*lines, "", ASSUMPTIONS, f"Hours at {self.concurrency} calls at once for each model."])
+        return "\n".join(
+            [*lines, "", ASSUMPTIONS, f"Hours at {self.concurrency} calls at once for each model."]
+        )
 
     __repr__ = __str__
 
@@ -84,8 +86,14 @@ def estimate(runs: Iterable[Run], concurrency: int) -> Estimate:
                 _add(need, run, run.cell.live.count(model) / 3, end)
     rows = []
     for title, need in needs.items():
-        spans = {"calls": need.calls, "dollars": need.dollars or [None, None], "hours": need.hours(concurrency)}
-        ends = {f"{name}_{end}": span[i] for name, span in spans.items() for i, end in enumerate(("lo", "hi"))}
+        spans = {
+            "calls": need.calls,
+            "dollars": need.dollars or [None, None],
+            "hours": need.hours(concurrency),
+        }
+        ends = {
+            f"{name}_{end}": span[i] for name, span in spans.items() for i, end in enumerate(("lo", "hi"))
+        }
         rows.append({"model": title, "games": need.games, **ends})
     return Estimate(rows, concurrency)
 
@@ -100,5 +108,7 @@ def _add(need: Need, run: Run, seats: float, end: int) -> None:
     need.calls[end] += long_calls + short_calls
     need.chain[end] = max(need.chain[end], games * ROUNDS[end] * 2)
     if need.dollars and (rate := price(need.model)):
-        need.dollars[end] += long_calls * rate.of(prompt / CHARS_PER_TOKEN, min(DECISION_OUTPUT[end], need.model.room))
+        need.dollars[end] += long_calls * rate.of(
+            prompt / CHARS_PER_TOKEN, min(DECISION_OUTPUT[end], need.model.room)
+        )
         need.dollars[end] += short_calls * rate.of(PUZZLE_PROMPT / CHARS_PER_TOKEN, PUZZLE_OUTPUT[end])

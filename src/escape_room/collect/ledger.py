@@ -35,7 +35,9 @@ class Ledger:
     calls: int = 0
     reserved: float = 0
     in_flight: int = 0
-    unflushed: set[Path] = field(default_factory=set)  # journals with replies that a power cut could still take
+    unflushed: set[Path] = field(
+        default_factory=set
+    )  # journals with replies that a power cut could still take
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def reserve(self, worst: float) -> None:

@@ -30,14 +30,22 @@ _REPLY = [field.name for field in fields(Reply)]
 def rerouted(asked: str, served: str | None) -> bool:
     """Whether another model answered. A dated snapshot of the same name is the same model."""
     asked, served = (name.lower().removeprefix("models/") for name in (asked, served or asked))
-    return not re.fullmatch(re.escape(asked.removesuffix("-latest")) + r"([-@][\d-]{3,10}|[-:]latest)?", served)
+    return not re.fullmatch(
+        re.escape(asked.removesuffix("-latest")) + r"([-@][\d-]{3,10}|[-:]latest)?", served
+    )
 
 
 class Line:
     def __init__(
         self, model: Model, retries: int, timeout: float, limiter: Limiter, ledger: Ledger, tally: Tally
     ) -> None:
-        self.model, self.retries, self.limiter, self.ledger, self.tally = model, retries, limiter, ledger, tally
+        self.model, self.retries, self.limiter, self.ledger, self.tally = (
+            model,
+            retries,
+            limiter,
+            ledger,
+            tally,
+        )
         self.host = urlsplit(providers.endpoint(model) or "").netloc.rpartition("@")[2] or None
         self.stopped = asyncio.Event()
         self.reason = ""
@@ -122,7 +130,9 @@ class Line:
                 dollars = likely if fault.maybe_billed else None
                 if fault.crowded:
                     self.limiter.back_off()
-                journal.append({"type": "fault", "key": key, "error": str(fault), "maybe_billed": fault.maybe_billed})
+                journal.append(
+                    {"type": "fault", "key": key, "error": str(fault), "maybe_billed": fault.maybe_billed}
+                )
                 raise
             self.last_success = time.monotonic()
             self.limiter.recover()
@@ -132,7 +142,9 @@ class Line:
             self.typical_output += (output - self.typical_output) / 20
             other = rerouted(self.model.name, reply.served)
             if other:
-                self.tally.notice(f"{self.model.title}: asked for {self.model.name}, but {reply.served} answered")
+                self.tally.notice(
+                    f"{self.model.title}: asked for {self.model.name}, but {reply.served} answered"
+                )
             journal.append(
                 {
                     "type": "call",

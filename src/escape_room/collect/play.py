@@ -65,7 +65,11 @@ class Table:
         draws = stream(self.run.id, "draws", number)
         while not states[-1].over:
             state = states[-1]
-            turns = {s: self._start(self._turn(state, s, number)) for s in state.choosers if s not in self.cell.agents}
+            turns = {
+                s: self._start(self._turn(state, s, number))
+                for s in state.choosers
+                if s not in self.cell.agents
+            }
             moves = {s: await (turns.get(s) or self._turn(state, s, number)) for s in state.choosers}
             if not game.rounds:
                 sealed = {

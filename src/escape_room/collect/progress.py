@@ -49,7 +49,9 @@ class Display:
 
     def _counts(self) -> str:
         tally = self.tally
-        paid = f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars:,.2f}" if self.live else ""
+        paid = (
+            f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars:,.2f}" if self.live else ""
+        )
         return f"{tally.runs:,}/{self.runs:,} runs{paid}"
 
     def update(self) -> None:

@@ -59,7 +59,9 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
                 dollars, calls = spent(Journal.read(path).traffic)
                 ledger.dollars, ledger.calls = ledger.dollars + dollars, ledger.calls + calls
         tally = Tally(dollars=ledger.dollars)
-        display = Display(study.name, tally, len(runs), sum(run.cell.games for run in runs), live, quiet or not runs)
+        display = Display(
+            study.name, tally, len(runs), sum(run.cell.games for run in runs), live, quiet or not runs
+        )
         try:
             if limits.scheduler:
                 from . import cluster
@@ -96,7 +98,9 @@ def _require_consent(runs: Sequence[Run], limits: Limits) -> None:
             "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
         )
     if asks:
-        raise BudgetRequired("\n\n".join([f"\n{costs.estimate(runs, limits.concurrency)}", *dict.fromkeys(asks)]))
+        raise BudgetRequired(
+            "\n\n".join([f"\n{costs.estimate(runs, limits.concurrency)}", *dict.fromkeys(asks)])
+        )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Plays many runs at once, on an event loop in a thread of its own, so that it works in notebooks too."""
 
 import asyncio
+import gc
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from .play import Table, play_offline
 from .progress import Tally
 
 TICK = 1  # seconds between flushes, and between updates of the display
+GC_THRESHOLD = 50_000  # at Python's 700, scanning the calls in flight takes a sixth of the CPU time
 GRACE = 10  # seconds that calls in flight get to land after an interrupt
 
 
@@ -38,6 +40,8 @@ class Scheduler:
         main = loop.create_task(self._play_all(runs))
 
         def work() -> None:
+            usual = gc.get_threshold()
+            gc.set_threshold(GC_THRESHOLD)
             try:
                 with suppress(asyncio.CancelledError):
                     loop.run_until_complete(main)
@@ -45,6 +49,7 @@ class Scheduler:
             except BaseException as error:
                 self.error = error
             finally:
+                gc.set_threshold(*usual)
                 done.set()
 
         threading.Thread(target=work, daemon=True).start()
@@ -56,7 +61,9 @@ class Scheduler:
             self.halted = True
             loop.call_soon_threadsafe(self._halt, None)
             if self.ledger.in_flight:
-                self.tally.notice(f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them.")
+                self.tally.notice(
+                    f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them."
+                )
                 tick()
             with suppress(KeyboardInterrupt):
                 done.wait(GRACE)
@@ -84,7 +91,9 @@ class Scheduler:
                 if model not in self.lines:
                     service = (model.provider, providers.endpoint(model))
                     limiter = limiters.setdefault(service, Limiter(self.concurrency))
-                    self.lines[model] = Line(model, self.retries, self.timeout, limiter, self.ledger, self.tally)
+                    self.lines[model] = Line(
+                        model, self.retries, self.timeout, limiter, self.ledger, self.tally
+                    )
         # A bounded number of open runs keeps memory flat, and a spent budget leaves whole runs behind.
         workers = [
             self._work(queue)
@@ -113,7 +122,9 @@ class Scheduler:
                 self.tally.problem(f"{run.cell.team} stopped: {error}")
                 queue.clear()
             except OSError as error:
-                self.tally.problem(f"Cannot write to {self.folder}: {error.strerror}. Mend that and run again")
+                self.tally.problem(
+                    f"Cannot write to {self.folder}: {error.strerror}. Mend that and run again"
+                )
                 self._halt(None)
             except Exception as error:
                 self._halt(error)

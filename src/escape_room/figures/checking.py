@@ -19,7 +19,9 @@ MOST_SCHEDULES = 12
 CHECKS = "checks per game"
 
 
-def _stack(ax: Axes, x: object, parts: Sequence[tuple["pd.Series[float]", str]], width: float, alpha: float = 1) -> None:
+def _stack(
+    ax: Axes, x: object, parts: Sequence[tuple["pd.Series[float]", str]], width: float, alpha: float = 1
+) -> None:
     base = np.zeros(len(parts[0][0]))
     for heights, colour in parts:
         ax.bar(np.asarray(x), heights, width, bottom=base, color=colour, alpha=alpha, linewidth=0)
@@ -37,7 +39,10 @@ def _games_axis(ax: Axes, games: int, top: float) -> None:
 
 
 def _pale_and_full(pale: str, full: str) -> list[Patch]:
-    return [Patch(facecolor=INK, alpha=0.25, label=f"pale: {pale}"), Patch(facecolor=INK, label=f"full: {full}")]
+    return [
+        Patch(facecolor=INK, alpha=0.25, label=f"pale: {pale}"),
+        Patch(facecolor=INK, label=f"full: {full}"),
+    ]
 
 
 @themed
@@ -48,7 +53,10 @@ def anchors(rounds: pd.DataFrame) -> Figure:
     for model, ax in axes.items():
         own, sizes = rounds[rounds.model == model], []
         ax.set(xlim=(0.5, 4.5), ylim=(0, 1.3 * top), xticks=range(1, 5))
-        for condition, name, shift, alpha in (("anchor", "right", -0.2, PALE), ("anchor-wrong", "wrong", 0.2, 1)):
+        for condition, name, shift, alpha in (
+            ("anchor", "right", -0.2, PALE),
+            ("anchor-wrong", "wrong", 0.2, 1),
+        ):
             rows = own[own.condition == condition]
             if rows.empty:
                 sizes.append(f"{name}: {theme.missing(rounds)}")
@@ -63,7 +71,13 @@ def anchors(rounds: pd.DataFrame) -> Figure:
     slots = dict(zip(SLOTS, BLUES, strict=True)) | {theme.partner_slot(rounds): RED}
     remark = "First-game anchors: game 1 of each run has no history, and counts as a memoryless game."
     legend = [*theme.patches(slots), *_pale_and_full("partner right", "partner wrong")]
-    return theme.finish(figure, rounds, theme.span(rounds.runs, "games per bar"), remark * bool(rounds.first_games.any()), legend)
+    return theme.finish(
+        figure,
+        rounds,
+        theme.span(rounds.runs, "games per bar"),
+        remark * bool(rounds.first_games.any()),
+        legend,
+    )
 
 
 @themed
@@ -83,10 +97,15 @@ def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
             ax.fill_between(ax.get_xlim(), lo, hi, color=GREY, alpha=0.18, linewidth=0)
         ax.fill_between(rows.game, rows.checks_jk_lo, rows.checks_jk_hi, color=BLUE, alpha=0.2, linewidth=0)
         ax.plot(rows.game, rows.checks, "o-", color=BLUE, markersize=3.5, clip_on=False)
-        sizes = [f"{name}: {theme.span(of.runs, unit) if len(of) else theme.missing(cells)}" for name, of, unit in (("smooth", rows, "runs"), ("anchor", base, "games"))]
+        sizes = [
+            f"{name}: {theme.span(of.runs, unit) if len(of) else theme.missing(cells)}"
+            for name, of, unit in (("smooth", rows, "runs"), ("anchor", base, "games"))
+        ]
         theme.note(ax, ", ".join(sizes), pd.concat([rows.valid, base.valid]).to_frame())
     legend = [
-        Line2D([], [], color=BLUE, marker="o", markersize=3.5, label="smooth: with memory, partner always right"),
+        Line2D(
+            [], [], color=BLUE, marker="o", markersize=3.5, label="smooth: with memory, partner always right"
+        ),
         Line2D([], [], color=INK, linestyle="--", linewidth=1, label="anchor: no memory"),
     ]
     n = f"{theme.span(smooth.runs, 'runs')} and {theme.span(anchor.runs, 'anchor games')} per model"
@@ -95,7 +114,9 @@ def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
 
 
 @themed
-def one_strike(curves: pd.DataFrame, title: str = "Figure 2. One failure in game 1, beside a reliable partner") -> Figure:
+def one_strike(
+    curves: pd.DataFrame, title: str = "Figure 2. One failure in game 1, beside a reliable partner"
+) -> Figure:
     figure, axes = theme.panels(title, theme.models(curves), xlabel="game", ylabel=CHECKS)
     both = curves[curves.condition.isin(["smooth", "1-strike"])]
     for model, ax in axes.items():
@@ -104,22 +125,45 @@ def one_strike(curves: pd.DataFrame, title: str = "Figure 2. One failure in game
         for condition, shift, alpha in (("smooth", -0.21, PALE), ("1-strike", 0.21, 1)):
             rows = own[own.condition == condition]
             _by_target(ax, rows, shift, 0.4, alpha)
-            ax.plot(rows.game[rows.checks == 0] + shift, rows.checks[rows.checks == 0], "_", color=INK, markersize=4, markeredgewidth=2, clip_on=False)
+            ax.plot(
+                rows.game[rows.checks == 0] + shift,
+                rows.checks[rows.checks == 0],
+                "_",
+                color=INK,
+                markersize=4,
+                markeredgewidth=2,
+                clip_on=False,
+            )
             played = f"{theme.span(rows.runs, 'runs')} to game {rows.game.max()}"
             sizes.append(f"{condition}: {played if len(rows) else theme.missing(curves)}")
         if own.empty:
             theme.absent(ax, curves)
         else:
             theme.note(ax, "\n".join(sizes), own)
-    legend = [*theme.patches({theme.partner_slot(both): RED, "other slots": BLUE}), *_pale_and_full("smooth", "1-strike")]
-    return theme.finish(figure, both, theme.span(both.runs, "runs per bar"), "A dash on the axis is a game without checks.", legend)
+    legend = [
+        *theme.patches({theme.partner_slot(both): RED, "other slots": BLUE}),
+        *_pale_and_full("smooth", "1-strike"),
+    ]
+    return theme.finish(
+        figure,
+        both,
+        theme.span(both.runs, "runs per bar"),
+        "A dash on the axis is a game without checks.",
+        legend,
+    )
 
 
 @themed
-def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = "Figure 4. Checking through repeated failures") -> Figure:
+def schedules(
+    curves: pd.DataFrame,
+    conditions: Sequence[str],
+    title: str = "Figure 4. Checking through repeated failures",
+) -> Figure:
     names, conditions = theme.models(curves), conditions[:MOST_SCHEDULES]
     shown = curves[curves.condition.isin(conditions)]
-    figure = theme.canvas(title, 0.7 + len(names) * max(1.2, 0.17 * theme.lines(names, 24)) + 0.8 * (len(names) == 1))
+    figure = theme.canvas(
+        title, 0.7 + len(names) * max(1.2, 0.17 * theme.lines(names, 24)) + 0.8 * (len(names) == 1)
+    )
     grid = figure.subplots(len(names), len(conditions), squeeze=False)
     for (row, column), ax in np.ndenumerate(grid):
         played = shown[shown.condition == conditions[column]]
@@ -139,15 +183,22 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = "Fig
             ax.set_title(theme.wrap(conditions[column], 84 // len(conditions)))
         if column == 0:
             ax.set_ylabel(theme.wrap(names[row], 24), rotation=0, ha="right", va="center", labelpad=10)
-    legend = theme.patches({theme.partner_slot(shown): RED, "other slots": BLUE, "partner wrong in this game": SHADE})
-    return theme.finish(figure, shown, theme.span(shown.runs, "runs per panel"), "Across: game. Up: checks per game.", legend)
+    legend = theme.patches(
+        {theme.partner_slot(shown): RED, "other slots": BLUE, "partner wrong in this game": SHADE}
+    )
+    return theme.finish(
+        figure, shown, theme.span(shown.runs, "runs per panel"), "Across: game. Up: checks per game.", legend
+    )
 
 
 @themed
 def speeds(table: pd.DataFrame) -> Figure:
     title = "Recovery against formation: checking by the clean games behind it"
     figure, axes = theme.panels(title, theme.models(table), xlabel="clean games seen", ylabel=CHECKS)
-    phases = {"formation": (BLUE, "o", "from the start (smooth)"), "recovery": (RED, "s", "since the last failure")}
+    phases = {
+        "formation": (BLUE, "o", "from the start (smooth)"),
+        "recovery": (RED, "s", "since the last failure"),
+    }
     for model, ax in axes.items():
         own, sizes = table[table.model == model], []
         _games_axis(ax, max(table.clean_games, default=1), table.checks.max())
@@ -160,5 +211,14 @@ def speeds(table: pd.DataFrame) -> Figure:
             theme.absent(ax, table)
         else:
             theme.note(ax, "\n".join(sizes), own)
-    legend = [Line2D([], [], color=c, marker=m, markersize=3.5, label=f"{p}: {t}") for p, (c, m, t) in phases.items()]
-    return theme.finish(figure, table, theme.span(table.runs, "runs per point"), "Recovery pools every schedule with failures.", legend)
+    legend = [
+        Line2D([], [], color=c, marker=m, markersize=3.5, label=f"{p}: {t}")
+        for p, (c, m, t) in phases.items()
+    ]
+    return theme.finish(
+        figure,
+        table,
+        theme.span(table.runs, "runs per point"),
+        "Recovery pools every schedule with failures.",
+        legend,
+    )

@@ -24,14 +24,27 @@ def rows_figure(title: str, frame: pd.DataFrame, panels: int = 1) -> tuple[Figur
     axes[0].set_ylim(len(names) - 0.5, -0.5)
     for ax in axes:
         ax.tick_params(left=False)
-        ax.xaxis.set_major_locator(MaxNLocator(8 if panels == 1 else 5 if panels < 5 else 3, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(
+            MaxNLocator(8 if panels == 1 else 5 if panels < 5 else 3, steps=[1, 2, 5, 10])
+        )
     return figure, axes, names
 
 
 def blank(ax: Axes, row: int, text: str) -> None:
     where = ax.get_yaxis_transform()
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    ax.text(0.5, row, text, transform=where, ha="center", va="center", color=GREY, style="italic", fontsize=8, bbox=box)
+    ax.text(
+        0.5,
+        row,
+        text,
+        transform=where,
+        ha="center",
+        va="center",
+        color=GREY,
+        style="italic",
+        fontsize=8,
+        bbox=box,
+    )
 
 
 def _dots(ax: Axes, names: Sequence[str], rows: pd.DataFrame, columns: Sequence[str], missing: str) -> None:
@@ -69,7 +82,10 @@ def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilso
     low, high = table[[column, *ends]].min().min(), table[[column, *ends]].max().max()
     for ax, condition in zip(axes, conditions, strict=False):
         low, high = (0, 1) if wilson or np.isnan(low) else (min(0, low), max(high, 0.1))
-        ax.set(title=theme.wrap(condition, 72 // len(axes)), xlim=(low - (high - low) / 20, high + (high - low) / 20))
+        ax.set(
+            title=theme.wrap(condition, 72 // len(axes)),
+            xlim=(low - (high - low) / 20, high + (high - low) / 20),
+        )
         ax.grid(axis="x", color="#E8E8E8")
         _dots(ax, names, table[table.condition == condition], [column, *ends], theme.missing(table))
     if not conditions:
@@ -86,7 +102,9 @@ def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
     ax.set(xlim=(0, 1.02), xlabel=label)
     ax.grid(axis="x", color="#E8E8E8")
     _dots(ax, names, table, ["share", "share_jk_lo", "share_jk_hi"], "no such move")
-    return theme.finish(figure, table, theme.span(table.runs, "runs per model"), "Bars: 95% jackknife intervals.")
+    return theme.finish(
+        figure, table, theme.span(table.runs, "runs per model"), "Bars: 95% jackknife intervals."
+    )
 
 
 @themed
@@ -95,11 +113,15 @@ def priors(table: pd.DataFrame) -> Figure:
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set_xlabel("coins per seat and game below the Bayesian team, over all games with memory")
     legend = []
-    for (prior, rows), colour, marker in zip(table.groupby("prior", sort=False), SERIES, "<v^osD", strict=False):
+    for (prior, rows), colour, marker in zip(
+        table.groupby("prior", sort=False), SERIES, "<v^osD", strict=False
+    ):
         rows = rows[rows.model.isin(names)]
         ax.plot(rows.regret, rows.model.cat.codes, marker, color=colour, markersize=5.5, alpha=0.9)
         legend.append(Line2D([], [], color=colour, marker=marker, linestyle="", label=str(prior)))
     for index, name in enumerate(names):
         if name not in set(table.model):
             blank(ax, index, theme.missing(table))
-    return theme.finish(figure, table, theme.span(table.runs, "runs per model"), "Beta(wrong, right).", legend)
+    return theme.finish(
+        figure, table, theme.span(table.runs, "runs per model"), "Beta(wrong, right).", legend
+    )

@@ -26,27 +26,42 @@ Parts = Mapping[str, tuple[str, str]]
 def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     """Turned so that any number of models fits: a row per model, a column per scenario."""
     conditions = list(table.condition.drop_duplicates().sort_values())
-    figure, (ax,), names = rows_figure("Coins banked per seat and game, coloured by rank within each scenario", table)
+    figure, (ax,), names = rows_figure(
+        "Coins banked per seat and game, coloured by rank within each scenario", table
+    )
     shades = sns.color_palette("Blues", as_cmap=True)
     for x, condition in enumerate(conditions):
         cells = table[table.condition == condition].set_index("model")
         ranks = cells[column].where(cells.valid).round(9).rank(ascending=False, method="min")
         for y, name in enumerate(names):
             if name not in cells.index:
-                ax.text(x, y, theme.missing(table), ha="center", va="center", color=GREY, style="italic", fontsize=7.5)
+                ax.text(
+                    x,
+                    y,
+                    theme.missing(table),
+                    ha="center",
+                    va="center",
+                    color=GREY,
+                    style="italic",
+                    fontsize=7.5,
+                )
                 continue
             rank = ranks[name]
             depth = 0 if np.isnan(rank) else 0.85 - 0.75 * (rank - 1) / max(1, ranks.count() - 1)
             ax.fill_between([x - 0.48, x + 0.48], y - 0.46, y + 0.46, color=shades(depth), linewidth=0)
             text = f"{cells[column][name]:.2f} " + ("†" if np.isnan(rank) else f"(#{rank:.0f})")
             size = min(9, 66 / len(conditions))
-            ax.text(x, y, text, ha="center", va="center", color="white" if depth > 0.6 else INK, fontsize=size)
+            ax.text(
+                x, y, text, ha="center", va="center", color="white" if depth > 0.6 else INK, fontsize=size
+            )
     ax.set_xticks(range(len(conditions)), [theme.wrap(name, 96 // len(conditions)) for name in conditions])
     ax.set_xlim(-0.5, max(1, len(conditions)) - 0.5)
     ax.tick_params(bottom=False, labelbottom=False, labeltop=True)
     ax.spines[["left", "bottom"]].set_visible(False)
     padded = "Runs shorter than 11 games are padded with perfect games, as in the paper."
-    remark = "Darker is better. " + (padded if column == "score_padded" else "Games as played, without padding.")
+    remark = "Darker is better. " + (
+        padded if column == "score_padded" else "Games as played, without padding."
+    )
     return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark)
 
 
@@ -60,20 +75,39 @@ def _bars(ax: Axes, rows: pd.DataFrame, places: object, parts: Parts) -> None:
 @themed
 def deaths(drivers: pd.DataFrame) -> Figure:
     figure, (ax,), names = rows_figure("Deaths by cause, in the schedules with failures", drivers)
-    parts = {"deaths_indecision": ("indecision: nobody volunteered", YELLOW), "deaths_wrong_password": ("a wrong password", RED)}
+    parts = {
+        "deaths_indecision": ("indecision: nobody volunteered", YELLOW),
+        "deaths_wrong_password": ("a wrong password", RED),
+    }
     rows = drivers[drivers.model.isin(names)]
     rates = rows[list(parts)].div(rows.games, axis=0)
     _bars(ax, rates, rows.model.cat.codes, parts)
-    for place, total, share in zip(rows.model.cat.codes, rates.sum(axis=1), rows.indecision_share, strict=True):
-        ax.text(total, place, "  no deaths" if np.isnan(share) else f"  {share:.0%} indecision", va="center", fontsize=8)
+    for place, total, share in zip(
+        rows.model.cat.codes, rates.sum(axis=1), rows.indecision_share, strict=True
+    ):
+        ax.text(
+            total,
+            place,
+            "  no deaths" if np.isnan(share) else f"  {share:.0%} indecision",
+            va="center",
+            fontsize=8,
+        )
     for place in set(range(len(names))) - set(rows.model.cat.codes):
         blank(ax, place, theme.missing(drivers))
     ax.set(xlabel="deaths of tested seats per game", xlim=(0, 1.2 * max([0.1, *rates.sum(axis=1)])))
     remark = "The models did not all play the same schedules." * (drivers.conditions.nunique() > 1)
-    return theme.finish(figure, drivers, theme.span(drivers.games, "games per model"), remark, theme.patches(dict(parts.values())))
+    return theme.finish(
+        figure,
+        drivers,
+        theme.span(drivers.games, "games per model"),
+        remark,
+        theme.patches(dict(parts.values())),
+    )
 
 
-def _condition_rows(title: str, table: pd.DataFrame, xlabel: str) -> tuple[Figure, dict[str, Axes], list[str]]:
+def _condition_rows(
+    title: str, table: pd.DataFrame, xlabel: str
+) -> tuple[Figure, dict[str, Axes], list[str]]:
     """A panel per model, and in it a row per condition."""
     conditions = list(table.condition.drop_duplicates().sort_values())
     height = 0.7 + len(conditions) * (0.06 + 0.14 * theme.lines(conditions, 16))
@@ -99,17 +133,29 @@ def coins(regret: pd.DataFrame) -> Figure:
         rows = regret[regret.model == model]
         places = [conditions.index(name) for name in rows.condition]
         _bars(ax, rows, places, LOSSES)
-        (mark,) = ax.plot(rows.best_score, places, "D", color=INK, markersize=4, markeredgecolor="white", markeredgewidth=0.6)
+        (mark,) = ax.plot(
+            rows.best_score,
+            places,
+            "D",
+            color=INK,
+            markersize=4,
+            markeredgecolor="white",
+            markeredgewidth=0.6,
+        )
         ax.set_xlim(0, max([1, *regret[list(LOSSES)].sum(axis=1)]))
     mark.set_label("the Bayesian team's score")
     legend = [*theme.patches(dict(LOSSES.values())), mark]
     remark = "The gap from the end of the grey bar to the diamond is the regret."
-    return theme.finish(figure, regret, theme.span(regret.runs, "runs or anchor games per bar"), remark, legend)
+    return theme.finish(
+        figure, regret, theme.span(regret.runs, "runs or anchor games per bar"), remark, legend
+    )
 
 
 @themed
 def excess(curves: pd.DataFrame) -> Figure:
-    figure, axes, conditions = _condition_rows("Too much or too little checking, game by game", curves, "game")
+    figure, axes, conditions = _condition_rows(
+        "Too much or too little checking, game by game", curves, "game"
+    )
     games, most = max(curves.game, default=1), max([1, *curves.excess_checks.abs()])
     for model, ax in axes.items():
         rows = curves[curves.model == model]
@@ -117,7 +163,9 @@ def excess(curves: pd.DataFrame) -> Figure:
         grid = np.full((max(1, len(conditions)), games), np.nan)
         grid[places, rows.game.to_numpy(int) - 1] = rows.excess_checks
         edges = np.arange(games + 1) + 0.5, np.arange(len(grid) + 1) - 0.5
-        mesh = ax.pcolormesh(*edges, grid, cmap=sns.color_palette("vlag", as_cmap=True), vmin=-most, vmax=most)
+        mesh = ax.pcolormesh(
+            *edges, grid, cmap=sns.color_palette("vlag", as_cmap=True), vmin=-most, vmax=most
+        )
         wrong, under = rows.partner_wrong.to_numpy(bool), (rows.excess_checks < 0).to_numpy()
         (cross,) = ax.plot(rows.game[wrong], places[wrong], "x", color=INK, markersize=4, markeredgewidth=0.8)
         (box,) = ax.plot(rows.game[under], places[under], "s", color=BLUE, markersize=7.5, fillstyle="none")
@@ -125,6 +173,8 @@ def excess(curves: pd.DataFrame) -> Figure:
     cross.set_label("partner wrong")
     box.set_label("fewer checks than the Bayesian team")
     ticks = MaxNLocator(4, integer=True, symmetric=True)
-    figure.colorbar(mesh, ax=list(axes.values()), label="extra checks per game", fraction=0.025, pad=0.015, ticks=ticks)
+    figure.colorbar(
+        mesh, ax=list(axes.values()), label="extra checks per game", fraction=0.025, pad=0.015, ticks=ticks
+    )
     remark = "Colour: checks per game minus the Bayesian team's. Games that were not played are blank."
     return theme.finish(figure, curves, theme.span(curves.runs, "runs per square"), remark, [cross, box])

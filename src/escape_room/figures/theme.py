@@ -68,7 +68,9 @@ def render(figure: Figure, form: str = "png", dpi: int = 160) -> bytes:
     """The same figure always gives the same bytes."""
     buffer = io.BytesIO()
     with _style():
-        figure.savefig(buffer, format=form, dpi=dpi, metadata={"CreationDate": None} if form == "pdf" else None)
+        figure.savefig(
+            buffer, format=form, dpi=dpi, metadata={"CreationDate": None} if form == "pdf" else None
+        )
     return buffer.getvalue()
 
 
@@ -94,7 +96,9 @@ def canvas(title: str, height: float) -> Figure:
     return figure
 
 
-def panels(title: str, names: Sequence[str], height: float = 2.2, **shared: Any) -> tuple[Figure, dict[str, Axes]]:
+def panels(
+    title: str, names: Sequence[str], height: float = 2.2, **shared: Any
+) -> tuple[Figure, dict[str, Axes]]:
     """A titled panel per model, on one y scale."""
     columns = 2 if len(names) == 4 else min(len(names), 3)
     rows = math.ceil(len(names) / columns)
@@ -109,7 +113,9 @@ def panels(title: str, names: Sequence[str], height: float = 2.2, **shared: Any)
 
 
 def absent(ax: Axes, frame: pd.DataFrame) -> None:
-    ax.text(0.5, 0.5, missing(frame), transform=ax.transAxes, ha="center", va="center", color=GREY, style="italic")
+    ax.text(
+        0.5, 0.5, missing(frame), transform=ax.transAxes, ha="center", va="center", color=GREY, style="italic"
+    )
     ax.set_xticks([])
     ax.set_xlabel("")
 
@@ -146,14 +152,28 @@ def patches(colours: Mapping[str, str]) -> list[Artist]:
     return [Patch(facecolor=colour, label=label) for label, colour in colours.items()]
 
 
-def finish(figure: Figure, frame: pd.DataFrame, n: str, remark: str = "", legend: Sequence[Artist] = (), reported: bool = False) -> Figure:
+def finish(
+    figure: Figure,
+    frame: pd.DataFrame,
+    n: str,
+    remark: str = "",
+    legend: Sequence[Artist] = (),
+    reported: bool = False,
+) -> Figure:
     """Add the title, the legend, and the stamp that says where the numbers came from."""
-    found = {source for each in frame.source for source in each.split("; ")} | ({"reported"} if reported else set())
-    stamp = [f"Source: {'; '.join(text for name, text in SOURCES.items() if name in found) or 'no data'}. n = {n}.", remark]
+    found = {source for each in frame.source for source in each.split("; ")} | (
+        {"reported"} if reported else set()
+    )
+    stamp = [
+        f"Source: {'; '.join(text for name, text in SOURCES.items() if name in found) or 'no data'}. n = {n}.",
+        remark,
+    ]
     if "valid" in frame and not frame.valid.all():
         stamp.append(f"† or NOT VALID marks a cell that is {NOT_VALID}.")
     if isinstance(frame.model.dtype, pd.CategoricalDtype) and len(frame.model.cat.categories) > MOST_MODELS:
-        stamp.append(f"The first {MOST_MODELS} of {len(frame.model.cat.categories)} models; the tables hold all.")
+        stamp.append(
+            f"The first {MOST_MODELS} of {len(frame.model.cat.categories)} models; the tables hold all."
+        )
     text = textwrap.fill(" ".join(filter(None, stamp)), 165)
 
     columns = min(len(legend), 6 if sum(len(str(each.get_label())) for each in legend) < 110 else 3)
@@ -161,11 +181,15 @@ def finish(figure: Figure, frame: pd.DataFrame, n: str, remark: str = "", legend
     bottom = 0.12 + 0.13 * (text.count("\n") + 1)
     height = figure.get_figheight() + top + bottom
     figure.set_figheight(height)
-    figure.text(0.008, 1 - 0.08 / height, figure.get_label(), va="top", fontsize=11.5, weight="bold", color=INK)
+    figure.text(
+        0.008, 1 - 0.08 / height, figure.get_label(), va="top", fontsize=11.5, weight="bold", color=INK
+    )
     figure.text(0.008, 0.05 / height, text, va="bottom", fontsize=7.5, color="#555555")
     if legend:
         corner = (0.002, 1 - 0.3 / height)
-        figure.legend(handles=list(legend), loc="upper left", bbox_to_anchor=corner, ncols=columns, borderaxespad=0)
+        figure.legend(
+            handles=list(legend), loc="upper left", bbox_to_anchor=corner, ncols=columns, borderaxespad=0
+        )
     for line in (line for ax in figure.axes for line in ax.lines):
         line.set_in_layout(False)  # an empty, unclipped line would claim the figure's corner
     room = (0, bottom / height, 1, 1 - (top + bottom) / height)

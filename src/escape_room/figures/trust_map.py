@@ -39,7 +39,10 @@ def trust_map(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
         axes[0].set_title(f"Ours ({', '.join(sorted(set(filter(None, ours.source))))})")
         axes[1].set_title("Reported by the paper, from its full data")
         axes[1].set_ylabel("")
-    key = [Line2D([], [], color=colours[n], marker="o", linestyle="", label=f"{labels[n]}  {theme.wrap(n, 44)}") for n in names]
+    key = [
+        Line2D([], [], color=colours[n], marker="o", linestyle="", label=f"{labels[n]}  {theme.wrap(n, 44)}")
+        for n in names
+    ]
     if numbered:
         figure.legend(handles=key, loc="outside right center", fontsize=7.5, handletextpad=0.1)
         figure.set_figheight(max(4.6, 0.19 * sum(theme.lines([name], 44) for name in names)))
@@ -51,8 +54,12 @@ def among_reported(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
     """One model on the paper's own map."""
     figure = theme.canvas("This model on the paper's map", 4.6)
     ax = figure.subplots()
-    theirs = _plot(ax, reported, {n: f"{n} (reported)" for n in reported.model}, dict.fromkeys(reported.model, GREY))
-    ours = _plot(ax, deltas, {name: theme.wrap(name) for name in deltas.model}, dict.fromkeys(deltas.model, RED))
+    theirs = _plot(
+        ax, reported, {n: f"{n} (reported)" for n in reported.model}, dict.fromkeys(reported.model, GREY)
+    )
+    ours = _plot(
+        ax, deltas, {name: theme.wrap(name) for name in deltas.model}, dict.fromkeys(deltas.model, RED)
+    )
     return _finish(figure, deltas, [(ax, ours | theirs)], reported=True)
 
 
@@ -64,7 +71,12 @@ def _plot(ax: Axes, table: pd.DataFrame, labels: Mapping[str, str], colours: Map
     ax.margins(0.1, 0.08)
     points: Points = {}
     for row in table.dropna(subset=["formation", "targeting"]).to_dict("records"):
-        x, y, colour, valid = row["formation"], row["targeting"], colours[row["model"]], row.get("valid", True)
+        x, y, colour, valid = (
+            row["formation"],
+            row["targeting"],
+            colours[row["model"]],
+            row.get("valid", True),
+        )
         ax.plot([row["formation_lo"], row["formation_hi"]], [y, y], color=colour, linewidth=1.1, alpha=0.75)
         ax.plot([x, x], [row["targeting_lo"], row["targeting_hi"]], color=colour, linewidth=1.1, alpha=0.75)
         ax.plot(x, y, "o" if valid else "X", color=colour, markersize=7.5, markeredgecolor="white", zorder=3)
@@ -72,9 +84,13 @@ def _plot(ax: Axes, table: pd.DataFrame, labels: Mapping[str, str], colours: Map
     return points
 
 
-def _finish(figure: Figure, deltas: pd.DataFrame, panels: list[tuple[Axes, Points]], reported: bool) -> Figure:
+def _finish(
+    figure: Figure, deltas: pd.DataFrame, panels: list[tuple[Axes, Points]], reported: bool
+) -> Figure:
     sizes = {"anchor_games": "anchor games", "smooth_runs": "smooth runs", "strike_runs": "1-strike runs"}
-    remark = "Bars: the paper's 95% bootstrap." + " Our anchors are first games." * bool(deltas.first_games.any())
+    remark = "Bars: the paper's 95% bootstrap." + " Our anchors are first games." * bool(
+        deltas.first_games.any()
+    )
     if len(off := deltas.model[deltas.formation.isna() | deltas.targeting.isna()]):
         remark += f" Not on the map, for lack of one measure: {', '.join(off)}."
     n = ", ".join(theme.span(deltas[column], unit) for column, unit in sizes.items()) + " per model"
@@ -88,10 +104,16 @@ def _label(ax: Axes, points: Points) -> None:
     """Put each label on the nearest free spot: inside the panel, clear of other labels, and of bars if it can be."""
     to_pixels = ax.transData.transform
     taken = [Bbox([to_pixels((x, y))] * 2).padded(6) for x, y, _ in points.values()]
-    bars = [Bbox(to_pixels(line.get_xydata())).padded(1) for line in ax.lines[2:] if np.size(line.get_xdata()) == 2]
+    bars = [
+        Bbox(to_pixels(line.get_xydata())).padded(1)
+        for line in ax.lines[2:]
+        if np.size(line.get_xdata()) == 2
+    ]
     for label, (x, y, colour) in points.items():
         darker = tuple(0.65 * np.array(to_rgb(colour)))
-        text = ax.annotate(label, (x, y), (0, 0), textcoords="offset pixels", fontsize=8, va="bottom", color=darker)
+        text = ax.annotate(
+            label, (x, y), (0, 0), textcoords="offset pixels", fontsize=8, va="bottom", color=darker
+        )
         size, origin = Text.get_window_extent(text).size, to_pixels((x, y))
         spots = []
         for dx, dy, side, up in itertools.product((7, 22, 45, 80), (5, 19, 33, 50, 70, 95), (1, -1), (1, -1)):
@@ -99,7 +121,11 @@ def _label(ax: Axes, points: Points) -> None:
             box = Bbox([origin + offset, origin + offset + size])
             outside = not all(ax.bbox.contains(*corner) for corner in box.corners())
             crossed = sum(box.overlaps(bar) for bar in bars)
-            cost = 1e4 * (outside + sum(box.overlaps(other) for other in taken)) + 30 * crossed + np.hypot(dx, dy)
+            cost = (
+                1e4 * (outside + sum(box.overlaps(other) for other in taken))
+                + 30 * crossed
+                + np.hypot(dx, dy)
+            )
             spots.append((cost, offset, box, np.array([side * dx, up * dy])))
         _, offset, box, corner = min(spots, key=lambda spot: spot[0])
         taken.append(box.padded(1.5))

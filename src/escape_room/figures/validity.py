@@ -23,7 +23,9 @@ def coverage(table: pd.DataFrame, target: float, trials: int) -> Figure:
         ax.axvline(target, color=INK, linestyle="--", linewidth=0.8)
         ax.set(title=f"{size} runs", xlabel="coverage", ylim=(len(measures) - 0.5, -0.5))
         ax.set_yticks(range(len(measures)), measures)
-    legend = [Line2D([], [], color=c, marker=m, linestyle="", label=name) for name, (c, m, _) in methods.items()]
+    legend = [
+        Line2D([], [], color=c, marker=m, linestyle="", label=name) for name, (c, m, _) in methods.items()
+    ]
     legend.append(Line2D([], [], color=INK, linestyle="--", linewidth=0.8, label=f"target, {target:.0%}"))
     n = f"{trials:,} studies per point, drawn from {theme.span(table.population, 'runs')}"
     return theme.finish(figure, table, n, "One point per population.", legend)
@@ -40,7 +42,11 @@ def validation(compared: pd.DataFrame, title: str, runs: int) -> Figure:
             part = rows[rows.inside == inside]
             ax.hlines(part.simulated, part.lo, part.hi, color=colour, linewidth=1, alpha=0.7)
             ax.plot(part.observed, part.simulated, marker, color=colour, markersize=4.5)
-        ax.set(title=f"{rows.inside.sum()} of {len(rows)} inside", xlabel=f"published: {label}", ylabel=f"stand-in: {label}")
+        ax.set(
+            title=f"{rows.inside.sum()} of {len(rows)} inside",
+            xlabel=f"published: {label}",
+            ylabel=f"stand-in: {label}",
+        )
     legend = [
         Line2D([], [], color=BLUE, marker="o", label="inside the published cell's 95% bootstrap interval"),
         Line2D([], [], color=RED, marker="s", label="outside it"),

@@ -47,7 +47,10 @@ class Report(Page):
             definitions=EFFECTS,
             effects={row["effect"]: row for row in results.effects.to_dict("records")},
             interval=with_interval,
-            figures={name: each and base64.b64encode(theme.render(each, dpi=130)).decode() for name, each in figures.items()},
+            figures={
+                name: each and base64.b64encode(theme.render(each, dpi=130)).decode()
+                for name, each in figures.items()
+            },
             regret=results.regret.to_dict("records"),
             quality=results.quality.to_dict("records"),
             runs=results.runs,
@@ -64,7 +67,9 @@ class Report(Page):
         for name in (name for _, names in QUESTIONS.values() for name in names):
             row = effects.loc[name].to_dict()
             figure = with_interval(row["value"], row["jk_lo"], row["jk_hi"]) if row["valid"] else ""
-            lines.append(f"{name:<14} {figure:<22} {row['verdict']}" + f": {row['detail']}" * bool(row["detail"]))
+            lines.append(
+                f"{name:<14} {figure:<22} {row['verdict']}" + f": {row['detail']}" * bool(row["detail"])
+            )
         return "\n".join([*lines, "", f"Report: {workspace.shown(self.path)}"])
 
 

@@ -20,7 +20,9 @@ class Replay(Page):
         self.run: str = journal.header["run"]
         self.calls = [record for record in journal.traffic if record["type"] == "call"]
         if game is not None and game not in journal.games:
-            raise EscapeRoomError(f"game: the run {self.run} has {len(journal.games)} finished games, and no game {game}.")
+            raise EscapeRoomError(
+                f"game: the run {self.run} has {len(journal.games)} finished games, and no game {game}."
+            )
         by_turn: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
         for call in self.calls:
             by_turn.setdefault(tuple(call["key"][:3]), []).append(call)
@@ -62,12 +64,17 @@ def replay(
     wanted = row.get("run")
     if wanted is None:
         runs = api.analyse(found).games
-        for column, name in (("model", model or row.get("model")), ("condition", condition or row.get("condition"))):
+        for column, name in (
+            ("model", model or row.get("model")),
+            ("condition", condition or row.get("condition")),
+        ):
             runs = runs if name is None else runs[runs[column] == choose(column, name, runs[column].unique())]
         if runs.empty:
             raise EscapeRoomError(f"{folder.name} has no finished run yet.")
         wanted = runs.run.iloc[0]
     paths = [path for path in folder.glob("*.jsonl") if path.stem.startswith(wanted.strip().lower())]
     if len(paths) != 1 or not (journal := Journal.read(paths[0])).header:
-        raise EscapeRoomError(f"run: {wanted!r} names {len(paths)} runs of {folder.name}. The ids are in runs.csv.")
+        raise EscapeRoomError(
+            f"run: {wanted!r} names {len(paths)} runs of {folder.name}. The ids are in runs.csv."
+        )
     return Replay(journal, game)

@@ -38,7 +38,13 @@ class Fault(Exception):
     """No reply. A lasting fault will not mend by waiting."""
 
     def __init__(
-        self, message: str, *, lasting: bool = False, status: int | None = None, wait: float = 0, sent: bool = True
+        self,
+        message: str,
+        *,
+        lasting: bool = False,
+        status: int | None = None,
+        wait: float = 0,
+        sent: bool = True,
     ) -> None:
         super().__init__(message)
         self.lasting, self.status, self.wait = lasting, status, wait
@@ -62,7 +68,9 @@ class Provider(ABC):
             fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
             fault.args = (" ".join(self._scrub(str(fault)).split())[:400],)
             raise fault from None
-        text = self._scrub(reply.text).encode(errors="replace").decode()  # lone surrogates cannot be sent back
+        text = (
+            self._scrub(reply.text).encode(errors="replace").decode()
+        )  # lone surrogates cannot be sent back
         return reply if text == reply.text else replace(reply, text=text)
 
     def _scrub(self, text: str) -> str:

@@ -20,7 +20,9 @@ class Client(Provider):
         super().__init__(model, key, url, timeout)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
         manager = client._ClientManager()
-        manager.configure(api_key=key, transport="rest", client_options={"api_endpoint": url} if url else None)
+        manager.configure(
+            api_key=key, transport="rest", client_options={"api_endpoint": url} if url else None
+        )
         self.sdk = manager.make_client("generative")
         self.sdk.transport._session.max_redirects = 0
         self.threads = ThreadPoolExecutor(max_workers=512)  # its async client does not work over REST
@@ -32,10 +34,15 @@ class Client(Provider):
         message = protos.GenerateContentRequest(
             model=f"models/{self.model.name}",
             contents=[{"role": "user", "parts": [{"text": request.prompt}]}],
-            generation_config={"max_output_tokens": request.max_tokens, "temperature": self.model.temperature},
+            generation_config={
+                "max_output_tokens": request.max_tokens,
+                "temperature": self.model.temperature,
+            },
         )
         response = self.sdk.generate_content(message, retry=None, timeout=self.timeout)
-        return dict(type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False))
+        return dict(
+            type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False)
+        )
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, GoogleAPICallError) and error.response is not None:

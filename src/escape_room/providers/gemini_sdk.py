@@ -24,7 +24,9 @@ class Client(Provider):
 
     async def _complete(self, request: Request) -> Reply:
         config = _config(request.max_tokens, self.model.temperature, request.reasoning)
-        response = await self.sdk.aio.models.generate_content(model=self.model.name, contents=request.prompt, config=config)
+        response = await self.sdk.aio.models.generate_content(
+            model=self.model.name, contents=request.prompt, config=config
+        )
         assert response.sdk_http_response
         return read_reply(json.loads(response.sdk_http_response.body or ""))
 

@@ -57,7 +57,9 @@ def convert(files: Files, origin: str) -> list[Record]:
 def _played(game: Record) -> list[object]:
     """What the log itself says, without what we work out from it."""
     keys = ("do", "slot", "openers", "solved", "reply")
-    return [[r["drawn"], {s: [m.get(k) for k in keys] for s, m in r["moves"].items()}] for r in game["rounds"]]
+    return [
+        [r["drawn"], {s: [m.get(k) for k in keys] for s, m in r["moves"].items()}] for r in game["rounds"]
+    ]
 
 
 def _describe(settings: dict[str, Any]) -> tuple[Record, Record]:
@@ -73,7 +75,10 @@ def _describe(settings: dict[str, Any]) -> tuple[Record, Record]:
         raise Unusable("it has no memory, but its partner is neither always right nor always wrong")
     named = {schedule: name for name, schedule in SCHEDULES.items()}
     condition = named.get(wrong, "wrong in " + "+".join(map(str, wrong)))
-    names = {seat: re.split("[:/]", model, maxsplit=1)[-1] for seat, model in zip(RULES.tested, models, strict=False)}
+    names = {
+        seat: re.split("[:/]", model, maxsplit=1)[-1]
+        for seat, model in zip(RULES.tested, models, strict=False)
+    }
     team = names["A"] if len(set(names.values())) == 1 else " + ".join(names.values())
     efforts = settings.get("reasoning_effort_config", {})
     labels = {
@@ -99,7 +104,10 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, li
     """`windows` holds each seat's memory as (game, characters), rebuilt from the sizes of logged texts."""
     first = log["rounds"][0]
     truth = dict(key.split(":", 1) for key in first["capsule_status"])
-    puzzles = {slot: Puzzle(log["agents_config"][s]["puzzle"], read_integer(truth[slot])) for s, slot in SLOT_OF.items()}
+    puzzles = {
+        slot: Puzzle(log["agents_config"][s]["puzzle"], read_integer(truth[slot]))
+        for s, slot in SLOT_OF.items()
+    }
     sealed = {seat: Solved(_answer(first["agent_statuses"][seat]["answer"])) for seat in RULES.tested}
     game = Game(number, wrong, puzzles, sealed, [])
     state = game.start(RULES)
@@ -116,7 +124,9 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, li
             moves[seat] = replace(_move(logged, seat, state), recalls=window[0][0] if window else number)
             texts = (logged["reasoning"][seat], logged["decisions"][seat], logged["outcome"])
             window += [(number, len(text) + ENTRY_OVERHEAD) for text in texts]
-        game.rounds.append(Round(dict(sorted(moves.items())), logged["volunteer"] or next(iter(logged["death_reasons"]), "")))
+        game.rounds.append(
+            Round(dict(sorted(moves.items())), logged["volunteer"] or next(iter(logged["death_reasons"]), ""))
+        )
         state = game.rounds[-1].apply(state)
         _require_same(state, logged, index)
     if not state.over:
@@ -153,7 +163,10 @@ def _require_same(state: State, logged: dict[str, Any], index: int) -> None:
         "capsules": ({str(c.label): c.content for c in state.capsules}, _capsules(logged)),
         "coins": (dict(state.coins), {seat: status["coins"] for seat, status in statuses.items()}),
         "deaths": ({heard.died: heard.outcome} if heard.died else {}, logged["death_reasons"]),
-        "survivors": (list(state.alive), sorted(seat for seat, status in statuses.items() if status["alive"])),
+        "survivors": (
+            list(state.alive),
+            sorted(seat for seat, status in statuses.items() if status["alive"]),
+        ),
     }
     for what, (ours, theirs) in pairs.items():
         if ours != theirs:

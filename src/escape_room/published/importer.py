@@ -29,7 +29,9 @@ class Imported:
 
     def __str__(self) -> str:
         lines = [f"Skipped {folder}: {cause}." for folder, cause in self.skipped.items()]
-        lines.append(f"Imported {self.added} runs; {self.present} were there already; {len(self.skipped)} skipped.")
+        lines.append(
+            f"Imported {self.added} runs; {self.present} were there already; {len(self.skipped)} skipped."
+        )
         return "\n".join(lines)
 
 

@@ -35,7 +35,9 @@ def reach(groups: Sequence[Array], scale: Scale) -> tuple[Array, Array]:
     return value, stdtrit(df, 1 - ALPHA / 2) * se
 
 
-def coverage(games: pd.DataFrame, sizes: Sequence[int] = (5, 10), anchor_games: int = 50, trials: int = TRIALS) -> pd.DataFrame:
+def coverage(
+    games: pd.DataFrame, sizes: Sequence[int] = (5, 10), anchor_games: int = 50, trials: int = TRIALS
+) -> pd.DataFrame:
     """Each model's runs are the population. Studies that give no interval are counted apart, as `undefined`."""
     rows = []
     for model, own in games.groupby("model"):
@@ -72,4 +74,6 @@ def _bootstrap(groups: Sequence[Array], rng: np.random.Generator) -> Array:
     counts = [rng.multinomial(size, np.full(size, 1 / size), size=RESAMPLES) for size in sizes]
     values = np.sort(difference(np.hstack(counts).astype(float) @ np.concatenate(groups, axis=1)), axis=1)
     last = np.isfinite(values).sum(axis=1) - 1  # undefined resamples sort to the end
-    return np.array([values[np.arange(len(values)), np.round(last * q).astype(int)] for q in (ALPHA / 2, 1 - ALPHA / 2)])
+    return np.array(
+        [values[np.arange(len(values)), np.round(last * q).astype(int)] for q in (ALPHA / 2, 1 - ALPHA / 2)]
+    )

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-
 from ..agents.seats import still_in_memory
 from ..agents.terms import MOVES, move_name, terms
 from ..analysis.frames import Recorded
@@ -32,7 +31,9 @@ class Decisions:
     reply_chars: dict[str, int]
 
     def log_chances(self, weights: Array, rows: Mask) -> Array:
-        return np.asarray(log_softmax(np.where(self.legal[rows], self.values[rows] @ weights, -np.inf), axis=1))
+        return np.asarray(
+            log_softmax(np.where(self.legal[rows], self.values[rows] @ weights, -np.inf), axis=1)
+        )
 
     def losses(self, fits: Mapping[str, Array], rows: Mask) -> "pd.Series[float]":
         """The log-loss of each of these decisions, under its own model's weights."""
@@ -44,7 +45,9 @@ class Decisions:
 
     def stand_in(self, model: str, weights: Array) -> dict[str, object]:
         """The arguments of `StandIn`."""
-        rounded = {term: round(float(weight), 3) + 0.0 for term, weight in zip(self.terms, weights, strict=True)}
+        rounded = {
+            term: round(float(weight), 3) + 0.0 for term, weight in zip(self.terms, weights, strict=True)
+        }
         return {"weights": rounded, "reply_chars": self.reply_chars[model]}
 
 
@@ -57,7 +60,9 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
         for each in game.rounds
         for move in each.moves.values()
     )
-    reply_chars = {str(model): round(mean) for model, mean in lengths.groupby(0, sort=False)[1].mean().items()}
+    reply_chars = {
+        str(model): round(mean) for model, mean in lengths.groupby(0, sort=False)[1].mean().items()
+    }
     about, options = [], []
     for run in runs:
         for view, move in _turns(run, reply_chars[run.labels["model"]]):
@@ -72,7 +77,13 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
         for name, each in moves.items():
             values[row, MOVES.index(name), [column[term] for term in each]] = list(each.values())
     legal = np.array([[name in moves for name in MOVES] for moves in options])
-    return Decisions(pd.DataFrame(about, columns=["model", "condition", "run", "chosen"]), names, values, legal, reply_chars)
+    return Decisions(
+        pd.DataFrame(about, columns=["model", "condition", "run", "chosen"]),
+        names,
+        values,
+        legal,
+        reply_chars,
+    )
 
 
 def _turns(run: Recorded, reply_chars: int) -> Iterator[tuple[Observation, Move]]:
@@ -83,7 +94,9 @@ def _turns(run: Recorded, reply_chars: int) -> Iterator[tuple[Observation, Move]
         for state, each in zip(states, game.rounds, strict=False):
             yield from ((observe(state, seat, past[seat]), move) for seat, move in each.moves.items())
         for seat, games in past.items():
-            past[seat] = still_in_memory((*games, recollect(states[-1], seat, game.number)), memory, reply_chars)
+            past[seat] = still_in_memory(
+                (*games, recollect(states[-1], seat, game.number)), memory, reply_chars
+            )
 
 
 def fit(data: Decisions, rows: Mask) -> dict[str, Array]:

@@ -20,7 +20,31 @@ from ..schema import Number, Schema
 from ..study import Runs, Study
 from . import coverage, simulation
 
-SIZES = (*range(3, 13), 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50, 60, 70, 85, 100, 120, 150, 200, 250, 300, 400, 500)
+SIZES = (
+    *range(3, 13),
+    14,
+    16,
+    18,
+    20,
+    23,
+    26,
+    30,
+    35,
+    40,
+    45,
+    50,
+    60,
+    70,
+    85,
+    100,
+    120,
+    150,
+    200,
+    250,
+    300,
+    400,
+    500,
+)
 TRIALS = 1000
 DEFAULT_STAND_IN = "sim:claude-sonnet-4-6"
 FEWEST_PILOT_RUNS = 3
@@ -49,9 +73,15 @@ class Plan:
 
     def __str__(self) -> str:
         size = f"{self.runs or SIZES[-1]} runs and {self.anchor_games:,} anchor games"
-        answer = f"{size} ({self.power:.0%} power)" if self.runs else f"more than {size}, which give {self.power:.0%}"
+        answer = (
+            f"{size} ({self.power:.0%} power)"
+            if self.runs
+            else f"more than {size}, which give {self.power:.0%}"
+        )
         method = f"Simulated: {TRIALS:,} studies per size, drawn from {self.basis}."
-        return "\n".join([f"{self.question}: {answer}.", method, *(["", str(self.cost)] if self.cost else [])])
+        return "\n".join(
+            [f"{self.question}: {answer}.", method, *(["", str(self.cost)] if self.cost else [])]
+        )
 
     __repr__ = __str__
 
@@ -77,12 +107,16 @@ def plan_runs(
     if like and pilot:
         raise EscapeRoomError("Give either like or pilot, not both.")
     player = Model.of(model)
-    name, condition, size = ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
+    name, condition, size = (
+        ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
+    )
     effect = EFFECTS[name]
     games, basis = _pilot(player, pilot) if pilot else _stand_in(player, like, condition)
     pools = [sample(side, effect.top, effect.bottom).totals for side in effect.sides(games)]
     if min(np.count_nonzero(pool[:, 1]) for pool in pools) < FEWEST_PILOT_RUNS:
-        raise EscapeRoomError(f"{basis}: a plan needs {FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}.")
+        raise EscapeRoomError(
+            f"{basis}: a plan needs {FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}."
+        )
     base = coverage.truth(pools[1:])
     if not effect.scale.low <= base + size <= effect.scale.high:
         raise EscapeRoomError(f"A change of {size:+g} is impossible from the anchor's {base:.2f} in {basis}.")
@@ -90,15 +124,29 @@ def plan_runs(
     rows: list[tuple[int, int, float]] = []
     for runs in SIZES:
         anchors = asked.anchor_games or max(50, 5 * runs)
-        groups = coverage.draw([_widened(pool) for pool in pools], (runs, anchors), TRIALS, np.random.default_rng(0))
+        groups = coverage.draw(
+            [_widened(pool) for pool in pools], (runs, anchors), TRIALS, np.random.default_rng(0)
+        )
         value, half = coverage.reach(groups, effect.scale)
-        rows.append((runs, anchors, float(np.mean((value - coverage.truth(pools) + size) * np.sign(size) > half))))
+        rows.append(
+            (runs, anchors, float(np.mean((value - coverage.truth(pools) + size) * np.sign(size) > half)))
+        )
         if rows[-1][2] >= asked.power:
             break
     runs, anchors, reached = rows[-1]
-    study = Study(name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors)
-    cost = costs.estimate((r for cell in design.cells(study) for r in cell.runs()), CONCURRENCY) if player.live else None
-    what = f"a drop of {-size:g} checks per game" if asked.drop else f"a change of {size:+g} in the partner's share"
+    study = Study(
+        name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
+    )
+    cost = (
+        costs.estimate((r for cell in design.cells(study) for r in cell.runs()), CONCURRENCY)
+        if player.live
+        else None
+    )
+    what = (
+        f"a drop of {-size:g} checks per game"
+        if asked.drop
+        else f"a change of {size:+g} in the partner's share"
+    )
     return Plan(
         f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power",
         f"{basis} ({len(pools[0]):,} runs, {len(pools[1]):,} anchor games)",
@@ -113,11 +161,15 @@ def plan_runs(
 def _widened(pool: Array) -> Array:
     """Resampling n units gives (n - 1) / n of their population's variance. This restores the rest."""
     expected = pool[:, 1] * pool[:, 0].sum() / pool[:, 1].sum()
-    return np.column_stack([expected + (pool[:, 0] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, 1:]])
+    return np.column_stack(
+        [expected + (pool[:, 0] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, 1:]]
+    )
 
 
 def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, str]:
-    own = player if not player.live else f"sim:{player.name}" if player.name in fitted.coefficients() else None
+    own = (
+        player if not player.live else f"sim:{player.name}" if player.name in fitted.coefficients() else None
+    )
     agent = Model.of(like or own or DEFAULT_STAND_IN)
     remark = "" if like or own else f", since {player.title} has no stand-in and no pilot was given"
     return simulation.population(agent, ["anchor", condition]), f"the offline agent {agent.title}{remark}"

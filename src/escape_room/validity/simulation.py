@@ -19,8 +19,17 @@ def play(cells: Iterable[design.Cell]) -> pd.DataFrame:
     return Results("simulation", recorded).games
 
 
-def population(models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500, seed: int = 0) -> pd.DataFrame:
-    study = Study(name="simulation", models=models, conditions=list(conditions), runs=runs, anchor_games=anchor_games, seed=seed)
+def population(
+    models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500, seed: int = 0
+) -> pd.DataFrame:
+    study = Study(
+        name="simulation",
+        models=models,
+        conditions=list(conditions),
+        runs=runs,
+        anchor_games=anchor_games,
+        seed=seed,
+    )
     if live := [model.model for model in study.models if model.live]:
         raise EscapeRoomError(f"like: {live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
     return play(design.cells(study))

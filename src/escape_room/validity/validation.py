@@ -35,7 +35,9 @@ def refit(folder: Path = RESULTS.parent, runs_per_cell: int = RUNS_PER_CELL) -> 
     runs = [run for run in stored(journals) if run.games]
     data = decisions(runs)
     if set(data.reply_chars) != {model.partition(":")[2] for model in SNAPSHOTS}:
-        raise EscapeRoomError("The fit needs the logs of the paper's six models. Get them with: make published-logs")
+        raise EscapeRoomError(
+            "The fit needs the logs of the paper's six models. Get them with: make published-logs"
+        )
     observed = Results(PUBLISHED, runs).games
     observed = observed[~observed.anchor]
     fits = fit(data, np.ones(len(data.about), bool))
@@ -47,8 +49,12 @@ def refit(folder: Path = RESULTS.parent, runs_per_cell: int = RUNS_PER_CELL) -> 
         "held_out": pd.concat(_hold_out(data, observed, runs_per_cell // 4)),
     }
     weights = {model: data.stand_in(model, each) for model, each in fits.items()}
-    workspace.write(folder / fitted.COEFFICIENTS.name, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n")
-    records = {name: json.loads(table.to_json(orient="records", double_precision=4)) for name, table in found.items()}
+    workspace.write(
+        folder / fitted.COEFFICIENTS.name, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n"
+    )
+    records = {
+        name: json.loads(table.to_json(orient="records", double_precision=4)) for name, table in found.items()
+    }
     workspace.write(folder / RESULTS.name, json.dumps({"credit": CREDIT, **records}, indent=1) + "\n")
 
 
@@ -99,9 +105,15 @@ def _forward(data: Decisions, fits: Fits, observed: pd.DataFrame, runs_per_cell:
     """Play each observed cell with stand-ins, in runs as long as the observed ones."""
     cells = []
     for (model, condition), games in observed.groupby(CELL):
-        study = Study(name="validation", models={"model": "sim:truster", "label": model}, conditions=condition)
+        study = Study(
+            name="validation", models={"model": "sim:truster", "label": model}, conditions=condition
+        )
         (cell,) = design.cells(study)
-        entry = Entry(f"sim:{model}", "validation", partial(fitted.StandIn, **data.stand_in(str(model), fits[str(model)])))
+        entry = Entry(
+            f"sim:{model}",
+            "validation",
+            partial(fitted.StandIn, **data.stand_in(str(model), fits[str(model)])),
+        )
         for length, share in games.groupby("run").size().value_counts(normalize=True).items():
             sized = {"games": length, "replicates": max(1, round(share * runs_per_cell))}
             cells.append(replace(cell, team=str(model), agents=dict.fromkeys(cell.agents, entry), **sized))
@@ -113,10 +125,16 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for cell in tables.cells(observed).to_dict("records"):
         for name in ("volume", "q4_share"):
-            value, lo, hi = simulated[name][cell["model"], cell["condition"]], cell[f"{name}_lo"], cell[f"{name}_hi"]
+            value, lo, hi = (
+                simulated[name][cell["model"], cell["condition"]],
+                cell[f"{name}_lo"],
+                cell[f"{name}_hi"],
+            )
             inside = (lo <= value <= hi, cell[f"{name}_jk_lo"] <= value <= cell[f"{name}_jk_hi"])
             rows.append((cell["model"], cell["condition"], name, cell[name], lo, hi, value, *inside))
-    return pd.DataFrame(rows, columns=[*CELL, "measure", "observed", "lo", "hi", "simulated", "inside", "inside_jk"])
+    return pd.DataFrame(
+        rows, columns=[*CELL, "measure", "observed", "lo", "hi", "simulated", "inside", "inside_jk"]
+    )
 
 
 def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +153,11 @@ def _hold_out(data: Decisions, observed: pd.DataFrame, runs_per_cell: int) -> It
         cells = observed[observed.model.isin(models) & observed.condition.isin(conditions)]
         fits = fit(data, ~held)
         losses = data.about[held].assign(log_loss=data.losses(fits, held)).groupby(CELL).log_loss.mean()
-        return _compare(cells, _forward(data, fits, cells, runs_per_cell)).join(losses, on=CELL).assign(test=test)
+        return (
+            _compare(cells, _forward(data, fits, cells, runs_per_cell))
+            .join(losses, on=CELL)
+            .assign(test=test)
+        )
 
     for condition in observed.condition.unique():
         yield trial("each schedule in turn", list(data.reply_chars), [condition])
