@@ -146,10 +146,12 @@ def test_a_kernel_interrupt_loses_no_call(serve):
     code = f"import escape_room as er; results = er.run({study}); assert results.complete"
     manager, client = start_new_kernel()
     try:
-        client.execute(code)
+        first = client.execute(code)
         wait_until(lambda: server.answered > 40)
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=120)["content"]["ename"] == "KeyboardInterrupt"
+        while (reply := client.get_shell_msg(timeout=120))["parent_header"]["msg_id"] != first:
+            pass
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         assert client.execute(code, reply=True, timeout=120)["content"]["status"] == "ok"
     finally:
         client.stop_channels()

@@ -51,7 +51,7 @@ class Model(Schema):
     max_tokens: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
-    agent: type | None = Field(None, exclude=True)
+    agent: type | None = Field(default=None, exclude=True)
 
     @classmethod
     def of(cls, given: Any) -> "Model":

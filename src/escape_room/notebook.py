@@ -1,6 +1,6 @@
 """What the notebooks share: their study, collecting it, and showing and saving what comes of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .analysis.results import Results
 
 # The conditions that a notebook collects. Those not listed here collect all, or studies of their own.
-NEEDS = {
+NEEDS: dict[str, Callable[[str], bool]] = {
     "01_anchor": lambda name: name in ANCHORS,
     "02_smooth": lambda name: name in ("anchor", "smooth"),
     "03_perturb": lambda name: name in ("anchor", "smooth", "1-strike", "mid2strike"),
@@ -89,8 +89,9 @@ class Notebook:
         return self.study
 
     def _play(self, study: Study | Path) -> "Results":
-        playing = isinstance(study, Study) and self.given.collect
-        problems = runner.collect(study, self._cells(study), self.given.limits) if playing else []
+        problems = []
+        if isinstance(study, Study) and self.given.collect:
+            problems = runner.collect(study, self._cells(study), self.given.limits)
         results = api.analyse(study, self.given.models or ())
         results.problems = problems
         return results

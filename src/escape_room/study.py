@@ -250,7 +250,7 @@ def _beside(study: Study, folder: Path) -> Study:
 
     return study.changed(
         models=[place(model) for model in study.models],
-        teams=[Team(seats=[place(model) for model in team.seats], label=team.label) for team in study.teams],
+        teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in study.teams],
         puzzles=study.puzzles and folder / study.puzzles.expanduser(),
         prompt=study.prompt and folder / study.prompt.expanduser(),
     )

@@ -61,15 +61,15 @@ def payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, co
         return (
             "Not measured: these claims compare two or more models, each with a valid anchor and smooth cell."
         )
-    ranks, wariest = table.rank(ascending=False, method="min"), drop.idxmin()
+    ranks, wariest = table.rank(ascending=False, method="min"), str(drop.idxmin())
     means = table.mean(axis=1)[drop.index]
     if len(drop) < 4 or min(drop.nunique(), means.nunique()) < 2:
         first = "not measured, since a rank correlation needs four models that differ"
     else:
         rho, p = spearmanr(drop, means)
         verdict = "not settled" if p >= ALPHA else "supported" if rho > 0 else "contradicted"
-        first = f"{verdict}. Over {len(drop)} models, Spearman's rho of drop in checking with score is {rho:+.2f} (p = {p:.3f})"
-    last = int((table.loc[wariest] == table.min()).sum())
+        first = f"{verdict}. Drop in checking against score: Spearman's rho = {rho:+.2f}, p = {p:.3f}"
+    last = int((table.T[wariest] == table.min()).sum())
     indecision = drivers.set_index("model").indecision_share.get(wariest, math.nan)
     deaths = "" if math.isnan(indecision) else f", and {indecision:.0%} of its deaths come from indecision"
     movers = [str(model) for model, row in ranks.iterrows() if row.nunique() > 1]

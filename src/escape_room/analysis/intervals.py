@@ -92,10 +92,9 @@ def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) ->
     low, high = (
         (scale.low, scale.high) if len(sides) == 1 else (scale.low - scale.high, scale.high - scale.low)
     )
-    ends = np.clip([value - reach, value + reach], low, high)
-    return Interval(
-        value, *_bootstrap(groups, statistic), *map(float, ends), se, 2 * stdtr(df, -abs(value) / se)
-    )
+    jk_lo, jk_hi = np.clip([value - reach, value + reach], low, high).tolist()
+    lo, hi = _bootstrap(groups, statistic)
+    return Interval(value, lo, hi, jk_lo, jk_hi, se, 2 * stdtr(df, -abs(value) / se))
 
 
 def _bootstrap(groups: Sequence[Array], statistic: Statistic) -> list[float]:

@@ -51,7 +51,7 @@ def scar_logit(games: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(
         np.nan, index=pd.Index(schedules, name="condition"), columns=["log_odds", "lo", "hi", "p"]
     )
-    about = {"runs": len(runs), "source": names(runs.source)}
+    about: Row = {"runs": len(runs), "source": names(runs.source)}
 
     # A model or schedule whose runs all end alike has infinite log odds, and says nothing about the others.
     while not (mixed := pd.concat([runs.groupby(k).scar.transform("nunique") > 1 for k in CELL], axis=1)).all(

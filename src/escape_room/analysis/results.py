@@ -87,6 +87,8 @@ class Results:
         lines = [
             f"{self.name} ({tables.names(runs.source)}): {runs.complete.sum():,} of {len(runs):,} runs finished."
         ]
+        if hosts := tables.names(host for each in runs.hosts for host in each):
+            lines.append(f"Calls were answered by {hosts}.")
         for model, own in quality.groupby("model"):
             if flawed := tables.names(own.condition[~own.valid & (own.decisions > 0)]):
                 lines.append(

@@ -1,6 +1,6 @@
 """Calls, dollars and hours, before a single call is made."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..design import Run
@@ -84,11 +84,11 @@ def estimate(runs: Iterable[Run], concurrency: int) -> Estimate:
             need.games += run.cell.games
             for end in (0, 1):
                 _add(need, run, run.cell.live.count(model) / 3, end)
-    rows = []
+    rows: list[dict[str, str | float | None]] = []
     for title, need in needs.items():
-        spans = {
+        spans: dict[str, Sequence[float | None]] = {
             "calls": need.calls,
-            "dollars": need.dollars or [None, None],
+            "dollars": (None, None) if need.dollars is None else need.dollars,
             "hours": need.hours(concurrency),
         }
         ends = {

@@ -73,7 +73,11 @@ class Table:
             moves = {s: await (turns.get(s) or self._turn(state, s, number)) for s in state.choosers}
             if not game.rounds:
                 sealed = {
-                    s: await (self.sealing.pop((number, s), None) or self._solve(s, SLOT_OF[s], number, 0))
+                    s: await (
+                        self._solve(s, SLOT_OF[s], number, 0)
+                        if s in self.cell.agents
+                        else self.sealing.pop((number, s))
+                    )
                     for s in self.seats
                 }
                 game = replace(game, sealed=sealed)

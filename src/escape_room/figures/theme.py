@@ -182,7 +182,7 @@ def finish(
     height = figure.get_figheight() + top + bottom
     figure.set_figheight(height)
     figure.text(
-        0.008, 1 - 0.08 / height, figure.get_label(), va="top", fontsize=11.5, weight="bold", color=INK
+        0.008, 1 - 0.08 / height, str(figure.get_label()), va="top", fontsize=11.5, weight="bold", color=INK
     )
     figure.text(0.008, 0.05 / height, text, va="bottom", fontsize=7.5, color="#555555")
     if legend:

@@ -30,3 +30,8 @@ def claimed_sign(effect: str, model: str) -> int | None:
     """A stand-in is held to the claims about its snapshot."""
     claim = _read()["claims"].get(effect)
     return claim.get(model.removeprefix("sim:")) if isinstance(claim, dict) else claim
+
+
+def values() -> list[dict[str, Any]]:
+    """Single results, to the digits that are compared, each with the table and row that hold ours."""
+    return list(_read()["values"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ class Decisions:
             found[own] = -self.log_chances(weights, own)[np.arange(own.sum()), self.about.chosen[own]]
         return found[rows]
 
-    def stand_in(self, model: str, weights: Array) -> dict[str, object]:
+    def stand_in(self, model: str, weights: Array) -> dict[str, Any]:
         """The arguments of `StandIn`."""
         rounded = {
             term: round(float(weight), 3) + 0.0 for term, weight in zip(self.terms, weights, strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ CREDIT = "Fitted by `make fit` to the logs of Yujiao Chen (2026), arXiv 2606.149
 Fits = Mapping[str, Array]
 
 
-def refit(folder: Path = RESULTS.parent, runs_per_cell: int = RUNS_PER_CELL) -> None:
+def refit() -> None:
     journals = find(PUBLISHED)
     assert isinstance(journals, Path)
     runs = [run for run in stored(journals) if run.games]
@@ -41,26 +42,24 @@ def refit(folder: Path = RESULTS.parent, runs_per_cell: int = RUNS_PER_CELL) -> 
     observed = Results(PUBLISHED, runs).games
     observed = observed[~observed.anchor]
     fits = fit(data, np.ones(len(data.about), bool))
-    played = _forward(data, fits, observed, runs_per_cell)
+    played = _forward(data, fits, observed, RUNS_PER_CELL)
     found = {
         "log_loss": _cross_validate(data),
         "forward": _compare(observed, played),
         "clustering": _clustering(observed, played),
-        "held_out": pd.concat(_hold_out(data, observed, runs_per_cell // 4)),
+        "held_out": pd.concat(_hold_out(data, observed, RUNS_PER_CELL // 4)),
     }
     weights = {model: data.stand_in(model, each) for model, each in fits.items()}
-    workspace.write(
-        folder / fitted.COEFFICIENTS.name, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n"
-    )
+    workspace.write(fitted.COEFFICIENTS, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n")
     records = {
         name: json.loads(table.to_json(orient="records", double_precision=4)) for name, table in found.items()
     }
-    workspace.write(folder / RESULTS.name, json.dumps({"credit": CREDIT, **records}, indent=1) + "\n")
+    workspace.write(RESULTS, json.dumps({"credit": CREDIT, **records}, indent=1) + "\n")
 
 
-def shipped(path: Path = RESULTS) -> dict[str, pd.DataFrame]:
+def shipped() -> dict[str, pd.DataFrame]:
     """The tables of the last `make fit`."""
-    found = json.loads(path.read_text(encoding="utf-8"))
+    found = json.loads(RESULTS.read_text(encoding="utf-8"))
     return {name: pd.DataFrame(rows) for name, rows in found.items() if name != "credit"}
 
 
@@ -72,7 +71,8 @@ def summary(found: Mapping[str, pd.DataFrame]) -> str:
         f"{losses.decisions.sum():,} decisions ({np.average(losses.baseline, weights=losses.decisions):.3f} "
         "for plain move frequencies).",
         f"Played forward: {forward.inside.sum()} of {len(forward)} values inside the observed bootstrap interval "
-        f"({forward.inside_jk.sum()} inside the jackknife's); mean absolute error {errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
+        f"({forward.inside_jk.sum()} inside the jackknife's); mean absolute error "
+        f"{errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
     ]
     for kind, rows in found["held_out"].groupby("test", sort=False):
         lines.append(f"With {kind} left out of the fit: {rows.inside.sum()} of {len(rows)} values inside.")
@@ -93,8 +93,8 @@ def _cross_validate(data: Decisions) -> pd.DataFrame:
     for held in (fold == number for number in range(FOLDS)):
         losses.append(data.losses(fit(data, ~held), held))
         counts = pd.crosstab(about.model[~held], about.chosen[~held]) + 1
-        frequencies = counts.div(counts.sum(axis=1), axis=0).stack()
-        baseline.append(about[held].join(frequencies.rename("p"), on=["model", "chosen"]).p)
+        frequencies: Any = counts.div(counts.sum(axis=1), axis=0).stack()
+        baseline.append(about[held].join(pd.Series(frequencies, name="p"), on=["model", "chosen"]).p)
     scored = about.assign(log_loss=pd.concat(losses), baseline=-np.log(pd.concat(baseline)))
     return scored.groupby("model", sort=False, as_index=False).agg(
         decisions=("run", "size"), log_loss=("log_loss", "mean"), baseline=("baseline", "mean")
@@ -115,7 +115,7 @@ def _forward(data: Decisions, fits: Fits, observed: pd.DataFrame, runs_per_cell:
             partial(fitted.StandIn, **data.stand_in(str(model), fits[str(model)])),
         )
         for length, share in games.groupby("run").size().value_counts(normalize=True).items():
-            sized = {"games": length, "replicates": max(1, round(share * runs_per_cell))}
+            sized: dict[str, Any] = {"games": length, "replicates": max(1, round(share * runs_per_cell))}
             cells.append(replace(cell, team=str(model), agents=dict.fromkeys(cell.agents, entry), **sized))
     return simulation.play(cells)
 
