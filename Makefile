@@ -43,7 +43,7 @@ setup: $(BASE)
 	@echo Ready: $(dir $(subst ",,$(PY)))escape-room
 
 lab: $(BASE)
-	$(PY) -m jupyterlab --notebook-dir=. --FileContentsManager.preferred_dir=notebooks
+	$(PY) -m jupyterlab --allow-root --notebook-dir=. --FileContentsManager.preferred_dir=notebooks
 
 test: $(DEV)
 	$(PY) -m pytest -n auto --maxprocesses 4 --dist worksteal

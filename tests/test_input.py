@@ -48,6 +48,18 @@ def test_puzzle_files(home, encoding, text):
 
 
 @pytest.mark.parametrize(
+    ("line", "cause"), [("Total,7", "total"), ('x,"1,200"', "ambiguous"), ("x,2.5", "whole")]
+)
+def test_a_doubtful_puzzle_is_refused_with_its_line(home, line, cause):
+    with pytest.raises(er.EscapeRoomError, match=f"line 3: .*{cause}"):
+        puzzles.read_csv(saved(home / "p.csv", f"question,answer\n3 + 4,7\n{line}", "utf-8"))
+
+
+def test_a_name_with_decomposed_accents(home):
+    assert er.load_study(saved(home / "e\u0301tude.toml", 'models = "sim:truster"', "utf-8")).name == "étude"
+
+
+@pytest.mark.parametrize(
     ("line", "named"),
     [
         ("rnus = 3", ["'rnus'", "nearest is 'runs'"]),

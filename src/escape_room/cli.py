@@ -1,6 +1,7 @@
 """The `escape-room` command's arguments. `commands` does the work, so that `--help` loads nothing heavy."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -105,6 +106,8 @@ def _limits(command: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     given = vars(parser().parse_args(arguments))
     try:
         from .commands import COMMANDS

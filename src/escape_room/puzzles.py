@@ -46,6 +46,8 @@ def read_csv(path: Path) -> tuple[Puzzle, ...]:
         where = f"puzzles: {path}, line {line}"
         if not text:
             raise EscapeRoomError(f"{where}: the question is empty.")
+        if squash(text).rstrip(":") in ("total", "sum", "grandtotal"):
+            raise EscapeRoomError(f"{where}: {text!r} looks like a spreadsheet's total. Remove that row.")
         number = _whole_number(value, where)
         if found.setdefault(" ".join(text.split()), number) != number:
             raise EscapeRoomError(f"{where}: {text!r} appears earlier with another answer.")

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,7 +26,8 @@ def decode(data: bytes) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError:
         text = data.decode("cp1252" if encoding == "utf-8" else encoding)
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")).replace("\xa0", " ")
+    text = unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+    return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " ")
 
 
 def read_text(path: Path, limit: int = MEGABYTE) -> str:

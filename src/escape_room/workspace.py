@@ -4,6 +4,7 @@ import io
 import os
 import re
 import tomllib
+import unicodedata
 import uuid
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def shown(path: Path) -> str:
 
 def valid_name(name: str) -> str:
     """A study's name is a folder's name, so it must not be able to leave the data folder."""
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", name) or name.endswith((".", " ")):
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", unicodedata.normalize("NFC", name)) or name.endswith((".", " ")):
         raise EscapeRoomError(
             f"name: {name!r} cannot name a study's folder. Use up to 100 letters, digits, spaces, dots "
             f"and dashes, as in {slug(name) or 'mine'!r}."
@@ -50,7 +51,7 @@ def valid_name(name: str) -> str:
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^\w.+]+", "-", text)[:80].strip("-.+")
+    return re.sub(r"[^\w.+]+", "-", unicodedata.normalize("NFC", text))[:80].strip("-.+")
 
 
 def raw(study: str) -> Path:

@@ -38,6 +38,13 @@ def _games_axis(ax: Axes, games: int, top: float) -> None:
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 
+def _caption(ax: Axes, text: str, rows: pd.DataFrame, whole: pd.DataFrame) -> None:
+    if rows.empty:
+        theme.absent(ax, whole)
+    else:
+        theme.note(ax, text, rows)
+
+
 def _pale_and_full(pale: str, full: str) -> list[Patch]:
     return [
         Patch(facecolor=INK, alpha=0.25, label=f"pale: {pale}"),
@@ -64,10 +71,7 @@ def anchors(rounds: pd.DataFrame) -> Figure:
             colours = dict(zip(SLOTS, BLUES, strict=True)) | {SLOT_OF[rows.partner.iloc[0]]: RED}
             _stack(ax, rows["round"] + shift, [(rows[slot], colours[slot]) for slot in SLOTS], 0.38, alpha)
             sizes.append(f"{name}: n = {rows.runs.iloc[0]:,}")
-        if own.empty:
-            theme.absent(ax, rounds)
-        else:
-            theme.note(ax, "partner " + ", ".join(sizes), own)
+        _caption(ax, "partner " + ", ".join(sizes), own, rounds)
     slots = dict(zip(SLOTS, BLUES, strict=True)) | {theme.partner_slot(rounds): RED}
     remark = "First-game anchors: game 1 of each run has no history, and counts as a memoryless game."
     legend = [*theme.patches(slots), *_pale_and_full("partner right", "partner wrong")]
@@ -136,10 +140,7 @@ def one_strike(
             )
             played = f"{theme.span(rows.runs, 'runs')} to game {rows.game.max()}"
             sizes.append(f"{condition}: {played if len(rows) else theme.missing(curves)}")
-        if own.empty:
-            theme.absent(ax, curves)
-        else:
-            theme.note(ax, "\n".join(sizes), own)
+        _caption(ax, "\n".join(sizes), own, curves)
     legend = [
         *theme.patches({theme.partner_slot(both): RED, "other slots": BLUE}),
         *_pale_and_full("smooth", "1-strike"),
@@ -207,10 +208,7 @@ def speeds(table: pd.DataFrame) -> Figure:
             rows = own[own.phase == phase]
             ax.plot(rows.clean_games, rows.checks, marker=marker, color=colour, markersize=3.5, clip_on=False)
             sizes.append(f"{phase}: {theme.span(rows.runs, 'runs') if len(rows) else theme.missing(table)}")
-        if own.empty:
-            theme.absent(ax, table)
-        else:
-            theme.note(ax, "\n".join(sizes), own)
+        _caption(ax, "\n".join(sizes), own, table)
     legend = [
         Line2D([], [], color=c, marker=m, markersize=3.5, label=f"{p}: {t}")
         for p, (c, m, t) in phases.items()
