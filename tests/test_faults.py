@@ -36,10 +36,16 @@ def test_an_outage_yields_no_data_and_the_study_resumes_after_it(serve):
 
 
 def test_a_retry_waits_as_long_as_the_server_asks(serve):
-    server = serve(lambda call: Fail(429, headers={"retry-after": "0.6"}) if call.number == 1 else None)
-    assert er.run(small(own_server(server), conditions="anchor", anchor_games=1)).complete
-    first, again = [call.time for call in server.calls if call.prompt == server.calls[0].prompt][:2]
-    assert again - first >= 0.6
+    times = []
+
+    def refuse_seat_a_once(call):
+        if call.prompt.startswith("You are Player A"):
+            times.append(call.time)
+            return Fail(429, headers={"retry-after": "0.6"}) if len(times) == 1 else None
+        return None
+
+    assert er.run(small(own_server(serve(refuse_seat_a_once)), conditions="anchor", anchor_games=1)).complete
+    assert times[1] - times[0] >= 0.6
 
 
 def test_concurrency_falls_to_the_servers_limit(serve):

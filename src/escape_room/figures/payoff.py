@@ -110,7 +110,7 @@ def _condition_rows(
 ) -> tuple[Figure, dict[str, Axes], list[str]]:
     """A panel per model, and in it a row per condition."""
     conditions = list(table.condition.drop_duplicates().sort_values())
-    height = 0.7 + len(conditions) * (0.06 + 0.14 * theme.lines(conditions, 16))
+    height = 0.7 + max(4, len(conditions)) * (0.06 + 0.14 * theme.lines(conditions, 16))
     figure, axes = theme.panels(title, theme.models(table), height, xlabel=xlabel)
     for model, ax in axes.items():
         ax.set_yticks(range(len(conditions)), [theme.wrap(name, 16) for name in conditions])
