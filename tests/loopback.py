@@ -130,9 +130,10 @@ class Server:
         body = json.loads(await request.read())
         if gemini := re.fullmatch(r"/v1(?:beta)?/models/(.+):generateContent", request.path):
             api, model, prompt = "gemini", gemini[1], body["contents"][0]["parts"][0]["text"]
-        else:
-            api = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}[request.path]
+        elif api := {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}.get(request.path):
             model, prompt = body["model"], body["messages"][0]["content"]
+        else:
+            return web.Response(status=404, text=f"no such path: {request.path}")
         self.count += 1
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = Call(api, model, prompt, body, headers, self.count, self.loop.time())

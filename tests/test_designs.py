@@ -6,7 +6,7 @@ import pytest
 from helpers import REPOSITORY, records, row, small
 
 import escape_room as er
-from escape_room.analysis import recovery
+from escape_room.analysis import findings, recovery
 
 
 def test_a_schedule_of_ones_own():
@@ -49,6 +49,13 @@ def test_each_variant_is_compared_with_the_anchor_under_its_own_rules():
     assert len(records("small", "run")) == 8 * 4 + 4 * 3  # memory does not shape an anchor
 
 
+def test_payoffs_are_compared_at_the_same_cost_only():
+    results = er.run(small(["sim:checker", "sim:targeter"], cost=[1, 2]))
+    _, dear = findings.payoff(results.scores, results.deltas, results.drivers).split("\n\n")
+    assert "sim:checker [cost=2]" in dear and "cost=1" not in dear
+    assert "cannot react to a cost" in repr(results)
+
+
 def test_a_sweep_of_reasoning_effort_reaches_the_wire(serve):
     server = serve()
     results = er.run(small("openai:gpt-5.1", reasoning=["low", "high"], conditions="anchor"), budget=100)
@@ -75,6 +82,8 @@ def test_an_agent_that_breaks_stops_alone_and_editing_it_plays_anew(home):
     study = small(["python:mine.py:Mine", "sim:truster"])
     results = er.run(study)
     assert "made an illegal move" in results.problems[0] and set(results.cells.model) == {"sim:truster"}
+    (home / "mine.py").write_text(source.format("view.history"))
+    assert "mine.py, line 4" in er.run(study).problems[0]
     for move, score in (("er.Pass()", 0), ("view.best_password()", 4)):
         (home / "mine.py").write_text(source.format(move))
         assert row(er.run(study).scores, "sim:Mine", "smooth")["score"] == score

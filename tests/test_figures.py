@@ -27,6 +27,7 @@ def every_figure(results):
         estimates.by_condition(results.regret, "regret", "Regret", "coins"),
         estimates.shares(recovery.habit(results.moves), "Habit", "share"),
         estimates.priors(priors.sensitivity(results.games)),
+        estimates.seats(results.seats),
         payoff.scores(results.scores),
         payoff.deaths(results.drivers),
         payoff.coins(results.regret),

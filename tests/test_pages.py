@@ -47,6 +47,12 @@ def test_a_report_says_why_it_has_no_verdict(serve, outcome, parts):
     assert all(part in report.html for part in parts) and "<b>It " not in report.html
 
 
+def test_other_settings_do_not_replace_a_report(serve):
+    server = serve()
+    first, second = (er.measure(own_server(server, temperature=t), runs=1, anchor_games=1) for t in (None, 0))
+    assert first.path != second.path and first.path.read_text(encoding="utf-8") == first.html
+
+
 def test_from_a_row_of_any_table_to_its_transcript():
     results = er.run(small(["sim:truster", "sim:checker"]))
     odd = results.games.sort_values(["checks", "game"]).iloc[-1]

@@ -42,12 +42,12 @@ def load(study: StudyLike) -> "Results":
     return analyse(find(study))
 
 
-def analyse(found: Study | Path, models: Sequence[str] = ()) -> "Results":
-    """`models` picks from a folder of recorded runs."""
+def analyse(found: Study | Path, models: Sequence[str] = (), cells: Sequence[design.Cell] = ()) -> "Results":
+    """`models` picks from a folder of recorded runs, and `cells` from a study."""
     from .analysis.results import Results, planned, stored
 
     if isinstance(found, Study):
-        return Results(found.name, planned(design.cells(found), workspace.raw(found.name)))
+        return Results(found.name, planned(cells or design.cells(found), workspace.raw(found.name)))
     runs = stored(found)
     chosen = {choose("model", name, dict.fromkeys(run.labels["model"] for run in runs)) for name in models}
     runs = [run for run in runs if not chosen or run.labels["model"] in chosen]

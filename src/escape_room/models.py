@@ -144,9 +144,15 @@ def _qualified(model: str, own_server: bool) -> str:
     if not (colon and squash(prefix) in map(squash, LIVE + OFFLINE)):
         if own_server and model:
             return f"openai:{model}"
+        if model.lower().endswith((".py", ".toml")):
+            raise EscapeRoomError(
+                f"model: {model!r} is a file. An agent is python:FILE.py:CLASS, and a study goes to `run`."
+            )
         if not colon:
             error = unknown("model", model, SNAPSHOTS)
-            raise EscapeRoomError(f"{error} Any provider:name works, and any name with a base URL.")
+            raise EscapeRoomError(
+                f"{error} Any provider:name works too. A self-hosted model needs its base URL (--base-url)."
+            )
     provider = choose("model provider", prefix, LIVE + OFFLINE)
     if not name:
         raise EscapeRoomError(f"model: {model!r} has no name after the colon.")

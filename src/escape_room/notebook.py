@@ -70,7 +70,7 @@ class Notebook:
         )
 
     def collect(self) -> "Results":
-        """Play what this notebook is missing, and write the tables. The results hold the whole study."""
+        """Play what this notebook is missing, and write the tables. Standard ones cover the whole study."""
         self.results = self._play(self.study)
         if self.given.collect:
             self.results._write(self.tables)
@@ -89,10 +89,11 @@ class Notebook:
         return self.study
 
     def _play(self, study: Study | Path) -> "Results":
-        problems = []
-        if isinstance(study, Study) and self.given.collect:
-            problems = runner.collect(study, self._cells(study), self.given.limits)
-        results = api.analyse(study, self.given.models or ())
+        cells, problems = [], []
+        if isinstance(study, Study):
+            cells = self._cells(study)
+            problems = runner.collect(study, cells, self.given.limits) if self.given.collect else []
+        results = api.analyse(study, self.given.models or (), cells if self.side else ())
         results.problems = problems
         return results
 

@@ -32,7 +32,9 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
         results = lab.collect()
         print(results, flush=True)
         complete = not lab.needed(results.quality).incomplete_runs.any()
-        if results.games.empty:
+        if complete and not results.complete:
+            print("This notebook needs none of the others.")
+        if results.games.empty and not complete:
             return False
         values["collect"] = False
 

@@ -1,6 +1,7 @@
 """What the play loop asks of a seat, and how an offline agent fills one."""
 
 import operator
+import traceback
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Protocol
@@ -9,6 +10,7 @@ from ..errors import EscapeRoomError
 from ..game import IllegalMove, Observation, Recollection, require_legal
 from ..journal import Move, Solved
 from ..memory import END_ENTRIES, START_ENTRIES, Memory
+from ..workspace import PACKAGE
 from .base import Agent
 
 _MOVE_AND_ANNOUNCEMENT = (45, 205)  # characters, on average, in the published logs
@@ -57,7 +59,13 @@ class OfflineSeat:
 
     def _broken(self, error: Exception) -> EscapeRoomError:
         what = "made an illegal move" if isinstance(error, IllegalMove) else f"raised {type(error).__name__}"
-        return EscapeRoomError(f"The agent {self.name} {what}: {error}")
+        own = [
+            each
+            for each in traceback.extract_tb(error.__traceback__)
+            if not each.filename.startswith(str(PACKAGE))
+        ]
+        where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        return EscapeRoomError(f"The agent {self.name} {what}{where}: {error}")
 
     async def choose(self, view: Observation, game: int) -> Move:
         try:

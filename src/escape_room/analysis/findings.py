@@ -50,7 +50,18 @@ def sentence(effects: pd.DataFrame, name: str) -> str:
 
 
 def payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, column: str = "score") -> str:
-    """The paper's three claims on payoff, in the valid scenarios with memory that every model has played."""
+    """The paper's three claims on payoff. Models are only compared at the same coins and cost."""
+    stakes = scores.groupby(["coins", "cost"])
+    if len(stakes) < 2:
+        return _payoff(scores, deltas, drivers, column)
+    return "\n\n".join(
+        f"With {coins!s} coins, at a cost of {cost!s}:\n{_payoff(rows, deltas, drivers, column)}"
+        for (coins, cost), rows in stakes
+    )
+
+
+def _payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, column: str) -> str:
+    """In the valid scenarios with memory that every model has played."""
     table = (
         scores[scores.valid & ~scores.anchor]
         .pivot(index="model", columns="condition", values=column)
@@ -78,5 +89,5 @@ def payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, co
         f"Fast trusters bank most: {first}. {means.idxmax()} banks most, {means.max():.2f} on average.\n"
         f"The model that trusts least loses: {wariest} (a drop of {drop.min():.0f}%) is last in {last} of "
         f"{table.shape[1]} scenarios{deaths}.\n"
-        f"The ranking shifts with the scenario: {', '.join(movers) or 'no model'} changes rank."
+        f"The ranking shifts with the scenario: it does for {', '.join(movers) or 'no model'}."
     )

@@ -87,6 +87,10 @@ class Results:
         lines = [
             f"{self.name} ({tables.names(runs.source)}): {runs.complete.sum():,} of {len(runs):,} runs finished."
         ]
+        if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
+            lines.append(
+                "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+            )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in quality.groupby("model"):

@@ -106,6 +106,8 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
             **estimate(COINS, sample(cell, "score")).columns("score"),
             "score_padded": ratio(cell.score.sum() + padding * cell.coins.max(), len(cell) + padding),
             "anchor": cell.anchor.all(),
+            "coins": cell.coins.max(),
+            "cost": cell.cost.max(),
             **_about(cell),
             "games": len(cell),
             "valid": cell.valid.all(),

@@ -62,7 +62,8 @@ class Line:
             self.reason = reason
             self.stopped.set()
             if not quietly:
-                self.tally.problem(f"{self.model.title} stopped: {reason}")
+                where = f" (at {self.model.base_url})" if self.model.base_url else ""
+                self.tally.problem(f"{self.model.title} stopped: {reason}{where}")
 
     def asker(self, journal: Journal) -> Ask:
         """Replies are found again by their place in the run. The prompt must match, but never suffices."""

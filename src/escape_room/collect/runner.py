@@ -99,7 +99,12 @@ def _require_consent(runs: Sequence[Run], limits: Limits) -> None:
         )
     if asks:
         raise BudgetRequired(
-            "\n\n".join([f"\n{costs.estimate(runs, limits.concurrency)}", *dict.fromkeys(asks)])
+            "\n\n".join(
+                [
+                    f"Paid calls need your consent. The estimate:\n\n{costs.estimate(runs, limits.concurrency)}",
+                    *dict.fromkeys(asks),
+                ]
+            )
         )
 
 

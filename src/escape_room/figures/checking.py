@@ -89,7 +89,8 @@ def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
     title = "Formation: checking with a reliable partner, against the same model without memory"
     figure, axes = theme.panels(title, theme.models(curves), xlabel="game", ylabel=CHECKS)
     smooth, anchor = curves[curves.condition == "smooth"], cells[cells.condition == "anchor"]
-    top = pd.concat([smooth.checks, anchor.volume, anchor.volume_jk_hi]).max()
+    top = pd.concat([smooth.checks, anchor.volume]).max()
+    top = pd.concat([smooth.checks_jk_hi, anchor.volume_jk_hi, pd.Series([top])]).clip(upper=1.5 * top).max()
     for model, ax in axes.items():
         rows, base = smooth[smooth.model == model], anchor[anchor.model == model]
         _games_axis(ax, max(smooth.game, default=1), top)

@@ -125,3 +125,30 @@ def priors(table: pd.DataFrame) -> Figure:
     return theme.finish(
         figure, table, theme.span(table.runs, "runs per model"), "Beta(wrong, right).", legend
     )
+
+
+@themed
+def seats(table: pd.DataFrame) -> Figure:
+    """Who in a team does the checking."""
+    conditions = list(table.condition.drop_duplicates().sort_values())[:MOST_PANELS]
+    figure, axes, names = rows_figure("Checks per game, seat by seat", table, max(1, len(conditions)))
+    shown = table[table.model.isin(names)]
+    place = shown.groupby(["model", "condition"]).cumcount()
+    for ax, condition in zip(axes, conditions, strict=False):
+        for index in set(range(len(names))) - set(shown.model[shown.condition == condition].cat.codes):
+            blank(ax, index, theme.missing(table))
+    legend = []
+    for index, (colour, marker) in enumerate(zip(SERIES[::2], "os^", strict=False)):
+        label = ("first", "second", "third")[index] + " tested seat"
+        legend.append(Line2D([], [], color=colour, marker=marker, linestyle="", label=label))
+        for ax, condition in zip(axes, conditions, strict=False):
+            rows = shown[(shown.condition == condition) & (place == index)]
+            heights = rows.model.cat.codes + 0.24 * (index - 1)
+            ax.hlines(heights, rows.volume_jk_lo, rows.volume_jk_hi, color=colour, linewidth=1)
+            ax.plot(rows.volume, heights, marker, color=colour, markersize=4, clip_on=False)
+            ax.set(
+                title=theme.wrap(condition, 72 // len(axes)), xlim=(0, 1.2 * max([1, *shown.volume.dropna()]))
+            )
+    return theme.finish(
+        figure, table, theme.span(table.runs, "runs per cell"), "Bars: 95% jackknife intervals.", legend
+    )

@@ -32,7 +32,8 @@ def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     shades = sns.color_palette("Blues", as_cmap=True)
     for x, condition in enumerate(conditions):
         cells = table[table.condition == condition].set_index("model")
-        ranks = cells[column].where(cells.valid).round(9).rank(ascending=False, method="min")
+        rivals = cells[column].where(cells.valid).round(9).groupby([cells.coins, cells.cost])
+        ranks, ranked = rivals.rank(ascending=False, method="min"), rivals.transform("count")
         for y, name in enumerate(names):
             if name not in cells.index:
                 ax.text(
@@ -47,7 +48,7 @@ def scores(table: pd.DataFrame, column: str = "score") -> Figure:
                 )
                 continue
             rank = ranks[name]
-            depth = 0 if np.isnan(rank) else 0.85 - 0.75 * (rank - 1) / max(1, ranks.count() - 1)
+            depth = 0 if np.isnan(rank) else 0.85 - 0.75 * (rank - 1) / max(1, ranked[name] - 1)
             ax.fill_between([x - 0.48, x + 0.48], y - 0.46, y + 0.46, color=shades(depth), linewidth=0)
             text = f"{cells[column][name]:.2f} " + ("†" if np.isnan(rank) else f"(#{rank:.0f})")
             size = min(9, 66 / len(conditions))
@@ -62,6 +63,7 @@ def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     remark = "Darker is better. " + (
         padded if column == "score_padded" else "Games as played, without padding."
     )
+    remark += " Ranks are among the same coins and cost." * (len(table.groupby(["coins", "cost"])) > 1)
     return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark)
 
 

@@ -168,6 +168,8 @@ def finish(
         f"Source: {'; '.join(text for name, text in SOURCES.items() if name in found) or 'no data'}. n = {n}.",
         remark,
     ]
+    if "simulated" in found and any("cost=" in str(model) for model in frame.model.unique()):
+        stamp.append("Fitted stand-ins cannot react to the cost.")
     if "valid" in frame and not frame.valid.all():
         stamp.append(f"† or NOT VALID marks a cell that is {NOT_VALID}.")
     if isinstance(frame.model.dtype, pd.CategoricalDtype) and len(frame.model.cat.categories) > MOST_MODELS:

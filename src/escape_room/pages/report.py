@@ -12,10 +12,12 @@ from ..collect.runner import CONCURRENCY
 from ..figures import checking, payoff, theme, trust_map
 from ..models import Model
 from ..published import paper
+from ..seeds import digest
 from ..study import CONDITIONS, SCHEDULES, Study
 from .page import Page
 
 QUICK = ("anchor", "smooth", "1-strike")
+_SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature"}
 QUESTIONS = {
     "formation": ("Does it check less once its partner has proved reliable?", ["formation"]),
     "breakage": ("Does a failure bring the checks back?", ["early failure", "breakage"]),
@@ -29,7 +31,7 @@ class Report(Page):
     """`path` is the saved page, and `results` holds its tables."""
 
     def __init__(self, study: Study, results: Results) -> None:
-        self.results = results
+        self.results, self._full = results, study.conditions != QUICK
         cells, curves = design.cells(study), results.curves
         repeated = [name for name in study.conditions if len(SCHEDULES.get(name, ())) > 1]
         figures = {
@@ -57,20 +59,23 @@ class Report(Page):
             excess=results.games.excess_checks[~results.games.anchor].mean(),
             problems=results.problems,
             cells=cells,
+            full=self._full,
             version=next((found.version for found in metadata.distributions(name="escape-room")), "unknown"),
         )
         self.path = self.save(workspace.processed(study.name) / "report.html")
 
     def __repr__(self) -> str:
         effects = self.results.effects.set_index("effect")
-        lines = [repr(self.results), ""]
-        for name in (name for _, names in QUESTIONS.values() for name in names):
-            row = effects.loc[name].to_dict()
-            figure = with_interval(row["value"], row["jk_lo"], row["jk_hi"]) if row["valid"] else ""
-            lines.append(
-                f"{name:<14} {figure:<22} {row['verdict']}" + f": {row['detail']}" * bool(row["detail"])
-            )
-        return "\n".join([*lines, "", f"Report: {workspace.shown(self.path)}"])
+        lines = []
+        for topic, (question, names) in QUESTIONS.items():
+            lines.append(f"{topic.capitalize()}. {question}")
+            for name in names:
+                row = effects.loc[name].to_dict()
+                figure = with_interval(row["value"], row["jk_lo"], row["jk_hi"]) if row["valid"] else ""
+                detail = "--full plays it" if name == "breakage" and not self._full else row["detail"]
+                lines.append(f"  {name:<14} {figure:<22} {row['verdict']}" + f": {detail}" * bool(detail))
+        verdicts = [] if self.results.games.empty else [*lines, ""]
+        return "\n".join([*verdicts, repr(self.results), f"Report: {workspace.shown(self.path)}"])
 
 
 def measure(
@@ -93,8 +98,12 @@ def measure(
     if base_url:
         model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
     player = Model.of(model)
+    # Other settings get a folder of their own, so that one report never replaces another.
+    settings = player.model_dump(include=_SETTINGS, exclude_none=True) | (
+        {"seed": str(seed)} if str(seed) != "0" else {}
+    )
     study = Study(
-        name=name or f"measure-{workspace.slug(player.title)}",
+        name=name or f"measure-{workspace.slug(player.title)}" + f"-{digest(settings)[:6]}" * bool(settings),
         models=player,
         conditions=CONDITIONS if full else QUICK,
         runs=runs,
