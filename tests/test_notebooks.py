@@ -110,6 +110,12 @@ def test_partial_data(home, conditions):
     assert figures("one") >= FIGURES
 
 
+def test_no_data_at_all():
+    done = papermill("05_payoff.ipynb", "-p", "collect", "false")
+    assert done.returncode == 0, done.stderr
+    assert "scores" in figures("simulated") and not journals("simulated")
+
+
 def test_a_side_run_leaves_the_standard_results_alone(home):
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nanchor_games = 5')
     assert papermill("03_perturb.ipynb", "-p", "study", "s.toml").returncode == 0

@@ -19,9 +19,9 @@ Row = Mapping[str, Any]
 
 
 def per(frame: pd.DataFrame, keys: list[str], row: Callable[[pd.DataFrame], Row]) -> pd.DataFrame:
-    """One row per group. Without any group, the table still has its columns."""
+    """One row per group. Without any group, the table still has its columns and types."""
     rows = [dict(zip(keys, key, strict=True)) | dict(row(group)) for key, group in frame.groupby(keys)]
-    table = pd.DataFrame(rows, columns=[*keys, *row(frame.head(0))])
+    table = pd.DataFrame(rows or [dict.fromkeys(keys) | dict(row(frame))]).head(len(rows))
     return table.astype({key: frame[key].dtype for key in keys})
 
 
