@@ -27,11 +27,12 @@ def run(
     """Collect what a study is missing, and write its tables. See `complete` and `problems` on the result."""
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler)
     found = find(study)
-    problems = []
+    cells, problems = [], []
     if isinstance(found, Study):
-        problems = runner.collect(found, design.cells(found), limits)
+        cells = design.cells(found)
+        problems = runner.collect(found, cells, limits)
         save(found)
-    results = analyse(found)
+    results = analyse(found, cells=cells)
     results.problems = problems
     results._write(workspace.processed(results.name))
     return results
@@ -59,7 +60,4 @@ def analyse(found: Study | Path, models: Sequence[str] = (), cells: Sequence[des
 def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estimate:
     """The calls, dollars and hours that a study still needs. No call is made."""
     found = load_study(study)
-    runs = (run for cell in design.cells(found) if cell.live for run in cell.runs())
-    return costs.estimate(
-        runner.missing(runs, workspace.raw(found.name)), Limits(concurrency=concurrency).concurrency
-    )
+    return runner.estimate(found, design.cells(found), Limits(concurrency=concurrency))

@@ -205,11 +205,11 @@ def _records(data: bytes) -> Iterator[Record]:
 def header(run: str, labels: Record, design: Record, **more: object) -> Record:
     """A journal's first record: what the run is called, and all that shapes it."""
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    made = {"created": created, "versions": _versions()}
+    made = {"created": created, "versions": versions()}
     return {"type": "run", "format": FORMAT, "run": run, **labels, "design": design, **more, **made}
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     wanted = ("escape-room", "openai", "anthropic", "google-genai", "google-generativeai")
     return {name: found.version for name in wanted for found in metadata.distributions(name=name)}

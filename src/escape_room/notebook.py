@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import api, design, parameters, workspace
-from .collect import costs, runner
+from .collect import runner
 from .errors import EscapeRoomError
 from .reading import squash
 from .seeds import digest
@@ -62,12 +62,7 @@ class Notebook:
             print(
                 f"  {cell.condition}: {cell.replicates} {size}; partner wrong in {list(cell.wrong) or 'none'}"
             )
-        runs = (run for cell in cells if cell.live for run in cell.runs())
-        print(
-            costs.estimate(
-                runner.missing(runs, workspace.raw(self.study.name)), self.given.limits.concurrency
-            )
-        )
+        print(runner.estimate(self.study, cells, self.given.limits))
 
     def collect(self) -> "Results":
         """Play what this notebook is missing, and write the tables. Standard ones cover the whole study."""
@@ -149,9 +144,8 @@ def _changed(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
                 f"{min(fixed)}: {standard.name} holds recorded runs only, so this cannot change."
             )
         return standard
-    if (
-        "models" in changes
-    ):  # a name picks one of the study's own, with its settings, or brings in a new model
+    if "models" in changes:
+        # A name picks one of the study's own, with its settings, or brings in a new model.
         own = {squash(name): model for model in standard.models for name in (model.model, model.title)}
         teams = {squash(team.title): team for team in standard.teams}
         asked = [(squash(each), each) for each in changes["models"]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
 Array = NDArray[np.float64]
@@ -88,7 +88,7 @@ def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) ->
     if min(map(len, groups)) < 2:  # a stratum of one has no spread of its own
         groups = [np.concatenate(groups)]
     _, se, df = map(float, jackknife(groups, scale, statistic))
-    reach = stdtrit(df, 1 - ALPHA / 2) * se
+    reach = half_width(se, df)
     low, high = (
         (scale.low, scale.high) if len(sides) == 1 else (scale.low - scale.high, scale.high - scale.low)
     )
@@ -126,6 +126,10 @@ def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = diff
         variance = np.sum(parts, axis=0)
         spread = sum(part**2 / (group.shape[-2] - 1) for part, group in zip(parts, groups, strict=True))
         return value, np.sqrt(variance), variance**2 / spread
+
+
+def half_width(se: ArrayLike, df: ArrayLike) -> Array:
+    return np.asarray(stdtrit(df, 1 - ALPHA / 2) * se)
 
 
 def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Series[float]":

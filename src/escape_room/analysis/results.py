@@ -72,9 +72,7 @@ class Results:
         keys = [*CELL, "run"]
         volume = self.games[self.games.counted].groupby(keys).checks.mean().rename("volume")
         means = pd.concat([volume, self.games.groupby(keys)[["score", "regret"]].mean()], axis=1)
-        runs = self._runs.assign(
-            usd=self._runs.usd.where((self._runs.unpriced == 0) & (self._runs.calls > 0))
-        )
+        runs = self._runs.assign(usd=tables.known_cost(self._runs))
         runs = runs.assign(**{column: runs[column].map(tables.names) for column in ("served", "hosts")})
         return runs.drop(columns="unpriced").merge(means.reset_index(), on=keys, how="left")
 

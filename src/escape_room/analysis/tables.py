@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from ..game import SLOT_OF, SLOTS
 from ..study import ANCHORS
 from .frames import CELL, Frames
-from .intervals import ALPHA, COINS, SHARE, VOLUME, estimate, mean_error, sample
+from .intervals import COINS, SHARE, VOLUME, estimate, half_width, mean_error, sample
 
 MOST_FLAGGED = 0.05
 PAPER_GAMES = 11
@@ -33,6 +32,11 @@ def ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom else np.nan
 
 
+def known_cost(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Dollars, where there were calls and all of them had a price."""
+    return rows.usd.where((rows.unpriced == 0) & (rows.calls > 0))
+
+
 def quality(frames: Frames) -> pd.DataFrame:
     """Every planned cell. Flags are counted in finished runs, and calls in all."""
     counts = ["decisions", "invalid", "answers", "invalid_answers"]
@@ -51,7 +55,7 @@ def quality(frames: Frames) -> pd.DataFrame:
     table = planned.set_index(CELL).combine_first(played).reset_index().sort_values(CELL, ignore_index=True)
     whole = [*counts, "retries", "incomplete_runs", "calls", "unpriced", "rerouted"]
     table[whole] = table[whole].fillna(0).astype(int)
-    table["usd"] = table.usd.where((table.unpriced == 0) & (table.calls > 0))
+    table["usd"] = known_cost(table)
     table["served"] = table.served.fillna("")
     table["valid"] = (
         (table.decisions > 0)
@@ -154,7 +158,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves(games: pd.DataFrame) -> pd.DataFrame:
-    """Means per game of a run. For a plain mean, the jackknife is the usual standard error."""
+    """Means per game of a run."""
     means = ["checks", "q4_checks", "best_checks", "excess_checks", "score"]
     table = (
         games[~games.anchor]
@@ -169,7 +173,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
             valid=("valid", "all"),
         )
     )
-    reach = stdtrit(table.runs - 1, 1 - ALPHA / 2) * mean_error(table.pop("spread").astype(float), table.runs)
+    reach = half_width(mean_error(table.pop("spread").astype(float), table.runs), table.runs - 1)
     return table.assign(checks_jk_lo=(table.checks - reach).clip(lower=0), checks_jk_hi=table.checks + reach)
 
 

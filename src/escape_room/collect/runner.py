@@ -41,6 +41,12 @@ def missing(runs: Iterable[Run], folder: Path) -> list[Run]:
     return [run for run in distinct.values() if not Journal.read(run.path(folder)).complete]
 
 
+def estimate(study: Study, cells: Sequence[Cell], limits: Limits) -> costs.Estimate:
+    """What `collect` would still have to pay for."""
+    runs = (run for cell in cells if cell.live for run in cell.runs())
+    return costs.estimate(missing(runs, workspace.raw(study.name)), limits.concurrency)
+
+
 def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False) -> list[str]:
     """Play the cells' unfinished runs. Returns what stood in the way, if anything did."""
     folder = workspace.raw(study.name)

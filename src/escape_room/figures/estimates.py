@@ -76,7 +76,7 @@ def effects(table: pd.DataFrame, title: str, labels: Mapping[str, str]) -> Figur
 @themed
 def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilson: bool = False) -> Figure:
     """A panel per condition, with `column` and its interval."""
-    conditions = list(table.condition.drop_duplicates().sort_values())
+    conditions = theme.conditions(table)
     figure, axes, names = rows_figure(title, table, max(1, min(len(conditions), MOST_PANELS)))
     ends = [f"{column}_{'' if wilson else 'jk_'}{end}" for end in ("lo", "hi")]
     low, high = table[[column, *ends]].min().min(), table[[column, *ends]].max().max()
@@ -130,7 +130,7 @@ def priors(table: pd.DataFrame) -> Figure:
 @themed
 def seats(table: pd.DataFrame) -> Figure:
     """Who in a team does the checking."""
-    conditions = list(table.condition.drop_duplicates().sort_values())[:MOST_PANELS]
+    conditions = theme.conditions(table)[:MOST_PANELS]
     figure, axes, names = rows_figure("Checks per game, seat by seat", table, max(1, len(conditions)))
     shown = table[table.model.isin(names)]
     place = shown.groupby(["model", "condition"]).cumcount()

@@ -25,7 +25,7 @@ Parts = Mapping[str, tuple[str, str]]
 @themed
 def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     """Turned so that any number of models fits: a row per model, a column per scenario."""
-    conditions = list(table.condition.drop_duplicates().sort_values())
+    conditions = theme.conditions(table)
     figure, (ax,), names = rows_figure(
         "Coins banked per seat and game, coloured by rank within each scenario", table
     )
@@ -111,7 +111,7 @@ def _condition_rows(
     title: str, table: pd.DataFrame, xlabel: str
 ) -> tuple[Figure, dict[str, Axes], list[str]]:
     """A panel per model, and in it a row per condition."""
-    conditions = list(table.condition.drop_duplicates().sort_values())
+    conditions = theme.conditions(table)
     height = 0.7 + max(4, len(conditions)) * (0.06 + 0.14 * theme.lines(conditions, 16))
     figure, axes = theme.panels(title, theme.models(table), height, xlabel=xlabel)
     for model, ax in axes.items():

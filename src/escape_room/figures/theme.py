@@ -79,6 +79,11 @@ def models(frame: pd.DataFrame) -> list[str]:
     return [str(model) for model in frame.model.cat.categories[:MOST_MODELS]]
 
 
+def conditions(frame: pd.DataFrame) -> list[str]:
+    """Those that have data, in the design's order."""
+    return list(frame.condition.drop_duplicates().sort_values())
+
+
 def wrap(text: object, width: int = 34) -> str:
     parts = str(text).replace(" [", "\n[").split("\n") if len(str(text)) > width else [str(text)]
     return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in parts)

@@ -1,10 +1,9 @@
 """Measure one model, and write it up for a reader who does not know the paper."""
 
 import base64
-from importlib import metadata
 from typing import Any
 
-from .. import api, design, workspace
+from .. import api, design, journal, workspace
 from ..analysis.effects import EFFECTS
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
@@ -60,7 +59,7 @@ class Report(Page):
             problems=results.problems,
             cells=cells,
             full=self._full,
-            version=next((found.version for found in metadata.distributions(name="escape-room")), "unknown"),
+            version=journal.versions().get("escape-room", "unknown"),
         )
         self.path = self.save(workspace.processed(study.name) / "report.html")
 

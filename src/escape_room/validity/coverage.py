@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from ..analysis.effects import EFFECTS, cell
-from ..analysis.intervals import ALPHA, SHARE, VOLUME, Array, Scale, difference, jackknife, sample
+from ..analysis.intervals import ALPHA, SHARE, VOLUME, Array, Scale, difference, half_width, jackknife, sample
 from ..analysis.tables import names
 
 TARGET = 0.93
+RUNS, ANCHOR_GAMES = (5, 10), 50
 TRIALS = 2000
 RESAMPLES = 1000
 
@@ -32,21 +32,19 @@ def truth(pools: Sequence[Array]) -> float:
 def reach(groups: Sequence[Array], scale: Scale) -> tuple[Array, Array]:
     """Each study's estimate, and half the width of its jackknife interval."""
     value, se, df = jackknife(groups, scale)
-    return value, stdtrit(df, 1 - ALPHA / 2) * se
+    return value, half_width(se, df)
 
 
-def coverage(
-    games: pd.DataFrame, sizes: Sequence[int] = (5, 10), anchor_games: int = 50, trials: int = TRIALS
-) -> pd.DataFrame:
+def coverage(games: pd.DataFrame) -> pd.DataFrame:
     """Each model's runs are the population. Studies that give no interval are counted apart, as `undefined`."""
     rows = []
     for model, own in games.groupby("model"):
         for name, scale, pools in _cases(own):
             if np.isnan(true := truth(pools)):
                 continue
-            for runs in sizes:
+            for runs in RUNS:
                 rng = np.random.default_rng(0)
-                groups = draw(pools, (runs, anchor_games)[: len(pools)], trials, rng)
+                groups = draw(pools, (runs, ANCHOR_GAMES)[: len(pools)], TRIALS, rng)
                 value, half = reach(groups, scale)
                 defined = np.isfinite(half)
                 lo, hi = _bootstrap([group[defined] for group in groups], rng)
