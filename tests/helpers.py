@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -42,6 +43,14 @@ def journals(study):
 def command(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options
+    )
+
+
+def papermill(notebook, *given):
+    """Execute a notebook, named by its path or by its name in notebooks/, into out.ipynb."""
+    arguments = [sys.executable, "-m", "papermill", REPOSITORY / "notebooks" / notebook, "out.ipynb", *given]
+    return subprocess.run(
+        arguments, capture_output=True, text=True, env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"}
     )
 
 

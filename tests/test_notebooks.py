@@ -8,7 +8,7 @@ import sys
 
 import pandas as pd
 import pytest
-from helpers import REPOSITORY, command, journals, own_server, tables, wait_until
+from helpers import REPOSITORY, command, journals, own_server, papermill, tables, wait_until
 from loopback import flaky
 
 import escape_room as er
@@ -37,13 +37,6 @@ def figures(study):
 
 def make(*arguments):
     return subprocess.run([*MAKE, *arguments], capture_output=True, text=True)
-
-
-def papermill(name, *given):
-    arguments = [sys.executable, "-m", "papermill", REPOSITORY / "notebooks" / name, "out.ipynb", *given]
-    return subprocess.run(
-        arguments, capture_output=True, text=True, env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"}
-    )
 
 
 def test_all_share_one_parameter_cell_with_the_real_defaults_and_hold_no_output():
