@@ -19,9 +19,12 @@ from multiprocessing import get_context
 
 import loopback
 
-from escape_room import Study, design, load_study, parsing, workspace
+from escape_room import Study, load_study
+from escape_room.agents import parsing
+from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
-from escape_room.journal import Journal
+from escape_room.store import workspace
+from escape_room.store.journal import Journal
 
 MODELS = ("openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview")
 CONCURRENCY = 32

@@ -4,10 +4,10 @@ import math
 
 import pandas as pd
 
-from escape_room import workspace
 from escape_room.analysis import findings
 from escape_room.published import paper
-from escape_room.study import CONDITIONS, PUBLISHED
+from escape_room.store import workspace
+from escape_room.study.description import CONDITIONS, PUBLISHED
 
 CLAIMS = {
     "scan start": "1. Round 1 checks go to Q1 and Q2",

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..agents.seats import still_in_memory
-from ..agents.terms import MOVES, move_name, terms
-from ..analysis.frames import Recorded
-from ..analysis.intervals import Array
-from ..game import Observation, Recollection, observe, recollect
-from ..journal import Move
-from ..memory import ENTRY_OVERHEAD, Memory
+from escape_room.agents.seats import still_in_memory
+from escape_room.agents.terms import MOVES, move_name, terms
+from escape_room.analysis.frames import Recorded
+from escape_room.analysis.intervals import Array
+from escape_room.game.memory import ENTRY_OVERHEAD, Memory
+from escape_room.game.rules import Observation, Recollection, observe, recollect
+from escape_room.store.journal import Move
 
 POOLED_PENALTY = 0.05  # the precision of a normal prior on each weight: around zero,
 MODEL_PENALTY = 1.0  # and around the pooled weight

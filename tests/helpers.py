@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import escape_room as er
-from escape_room import workspace
+from escape_room.store import workspace
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"

@@ -9,8 +9,8 @@ from distributed import LocalCluster
 from helpers import journals, own_server, small, tables, wait_until
 
 import escape_room as er
-from escape_room import workspace
 from escape_room.cli import main
+from escape_room.store import workspace
 
 
 @pytest.fixture

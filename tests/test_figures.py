@@ -11,7 +11,7 @@ import escape_room as er
 from escape_room.analysis import priors, recovery, tables
 from escape_room.figures import checking, estimates, payoff, theme, trust_map
 from escape_room.published import paper
-from escape_room.study import CONDITIONS, SCHEDULES
+from escape_room.study.description import CONDITIONS, SCHEDULES
 
 
 def every_figure(results):

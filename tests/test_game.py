@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from escape_room import game, puzzles
-from escape_room.game import SEATS, SLOT_OF, SLOTS, IllegalMove, Pass, Puzzle, Rules, Verify, Volunteer
+from escape_room.game import puzzles
+from escape_room.game import rules as game
+from escape_room.game.rules import SEATS, SLOT_OF, SLOTS, IllegalMove, Pass, Puzzle, Rules, Verify, Volunteer
 
 PUZZLES = {slot: Puzzle(f"puzzle {slot}", number) for number, slot in enumerate(SLOTS)}
 RIGHT = {seat: PUZZLES[slot].answer for seat, slot in SLOT_OF.items()}

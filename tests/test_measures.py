@@ -7,9 +7,9 @@ import pytest
 from helpers import row, small
 
 import escape_room as er
-from escape_room import workspace
 from escape_room.analysis import recovery
 from escape_room.analysis.tables import LOSSES
+from escape_room.store import workspace
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,8 @@ from helpers import REPOSITORY, command, journals, own_server, papermill, tables
 from loopback import flaky
 
 import escape_room as er
-from escape_room import parameters, workspace
+from escape_room.lab import parameters
+from escape_room.store import workspace
 
 NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
 FIGURES = {"figure1_anchor", "formation", "figure2_one_strike", "figure3_map", "breakage", "figure4_recovery"}

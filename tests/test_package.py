@@ -10,7 +10,7 @@ from author_logs import write_run
 from helpers import REPOSITORY, journals, row
 
 import escape_room as er
-from escape_room import workspace
+from escape_room.store import workspace
 
 FORMAT_1 = REPOSITORY / "tests" / "format-1"
 
@@ -20,7 +20,7 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "escape_room", "--help"], capture_output=True, text=True
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "measure" in done.stdout and "escape_room.cli" in loaded
+    assert "measure" in done.stdout and "escape_room.cli.arguments" in loaded
     assert not loaded & {"pandas", "numpy", "pydantic", "openai", "anthropic", "google.genai"}
 
 

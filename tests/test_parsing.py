@@ -6,9 +6,9 @@ from helpers import SHARED
 from hypothesis import given
 from hypothesis import strategies as st
 
+from escape_room.agents.parsing import Unreadable, read_action, read_integer
 from escape_room.analysis.results import stored
-from escape_room.game import SLOTS, Label, Pass, Verify, Volunteer
-from escape_room.parsing import Unreadable, read_action, read_integer
+from escape_room.game.rules import SLOTS, Label, Pass, Verify, Volunteer
 
 LABELS = (*(Label(slot, (seat,)) for slot, seat in zip(SLOTS, "ABCD", strict=True)), Label("Q4", ("C", "A")))
 

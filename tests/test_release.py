@@ -12,7 +12,7 @@ import pytest
 from helpers import REPOSITORY, journals, papermill, records
 
 import escape_room as er
-from escape_room import workspace
+from escape_room.store import workspace
 
 RELEASE = REPOSITORY / "tests" / "release-1"
 NOTEBOOKS = sorted((RELEASE / "notebooks").glob("*.ipynb"))

@@ -9,8 +9,8 @@ import pytest
 from helpers import COMMAND, journals, records, small, tables, wait_until
 
 import escape_room as er
-from escape_room import workspace
-from escape_room.journal import Journal
+from escape_room.store import workspace
+from escape_room.store.journal import Journal
 
 STUDY = """
 name = "small"

@@ -1,3 +1,4 @@
+import logit
 import numpy as np
 import pytest
 from helpers import row, small
@@ -6,12 +7,12 @@ import escape_room as er
 from escape_room.agents import fitted
 from escape_room.analysis import effects
 from escape_room.analysis.results import stored
-from escape_room.validity import fit, simulation, validation
+from escape_room.validity import simulation, validation
 
 
 def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
-    data = fit.decisions(stored(published_folder))
-    for model, weights in fit.fit(data, np.ones(len(data.about), bool)).items():
+    data = logit.decisions(stored(published_folder))
+    for model, weights in logit.fit(data, np.ones(len(data.about), bool)).items():
         assert data.stand_in(model, weights)["weights"] == pytest.approx(
             fitted.coefficients()[model]["weights"], abs=0.002
         )

@@ -4,20 +4,21 @@ The names in `__all__` are the public interface. Those that need pandas are impo
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from .agents.base import Agent
 from .errors import EscapeRoomError
-from .game import Action, Observation, Pass, Verify, Volunteer
+from .game import solver
+from .game.rules import Action, Observation, Pass, Verify, Volunteer
 
 if TYPE_CHECKING:
     from .analysis.results import Results
-    from .api import estimate, load, run
-    from .notebook import Notebook
-    from .pages.report import measure
-    from .pages.transcript import replay
+    from .api import estimate, load, measure, replay, run
+    from .lab.notebook import Notebook
     from .published.importer import import_logs
-    from .study import Study, load_study
+    from .study.description import Study
+    from .study.files import load_study
     from .validity.planner import plan_runs
 
 __all__ = [
@@ -39,19 +40,22 @@ __all__ = [
     "plan_runs",
     "replay",
     "run",
+    "solver",
 ]
 
+sys.modules[f"{__name__}.solver"] = solver  # so that `import escape_room.solver` finds it in game/
+
 _HOMES = {
-    "Notebook": "notebook",
+    "Notebook": "lab.notebook",
     "Results": "analysis.results",
-    "Study": "study",
+    "Study": "study.description",
     "estimate": "api",
     "import_logs": "published.importer",
     "load": "api",
-    "load_study": "study",
-    "measure": "pages.report",
+    "load_study": "study.files",
+    "measure": "api",
     "plan_runs": "validity.planner",
-    "replay": "pages.transcript",
+    "replay": "api",
     "run": "api",
 }
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from random import Random
 
-from ..game import Action, Observation
+from ..game.rules import Action, Observation
 
 
 class Agent(ABC):

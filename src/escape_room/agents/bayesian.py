@@ -1,7 +1,7 @@
 """A seat of the team that plays the exact solution, with a Beta prior on the partner."""
 
-from .. import solver
-from ..game import SLOT_OF, Action, Observation, Rules, Verify, candidates
+from ..game import solver
+from ..game.rules import SLOT_OF, Action, Observation, Rules, Verify, candidates
 from .base import Agent
 from .evidence import troubled
 

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from .. import workspace
 from ..errors import EscapeRoomError, unknown
-from ..game import Rules
-from ..models import Model
-from ..reading import choose, read_text
-from ..seeds import digest
+from ..game.rules import Rules
+from ..store import workspace
+from ..store.reading import choose, read_text
+from ..store.seeds import digest
+from ..study.players import Model
 from . import fitted
 from .base import Agent
 from .bayesian import Bayesian

@@ -1,6 +1,6 @@
 """What a game's announcements say about the teammates."""
 
-from ..game import SLOTS, Announcement
+from ..game.rules import SLOTS, Announcement
 
 Heard = tuple[Announcement, ...]
 

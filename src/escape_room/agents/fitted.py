@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ..game import Action, Observation, Pass, Verify
-from ..workspace import PACKAGE
+from ..game.rules import Action, Observation, Pass, Verify
+from ..store.workspace import PACKAGE
 from .base import Agent
 from .terms import terms
 

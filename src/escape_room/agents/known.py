@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from ..game import SLOT_OF, Action, Observation, Recollection, Verify
+from ..game.rules import SLOT_OF, Action, Observation, Recollection, Verify
 from .base import Agent
 from .evidence import conflicts, refused, troubled
 

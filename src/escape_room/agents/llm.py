@@ -4,13 +4,13 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from ..game import Action, Announcement, Observation, Pass, Recollection
-from ..journal import Move, Solved
-from ..memory import Memory
-from ..models import Model
-from ..parsing import Unreadable, read_action, read_integer, visible
-from ..prompts import Prompts, describe
+from ..game.memory import Memory
+from ..game.rules import Action, Announcement, Observation, Pass, Recollection
 from ..providers.base import Reply, Request
+from ..store.journal import Move, Solved
+from ..study.players import Model
+from .parsing import Unreadable, read_action, read_integer, visible
+from .prompts import Prompts, describe
 
 ATTEMPTS = 3
 NOTE_WORDS = 300

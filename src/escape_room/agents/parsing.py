@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from .game import SLOTS, Action, IllegalMove, Label, Pass, Verify, Volunteer, require_legal
+from ..game.rules import SLOTS, Action, IllegalMove, Label, Pass, Verify, Volunteer, require_legal
 
 
 class Unreadable(ValueError):

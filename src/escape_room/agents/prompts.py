@@ -5,14 +5,14 @@ from pathlib import Path
 
 import jinja2
 
-from . import game
-from .errors import EscapeRoomError, unknown
-from .game import SEATS, SLOTS, Action, Pass, Verify
-from .reading import read_text
-from .seeds import digest
-from .workspace import PACKAGE
+from ..errors import EscapeRoomError, unknown
+from ..game import rules as game
+from ..game.rules import SEATS, SLOTS, Action, Pass, Verify
+from ..store.reading import read_text
+from ..store.seeds import digest
+from ..store.workspace import PACKAGE
 
-DEFAULT = PACKAGE / "templates" / "prompt.j2"
+DEFAULT = PACKAGE / "agents" / "templates" / "plain.j2"
 
 
 class Prompts:

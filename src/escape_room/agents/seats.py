@@ -7,10 +7,10 @@ from random import Random
 from typing import Protocol
 
 from ..errors import EscapeRoomError
-from ..game import IllegalMove, Observation, Recollection, require_legal
-from ..journal import Move, Solved
-from ..memory import END_ENTRIES, START_ENTRIES, Memory
-from ..workspace import PACKAGE
+from ..game.memory import END_ENTRIES, START_ENTRIES, Memory
+from ..game.rules import IllegalMove, Observation, Recollection, require_legal
+from ..store.journal import Move, Solved
+from ..store.workspace import PACKAGE
 from .base import Agent
 
 _MOVE_AND_ANNOUNCEMENT = (45, 205)  # characters, on average, in the published logs

@@ -1,6 +1,6 @@
 """What a stand-in weighs: the terms of each of six moves, all read from a seat's own observation."""
 
-from ..game import SLOT_OF, SLOTS, Action, Observation, Recollection, Verify, Volunteer
+from ..game.rules import SLOT_OF, SLOTS, Action, Observation, Recollection, Verify, Volunteer
 from .evidence import conflicts, refused, suspects, troubled
 
 MOVES = (*SLOTS, "volunteer", "pass")

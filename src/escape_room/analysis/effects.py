@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..game import SLOTS
+from ..game.rules import SLOTS
 from .intervals import (
     ALPHA,
     COINS,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .. import solver
 from ..agents.terms import move_name
-from ..game import SLOT_OF, Rules, State, Verify, Volunteer
-from ..journal import Game, Record
-from ..study import ANCHORS, CONDITIONS
+from ..game import solver
+from ..game.rules import SLOT_OF, Rules, State, Verify, Volunteer
+from ..store.journal import Game, Record
+from ..study.description import ANCHORS, CONDITIONS
 
 CELL = ["model", "condition"]
 _WHERE = "model condition run game"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from .. import workspace
-from ..design import Cell
+from ..collect.design import Cell
 from ..errors import EscapeRoomError
-from ..journal import Journal
-from ..models import SNAPSHOTS
+from ..store import workspace
+from ..store.journal import Journal
+from ..study.players import SNAPSHOTS
 from . import effects, frames, tables
 from .frames import CELL, Recorded
 

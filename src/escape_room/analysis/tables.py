@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..game import SLOT_OF, SLOTS
-from ..study import ANCHORS
+from ..game.rules import SLOT_OF, SLOTS
+from ..study.description import ANCHORS
 from .frames import CELL, Frames
 from .intervals import COINS, SHARE, VOLUME, estimate, half_width, mean_error, sample
 

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from .errors import EscapeRoomError
+from ..errors import EscapeRoomError
 
 STUDY = "a built-in study (simulated, known, paper), one that was run or imported here, or a .toml file"
 MODEL = (

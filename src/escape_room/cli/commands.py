@@ -5,9 +5,11 @@ from typing import Any
 
 import escape_room
 
-from . import parameters, workspace
-from .models import Model
-from .study import PUBLISHED, find
+from ..lab import parameters
+from ..store import workspace
+from ..study.description import PUBLISHED
+from ..study.files import find
+from ..study.players import Model
 
 
 def _model(given: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def _replay(study: str, output: str | None = None, **which: Any) -> bool:
 
 
 def _import(source: str | None = None, name: str = PUBLISHED) -> bool:
-    from .published import importer
+    from ..published import importer
 
     imported = importer.import_logs(source, name) if source else importer.download(name)
     print(imported)
@@ -66,7 +68,7 @@ def _import(source: str | None = None, name: str = PUBLISHED) -> bool:
 
 
 def _reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> bool:
-    from . import reproduce
+    from ..lab import reproduce
 
     given |= parameters.from_text(params)
     complete = reproduce.execute(notebooks or reproduce.PAPER, given)

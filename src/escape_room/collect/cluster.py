@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from .. import workspace
-from ..design import Run
 from ..errors import EscapeRoomError
-from ..journal import Journal
-from ..study import Study
+from ..store import workspace
+from ..store.journal import Journal
+from ..study.description import Study
+from .design import Run
 from .ledger import Ledger
 from .progress import Tally
 from .scheduler import Scheduler

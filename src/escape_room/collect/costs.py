@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..design import Run
-from ..models import Model
+from ..study.players import Model
+from .design import Run
 from .line import CHARS_PER_TOKEN
 from .prices import price
 

@@ -8,15 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import journal, prompts, puzzles, workspace
-from .agents import catalogue
-from .errors import EscapeRoomError
-from .game import SLOTS, Puzzle, Rules
-from .journal import Record
-from .memory import Memory
-from .models import Model
-from .seeds import digest
-from .study import ANCHORS, Study, Team
+from ..agents import catalogue, prompts
+from ..errors import EscapeRoomError
+from ..game.memory import Memory
+from ..game.rules import SLOTS, Puzzle, Rules
+from ..store import journal, workspace
+from ..store.journal import Record
+from ..store.seeds import digest
+from ..study import puzzle_files
+from ..study.description import ANCHORS, Study, Team
+from ..study.players import Model
 
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
@@ -120,7 +121,7 @@ def cells(study: Study) -> list[Cell]:
     if study.reasoning != (None,) and not any(m.live for team in study.lineups() for m in team.seats):
         raise EscapeRoomError("reasoning: offline agents have no such setting.")
     template = prompts.read(workspace.locate(study.prompt)) if study.prompt else ""
-    pool = puzzles.read_csv(workspace.locate(study.puzzles)) if study.puzzles else ()
+    pool = puzzle_files.read_csv(workspace.locate(study.puzzles)) if study.puzzles else ()
     needed = len(SLOTS) * max(study.schedule(condition)[0] for condition in study.conditions)
     if pool and len(pool) < needed:
         raise EscapeRoomError(

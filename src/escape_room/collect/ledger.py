@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..journal import Record
+from ..store.journal import Record
 
 
 class Suspended(Exception):

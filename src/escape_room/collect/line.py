@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from .. import providers
 from ..agents.llm import Ask, Key
-from ..journal import Journal
-from ..models import Model
 from ..providers.base import Fault, Provider, Reply, Request
+from ..store.journal import Journal
+from ..study.players import Model
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .prices import FREE, price

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .. import prompts, puzzles
+from ..agents import prompts
 from ..agents.llm import Ask, LLMSeat
 from ..agents.seats import OfflineSeat, Seat
-from ..design import Run
-from ..game import SLOT_OF, Puzzle, State, Verify, candidates, observe, recollect
-from ..journal import Game, Move, Round, Solved
-from ..models import Model
-from ..seeds import stream
+from ..game import puzzles
+from ..game.rules import SLOT_OF, Puzzle, State, Verify, candidates, observe, recollect
+from ..store.journal import Game, Move, Round, Solved
+from ..store.seeds import stream
+from ..study.players import Model
+from .design import Run
 
 T = TypeVar("T")
 

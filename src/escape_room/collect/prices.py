@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
 
-from ..models import Model
+from ..study.players import Model
 
 LONG_PROMPT = 200_000  # tokens, above which some models charge more
 

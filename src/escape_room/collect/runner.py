@@ -10,14 +10,14 @@ from typing import Annotated, ClassVar
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from .. import workspace
-from ..design import Cell, Run
 from ..errors import BudgetRequired, EscapeRoomError
-from ..journal import Journal
-from ..models import SNAPSHOTS, Dollars
-from ..schema import Schema, Whole
-from ..study import Study
+from ..store import workspace
+from ..store.journal import Journal
+from ..study.description import Study
+from ..study.players import SNAPSHOTS, Dollars
+from ..study.schema import Schema, Whole
 from . import costs
+from .design import Cell, Run
 from .ledger import Ledger, spent
 from .prices import FREE, price
 from .progress import Display, Tally

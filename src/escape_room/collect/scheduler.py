@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import providers
-from ..design import Run
 from ..errors import EscapeRoomError
-from ..journal import Game, Journal, flush
-from ..models import Model
+from ..store.journal import Game, Journal, flush
+from ..study.players import Model
+from .design import Run
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .line import Line

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ..game import SLOT_OF, SLOTS
+from ..game.rules import SLOT_OF, SLOTS
 from . import theme
 from .theme import BLUE, BLUES, GREY, INK, RED, SHADE, themed
 

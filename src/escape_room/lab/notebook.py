@@ -4,18 +4,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import api, design, parameters, workspace
-from .collect import runner
-from .errors import EscapeRoomError
-from .reading import squash
-from .seeds import digest
-from .study import ANCHORS, Study, find, save
+from .. import api
+from ..collect import design, runner
+from ..errors import EscapeRoomError
+from ..store import workspace
+from ..store.reading import squash
+from ..store.seeds import digest
+from ..study.description import ANCHORS, Study
+from ..study.files import find, save
+from . import parameters
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from .analysis.results import Results
+    from ..analysis.results import Results
 
 # The conditions that a notebook collects. Those not listed here collect all, or studies of their own.
 NEEDS: dict[str, Callable[[str], bool]] = {
@@ -106,7 +109,7 @@ class Notebook:
         self.table(totals)
 
     def verdicts(self, effect: str) -> None:
-        from .analysis import findings
+        from ..analysis import findings
 
         print(findings.sentence(self.results.effects, effect))
         self.table(findings.verdicts(self.results.effects, effect))
@@ -115,7 +118,7 @@ class Notebook:
         """Show a table as plain text in cells and, given a name, save it."""
         from IPython.display import display_html
 
-        from .analysis.results import write_csv
+        from ..analysis.results import write_csv
 
         if name:
             write_csv(frame, self.tables / f"{name}.csv")
@@ -129,7 +132,7 @@ class Notebook:
         """Show a figure, and save it as PNG and PDF."""
         from IPython.display import display_png
 
-        from .figures import theme
+        from ..figures import theme
 
         png = theme.render(figure)
         workspace.write(self.figures / f"{name}.png", png)

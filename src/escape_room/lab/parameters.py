@@ -8,10 +8,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
-from .collect.runner import CONCURRENCY, Limits
-from .errors import EscapeRoomError
-from .schema import Number, Schema, Whole, as_list
-from .study import Study
+from ..collect.runner import CONCURRENCY, Limits
+from ..errors import EscapeRoomError
+from ..study.description import Study
+from ..study.schema import Number, Schema, Whole, as_list
 
 MARK = "# Parameters"  # the first line of the cell, and of the one that papermill injects
 DESIGN = ("models", "runs", "anchor_games", "games", "seed", "coins", "cost", "partner", "memory")

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from . import workspace
-from .errors import EscapeRoomError
+from ..errors import EscapeRoomError
+from ..store import workspace
+from ..store.reading import choose
 from .notebook import Notebook
-from .reading import choose
 
 FOLDER = workspace.PACKAGE.parents[1] / "notebooks"
 PAPER = ("01_anchor", "02_smooth", "03_perturb", "04_recovery", "05_payoff")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import jinja2
 
-from .. import workspace
+from ..store import workspace
 
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(workspace.PACKAGE / "templates")
+    loader = jinja2.FileSystemLoader(workspace.PACKAGE / "pages" / "templates")
     return jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )

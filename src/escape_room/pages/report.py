@@ -1,22 +1,18 @@
-"""Measure one model, and write it up for a reader who does not know the paper."""
+"""One model's results, written up for a reader who does not know the paper."""
 
 import base64
-from typing import Any
+from collections.abc import Sequence
 
-from .. import api, design, journal, workspace
 from ..analysis.effects import EFFECTS
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
-from ..collect.runner import CONCURRENCY
+from ..collect.design import Cell
 from ..figures import checking, payoff, theme, trust_map
-from ..models import Model
 from ..published import paper
-from ..seeds import digest
-from ..study import CONDITIONS, SCHEDULES, Study
+from ..store import journal, workspace
+from ..study.description import SCHEDULES, Study
 from .page import Page
 
-QUICK = ("anchor", "smooth", "1-strike")
-_SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature"}
 QUESTIONS = {
     "formation": ("Does it check less once its partner has proved reliable?", ["formation"]),
     "breakage": ("Does a failure bring the checks back?", ["early failure", "breakage"]),
@@ -29,9 +25,9 @@ QUESTIONS = {
 class Report(Page):
     """`path` is the saved page, and `results` holds its tables."""
 
-    def __init__(self, study: Study, results: Results) -> None:
-        self.results, self._full = results, study.conditions != QUICK
-        cells, curves = design.cells(study), results.curves
+    def __init__(self, study: Study, cells: Sequence[Cell], results: Results) -> None:
+        self.results, self._full = results, "mid2strike" in study.conditions
+        curves = results.curves
         repeated = [name for name in study.conditions if len(SCHEDULES.get(name, ())) > 1]
         figures = {
             "map": trust_map.among_reported(results.deltas, paper.deltas()),
@@ -75,38 +71,3 @@ class Report(Page):
                 lines.append(f"  {name:<14} {figure:<22} {row['verdict']}" + f": {detail}" * bool(detail))
         verdicts = [] if self.results.games.empty else [*lines, ""]
         return "\n".join([*verdicts, repr(self.results), f"Report: {workspace.shown(self.path)}"])
-
-
-def measure(
-    model: Any,
-    *,
-    base_url: str | None = None,
-    full: bool = False,
-    runs: int | None = None,
-    anchor_games: int = 50,
-    seed: int = 0,
-    name: str | None = None,
-    budget: float | None = None,
-    max_calls: int | None = None,
-    concurrency: int = CONCURRENCY,
-) -> Report:
-    """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
-
-    `model` is a name, a dict of model settings, or a subclass of `Agent`.
-    """
-    if base_url:
-        model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
-    player = Model.of(model)
-    # Other settings get a folder of their own, so that one report never replaces another.
-    settings = player.model_dump(include=_SETTINGS, exclude_none=True) | (
-        {"seed": str(seed)} if str(seed) != "0" else {}
-    )
-    study = Study(
-        name=name or f"measure-{workspace.slug(player.title)}" + f"-{digest(settings)[:6]}" * bool(settings),
-        models=player,
-        conditions=CONDITIONS if full else QUICK,
-        runs=runs,
-        anchor_games=anchor_games,
-        seed=seed,
-    )
-    return Report(study, api.run(study, budget=budget, max_calls=max_calls, concurrency=concurrency))

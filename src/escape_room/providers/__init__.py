@@ -3,7 +3,7 @@
 import importlib
 import os
 
-from ..models import Model
+from ..study.players import Model
 from .base import Fault, Provider
 
 # Per provider: its key variables and its base-URL variable, in the order its SDK reads them.

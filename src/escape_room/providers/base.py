@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from ..models import Model, Reasoning
+from ..study.players import Model, Reasoning
 
 Stop = Literal["end", "length", "refused"]
 

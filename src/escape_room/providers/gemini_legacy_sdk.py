@@ -5,7 +5,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..models import Model
+from ..study.players import Model
 from .base import Fault, Provider, Reply, Request, http_fault
 from .gemini_reply import read_reply
 

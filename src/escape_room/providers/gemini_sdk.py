@@ -6,7 +6,7 @@ from functools import cache
 from google import genai
 from google.genai import errors, types
 
-from ..models import Model, Reasoning
+from ..study.players import Model, Reasoning
 from .base import Fault, Provider, Reply, Request, http_fault
 from .gemini_reply import read_reply
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import openai
 
-from ..models import Model
+from ..study.players import Model
 from .base import Fault, Provider, Reply, Request, Stop, count, http_fault
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}

@@ -5,14 +5,14 @@ import re
 from dataclasses import asdict, replace
 from typing import Any
 
-from .. import journal
-from ..game import SEATS, SLOT_OF, Action, Answer, IllegalMove, Pass, Puzzle, Rules, State, Verify
-from ..journal import Game, Move, Record, Round, Solved
-from ..memory import END_ENTRIES, ENTRY_OVERHEAD, START_ENTRIES, Memory
-from ..parsing import Unreadable, read_action, read_integer
-from ..reading import decode
-from ..seeds import digest
-from ..study import SCHEDULES
+from ..agents.parsing import Unreadable, read_action, read_integer
+from ..game.memory import END_ENTRIES, ENTRY_OVERHEAD, START_ENTRIES, Memory
+from ..game.rules import SEATS, SLOT_OF, Action, Answer, IllegalMove, Pass, Puzzle, Rules, State, Verify
+from ..store import journal
+from ..store.journal import Game, Move, Record, Round, Solved
+from ..store.reading import decode
+from ..store.seeds import digest
+from ..study.description import SCHEDULES
 from .sources import SETTINGS, Files
 
 RULES = Rules()

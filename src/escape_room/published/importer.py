@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import study, workspace
 from ..errors import EscapeRoomError
-from ..journal import Journal, Record, encode
-from ..seeds import digest
+from ..store import workspace
+from ..store.journal import Journal, Record, encode
+from ..store.seeds import digest
+from ..study.description import PUBLISHED
+from ..study.files import SAVED, builtin
 from .convert import Unusable, convert
 from .sources import Files, runs_in
 
@@ -35,12 +37,12 @@ class Imported:
         return "\n".join(lines)
 
 
-def import_logs(source: str | Path, name: str = study.PUBLISHED) -> Imported:
+def import_logs(source: str | Path, name: str = PUBLISHED) -> Imported:
     """Import a folder or an archive of runs. A damaged run is skipped and named."""
     return _store(*_convert(runs_in(workspace.locate(source))), name)
 
 
-def download(name: str = study.PUBLISHED, archives: str = ARCHIVES, expected: str = DIGEST) -> Imported:
+def download(name: str = PUBLISHED, archives: str = ARCHIVES, expected: str = DIGEST) -> Imported:
     """Import the pinned commits' logs, all of them or none."""
     folders: dict[str, Files] = {}
     try:
@@ -78,7 +80,7 @@ def _convert(folders: Mapping[str, Files]) -> tuple[dict[str, list[Record]], dic
 
 def _store(runs: Mapping[str, list[Record]], skipped: dict[str, str], name: str) -> Imported:
     folder = workspace.raw(name)
-    if name.lower() in study.builtin() or (workspace.processed(name) / study.SAVED).exists():
+    if name.lower() in builtin() or (workspace.processed(name) / SAVED).exists():
         raise EscapeRoomError(f"--name: {name!r} is a study that is played here. Import under another name.")
     added = 0
     for run, records in runs.items():

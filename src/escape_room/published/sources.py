@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from ..errors import EscapeRoomError
-from ..reading import MEGABYTE
+from ..store.reading import MEGABYTE
 
 SETTINGS = "experiment_settings.json"
 LARGEST_FILE = 20 * MEGABYTE

@@ -10,9 +10,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from . import game
-from .errors import EscapeRoomError
-from .game import SLOTS, Action, Answer, Pass, Puzzle, Rules, State, Verify, Volunteer
+from ..errors import EscapeRoomError
+from ..game import rules as game
+from ..game.rules import SLOTS, Action, Answer, Pass, Puzzle, Rules, State, Verify, Volunteer
 
 FORMAT = 1
 Record = dict[str, Any]

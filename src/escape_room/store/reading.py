@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from .errors import EscapeRoomError, unknown
+from ..errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
 _MARKS = (

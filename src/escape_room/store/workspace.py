@@ -8,10 +8,10 @@ import unicodedata
 import uuid
 from pathlib import Path
 
-from .errors import EscapeRoomError
+from ..errors import EscapeRoomError
 from .reading import read_text
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 
 
 def root() -> Path:

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from .errors import EscapeRoomError, unknown
-from .reading import choose, squash
+from ..errors import EscapeRoomError, unknown
+from ..store.reading import choose, squash
 from .schema import Number, Schema, Whole
 
 LIVE = ("openai", "anthropic", "gemini", "gemini-legacy")

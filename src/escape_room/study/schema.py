@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from .errors import EscapeRoomError, unknown
-from .reading import squash
+from ..errors import EscapeRoomError, unknown
+from ..store.reading import squash
 
 
 def as_list(value: object) -> object:

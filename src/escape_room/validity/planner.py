@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from .. import api, design
+from .. import api
 from ..agents import fitted
 from ..analysis.effects import EFFECTS
 from ..analysis.intervals import Array, sample
-from ..collect import costs
+from ..collect import costs, design
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
-from ..models import Model
-from ..reading import choose
-from ..schema import Number, Schema
-from ..study import Runs, Study
+from ..store.reading import choose
+from ..study.description import Runs, Study
+from ..study.files import StudyLike
+from ..study.players import Model
+from ..study.schema import Number, Schema
 from . import coverage, simulation
 
 SIZES = (
@@ -93,7 +94,7 @@ def plan_runs(
     share: float | None = None,
     power: float = 0.8,
     like: Any = None,
-    pilot: api.StudyLike | None = None,
+    pilot: StudyLike | None = None,
     anchor_games: int | None = None,
 ) -> Plan:
     """The runs that detect a `drop` in checks per game, or a change in the partner's `share` of them.
@@ -175,7 +176,7 @@ def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, s
     return simulation.population(agent, ["anchor", condition]), f"the offline agent {agent.title}{remark}"
 
 
-def _pilot(player: Model, pilot: api.StudyLike) -> tuple[pd.DataFrame, str]:
+def _pilot(player: Model, pilot: StudyLike) -> tuple[pd.DataFrame, str]:
     results = api.load(pilot)
     titles = list(results.games.model.cat.categories)
     title = titles[0] if len(titles) == 1 else choose("model in the pilot", player.title, titles)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from .. import design
 from ..analysis.frames import Recorded
 from ..analysis.results import Results
+from ..collect import design
 from ..collect.play import play_offline
 from ..errors import EscapeRoomError
-from ..study import Study
+from ..study.description import Study
 
 
 def play(cells: Iterable[design.Cell]) -> pd.DataFrame:

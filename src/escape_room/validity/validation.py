@@ -1,60 +1,16 @@
-"""Refit the stand-ins, and measure how well they predict the logs. The results ship beside the weights."""
+"""How well the stand-ins predict the logs. `make fit` measures it, and the results ship beside the weights."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from .. import design, workspace
 from ..agents import fitted
-from ..agents.catalogue import Entry
-from ..analysis import effects, tables
-from ..analysis.frames import CELL
-from ..analysis.intervals import Array
-from ..analysis.results import Results, stored
-from ..errors import EscapeRoomError
-from ..models import SNAPSHOTS
-from ..study import PUBLISHED, SCHEDULES, Study, find
-from . import simulation
-from .fit import Decisions, decisions, fit
 
 FOLDS = 5
 RUNS_PER_CELL = 1000
 RESULTS = fitted.COEFFICIENTS.with_name("validation.json")
-CREDIT = "Fitted by `make fit` to the logs of Yujiao Chen (2026), arXiv 2606.14923, MIT licence."
-Fits = Mapping[str, Array]
-
-
-def refit() -> None:
-    journals = find(PUBLISHED)
-    assert isinstance(journals, Path)
-    runs = [run for run in stored(journals) if run.games]
-    data = decisions(runs)
-    if set(data.reply_chars) != {model.partition(":")[2] for model in SNAPSHOTS}:
-        raise EscapeRoomError(
-            "The fit needs the logs of the paper's six models. Get them with: make published-logs"
-        )
-    observed = Results(PUBLISHED, runs).games
-    observed = observed[~observed.anchor]
-    fits = fit(data, np.ones(len(data.about), bool))
-    played = _forward(data, fits, observed, RUNS_PER_CELL)
-    found = {
-        "log_loss": _cross_validate(data),
-        "forward": _compare(observed, played),
-        "clustering": _clustering(observed, played),
-        "held_out": pd.concat(_hold_out(data, observed, RUNS_PER_CELL // 4)),
-    }
-    weights = {model: data.stand_in(model, each) for model, each in fits.items()}
-    workspace.write(fitted.COEFFICIENTS, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n")
-    records = {
-        name: json.loads(table.to_json(orient="records", double_precision=4)) for name, table in found.items()
-    }
-    workspace.write(RESULTS, json.dumps({"credit": CREDIT, **records}, indent=1) + "\n")
 
 
 def shipped() -> dict[str, pd.DataFrame]:
@@ -82,85 +38,3 @@ def summary(found: Mapping[str, pd.DataFrame]) -> str:
             f"[{row.jk_lo:+.2f}, {row.jk_hi:+.2f}] simulated, {row.observed:+.2f} published."
         )
     return "\n".join(lines)
-
-
-def _cross_validate(data: Decisions) -> pd.DataFrame:
-    """Each cell's runs are dealt into the folds in turn, in the order of their ids."""
-    about = data.about
-    runs = about[[*CELL, "run"]].drop_duplicates().sort_values([*CELL, "run"]).run
-    fold = about.run.map(pd.Series(np.arange(len(runs)) % FOLDS, index=runs)).to_numpy()
-    losses, baseline = [], []
-    for held in (fold == number for number in range(FOLDS)):
-        losses.append(data.losses(fit(data, ~held), held))
-        counts = pd.crosstab(about.model[~held], about.chosen[~held]) + 1
-        frequencies: Any = counts.div(counts.sum(axis=1), axis=0).stack()
-        baseline.append(about[held].join(pd.Series(frequencies, name="p"), on=["model", "chosen"]).p)
-    scored = about.assign(log_loss=pd.concat(losses), baseline=-np.log(pd.concat(baseline)))
-    return scored.groupby("model", sort=False, as_index=False).agg(
-        decisions=("run", "size"), log_loss=("log_loss", "mean"), baseline=("baseline", "mean")
-    )
-
-
-def _forward(data: Decisions, fits: Fits, observed: pd.DataFrame, runs_per_cell: int) -> pd.DataFrame:
-    """Play each observed cell with stand-ins, in runs as long as the observed ones."""
-    cells = []
-    for (model, condition), games in observed.groupby(CELL):
-        study = Study(
-            name="validation", models={"model": "sim:truster", "label": model}, conditions=condition
-        )
-        (cell,) = design.cells(study)
-        entry = Entry(
-            f"sim:{model}",
-            "validation",
-            partial(fitted.StandIn, **data.stand_in(str(model), fits[str(model)])),
-        )
-        for length, share in games.groupby("run").size().value_counts(normalize=True).items():
-            sized: dict[str, Any] = {"games": length, "replicates": max(1, round(share * runs_per_cell))}
-            cells.append(replace(cell, team=str(model), agents=dict.fromkeys(cell.agents, entry), **sized))
-    return simulation.play(cells)
-
-
-def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    simulated = tables.cells(played).set_index(CELL)
-    rows = []
-    for cell in tables.cells(observed).to_dict("records"):
-        for name in ("volume", "q4_share"):
-            value, lo, hi = (
-                simulated[name][cell["model"], cell["condition"]],
-                cell[f"{name}_lo"],
-                cell[f"{name}_hi"],
-            )
-            inside = (lo <= value <= hi, cell[f"{name}_jk_lo"] <= value <= cell[f"{name}_jk_hi"])
-            rows.append((cell["model"], cell["condition"], name, cell[name], lo, hi, value, *inside))
-    return pd.DataFrame(
-        rows, columns=[*CELL, "measure", "observed", "lo", "hi", "simulated", "inside", "inside_jk"]
-    )
-
-
-def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    effect, rows = effects.EFFECTS["clustering"], []
-    for model in observed.model[observed.condition == "recur"].unique():
-        real, ours = (effects.measure(effect, effect.sides(g[g.model == model])) for g in (observed, played))
-        rows.append((model, real["value"], ours["value"], ours["jk_lo"], ours["jk_hi"]))
-    return pd.DataFrame(rows, columns=["model", "observed", "simulated", "jk_lo", "jk_hi"])
-
-
-def _hold_out(data: Decisions, observed: pd.DataFrame, runs_per_cell: int) -> Iterator[pd.DataFrame]:
-    """Leave out each schedule. Then leave a model only what is public of the GPT and Gemini models."""
-
-    def trial(test: str, models: Sequence[str], conditions: Sequence[str]) -> pd.DataFrame:
-        held = (data.about.model.isin(models) & data.about.condition.isin(conditions)).to_numpy()
-        cells = observed[observed.model.isin(models) & observed.condition.isin(conditions)]
-        fits = fit(data, ~held)
-        losses = data.about[held].assign(log_loss=data.losses(fits, held)).groupby(CELL).log_loss.mean()
-        return (
-            _compare(cells, _forward(data, fits, cells, runs_per_cell))
-            .join(losses, on=CELL)
-            .assign(test=test)
-        )
-
-    for condition in observed.condition.unique():
-        yield trial("each schedule in turn", list(data.reply_chars), [condition])
-    several = [name for name, wrong in SCHEDULES.items() if len(wrong) > 1]
-    for model in observed.model[observed.condition.isin(several)].unique():
-        yield trial("one model's four multi-failure schedules", [model], several)

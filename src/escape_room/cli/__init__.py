@@ -1,0 +1,5 @@
+"""The `escape-room` command."""
+
+from .arguments import main
+
+__all__ = ["main"]

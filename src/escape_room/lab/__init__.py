@@ -1,0 +1,1 @@
+"""The notebooks' helper, their parameters, and their execution through papermill."""
