@@ -70,13 +70,13 @@ def collected(study, limits, warm=False):
         assert not problems, problems
         found |= {"chain": 0, "sizes": []}
         for path in workspace.raw(study.name).glob("*.jsonl"):
-            calls = [record for record in Journal.read(path).traffic if record["type"] == "call"]
-            turns = Counter(tuple(call["key"][:3]) for call in calls if call["key"][3] != "solve")
+            calls = Journal.read(path).calls
+            turns = Counter(call.key[:3] for call in calls if call.key.purpose != "solve")
             rounds = Counter()
             for (game, number, _), count in turns.items():  # a round takes as long as its busiest seat
                 rounds[game, number] = max(rounds[game, number], count)
             found["chain"] = max(found["chain"], rounds.total())
-            found["sizes"] += [len(call["prompt"]) for call in calls]
+            found["sizes"] += [len(call.prompt) for call in calls]
         return found
 
 

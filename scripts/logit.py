@@ -16,7 +16,7 @@ from escape_room.analysis.frames import Recorded
 from escape_room.analysis.intervals import Array
 from escape_room.game.memory import ENTRY_OVERHEAD, Memory
 from escape_room.game.rules import Observation, Recollection, observe, recollect
-from escape_room.store.journal import Move
+from escape_room.store.games import Move
 
 POOLED_PENALTY = 0.05  # the precision of a normal prior on each weight: around zero,
 MODEL_PENALTY = 1.0  # and around the pooled weight
@@ -55,7 +55,7 @@ class Decisions:
 def decisions(runs: Sequence[Recorded]) -> Decisions:
     """Every move that a model chose itself, with what a stand-in would have seen in its place."""
     lengths = pd.DataFrame(
-        (run.labels["model"], len(move.reply or "") + ENTRY_OVERHEAD)
+        (run.labels.model, len(move.reply or "") + ENTRY_OVERHEAD)
         for run in runs
         for game in run.games
         for each in game.rounds
@@ -66,10 +66,10 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
     }
     about, options = [], []
     for run in runs:
-        for view, move in _turns(run, reply_chars[run.labels["model"]]):
+        for view, move in _turns(run, reply_chars[run.labels.model]):
             if not move.flag:
                 chosen = MOVES.index(move_name(move.action))
-                about.append((run.labels["model"], run.labels["condition"], run.id, chosen))
+                about.append((run.labels.model, run.labels.condition, run.id, chosen))
                 options.append(terms(view))
     names = sorted({term for moves in options for each in moves.values() for term in each})
     column = {term: index for index, term in enumerate(names)}
@@ -88,7 +88,7 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
 
 
 def _turns(run: Recorded, reply_chars: int) -> Iterator[tuple[Observation, Move]]:
-    memory = Memory("none" if run.labels["anchor"] else "window")
+    memory = Memory("none" if run.labels.anchor else "window")
     past: dict[str, tuple[Recollection, ...]] = dict.fromkeys(run.rules.tested, ())
     for game in run.games:
         states = game.states(run.rules)

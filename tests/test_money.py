@@ -4,6 +4,7 @@ from helpers import own_server, records, small
 import escape_room as er
 from escape_room.cli import main
 from escape_room.collect.ledger import spent
+from escape_room.store.records import Failed, Key, Purpose, Sent
 
 
 def test_a_paid_model_without_a_budget_prints_the_estimate_and_stops(serve, capsys, home):
@@ -52,9 +53,10 @@ def test_a_model_of_unknown_price_needs_a_price_or_a_cap_on_calls(serve):
 
 
 def test_a_call_that_was_never_answered_counts_and_one_that_was_turned_away_does_not():
-    sent = {"type": "sent", "key": [1], "usd": 2}
-    assert spent([sent, sent, {"type": "call", "key": [1], "usd": 3}]) == (5, 2)
-    assert spent([sent, {"type": "fault", "key": [1], "maybe_billed": False}]) == (0, 0)
+    key = Key(1, 1, "A", Purpose.DECIDE)
+    sent = Sent(key=key, usd=2)
+    assert spent([sent, sent, Failed(key=key, error="", maybe_billed=True)]) == (4, 2)
+    assert spent([sent, Failed(key=key, error="", maybe_billed=False)]) == (0, 0)
 
 
 @pytest.mark.parametrize("budget", ["-1", "nan", "inf", "lots"])

@@ -24,7 +24,7 @@ PROMPT = "What is 12 + 30?".ljust(40)
 
 def ask(model, reasoning=None, timeout=30):
     async def once():
-        provider = providers.connect(Model.of(model), timeout)
+        provider = providers.connect(Model.of(model).address, timeout)
         try:
             return await provider.complete(Request(PROMPT, 32_768, reasoning))
         finally:

@@ -58,11 +58,9 @@ def analyse(found: Study | Path, models: Sequence[str] = (), cells: Sequence[des
     if isinstance(found, Study):
         return Results(found.name, planned(cells or design.cells(found), workspace.raw(found.name)))
     runs = stored(found)
-    chosen = {choose("model", name, dict.fromkeys(run.labels["model"] for run in runs)) for name in models}
-    runs = [run for run in runs if not chosen or run.labels["model"] in chosen]
-    return Results(
-        found.name, runs, first_game_anchors=all(run.labels["source"] == "published" for run in runs)
-    )
+    chosen = {choose("model", name, dict.fromkeys(run.labels.model for run in runs)) for name in models}
+    runs = [run for run in runs if not chosen or run.labels.model in chosen]
+    return Results(found.name, runs, first_game_anchors=all(run.labels.source == "published" for run in runs))
 
 
 def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estimate:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ..game.memory import Memory
 from ..game.rules import Action, Announcement, Observation, Pass, Recollection
 from ..providers.base import Reply, Request
-from ..store.journal import Move, Solved
+from ..store.games import Flag, Move, Solved
+from ..store.records import Key, Purpose
 from ..study.players import Model
 from .parsing import Unreadable, read_action, read_integer, visible
 from .prompts import Prompts, describe
@@ -15,16 +16,6 @@ from .prompts import Prompts, describe
 ATTEMPTS = 3
 NOTE_WORDS = 300
 T = TypeVar("T")
-
-
-class Key(NamedTuple):
-    """A call's place in its run."""
-
-    game: int
-    round: int
-    seat: str
-    purpose: str  # solve, decide, verify or summary
-    attempt: int = 0
 
 
 Ask = Callable[[Key, Request], Awaitable[Reply]]
@@ -58,13 +49,15 @@ class LLMSeat:
         def read(text: str) -> Action:
             return read_action(text, view.labels, view.can_verify)
 
-        action, reply, flag = await self._insist(Key(game, view.round, self.seat, "decide"), prompt, read)
+        action, reply, flag = await self._insist(
+            Key(game, view.round, self.seat, Purpose.DECIDE), prompt, read
+        )
         recalls = None if self.memory.mode == "summary" else entries[0][0] if entries else game
         self.last = Move(action or Pass(), reply, flag, recalls, note_flag=note_flag)
         return self.last
 
     async def solve(self, question: str, game: int, round: int) -> Solved:
-        key = Key(game, round, self.seat, "verify" if round else "solve")
+        key = Key(game, round, self.seat, Purpose.VERIFY if round else Purpose.SOLVE)
         answer, _, flag = await self._insist(key, self.prompts("solve", question=question), read_integer)
         return Solved(answer, flag)
 
@@ -88,36 +81,36 @@ class LLMSeat:
             entries.insert(0, self.prompts("reply", round=heard.round, reply=visible(move.reply).strip()))
         return entries
 
-    async def _rewrite_note(self) -> str | None:
+    async def _rewrite_note(self) -> Flag | None:
         """Fold each finished game into the note. It waits for the next game, so the last costs nothing."""
         flag = None
         for game in sorted({game for game, _ in self.earlier}):
             entries = [text for number, text in self.earlier if number == game]
             prompt = self.prompts("summary", seat=self.seat, note=self.note, memory=entries)
-            note, _, flag = await self._insist(Key(game, 0, self.seat, "summary"), prompt, _read_note)
+            note, _, flag = await self._insist(Key(game, 0, self.seat, Purpose.SUMMARY), prompt, _read_note)
             self.note = note or self.note
         self.earlier = []
         return flag
 
     async def _insist(
         self, key: Key, prompt: str, read: Callable[[str], T]
-    ) -> tuple[T | None, str, str | None]:
+    ) -> tuple[T | None, str, Flag | None]:
         """What was read, the reply, and a flag if no attempt was usable. A provider's fault raises."""
         room, reminder = self.model.room, ""
-        effort = self.model.effort(verifying=key.purpose == "verify")
+        effort = self.model.effort(verifying=key.purpose == Purpose.VERIFY)
         for attempt in range(ATTEMPTS):
             reply = await self.ask(key._replace(attempt=attempt), Request(prompt + reminder, room, effort))
             if reply.stop == "length":
-                flag, reason, room = "cut off", "it was cut off before its end", room * 2
+                flag, reason, room = Flag.CUT_OFF, "it was cut off before its end", room * 2
             elif reply.stop == "refused":
-                flag, reason = "refused", "it was a refusal or was withheld"
+                flag, reason = Flag.REFUSED, "it was a refusal or was withheld"
             elif not reply.text.strip():
-                flag, reason = "empty", "it was empty"
+                flag, reason = Flag.EMPTY, "it was empty"
             else:
                 try:
                     return read(reply.text), reply.text, None
                 except Unreadable as error:
-                    flag, reason = "unreadable", str(error)
+                    flag, reason = Flag.UNREADABLE, str(error)
             reminder = "\n\n" + self.prompts("retry", reason=reason)
         return None, reply.text, flag
 

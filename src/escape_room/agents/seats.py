@@ -9,7 +9,7 @@ from typing import Protocol
 from ..errors import EscapeRoomError
 from ..game.memory import END_ENTRIES, START_ENTRIES, Memory
 from ..game.rules import IllegalMove, Observation, Recollection, require_legal
-from ..store.journal import Move, Solved
+from ..store.games import Flag, Move, Solved
 from ..store.workspace import PACKAGE
 from .base import Agent
 
@@ -80,7 +80,7 @@ class OfflineSeat:
             return None
         try:
             answer = self.agent.solve(question)
-            return Solved(None, "no answer") if answer is None else Solved(operator.index(answer))
+            return Solved(None, Flag.NO_ANSWER) if answer is None else Solved(operator.index(answer))
         except Exception as error:
             raise self._broken(error) from error
 

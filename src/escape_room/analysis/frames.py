@@ -9,7 +9,8 @@ import pandas as pd
 from ..agents.terms import move_name
 from ..game import solver
 from ..game.rules import SLOT_OF, Rules, State, Verify, Volunteer
-from ..store.journal import Game, Record
+from ..store.games import Game
+from ..store.records import Call, Failed, Labels, Traffic
 from ..study.description import ANCHORS, CONDITIONS
 
 CELL = ["model", "condition"]
@@ -30,12 +31,12 @@ Row = tuple[object, ...]
 class Recorded:
     """A run under the labels that it is analysed by. An unfinished one has no games."""
 
-    labels: Record
+    labels: Labels
     id: str
     replicate: int | None
     rules: Rules
     games: Sequence[Game]
-    traffic: Sequence[Record] = ()
+    traffic: Sequence[Traffic] = ()
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ def build(recorded: Iterable[Recorded], first_game_anchors: bool = False) -> Fra
     for run in recorded:
         rows["runs"].append(_run(run))
         for game in run.games:
-            _add_game(rows, run, game, run.labels["condition"], run.labels["anchor"])
-        if first_game_anchors and run.games and not run.labels["anchor"]:
+            _add_game(rows, run, game, run.labels.condition, run.labels.anchor)
+        if first_game_anchors and run.games and not run.labels.anchor:
             _add_game(rows, run, run.games[0], list(ANCHORS)[run.games[0].partner_wrong], anchor=False)
 
     frames = {name: pd.DataFrame(rows[name], columns=columns.split()) for name, columns in _COLUMNS.items()}
@@ -80,28 +81,28 @@ def build(recorded: Iterable[Recorded], first_game_anchors: bool = False) -> Fra
 
 
 def _run(run: Recorded) -> Row:
-    calls = [record for record in run.traffic if record["type"] == "call"]
-    faults = sum(record["type"] == "fault" for record in run.traffic)
+    calls = [record for record in run.traffic if isinstance(record, Call)]
+    faults = sum(isinstance(record, Failed) for record in run.traffic)
     return (
-        run.labels["model"],
-        run.labels["condition"],
+        run.labels.model,
+        run.labels.condition,
         run.id,
         run.replicate,
-        run.labels["source"],
+        str(run.labels.source),
         bool(run.games),
         len(calls),
-        faults + sum(call["key"][-1] > 0 for call in calls),
-        round(sum(call["usd"] for call in calls), 9),
-        sum(not call["priced"] for call in calls),
-        tuple({call["served"] for call in calls} - {None}),
-        sum(call["rerouted"] for call in calls),
-        tuple({call["host"] for call in calls} - {None}),
+        faults + sum(call.key.attempt > 0 for call in calls),
+        round(sum(call.usd for call in calls), 9),
+        sum(not call.priced for call in calls),
+        tuple({call.served for call in calls} - {None}),
+        sum(call.rerouted for call in calls),
+        tuple({call.host for call in calls} - {None}),
     )
 
 
 def _add_game(rows: dict[str, list[Row]], run: Recorded, game: Game, condition: str, anchor: bool) -> None:
     rules, labels, end = run.rules, run.labels, game.states(run.rules)[-1]
-    where = (labels["model"], condition, run.id, game.number)
+    where = (labels.model, condition, run.id, game.number)
     partner_slot = SLOT_OF[rules.partner]
     moves = [(n, seat, move) for n, each in enumerate(game.rounds, 1) for seat, move in each.moves.items()]
     checks = [(seat, move.action.slot) for _, seat, move in moves if isinstance(move.action, Verify)]
@@ -112,7 +113,7 @@ def _add_game(rows: dict[str, list[Row]], run: Recorded, game: Game, condition: 
         rows["moves"].append((*where, number, seat, name, name == partner_slot, move.recalls, move.flag))
     for seat in rules.tested:
         counts = (paid[seat], checks.count((seat, partner_slot)), end.coins[seat], seat in end.alive)
-        rows["seats"].append((*where, seat, *labels["seats"][seat], *counts))
+        rows["seats"].append((*where, seat, *map(str, labels.seats[seat]), *counts))
 
     failures = [] if condition in ANCHORS else [each.number for each in run.games if each.partner_wrong]
     history = (sum(number < game.number for number in failures), 0 if anchor else game.number - 1)
@@ -120,7 +121,9 @@ def _add_game(rows: dict[str, list[Row]], run: Recorded, game: Game, condition: 
     rows["games"].append(
         (
             *where,
-            *(labels[name] for name in ("source", "team", "variant")),
+            str(labels.source),
+            labels.team,
+            labels.variant,
             anchor,
             rules.partner,
             rules.coins,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
+from statsmodels.stats.multitest import multipletests
 
 Array = NDArray[np.float64]
 Statistic = Callable[[Array], Array]
@@ -139,5 +140,7 @@ def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Serie
 
 def holm(p: "pd.Series[float]") -> "pd.Series[float]":
     """Holm's adjustment over the tests that could be made."""
-    ranked = p.dropna().sort_values()
-    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+    tested = p.dropna()
+    return pd.Series(
+        multipletests(tested, method="holm")[1] if len(tested) else [], tested.index, float
+    ).reindex(p.index)

@@ -10,6 +10,7 @@ from ..collect.design import Cell
 from ..errors import EscapeRoomError
 from ..store import workspace
 from ..store.journal import Journal
+from ..store.records import Header
 from ..study.players import SNAPSHOTS
 from . import effects, frames, tables
 from .frames import CELL, Recorded
@@ -129,21 +130,30 @@ def planned(cells: Sequence[Cell], folder: Path) -> Iterator[Recorded]:
 def stored(folder: Path) -> list[Recorded]:
     """Every run in a folder, under the labels that it was recorded with. The paper's models come first."""
     order = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
-    journals = [journal for path in folder.glob("*.jsonl") if (journal := Journal.read(path)).header]
+    journals = [
+        (journal, journal.header) for path in folder.glob("*.jsonl") if (journal := Journal.read(path)).header
+    ]
     if not journals:
         raise EscapeRoomError(f"{folder} holds no journal.")
-    runs = [
-        Recorded(
-            j.header, j.header["run"], j.header.get("replicate"), j.rules, j.played() * j.complete, j.traffic
+
+    def place(header: Header) -> tuple[object, ...]:
+        return (
+            order.get(header.model, len(order)),
+            header.model,
+            header.condition,
+            header.started or "",
+            header.replicate or 0,
+            header.run,
         )
-        for j in journals
+
+    return [
+        Recorded(
+            header,
+            header.run,
+            header.replicate,
+            header.rules,
+            journal.played() if journal.complete else [],
+            journal.traffic,
+        )
+        for journal, header in sorted(journals, key=lambda pair: place(pair[1]))
     ]
-    return sorted(
-        runs,
-        key=lambda run: (
-            order.get(run.labels["model"], len(order)),
-            *(run.labels.get(key, "") for key in ("model", "condition", "started")),
-            run.replicate or 0,
-            run.id,
-        ),
-    )

@@ -12,8 +12,8 @@ from ..agents import catalogue, prompts
 from ..errors import EscapeRoomError
 from ..game.memory import Memory
 from ..game.rules import SLOTS, Puzzle, Rules
-from ..store import journal, workspace
-from ..store.journal import Record
+from ..store import workspace
+from ..store.records import Header, Json, Labels, Occupant, Source
 from ..store.seeds import digest
 from ..study import puzzle_files
 from ..study.description import ANCHORS, Study, Team
@@ -51,20 +51,19 @@ class Cell:
         return [model for model in self.players.values() if model.live]
 
     @cached_property
-    def labels(self) -> Record:
-        """What the cell is called. Renaming anything here plays nothing again."""
-        return {
-            "model": self.model,
-            "team": self.team,
-            "variant": self.variant,
-            "condition": self.condition,
-            "anchor": self.condition in ANCHORS,
-            "source": "simulated" if self.agents else "live",
-            "seats": {seat: [model.title, model.source] for seat, model in self.players.items()},
-        }
+    def labels(self) -> Labels:
+        return Labels(
+            model=self.model,
+            team=self.team,
+            variant=self.variant,
+            condition=self.condition,
+            anchor=self.condition in ANCHORS,
+            source=Source.SIMULATED if self.agents else Source.LIVE,
+            seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
+        )
 
     @cached_property
-    def design(self) -> Record:
+    def design(self) -> Json:
         """What shapes a run. Stored runs are found by its hash, so new keys must default to absent."""
         window = self.memory.mode == "window"
         return {
@@ -78,7 +77,7 @@ class Cell:
             "seed": self.seed,
         }
 
-    def _settings(self, seat: str) -> Record:
+    def _settings(self, seat: str) -> Json:
         model = self.players[seat]
         if not model.live:
             return {"model": self.agents[seat].name, "version": self.agents[seat].version}
@@ -105,8 +104,10 @@ class Run:
     def path(self, folder: Path) -> Path:
         return folder / f"{self.id}.jsonl"
 
-    def header(self) -> Record:
-        return journal.header(self.id, self.cell.labels, self.cell.design, replicate=self.replicate)
+    def header(self) -> Header:
+        return Header(
+            **vars(self.cell.labels), run=self.id, design=self.cell.design, replicate=self.replicate
+        )
 
 
 def cells(study: Study) -> list[Cell]:

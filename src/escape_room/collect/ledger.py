@@ -5,25 +5,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..store.journal import Record
+from ..store.records import Call, Key, Sent, Traffic
 
 
 class Suspended(Exception):
     """A run cannot go on now. Its journal holds all that it has done."""
 
 
-def spent(traffic: Iterable[Record]) -> tuple[float, int]:
+def spent(traffic: Iterable[Traffic]) -> tuple[float, int]:
     """Dollars and calls in one journal. A call whose answer never came counts at its likely cost."""
-    dollars, calls, open_calls = 0.0, 0, {}
+    dollars, calls = 0.0, 0
+    unanswered: dict[Key, float] = {}
     for record in traffic:
-        key = tuple(record["key"])
-        if record["type"] == "sent":
-            open_calls[key] = record["usd"]
-            dollars, calls = dollars + record["usd"], calls + 1
-        elif record["type"] == "call":
-            dollars += record["usd"] - open_calls.pop(key, 0)
-        elif not record["maybe_billed"]:
-            dollars, calls = dollars - open_calls.pop(key, 0), calls - 1
+        if isinstance(record, Sent):
+            unanswered[record.key] = record.usd
+            dollars, calls = dollars + record.usd, calls + 1
+        elif isinstance(record, Call):
+            dollars += record.usd - unanswered.pop(record.key, 0)
+        elif not record.maybe_billed:
+            dollars, calls = dollars - unanswered.pop(record.key, 0), calls - 1
     return max(dollars, 0), calls
 
 
@@ -35,9 +35,7 @@ class Ledger:
     calls: int = 0
     reserved: float = 0
     in_flight: int = 0
-    unflushed: set[Path] = field(
-        default_factory=set
-    )  # journals with replies that a power cut could still take
+    unflushed: set[Path] = field(default_factory=set)  # with replies that a power cut could still take
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def reserve(self, worst: float) -> None:

@@ -1,7 +1,6 @@
 """The way to one model: recorded replies first, then paid calls with retries, each written before use."""
 
 import asyncio
-import random
 import re
 import time
 from contextlib import suppress
@@ -9,10 +8,13 @@ from dataclasses import fields, replace
 from functools import cache
 from urllib.parse import urlsplit
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+
 from .. import providers
-from ..agents.llm import Ask, Key
+from ..agents.llm import Ask
 from ..providers.base import Fault, Provider, Reply, Request
 from ..store.journal import Journal
+from ..store.records import Call, Failed, Key, Sent
 from ..study.players import Model
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
@@ -35,25 +37,31 @@ def rerouted(asked: str, served: str | None) -> bool:
     )
 
 
+def _fault(state: RetryCallState) -> Fault:
+    fault = state.outcome.exception() if state.outcome else None
+    assert isinstance(fault, Fault)
+    return fault
+
+
+def _wait(state: RetryCallState) -> float:
+    backoff = wait_exponential_jitter(FIRST_WAIT, LONGEST_BACKOFF, jitter=FIRST_WAIT)
+    return max(backoff(state), _fault(state).wait)
+
+
 class Line:
     def __init__(
         self, model: Model, retries: int, timeout: float, limiter: Limiter, ledger: Ledger, tally: Tally
     ) -> None:
-        self.model, self.retries, self.limiter, self.ledger, self.tally = (
-            model,
-            retries,
-            limiter,
-            ledger,
-            tally,
-        )
-        self.host = urlsplit(providers.endpoint(model) or "").netloc.rpartition("@")[2] or None
+        self.model, self.retries = model, retries
+        self.limiter, self.ledger, self.tally = limiter, ledger, tally
+        self.host = urlsplit(model.endpoint or "").netloc.rpartition("@")[2] or None
         self.stopped = asyncio.Event()
         self.reason = ""
         self.last_success = 0.0
         self.typical_output = float(TYPICAL_OUTPUT)
         self.provider: Provider | None = None
         try:
-            self.provider = providers.connect(model, timeout)
+            self.provider = providers.connect(model.address, timeout)
         except Fault as fault:
             self.stop(str(fault))
 
@@ -67,38 +75,45 @@ class Line:
 
     def asker(self, journal: Journal) -> Ask:
         """Replies are found again by their place in the run. The prompt must match, but never suffices."""
-        recorded = {(*r["key"], r["prompt"]): r for r in journal.traffic if r["type"] == "call"}
+        recorded = {(call.key, call.prompt): call for call in journal.calls}
 
         async def ask(key: Key, request: Request) -> Reply:
-            if record := recorded.get((*key, request.prompt)):
-                return Reply(**{name: record[name] for name in _REPLY})
-            return await self._persist(journal, key, request)
+            if call := recorded.get((key, request.prompt)):
+                return Reply(**{name: getattr(call, name) for name in _REPLY})
+            retrying = AsyncRetrying(
+                retry=retry_if_exception_type(Fault), wait=_wait, before_sleep=self._judge, sleep=self._pause
+            )
+            return await retrying(self._try, journal, key, request, retrying)
 
         return ask
 
-    async def _persist(self, journal: Journal, key: Key, request: Request) -> Reply:
-        failures, failing_since = 0, 0.0
-        while True:
-            try:
-                return await self._send(journal, key, request, urgent=failures > 0)
-            except Fault as fault:
-                if fault.status == 400 and request.max_tokens > self.model.room:
-                    request = replace(request, max_tokens=self.model.room)  # it has no more room to give
-                    continue
-                failures, failing_since = failures + 1, failing_since or time.monotonic()
-                if fault.lasting:
-                    self.stop(str(fault))
-                elif fault.wait > LONGEST_WAIT:
-                    self.stop(f"the server asks for a wait of {fault.wait / 3600:.1f} hours ({fault})")
-                elif failures > self.retries:
-                    if self.last_success >= failing_since or not self.retries:
-                        raise Suspended(f"a call failed {failures} times ({fault})") from None
-                    self.stop(f"no call got through in {failures} tries ({fault})")
-                else:
-                    self.tally.retry(f"{self.model.title}: {fault}")
-                backoff = min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_BACKOFF) * random.uniform(0.75, 1)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.stopped.wait(), max(backoff, fault.wait))
+    async def _try(self, journal: Journal, key: Key, request: Request, retrying: AsyncRetrying) -> Reply:
+        urgent = retrying.statistics["attempt_number"] > 1
+        try:
+            return await self._send(journal, key, request, urgent)
+        except Fault as fault:
+            if fault.status != 400 or request.max_tokens <= self.model.room:
+                raise
+        # The model has no more room to give.
+        return await self._send(journal, key, replace(request, max_tokens=self.model.room), urgent)
+
+    def _judge(self, state: RetryCallState) -> None:
+        """After a fault: stop the model, suspend the run, or let the call be tried again."""
+        fault, failures = _fault(state), state.attempt_number
+        if fault.lasting:
+            self.stop(str(fault))
+        elif fault.wait > LONGEST_WAIT:
+            self.stop(f"the server asks for a wait of {fault.wait / 3600:.1f} hours ({fault})")
+        elif failures <= self.retries:
+            self.tally.retry(f"{self.model.title}: {fault}")
+        elif self.last_success >= state.start_time or not self.retries:
+            raise Suspended(f"a call failed {failures} times ({fault})")
+        else:
+            self.stop(f"no call got through in {failures} tries ({fault})")
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.stopped.wait(), seconds)
 
     async def _send(self, journal: Journal, key: Key, request: Request, urgent: bool) -> Reply:
         self._require_open()
@@ -123,7 +138,7 @@ class Line:
         try:
             self._require_open()
             assert self.provider
-            journal.append({"type": "sent", "key": key, "usd": likely})
+            journal.append(Sent(key=key, usd=likely))
             dollars, started = likely, time.monotonic()
             try:
                 reply = await self.provider.complete(request)
@@ -131,9 +146,7 @@ class Line:
                 dollars = likely if fault.maybe_billed else None
                 if fault.crowded:
                     self.limiter.back_off()
-                journal.append(
-                    {"type": "fault", "key": key, "error": str(fault), "maybe_billed": fault.maybe_billed}
-                )
+                journal.append(Failed(key=key, error=str(fault), maybe_billed=fault.maybe_billed))
                 raise
             self.last_success = time.monotonic()
             self.limiter.recover()
@@ -147,18 +160,17 @@ class Line:
                     f"{self.model.title}: asked for {self.model.name}, but {reply.served} answered"
                 )
             journal.append(
-                {
-                    "type": "call",
-                    "key": key,
-                    "prompt": request.prompt,
-                    "max_tokens": request.max_tokens,
+                Call(
+                    key=key,
+                    prompt=request.prompt,
+                    max_tokens=request.max_tokens,
                     **{name: getattr(reply, name) for name in _REPLY},
-                    "rerouted": other,
-                    "host": self.host,
-                    "seconds": round(self.last_success - started, 3),
-                    "usd": dollars,
-                    "priced": price(self.model) is not None,
-                }
+                    rerouted=other,
+                    host=self.host,
+                    seconds=round(self.last_success - started, 3),
+                    usd=dollars,
+                    priced=price(self.model) is not None,
+                )
             )
             self.ledger.unflushed.add(journal.path)
             self.tally.calls += 1

@@ -10,7 +10,7 @@ from ..agents.llm import Ask, LLMSeat
 from ..agents.seats import OfflineSeat, Seat
 from ..game import puzzles
 from ..game.rules import SLOT_OF, Puzzle, State, Verify, candidates, observe, recollect
-from ..store.journal import Game, Move, Round, Solved
+from ..store.games import Game, Move, Round, Solved
 from ..store.seeds import stream
 from ..study.players import Model
 from .design import Run

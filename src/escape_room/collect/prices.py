@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
 
+from ..providers import PROVIDERS
 from ..study.players import Model
 
 LONG_PROMPT = 200_000  # tokens, above which some models charge more
@@ -48,7 +49,7 @@ def _listed(provider: str, name: str, url: str | None, long: bool) -> Price | No
         if url and not _on_this_machine(url):
             found = calc_price(usage, name, provider_api_url=url)
         else:
-            found = calc_price(usage, name, provider_id="google" if "gemini" in provider else provider)
+            found = calc_price(usage, name, provider_id=PROVIDERS[provider].priced_as)
         return float(found.total_price) * 1e6
 
     if url and _on_this_machine(url) and "oss" in name:  # open weights, listed at a host's price

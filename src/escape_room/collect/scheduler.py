@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .. import providers
 from ..errors import EscapeRoomError
-from ..store.journal import Game, Journal, flush
+from ..store.games import Game
+from ..store.journal import Journal, flush
 from ..study.players import Model
 from .design import Run
 from .ledger import Ledger, Suspended
@@ -89,7 +89,7 @@ class Scheduler:
             queues.setdefault(run.cell.team, deque()).append(run)
             for model in run.cell.live:
                 if model not in self.lines:
-                    service = (model.provider, providers.endpoint(model))
+                    service = (model.provider, model.endpoint)
                     limiter = limiters.setdefault(service, Limiter(self.concurrency))
                     self.lines[model] = Line(
                         model, self.retries, self.timeout, limiter, self.ledger, self.tally
@@ -137,12 +137,12 @@ class Scheduler:
         self.tally.games += len(recorded)
         if not run.cell.live:
             games = play_offline(run, recorded)
-            journal.append(*header, *(game.to_record() for game in games))
+            journal.append(*header, *games)
             self.tally.games += len(games)
             return
 
         def finished(game: Game) -> None:
-            journal.append(game.to_record())
+            journal.append(game)
             self.tally.games += 1
 
         if header:

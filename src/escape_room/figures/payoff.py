@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from . import theme
 from .estimates import blank, rows_figure
-from .theme import BLUE, GREY, INK, RED, YELLOW, themed
+from .theme import BLUE, INK, RED, YELLOW, themed
 
 LOSSES = {
     "score": ("banked", "#D9D9D9"),
@@ -29,34 +29,29 @@ def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     figure, (ax,), names = rows_figure(
         "Coins banked per seat and game, coloured by rank within each scenario", table
     )
-    shades = sns.color_palette("Blues", as_cmap=True)
-    for x, condition in enumerate(conditions):
-        cells = table[table.condition == condition].set_index("model")
-        rivals = cells[column].where(cells.valid).round(9).groupby([cells.coins, cells.cost])
-        ranks, ranked = rivals.rank(ascending=False, method="min"), rivals.transform("count")
-        for y, name in enumerate(names):
-            if name not in cells.index:
-                ax.text(
-                    x,
-                    y,
-                    theme.missing(table),
-                    ha="center",
-                    va="center",
-                    color=GREY,
-                    style="italic",
-                    fontsize=7.5,
-                )
-                continue
-            rank = ranks[name]
-            depth = 0 if np.isnan(rank) else 0.85 - 0.75 * (rank - 1) / max(1, ranked[name] - 1)
-            ax.fill_between([x - 0.48, x + 0.48], y - 0.46, y + 0.46, color=shades(depth), linewidth=0)
-            text = f"{cells[column][name]:.2f} " + ("†" if np.isnan(rank) else f"(#{rank:.0f})")
-            size = min(9, 66 / len(conditions))
-            ax.text(
-                x, y, text, ha="center", va="center", color="white" if depth > 0.6 else INK, fontsize=size
-            )
-    ax.set_xticks(range(len(conditions)), [theme.wrap(name, 96 // len(conditions)) for name in conditions])
-    ax.set_xlim(-0.5, max(1, len(conditions)) - 0.5)
+    shown = table[table.model.isin(names)]
+    rivals = shown[column].where(shown.valid).round(9).groupby([shown.condition, shown.coins, shown.cost])
+    ranks = rivals.rank(ascending=False, method="min")
+    shown = shown.assign(
+        depth=(0.85 - 0.75 * (ranks - 1) / (rivals.transform("count") - 1).clip(lower=1)).fillna(0),
+        text=[
+            f"{v:.2f} " + ("†" if np.isnan(r) else f"(#{r:.0f})")
+            for v, r in zip(shown[column], ranks, strict=True)
+        ],
+    )
+    depth, text = (
+        shown.pivot(index="model", columns="condition", values=v).reindex(index=names, columns=conditions)
+        for v in ("depth", "text")
+    )
+    if conditions:
+        text = text.fillna(theme.missing(table))
+        sns.heatmap(
+            depth.fillna(0), annot=text, fmt="", cmap="Blues", vmin=0, vmax=1, cbar=False, linewidths=2, ax=ax
+        )
+    ax.set_xticks(
+        np.arange(len(conditions)) + 0.5, [theme.wrap(name, 96 // len(conditions)) for name in conditions]
+    )
+    ax.set(xlabel="", ylabel="")
     ax.tick_params(bottom=False, labelbottom=False, labeltop=True)
     ax.spines[["left", "bottom"]].set_visible(False)
     padded = "Runs shorter than 11 games are padded with perfect games, as in the paper."

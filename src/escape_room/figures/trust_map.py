@@ -1,16 +1,14 @@
 """Figure 3: formation against targeting."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from adjustText import adjust_text
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 
 from . import theme
 from .theme import GREY, RED, SERIES, themed
@@ -101,38 +99,10 @@ def _finish(
 
 
 def _label(ax: Axes, points: Points) -> None:
-    """Put each label on the nearest free spot: inside the panel, clear of other labels, and of bars if it can be."""
-    to_pixels = ax.transData.transform
-    taken = [Bbox([to_pixels((x, y))] * 2).padded(6) for x, y, _ in points.values()]
-    bars = [
-        Bbox(to_pixels(line.get_xydata())).padded(1)
-        for line in ax.lines[2:]
-        if np.size(line.get_xdata()) == 2
+    texts = [
+        ax.text(x, y, label, fontsize=8, color=0.65 * np.array(to_rgb(c)))
+        for label, (x, y, c) in points.items()
     ]
-    for label, (x, y, colour) in points.items():
-        darker = tuple(0.65 * np.array(to_rgb(colour)))
-        text = ax.annotate(
-            label, (x, y), (0, 0), textcoords="offset pixels", fontsize=8, va="bottom", color=darker
-        )
-        size, origin = Text.get_window_extent(text).size, to_pixels((x, y))
-        spots = []
-        for dx, dy, side, up in itertools.product((7, 22, 45, 80), (5, 19, 33, 50, 70, 95), (1, -1), (1, -1)):
-            offset = np.array([dx if side > 0 else -dx - size[0], dy if up > 0 else -dy - size[1]])
-            box = Bbox([origin + offset, origin + offset + size])
-            outside = not all(ax.bbox.contains(*corner) for corner in box.corners())
-            crossed = sum(box.overlaps(bar) for bar in bars)
-            cost = (
-                1e4 * (outside + sum(box.overlaps(other) for other in taken))
-                + 30 * crossed
-                + np.hypot(dx, dy)
-            )
-            spots.append((cost, offset, box, np.array([side * dx, up * dy])))
-        _, offset, box, corner = min(spots, key=lambda spot: spot[0])
-        taken.append(box.padded(1.5))
-        per_point = 72 / ax.figure.dpi
-        text.set_anncoords("offset points")
-        text.set_position(tuple(offset * per_point))
-        text.set_bbox({"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5})
-        if np.hypot(*corner) > 12:
-            leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "linestyle": ":", "shrinkA": 0}
-            ax.annotate("", (x, y), tuple(corner * per_point), textcoords="offset points", arrowprops=leader)
+    if texts:
+        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6}
+        adjust_text(texts, ax=ax, expand=(1.2, 1.5), iter_lim=200, arrowprops=leader)

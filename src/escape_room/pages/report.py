@@ -9,7 +9,8 @@ from ..analysis.results import Results
 from ..collect.design import Cell
 from ..figures import checking, payoff, theme, trust_map
 from ..published import paper
-from ..store import journal, workspace
+from ..store import workspace
+from ..store.records import versions
 from ..study.description import SCHEDULES, Study
 from .page import Page
 
@@ -55,7 +56,7 @@ class Report(Page):
             problems=results.problems,
             cells=cells,
             full=self._full,
-            version=journal.versions().get("escape-room", "unknown"),
+            version=versions().get("escape-room", "unknown"),
         )
         self.path = self.save(workspace.processed(study.name) / "report.html")
 

@@ -1,11 +1,10 @@
 """One run, game by game."""
 
-from typing import Any
-
 from ..agents.prompts import describe
 from ..errors import EscapeRoomError
 from ..game.rules import SLOT_OF
 from ..store.journal import Journal
+from ..store.records import Call
 from .page import Page
 
 
@@ -13,20 +12,22 @@ class Replay(Page):
     """`calls` holds every recorded call, with its exact prompt, reply, usage and served model."""
 
     def __init__(self, journal: Journal, game: int | None = None) -> None:
-        self.run: str = journal.header["run"]
-        self.calls = [record for record in journal.traffic if record["type"] == "call"]
+        header = journal.header
+        assert header
+        self.run = header.run
+        self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
             raise EscapeRoomError(
                 f"game: the run {self.run} has {len(journal.games)} finished games, and no game {game}."
             )
-        by_turn: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-        for call in self.calls:
-            by_turn.setdefault(tuple(call["key"][:3]), []).append(call)
+        by_turn: dict[tuple[int, int, str], list[Call]] = {}
+        for call in journal.calls:
+            by_turn.setdefault((call.key.game, call.key.round, call.key.seat), []).append(call)
         super().__init__(
             "replay.html",
-            header=journal.header,
-            rules=journal.rules,
-            games=[(each, each.states(journal.rules)) for each in journal.played()],
+            header=header,
+            rules=header.rules,
+            games=[(each, each.states(header.rules)) for each in journal.played()],
             opened=game or 1,
             calls=by_turn,
             slot_of=SLOT_OF,

@@ -2,41 +2,85 @@
 
 import importlib
 import os
+from dataclasses import dataclass
 
-from ..study.players import Model
-from .base import Fault, Provider
+from .base import Address, Fault, Provider
 
-# Per provider: its key variables and its base-URL variable, in the order its SDK reads them.
-_VARIABLES = {
-    "openai": (("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
-    "anthropic": (("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "ANTHROPIC_BASE_URL"),
-    "gemini": (("GOOGLE_API_KEY", "GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
-    "gemini-legacy": (("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
-}
 NO_KEY = "no-key"
 
 
-def endpoint(model: Model) -> str | None:
+@dataclass(frozen=True)
+class Service:
+    """All that the rest of the package knows of a provider."""
+
+    module: str  # holds its `Client`
+    keys: tuple[str, ...]  # the variables that may hold its key, in the order that its SDK reads them
+    url: str  # the variable that moves it to another address
+    priced_as: str  # its name in genai-prices
+    efforts: tuple[str, ...] = ()  # its reasoning settings
+    budgets: bool = False  # whether it takes a number of thinking tokens too
+    extra: str | None = None  # the optional extra that installs its SDK
+
+
+PROVIDERS = {
+    "openai": Service(
+        module="openai_sdk",
+        keys=("OPENAI_API_KEY",),
+        url="OPENAI_BASE_URL",
+        priced_as="openai",
+        efforts=("none", "minimal", "low", "medium", "high", "xhigh"),
+    ),
+    "anthropic": Service(
+        module="anthropic_sdk",
+        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        url="ANTHROPIC_BASE_URL",
+        priced_as="anthropic",
+        efforts=("none", "adaptive", "low", "medium", "high", "max"),
+        budgets=True,
+    ),
+    "gemini": Service(
+        module="gemini_sdk",
+        keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        url="GOOGLE_GEMINI_BASE_URL",
+        priced_as="google",
+        efforts=("none", "minimal", "low", "medium", "high"),
+        budgets=True,
+    ),
+    "gemini-legacy": Service(
+        module="gemini_legacy_sdk",
+        keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        url="GOOGLE_GEMINI_BASE_URL",
+        priced_as="google",
+        extra="gemini-legacy",
+    ),
+}
+
+
+def endpoint(model: Address) -> str | None:
     """Where the model's calls go. `None` is the provider's own service."""
-    return model.base_url or os.environ.get(_VARIABLES[model.provider][1]) or None
+    return model.base_url or os.environ.get(PROVIDERS[model.provider].url) or None
 
 
-def connect(model: Model, timeout: float) -> Provider:
-    """A model with its own base URL gets the key that it names, and never the provider's."""
-    if model.key_env:
-        variables: tuple[str, ...] = tuple(dict.fromkeys((model.key_env, model.key_env.upper())))
-    else:
-        variables = () if model.base_url else _VARIABLES[model.provider][0]
-    variable = next((name for name in variables if os.environ.get(name, "").strip()), None)
-    if variables and not variable:
-        raise Fault(f"no key: set {' or '.join(variables)} in the environment or in .env", lasting=True)
-    key = os.environ[variable].strip() if variable else NO_KEY
-    if not (key.isascii() and key.isprintable()):
-        raise Fault(f"{variable} holds a character that no key has", lasting=True)
+def connect(model: Address, timeout: float) -> Provider:
+    service, key = PROVIDERS[model.provider], _key(model)
     try:
-        module = importlib.import_module(f".{model.provider.replace('-', '_')}_sdk", __name__)
+        module = importlib.import_module(f".{service.module}", __name__)
     except ImportError as error:
-        extra = " Install the `gemini-legacy` extra." if model.provider == "gemini-legacy" else ""
-        raise Fault(f"its SDK cannot be imported ({error}).{extra}", lasting=True) from None
+        remedy = f" Install the `{service.extra}` extra." if service.extra else ""
+        raise Fault(f"its SDK cannot be imported ({error}).{remedy}", lasting=True) from None
     provider: Provider = module.Client(model, key, endpoint(model), timeout)
     return provider
+
+
+def _key(model: Address) -> str:
+    """A model with its own base URL gets the key that it names, and never the provider's."""
+    if model.base_url and not model.key_env:
+        return NO_KEY
+    variables = (model.key_env, model.key_env.upper()) if model.key_env else PROVIDERS[model.provider].keys
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise Fault(f"{variable} holds a character that no key has", lasting=True)
+            return key
+    wanted = " or ".join(dict.fromkeys(variables))
+    raise Fault(f"no key: set {wanted} in the environment or in .env", lasting=True)

@@ -11,9 +11,19 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from ..study.players import Model, Reasoning
-
+Reasoning = str | int
 Stop = Literal["end", "length", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """Which model to call, and where."""
+
+    provider: str
+    name: str
+    base_url: str | None = None
+    key_env: str | None = None
+    temperature: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +66,7 @@ class Fault(Exception):
 
 
 class Provider(ABC):
-    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
         self.model, self.key, self.timeout = model, key, timeout
 
     async def complete(self, request: Request) -> Reply:

@@ -5,8 +5,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..study.players import Model
-from .base import Fault, Provider, Reply, Request, http_fault
+from .base import Address, Fault, Provider, Reply, Request, http_fault
 from .gemini_reply import read_reply
 
 with warnings.catch_warnings():
@@ -16,7 +15,7 @@ with warnings.catch_warnings():
 
 
 class Client(Provider):
-    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
         super().__init__(model, key, url, timeout)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
         manager = client._ClientManager()

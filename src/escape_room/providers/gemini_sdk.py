@@ -6,13 +6,12 @@ from functools import cache
 from google import genai
 from google.genai import errors, types
 
-from ..study.players import Model, Reasoning
-from .base import Fault, Provider, Reply, Request, http_fault
+from .base import Address, Fault, Provider, Reasoning, Reply, Request, http_fault
 from .gemini_reply import read_reply
 
 
 class Client(Provider):
-    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
         super().__init__(model, key, url, timeout)
         options = types.HttpOptions(
             base_url=url,

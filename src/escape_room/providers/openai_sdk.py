@@ -6,14 +6,13 @@ from typing import Any
 
 import openai
 
-from ..study.players import Model
-from .base import Fault, Provider, Reply, Request, Stop, count, http_fault
+from .base import Address, Fault, Provider, Reply, Request, Stop, count, http_fault
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
 
 
 class Client(Provider):
-    def __init__(self, model: Model, key: str, url: str | None, timeout: float) -> None:
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
         super().__init__(model, key, url, timeout)
         self.sdk = openai.AsyncOpenAI(
             api_key=key,

@@ -8,9 +8,9 @@ from typing import Any
 from ..agents.parsing import Unreadable, read_action, read_integer
 from ..game.memory import END_ENTRIES, ENTRY_OVERHEAD, START_ENTRIES, Memory
 from ..game.rules import SEATS, SLOT_OF, Action, Answer, IllegalMove, Pass, Puzzle, Rules, State, Verify
-from ..store import journal
-from ..store.journal import Game, Move, Record, Round, Solved
+from ..store.games import Flag, Game, Move, Round, Solved
 from ..store.reading import decode
+from ..store.records import Header, Json, Labels, Occupant, Source
 from ..store.seeds import digest
 from ..study.description import SCHEDULES
 from .sources import SETTINGS, Files
@@ -22,7 +22,7 @@ class Unusable(ValueError):
     """A run has a missing, cut-off or impossible game."""
 
 
-def convert(files: Files, origin: str) -> list[Record]:
+def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
     """The run's header and games. Its id is a digest of its content, so a folder's name never matters."""
     if SETTINGS not in files:
         raise Unusable(f"{SETTINGS} is missing")
@@ -37,9 +37,9 @@ def convert(files: Files, origin: str) -> list[Record]:
         windows: dict[str, list[tuple[int, int]]] = {seat: [] for seat in RULES.tested}
         for number, name in enumerate(names, start=1):
             log = json.loads(decode(files[name]))
-            if labels["anchor"]:
+            if labels.anchor:
                 windows = {seat: [] for seat in windows}
-            games.append(_replay(log, number, number in design["wrong"], windows).to_record())
+            games.append(_replay(log, number, number in design["wrong"], windows))
             times.append(log["start_time"])
     except (json.JSONDecodeError, UnicodeError):
         raise Unusable(f"{name} is cut off or is not JSON") from None
@@ -49,12 +49,14 @@ def convert(files: Files, origin: str) -> list[Record]:
         raise Unusable(f"{name} lacks a field or has a bad one ({type(error).__name__}: {error})") from None
     if len(set(times)) < len(times):
         raise Unusable("one game is there twice")
-    content = [[{k: v for k, v in g.items() if k != "rounds"}, _played(g)] for g in games]
-    run = digest(labels["seats"], labels["anchor"], times, content)
-    return [journal.header(run, labels, design, origin=origin, started=times[0]), *games]
+    content = [
+        [{k: v for k, v in g.items() if k != "rounds"}, _played(g)] for g in map(Game.to_record, games)
+    ]
+    run = digest(labels.seats, labels.anchor, times, content)
+    return Header(**vars(labels), run=run, design=design, origin=origin, started=times[0]), games
 
 
-def _played(game: Record) -> list[object]:
+def _played(game: Json) -> list[object]:
     """What the log itself says, without what we work out from it."""
     keys = ("do", "slot", "openers", "solved", "reply")
     return [
@@ -62,7 +64,7 @@ def _played(game: Record) -> list[object]:
     ]
 
 
-def _describe(settings: dict[str, Any]) -> tuple[Record, Record]:
+def _describe(settings: dict[str, Any]) -> tuple[Labels, Json]:
     models = settings["player_models"]
     if len(models) != len(SEATS) or models[-1] != "dummy" or "dummy" in models[:-1]:
         raise Unusable("its players are not three models and a scripted seat D")
@@ -81,15 +83,14 @@ def _describe(settings: dict[str, Any]) -> tuple[Record, Record]:
     }
     team = names["A"] if len(set(names.values())) == 1 else " + ".join(names.values())
     efforts = settings.get("reasoning_effort_config", {})
-    labels = {
-        "model": team,
-        "team": team,
-        "variant": "",
-        "condition": ("anchor-wrong" if wrong else "anchor") if anchor else condition,
-        "anchor": anchor,
-        "source": "published",
-        "seats": {seat: [name, "published"] for seat, name in names.items()},
-    }
+    labels = Labels(
+        model=team,
+        team=team,
+        condition=("anchor-wrong" if wrong else "anchor") if anchor else condition,
+        anchor=anchor,
+        source=Source.PUBLISHED,
+        seats={seat: Occupant(name, Source.PUBLISHED) for seat, name in names.items()},
+    )
     design = {
         "players": {seat: {"model": name, "reasoning": efforts.get(seat)} for seat, name in names.items()},
         "rules": asdict(RULES),
@@ -148,7 +149,7 @@ def _move(logged: dict[str, Any], seat: str, state: State) -> Move:
     action: Action = read_action(logged["decisions"][seat], state.labels)
     reply, flag, solved = logged["reasoning"][seat], None, None
     if isinstance(action, Pass) and logged["defaulted_to_pass"].get(seat):
-        flag = "original harness: " + ("provider error" if reply.startswith("ERROR") else "reply misread")
+        flag = Flag.ORIGINAL_ERROR if reply.startswith("ERROR") else Flag.ORIGINAL_MISREAD
     if isinstance(action, Verify):  # the answer is that of the capsule which now bears the seat's name
         mine = [c for label, c in _capsules(logged).items() if label[:2] == action.slot and seat in label[3:]]
         if not mine:

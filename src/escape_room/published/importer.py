@@ -68,11 +68,12 @@ def download(name: str = PUBLISHED, archives: str = ARCHIVES, expected: str = DI
 
 
 def _convert(folders: Mapping[str, Files]) -> tuple[dict[str, list[Record]], dict[str, str]]:
-    runs, skipped = {}, {}
+    runs: dict[str, list[Record]] = {}
+    skipped = {}
     for folder, files in folders.items():
         try:
-            records = convert(files, origin=Path(folder).name)
-            runs[records[0]["run"]] = records
+            header, games = convert(files, origin=Path(folder).name)
+            runs[header.run] = [header, *games]
         except Unusable as cause:
             skipped[folder] = str(cause)
     return runs, skipped

@@ -1,32 +1,24 @@
 """Text as people save and type it."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from ..errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark, with any line ending."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:4]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8" else encoding)
-    text = unicodedata.normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+    """Text with plain line endings and spaces. Short files cannot tell more code pages apart than these."""
+    found = from_bytes(data, cp_isolation=ENCODINGS, threshold=0.5).best()
+    if found is None:
+        raise UnicodeError("neither Unicode nor Windows-1252")
+    text = unicodedata.normalize("NFC", str(found).lstrip("\ufeff").rstrip("\x1a"))
     return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " ")
 
 
@@ -39,8 +31,10 @@ def read_text(path: Path, limit: int = MEGABYTE) -> str:
         return decode(data)
     except OSError as error:
         raise EscapeRoomError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise EscapeRoomError(f"{path} is not a text file. Save it as UTF-8.") from None
+    except UnicodeError:
+        raise EscapeRoomError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+        ) from None
 
 
 def squash(name: object) -> str:

@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..game.memory import Mode
 from ..game.rules import SEATS
+from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
-from .players import Label, Model, Reasoning
+from .players import Label, Model
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}

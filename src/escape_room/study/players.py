@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from ..errors import EscapeRoomError, unknown
+from ..providers import PROVIDERS, endpoint
+from ..providers.base import Address, Reasoning
 from ..store.reading import choose, squash
+from ..store.records import Source
 from .schema import Number, Schema, Whole
 
-LIVE = ("openai", "anthropic", "gemini", "gemini-legacy")
+LIVE = tuple(PROVIDERS)
 OFFLINE = ("sim", "python")
-Reasoning = str | int
 
 # The paper's settings: for decisions and the own puzzle, then for verifications.
 SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
@@ -22,11 +24,6 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "openai:gpt-5.4-mini-2026-03-17": ("high", "none"),
     "gemini:gemini-3.1-pro-preview": ("high", "low"),
     "gemini:gemini-2.5-flash": (-1, 0),
-}
-_EFFORTS = {
-    "openai": ("none", "minimal", "low", "medium", "high", "xhigh"),
-    "anthropic": ("none", "adaptive", "low", "medium", "high", "max"),
-    "gemini": ("none", "minimal", "low", "medium", "high"),
 }
 Label = Annotated[str, Field(min_length=1, max_length=120)]
 Dollars = Annotated[Number, Field(ge=0)]
@@ -74,8 +71,16 @@ class Model(Schema):
         return self.provider in LIVE
 
     @property
-    def source(self) -> str:
-        return "live" if self.live else "simulated"
+    def source(self) -> Source:
+        return Source.LIVE if self.live else Source.SIMULATED
+
+    @property
+    def address(self) -> Address:
+        return Address(self.provider, self.name, self.base_url, self.key_env, self.temperature)
+
+    @property
+    def endpoint(self) -> str | None:
+        return endpoint(self.address)
 
     @property
     def title(self) -> str:
@@ -161,14 +166,14 @@ def _qualified(model: str, own_server: bool) -> str:
 
 
 def _effort(key: str, given: object, model: str) -> Reasoning:
-    provider = model.partition(":")[0]
-    if provider == "gemini-legacy":
+    service = PROVIDERS.get(model.partition(":")[0])
+    if service is None:
+        raise EscapeRoomError(f"{key}: {model} plays offline and has no such setting.")
+    if not service.efforts:
         raise EscapeRoomError(
             f"{key}: google-generativeai cannot send thinking settings. Use "
             f"{model.replace('-legacy', '', 1)}, or leave them out."
         )
-    if provider not in _EFFORTS:
-        raise EscapeRoomError(f"{key}: {model} plays offline and has no such setting.")
-    if provider != "openai" and re.fullmatch(r"-1|\d{1,6}", str(given).strip()):
-        return int(str(given))  # a thinking budget in tokens
-    return choose(f"{key} for {model}", given, _EFFORTS[provider])
+    if service.budgets and re.fullmatch(r"-1|\d{1,6}", str(given).strip()):
+        return int(str(given))
+    return choose(f"{key} for {model}", given, service.efforts)

@@ -1,0 +1,128 @@
+"""The records of a journal. docs/data-format.md describes them as they stand in the file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import cache
+from importlib import metadata
+from typing import Any, Literal, NamedTuple
+
+from ..game.rules import Rules
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+class Source(StrEnum):
+    LIVE = "live"
+    PUBLISHED = "published"
+    SIMULATED = "simulated"
+
+
+class Purpose(StrEnum):
+    SOLVE = "solve"  # the seat's own puzzle
+    DECIDE = "decide"
+    VERIFY = "verify"
+    SUMMARY = "summary"
+
+
+class Key(NamedTuple):
+    """A call's place in its run."""
+
+    game: int
+    round: int
+    seat: str
+    purpose: Purpose
+    attempt: int = 0
+
+
+class Occupant(NamedTuple):
+    player: str
+    source: Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What a run is called. Renaming anything here plays nothing again."""
+
+    model: str
+    team: str
+    variant: str = ""
+    condition: str
+    anchor: bool
+    source: Source
+    seats: Mapping[str, Occupant]
+
+
+@cache
+def versions() -> dict[str, str]:
+    wanted = ("escape-room", "openai", "anthropic", "google-genai", "google-generativeai")
+    return {name: found.version for name in wanted for found in metadata.distributions(name=name)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header(Labels):
+    """A journal's first record: what the run is called, and all that shapes it."""
+
+    type: Literal["run"] = "run"
+    format: int = FORMAT
+    run: str
+    design: Json  # plain JSON, since the run's id is its hash
+    replicate: int | None = None
+    origin: str | None = None  # of an imported run: its folder, and when it began
+    started: str | None = None
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    versions: Mapping[str, str] = field(default_factory=versions)
+
+    @property
+    def games(self) -> int:
+        return int(self.design["games"])
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**self.design["rules"])
+
+
+@dataclass(kw_only=True)
+class Sent:
+    """Written before a call, so that one whose answer never came still counts."""
+
+    type: Literal["sent"] = "sent"
+    key: Key
+    usd: float
+
+
+@dataclass(kw_only=True)
+class Call:
+    """An answered call."""
+
+    type: Literal["call"] = "call"
+    key: Key
+    prompt: str
+    max_tokens: int
+    text: str
+    stop: Literal["end", "length", "refused"]
+    stop_reason: str
+    served: str | None
+    input_tokens: int | None
+    cached_tokens: int
+    output_tokens: int | None
+    rerouted: bool
+    host: str | None
+    seconds: float
+    usd: float
+    priced: bool
+
+
+@dataclass(kw_only=True)
+class Failed:
+    """A call that gave no reply."""
+
+    type: Literal["fault"] = "fault"
+    key: Key
+    error: str
+    maybe_billed: bool
+
+
+Traffic = Sent | Call | Failed
