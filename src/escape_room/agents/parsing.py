@@ -26,7 +26,7 @@ _SECOND_THOUGHT = re.compile(r"\b(?:q ?\d|pass|verify|volunteer|or|not|no|unless
 _ATTEMPT = re.compile(r"(?:verify|volunteer) ?(?::|$|q ?\d+[ .]*$)")
 
 
-def visible(reply: str) -> str:
+def visible(reply: str, prompt: str = "") -> str:
     """The reply without its thinking. An unclosed tag hides the rest; an unopened one, the start."""
     kept: list[str] = []
     position, thinking = 0, False

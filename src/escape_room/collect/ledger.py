@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..store.records import Call, Key, Sent, Traffic
+from ..store.records import Call, Failed, Key, Sent, Traffic
 
 
 class Suspended(Exception):
@@ -22,7 +22,7 @@ def spent(traffic: Iterable[Traffic]) -> tuple[float, int]:
             dollars, calls = dollars + record.usd, calls + 1
         elif isinstance(record, Call):
             dollars += record.usd - unanswered.pop(record.key, 0)
-        elif not record.maybe_billed:
+        elif isinstance(record, Failed) and not record.maybe_billed:
             dollars, calls = dollars - unanswered.pop(record.key, 0), calls - 1
     return max(dollars, 0), calls
 

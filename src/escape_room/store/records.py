@@ -53,6 +53,7 @@ class Labels:
     anchor: bool
     source: Source
     seats: Mapping[str, Occupant]
+    prompt: str | None = None  # its name, where a seat reads one
 
 
 @cache
@@ -113,6 +114,7 @@ class Call:
     seconds: float
     usd: float
     priced: bool
+    thinking: str | None = None  # where the provider gives it apart from the reply
 
 
 @dataclass(kw_only=True)
@@ -125,4 +127,13 @@ class Failed:
     maybe_billed: bool
 
 
-Traffic = Sent | Call | Failed
+@dataclass(kw_only=True)
+class Stalled:
+    """A fault, and not a budget or an interrupt, left this run unfinished."""
+
+    type: Literal["stalled"] = "stalled"
+    cause: Literal["fault", "context", "hopeless"]
+    reason: str
+
+
+Traffic = Sent | Call | Failed | Stalled

@@ -77,6 +77,7 @@ class Study(Schema):
     name: str
     models: Annotated[tuple[Player, ...], Listed] = ()
     teams: tuple[Team, ...] = ()
+    include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Label, Schedule] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None

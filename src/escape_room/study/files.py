@@ -82,6 +82,7 @@ def _beside(study: Study, folder: Path) -> Study:
     return study.changed(
         models=[place(model) for model in study.models],
         teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in study.teams],
+        include=[str(folder / name) if (folder / name).is_file() else name for name in study.include],
         puzzles=study.puzzles and folder / study.puzzles.expanduser(),
         prompt=study.prompt and folder / study.prompt.expanduser(),
     )
