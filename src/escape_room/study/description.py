@@ -103,6 +103,23 @@ class Study(Schema):
         """A copy with other values, checked like the original."""
         return Study(**(dict(self) | changes))
 
+    def beside(self, folder: Path) -> "Study":
+        """A copy whose relative paths start from this folder, as those of a study file do."""
+
+        def place(model: Model) -> Model:
+            file, _, name = model.name.rpartition(":")
+            if model.provider == "python" and file.endswith(".py"):
+                return model.changed(model=f"python:{folder / file}:{name}")
+            return model
+
+        return self.changed(
+            models=[place(model) for model in self.models],
+            teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in self.teams],
+            include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
+            puzzles=self.puzzles and folder / self.puzzles.expanduser(),
+            prompt=self.prompt and folder / self.prompt.expanduser(),
+        )
+
     def lineups(self) -> list[Team]:
         """Each model as a team of three, then the mixed teams."""
         return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
