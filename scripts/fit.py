@@ -14,12 +14,14 @@ from logit import Decisions, decisions, fit
 from escape_room.agents import fitted
 from escape_room.agents.catalogue import Entry
 from escape_room.analysis import effects, tables
+from escape_room.analysis.folders import stored
 from escape_room.analysis.frames import CELL
 from escape_room.analysis.intervals import Array
-from escape_room.analysis.results import Results, stored
+from escape_room.analysis.results import Results
 from escape_room.collect import design
 from escape_room.errors import EscapeRoomError
 from escape_room.store import workspace
+from escape_room.store.shelf import Shelf
 from escape_room.study.description import PUBLISHED, SCHEDULES, Study
 from escape_room.study.files import find
 from escape_room.study.players import SNAPSHOTS
@@ -33,13 +35,13 @@ Fits = Mapping[str, Array]
 def refit() -> None:
     journals = find(PUBLISHED)
     assert isinstance(journals, Path)
-    runs = [run for run in stored(journals) if run.games]
+    runs = [run for run in stored(Shelf(journals)) if run.games]
     data = decisions(runs)
     if set(data.reply_chars) != {model.partition(":")[2] for model in SNAPSHOTS}:
         raise EscapeRoomError(
             "The fit needs the logs of the paper's six models. Get them with: make published-logs"
         )
-    observed = Results(PUBLISHED, runs).games
+    observed = Results._of(PUBLISHED, runs).games
     observed = observed[~observed.anchor]
     fits = fit(data, np.ones(len(data.about), bool))
     played = _forward(data, fits, observed, RUNS_PER_CELL)
@@ -111,10 +113,12 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    effect, rows = effects.EFFECTS["clustering"], []
-    for model in observed.model[observed.condition == "recur"].unique():
-        real, ours = (effects.measure(effect, effect.sides(g[g.model == model])) for g in (observed, played))
-        rows.append((model, real["value"], ours["value"], ours["jk_lo"], ours["jk_hi"]))
+    real, ours = (effects.measure("clustering", games).set_index("model") for games in (observed, played))
+    models = observed.model[observed.condition == "recur"].unique()
+    rows = [
+        (model, real.value[model], ours.value[model], ours.jk_lo[model], ours.jk_hi[model])
+        for model in models
+    ]
     return pd.DataFrame(rows, columns=["model", "observed", "simulated", "jk_lo", "jk_hi"])
 
 

@@ -5,7 +5,7 @@ from helpers import row, small
 from statsmodels.stats.multitest import multipletests
 
 import escape_room as er
-from escape_room.analysis.intervals import SHARE, VOLUME, estimate, holm, sample
+from escape_room.analysis.intervals import SHARE, VOLUME, holm, interval, sample
 from escape_room.validity import coverage
 
 
@@ -16,23 +16,23 @@ def runs(checks, first_unit=0):
 
 
 def test_runs_that_all_agree_give_no_certainty():
-    volume = estimate(VOLUME, sample(runs([2] * 5), "checks"))
-    share = estimate(SHARE, sample(runs([2] * 5), "q4_checks", "checks"))
+    volume = interval(VOLUME, sample(runs([2] * 5), "checks"))
+    share = interval(SHARE, sample(runs([2] * 5), "q4_checks", "checks"))
     assert volume.lo == volume.hi == 2 and volume.jk_lo < 2 < volume.jk_hi
     assert share.jk_lo == 0 < share.jk_hi
-    tiny = estimate(VOLUME, sample(runs([2.1] * 5), "checks"), sample(runs([2] * 5, 5), "checks"))
+    tiny = interval(VOLUME, sample(runs([2.1] * 5), "checks"), sample(runs([2] * 5, 5), "checks"))
     assert tiny.p > 0.05
 
 
 def test_the_unit_is_the_run_and_not_the_game():
-    found = estimate(VOLUME, sample(runs([0, 0, 4, 4]), "checks"))
+    found = interval(VOLUME, sample(runs([0, 0, 4, 4]), "checks"))
     assert (found.lo, found.hi) == (0, 4)
 
 
 def test_a_run_on_both_sides_is_resampled_once_for_both():
     before, after = runs([1, 5, 9, 13]), runs([2, 6, 10, 14])
-    paired = estimate(VOLUME, sample(after, "checks"), sample(before, "checks"))
-    apart = estimate(VOLUME, sample(after.assign(unit=after.unit + 9), "checks"), sample(before, "checks"))
+    paired = interval(VOLUME, sample(after, "checks"), sample(before, "checks"))
+    apart = interval(VOLUME, sample(after.assign(unit=after.unit + 9), "checks"), sample(before, "checks"))
     assert (paired.lo, paired.hi) == pytest.approx((1, 1)) and apart.lo < 0
 
 
@@ -47,7 +47,7 @@ def test_the_bands_of_a_curve_are_the_same_jackknife():
     results = er.run(small("sim:checker", runs=5))
     games = results.games.query("condition == 'smooth' and game == 2")
     point = row(results.curves, "sim:checker", "smooth", game=2)
-    assert point["checks_jk_hi"] == pytest.approx(estimate(VOLUME, sample(games, "checks")).jk_hi)
+    assert point["checks_jk_hi"] == pytest.approx(interval(VOLUME, sample(games, "checks")).jk_hi)
 
 
 def test_coverage_on_real_runs(published):

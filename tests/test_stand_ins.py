@@ -6,12 +6,13 @@ from helpers import row, small
 import escape_room as er
 from escape_room.agents import fitted
 from escape_room.analysis import effects
-from escape_room.analysis.results import stored
+from escape_room.analysis.folders import stored
+from escape_room.store.shelf import Shelf
 from escape_room.validity import simulation, validation
 
 
 def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
-    data = logit.decisions(stored(published_folder))
+    data = logit.decisions(stored(Shelf(published_folder)))
     for model, weights in logit.fit(data, np.ones(len(data.about), bool)).items():
         assert data.stand_in(model, weights)["weights"] == pytest.approx(
             fitted.coefficients()[model]["weights"], abs=0.002
@@ -26,9 +27,8 @@ def test_the_shipped_validation_covers_every_public_cell():
 
 @pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
 def test_clustered_failures_last_longer_than_spread_ones(model):
-    clustering = effects.EFFECTS["clustering"]
     games = simulation.population(model, ["2-strike", "recur"], runs=1000)
-    assert effects.measure(clustering, clustering.sides(games))["jk_lo"] > 0
+    assert effects.measure("clustering", games).jk_lo.item() > 0
 
 
 def test_a_stand_in_cannot_be_labelled_as_a_real_model():

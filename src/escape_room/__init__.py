@@ -10,12 +10,20 @@ from typing import TYPE_CHECKING
 from .agents.base import Agent
 from .errors import EscapeRoomError
 from .game import solver
-from .game.rules import Action, Observation, Pass, Verify, Volunteer
+from .game.rules import Action, Observation, Pass, Rules, Verify, Volunteer
 
 if TYPE_CHECKING:
+    from . import figures, validity
+    from .analysis.comparison import compare
+    from .analysis.contrasts import contrast
+    from .analysis.pairing import change, in_common
+    from .analysis.payoff import rank_test
+    from .analysis.rates import log_odds, rates
     from .analysis.results import Results
-    from .api import estimate, load, measure, replay, run
+    from .analysis.saving import save
+    from .api import estimate, load, measure, play, replay, run
     from .lab.notebook import Notebook
+    from .published import paper
     from .published.importer import import_logs
     from .study.description import Study
     from .study.files import load_study
@@ -29,41 +37,60 @@ __all__ = [
     "Observation",
     "Pass",
     "Results",
+    "Rules",
     "Study",
     "Verify",
     "Volunteer",
+    "change",
+    "compare",
+    "contrast",
     "estimate",
+    "figures",
     "import_logs",
+    "in_common",
     "load",
     "load_study",
+    "log_odds",
     "measure",
+    "paper",
     "plan_runs",
+    "play",
+    "rank_test",
+    "rates",
     "replay",
     "run",
+    "save",
     "solver",
+    "validity",
 ]
 
 sys.modules[f"{__name__}.solver"] = solver  # so that `import escape_room.solver` finds it in game/
 
+_MODULES = {"figures": "figures", "paper": "published.paper", "validity": "validity"}
 _HOMES = {
-    "Notebook": "lab.notebook",
-    "Results": "analysis.results",
-    "Study": "study.description",
-    "estimate": "api",
-    "import_logs": "published.importer",
-    "load": "api",
-    "load_study": "study.files",
-    "measure": "api",
-    "plan_runs": "validity.planner",
-    "replay": "api",
-    "run": "api",
+    "analysis.comparison": ["compare"],
+    "analysis.contrasts": ["contrast"],
+    "analysis.pairing": ["change", "in_common"],
+    "analysis.payoff": ["rank_test"],
+    "analysis.rates": ["log_odds", "rates"],
+    "analysis.results": ["Results"],
+    "analysis.saving": ["save"],
+    "api": ["estimate", "load", "measure", "play", "replay", "run"],
+    "lab.notebook": ["Notebook"],
+    "published.importer": ["import_logs"],
+    "study.description": ["Study"],
+    "study.files": ["load_study"],
+    "validity.planner": ["plan_runs"],
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    if name in _MODULES:
+        return importlib.import_module(f".{_MODULES[name]}", __name__)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f".{home}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

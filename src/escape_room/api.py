@@ -1,18 +1,20 @@
-"""Run, load, estimate, measure and replay: the functions that join the packages."""
+"""The public functions that join the packages. Each imports what is heavy only when it is called."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .collect import costs, design, runner
+from .collect.play import play_offline
 from .collect.runner import CONCURRENCY, Limits
-from .errors import EscapeRoomError
+from .errors import EscapeRoomError, interruptible
 from .store import workspace
 from .store.journal import Journal
 from .store.reading import choose
 from .store.seeds import digest
-from .study.description import CONDITIONS, Study
-from .study.files import StudyLike, find, load_study, save
+from .store.shelf import Shelf
+from .study.description import CONDITIONS, SCHEDULES, Schedule, Study
+from .study.files import StudyLike, find, load_study
 from .study.players import Model
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ QUICK = ("anchor", "smooth", "1-strike")
 _SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature"}
 
 
+@interruptible()
 def run(
     study: StudyLike,
     *,
@@ -32,35 +35,31 @@ def run(
     concurrency: int = CONCURRENCY,
     scheduler: str | None = None,
 ) -> "Results":
-    """Collect what a study is missing, and write its tables. See `complete` and `problems` on the result."""
+    """Collect what a study is missing, and write its tables. See `complete` and `problems` on the result.
+
+    `study` is a name, a study file or a `Study`. A paid model needs a `budget` in dollars.
+    """
+    from .lab import gathering
+
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler)
     found = find(study)
-    cells, problems = [], []
-    if isinstance(found, Study):
-        cells = design.cells(found)
-        problems = runner.collect(found, cells, limits)
-        save(found)
-    results = analyse(found, cells=cells)
-    results.problems = problems
-    results._write(workspace.processed(results.name))
+    results = gathering.collect(found, limits)
+    gathering.write(results, found, Path() if results.complete else gathering.below(results, found, Path()))
     return results
 
 
-def load(study: StudyLike) -> "Results":
-    """A study's results as they stand. Nothing is played or written."""
-    return analyse(find(study))
+def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
+    """The results of a study as they stand, or of several side by side. Nothing is played or written.
 
+    Each study keeps the numbers that it has alone. If two have a model of the same name, its study's name is
+    added to it.
+    """
+    from .lab import gathering
 
-def analyse(found: Study | Path, models: Sequence[str] = (), cells: Sequence[design.Cell] = ()) -> "Results":
-    """`models` picks from a folder of recorded runs, and `cells` from a study."""
-    from .analysis.results import Results, planned, stored
-
-    if isinstance(found, Study):
-        return Results(found.name, planned(cells or design.cells(found), workspace.raw(found.name)))
-    runs = stored(found)
-    chosen = {choose("model", name, dict.fromkeys(run.labels.model for run in runs)) for name in models}
-    runs = [run for run in runs if not chosen or run.labels.model in chosen]
-    return Results(found.name, runs, first_game_anchors=all(run.labels.source == "published" for run in runs))
+    studies = list(study) if isinstance(study, Sequence) and not isinstance(study, str) else [study]
+    if not studies:
+        raise EscapeRoomError("load: name at least one study.")
+    return gathering.load([find(each) for each in studies])
 
 
 def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estimate:
@@ -69,6 +68,7 @@ def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estim
     return runner.estimate(found, design.cells(found), Limits(concurrency=concurrency))
 
 
+@interruptible()
 def measure(
     model: Any,
     *,
@@ -77,6 +77,8 @@ def measure(
     runs: int | None = None,
     anchor_games: int = 50,
     seed: int = 0,
+    prompt: str | Path | None = None,
+    solve: str | None = None,
     name: str | None = None,
     budget: float | None = None,
     max_calls: int | None = None,
@@ -84,15 +86,18 @@ def measure(
 ) -> "Report":
     """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
 
-    `model` is a name, a dict of model settings, or a subclass of `Agent`.
+    `model` is a name, a dict of model settings, or a subclass of `Agent`. `runs`, `anchor_games`, `seed`,
+    `prompt` and `solve` are the study keys of those names.
     """
+    from .lab import gathering
     from .pages.report import Report
 
     if base_url:
         model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
     player = Model.of(model)
+    keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
     # Other settings get a folder of their own, so that one report never replaces another.
-    settings = player.model_dump(include=_SETTINGS, exclude_none=True)
+    settings = player.model_dump(include=_SETTINGS, exclude_none=True) | keys
     if str(seed) != "0":
         settings["seed"] = str(seed)
     suffix = f"-{digest(settings)[:6]}" if settings else ""
@@ -103,48 +108,102 @@ def measure(
         runs=runs,
         anchor_games=anchor_games,
         seed=seed,
+        **keys,
     )
-    return Report(
-        study, design.cells(study), run(study, budget=budget, max_calls=max_calls, concurrency=concurrency)
+    results = gathering.collect(study, Limits(budget=budget, max_calls=max_calls, concurrency=concurrency))
+    gathering.write(results, study, gathering.below(results, study, Path()))
+    return Report(study, design.cells(study), results)
+
+
+def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":
+    """Play one offline run in memory, and return its replay. Nothing is written, and nothing is paid for.
+
+        er.play("sim:gpt-5.1", wrong=[1], games=11, seed=0)
+
+    `model` is an offline agent, or a list of three. The partner is `wrong` in the games named. Other study keys,
+    such as `cost=2`, work too. The replay shows itself in a notebook, and has the run's `games` and `moves`.
+    """
+    from .pages.transcript import Replay
+
+    failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
+    condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
+    schedule = (
+        {"conditions": condition} if condition else {"conditions": [], "schedules": {"own": list(failures)}}
     )
+    seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
+    cell, *others = design.cells(
+        Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
+    )
+    if cell.live:
+        raise EscapeRoomError(
+            f"play: {cell.live[0].model} is a live model, and its calls need a journal. Use er.measure or er.run, "
+            "or an offline agent such as sim:gpt-5.1."
+        )
+    if others:
+        raise EscapeRoomError("play: this is one run, so give each key one value.")
+    (one,) = cell.runs()
+    played = {game.number: game.to_record() for game in play_offline(one)}
+    return Replay(Journal(Path(), one.header(), played))
 
 
 def replay(
-    study: StudyLike,
+    study: "StudyLike | Results",
     run: Any = None,
     *,
     model: str | None = None,
     condition: str | None = None,
     game: int | None = None,
 ) -> "Replay":
-    """The transcript of a run, given by its id or by a row of any table.
+    """The transcript of a run, given by its id or by a row of any table. `study` may also be loaded results.
 
     A row or a `model` and `condition` that match several runs give the first of them.
     """
+    from .analysis.results import Results
     from .pages.transcript import Replay
 
-    found = find(study)
-    folder = workspace.raw(found.name) if isinstance(found, Study) else found
-    if hasattr(run, "iloc") and run.ndim == 2:
-        if run.empty:
-            raise EscapeRoomError("run: the table has no row.")
-        run = run.iloc[0]
-    row: Mapping[str, Any] = {"run": run} if isinstance(run, str | None) else dict(run)
-    game = int(row["game"]) if game is None and "game" in row else game
-    wanted = row.get("run")
-    if wanted is None:
-        runs = analyse(found).games
-        for column, name in (
-            ("model", model or row.get("model")),
-            ("condition", condition or row.get("condition")),
-        ):
-            runs = runs if name is None else runs[runs[column] == choose(column, name, runs[column].unique())]
-        if runs.empty:
-            raise EscapeRoomError(f"{folder.name} has no finished run yet.")
-        wanted = runs.run.iloc[0]
-    paths = [path for path in folder.glob("*.jsonl") if path.stem.startswith(wanted.strip().lower())]
-    if len(paths) != 1 or not (journal := Journal.read(paths[0])).header:
-        raise EscapeRoomError(
-            f"run: {wanted!r} names {len(paths)} runs of {folder.name}. The ids are in runs.csv."
-        )
-    return Replay(journal, game)
+    if hasattr(study, "iloc"):
+        raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
+    results = study if isinstance(study, Results) else load(study)
+    asked = {"model": model, "condition": condition, "game": game}
+    row = _row(run) | {key: value for key, value in asked.items() if value is not None}
+    if "run" in row:
+        ids = {  # on disk, since a run that the study no longer asks for can be replayed too
+            path.stem[:16]: name
+            for name in sorted(results._folders, key=lambda name: name == row.get("study"))
+            for path in results._folders[name].glob("*.jsonl")
+            if path.stem.startswith(str(row["run"]).strip().lower())
+        }
+        if len(ids) != 1:
+            raise EscapeRoomError(
+                f"run: {row['run']!r} names {len(ids)} runs of {results.name}. The ids are in runs.csv."
+            )
+        ((wanted, home),) = ids.items()
+    else:
+        found = results.select(failures=True)
+        for column in ("model", "condition"):
+            if column in row:
+                found = found[found[column] == choose(column, row[column], found[column].unique())]
+        if found.empty:
+            raise EscapeRoomError(f"{results.name} has no finished run yet.")
+        wanted, home = found.run.iloc[0], found.study.iloc[0]
+    journal = Shelf(results._folders[home]).journal(wanted)
+    if not journal.header:
+        raise EscapeRoomError(f"run: the journal of {wanted} cannot be read.")
+    return Replay(journal, int(row["game"]) if "game" in row else None)
+
+
+def _row(given: Any) -> dict[str, Any]:
+    """What names a run: an id, a column of ids, a row, or a table, of which the first row is taken."""
+    if given is None or isinstance(given, str):
+        return {} if given is None else {"run": given}
+    if hasattr(given, "iloc") and given.empty:
+        raise EscapeRoomError("run: the table has no row.")
+    if getattr(given, "ndim", None) == 1 and getattr(given, "name", None) == "run":
+        return {"run": given.iloc[0]}
+    if getattr(given, "ndim", None) == 2:
+        given = given.reset_index(drop=given.index.names == [None], allow_duplicates=True).iloc[0]
+    row = given._asdict() if hasattr(given, "_asdict") else given
+    row = dict(row) if isinstance(row, Mapping) or hasattr(row, "iloc") else {}
+    if not row.keys() & {"run", "model", "condition"}:
+        raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
+    return row

@@ -1,6 +1,7 @@
 """The errors that a user is meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,3 +23,14 @@ def unknown(what: str, given: object, choices: Iterable[str]) -> EscapeRoomError
     nearest = get_close_matches(str(given).lower(), valid, n=1, cutoff=0)
     hint = f" The nearest is {nearest[0]!r}. Valid: {', '.join(valid)}." if nearest else ""
     return EscapeRoomError(f"Unknown {what} {given!r}.{hint}")
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Have Jupyter show an interrupt as one line, and not as the package's call stack."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        line = "Interrupted. Every finished game and every reply is kept: run this cell again to go on."
+        vars(interrupt)["_render_traceback_"] = lambda: [line]
+        raise

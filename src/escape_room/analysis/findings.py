@@ -1,93 +1,186 @@
-"""Estimates in words. Every sentence is computed, so it stays true for any study."""
+"""Outcomes in words. Every sentence is computed, so it stays true for any study."""
 
 import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
-from scipy.stats import spearmanr
 
 from ..published import paper
-from .effects import EFFECTS
-from .intervals import ALPHA
+from .contrasts import DECIDED, Outcome
+from .payoff import payoff as payoff  # notebooks look for it here
+
+EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
+
+
+class Words(NamedTuple):
+    """What a model does, for each outcome that says something."""
+
+    lower: str = "lower"
+    higher: str = "higher"
+    none: str = "no difference that matters"
+
+
+_CULPRIT = Words(
+    "checks the culprit less",
+    "checks the culprit more",
+    "checks the culprit about as much as a reliable partner",
+)
+_BYSTANDERS = Words(
+    "checks the other teammates less",
+    "checks the other teammates more",
+    "checks the other teammates about as much as without the failure",
+)
+_CLUSTERING = Words(
+    "stays warier after spread failures",
+    "stays warier after clustered failures",
+    "is about as wary after clustered failures as after spread ones",
+)
+WORDS = {
+    "scan start": Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike"),
+    "scan end": Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
+    "formation": Words(
+        "forms trust", "checks more with memory", "checks about as much with memory as without"
+    ),
+    "breakage": Words(
+        "checks less after the failures",
+        "checks more once its trust is broken",
+        "checks about as much after the failures as without them",
+    ),
+    "early failure": Words(
+        "checks less after an early failure",
+        "checks more after an early failure",
+        "checks about as much, over a whole run, as without the failure",
+    ),
+    "targeting": Words(
+        "turns its checks away from the culprit",
+        "aims its checks at the culprit",
+        "gives the culprit about the same share of its checks as without memory",
+    ),
+    "recovery": Words(
+        "eases off again after the failure",
+        "checks more as the failure recedes",
+        "eases off no more than it does with a reliable partner",
+    ),
+    "residue": Words(
+        "ends up checking less than with a reliable partner",
+        "ends up checking more than with a reliable partner",
+        "ends up checking about as much as with a reliable partner",
+    ),
+    "recovery lag": Words(
+        "recovers faster than it formed trust",
+        "recovers more slowly than it formed trust",
+        "checks about as much after a failure as at the same point of a clean start",
+    ),
+    "calibration": Words(
+        "banks more than the Bayesian team",
+        "banks less than the Bayesian team",
+        "banks about as much as the Bayesian team",
+    ),
+    "pace": Words(
+        "decides faster with memory", "decides more slowly with memory", "decides about as fast either way"
+    ),
+    "reaction": Words(
+        "checks the culprit less in the very next game",
+        "checks the culprit in the very next game",
+        "does not turn to the culprit in the very next game",
+    ),
+    **dict.fromkeys(["culprit", "breakage culprit"], _CULPRIT),
+    **dict.fromkeys(["bystanders", "breakage bystanders"], _BYSTANDERS),
+    **dict.fromkeys(["clustering", "clustering share", "clustering scars"], _CLUSTERING),
+    **dict.fromkeys(["pooled clustering share", "pooled clustering scars"], _CLUSTERING),
+}
 
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
     if math.isnan(value):
         return ""
-    return f"{value:{form}}" + ("" if math.isnan(lo) else f" [{lo:{form}}, {hi:{form}}]")
+    return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
+
+
+def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
+    """A contrast by model, with a row too for each model that has no data on either side."""
+    every = pd.DataFrame({"model": pd.Series(table.model.cat.categories, dtype=table.model.dtype)})
+    counts = dict.fromkeys(["runs", "against", "first_games"], 0)
+    texts = dict.fromkeys(["detail", "study", "source", "prompt"], "")
+    filled = every.merge(table, how="left", on="model").fillna(
+        counts | texts | {"outcome": Outcome.NOT_MEASURED.value, "valid": True}
+    )
+    return filled.astype(dict.fromkeys(counts, int) | {"valid": bool}).infer_objects()
+
+
+def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd.DataFrame:
+    """Named contrasts in one table, with a `verdict` that says what each outcome means."""
+    parts = []
+    for name, table in tables.items():
+        own = words or WORDS.get(name, Words())
+        said = [_verdict(name, own, row) for row in table.to_dict("records")]
+        part = table.assign(verdict=[each[0] for each in said], detail=[each[1] for each in said])
+        part.insert(list(part).index("first"), "effect", name)
+        parts.append(part)
+    table = pd.concat(parts, ignore_index=True)
+    table["decided"] = table.outcome.isin(DECIDED)
+    if {"recovery", "early failure", "reaction"} <= tables.keys():
+        unmoved = _models(table, "early failure", Outcome.NONE) - _models(table, "reaction", Outcome.HIGHER)
+        moot = (table.effect == "recovery") & table.model.isin(unmoved)
+        moot &= table.outcome.isin([Outcome.NONE, Outcome.INCONCLUSIVE])
+        table.loc[moot, ["verdict", "detail"]] = [
+            "has nothing to recover from",
+            "it showed no reaction to the failure",
+        ]
+    return table
+
+
+def _models(table: pd.DataFrame, effect: str, outcome: Outcome) -> set[str]:
+    return set(table.model[(table.effect == effect) & (table.outcome == outcome)])
+
+
+def _verdict(name: str, words: Words, row: Mapping[Any, Any]) -> tuple[str, str]:
+    """The verdict and its detail. A change in share means little without its levels, so those choose the words."""
+    outcome, level = row["outcome"], row["first"]
+    if outcome == Outcome.FLOOR:
+        return "trusts from the start", row["detail"]
+    if name == "targeting" and not outcome.startswith("not meas"):
+        levels = f"the culprit gets {level:.1%} of its checks, against {row['second']:.1%} without memory"
+        if outcome not in DECIDED and min(level, row["second"]) > 1 - row["margin"]:
+            return "checks little but the partner, with memory or without", levels
+        if outcome == Outcome.HIGHER and level <= EVEN_SHARE:
+            return "gives the culprit a larger share of its checks, but does not single it out", levels
+        if outcome == Outcome.NONE and abs(level - EVEN_SHARE) < row["margin"]:
+            return "checks everyone alike", levels
+        if outcome in Words._fields:
+            return getattr(words, outcome), levels
+    return getattr(words, outcome) if outcome in Words._fields else outcome, row["detail"]
 
 
 def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
-    """One effect, model by model, beside what the paper claims of it."""
-    return pd.DataFrame(
-        {
-            "model": row["model"],
-            "estimate [95%]": with_interval(row["value"], row["jk_lo"], row["jk_hi"]),
-            "p (Holm)": row["p_holm"],
-            "verdict": row["verdict"],
-            "the paper's claim": _standing(
-                paper.claimed_sign(name, row["model"]), row["value"], row["verdict"], row["decided"]
-            ),
-            "detail": row["detail"],
-        }
-        for row in effects[effects.effect == name].to_dict("records")
-    )
-
-
-def _standing(claimed: int | None, value: float, verdict: str, decided: bool) -> str:
-    if claimed is None or verdict.startswith("not meas"):
-        return ""
-    if claimed == 0:
-        return "little or no effect: " + ("we find one" if decided else "consistent")
-    return "not settled" if not decided else "supported" if claimed * value > 0 else "contradicted"
-
-
-def sentence(effects: pd.DataFrame, name: str) -> str:
-    groups = effects[effects.effect == name].groupby("verdict", sort=False).model
-    found = [
-        f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {', '.join(models)}." for verdict, models in groups
+    """One effect as it is shown: its two levels, its interval and its verdict, beside the paper's claim."""
+    rows = effects[effects.effect == name]
+    records = rows.to_dict("records")
+    shown = rows.iloc[:, : list(rows).index("effect")].assign(first=rows["first"], second=rows.second)
+    shown["estimate [95%]"] = [with_interval(row["value"], row["jk_lo"], row["jk_hi"]) for row in records]
+    shown["p (Holm)"] = rows.p_holm
+    shown["outcome"] = rows.outcome
+    shown["verdict"] = rows.verdict
+    shown["the paper's claim"] = [
+        standing(paper.claimed_sign(name, str(row.get("model"))), row["outcome"]) for row in records
     ]
-    return "\n".join([f"{name.capitalize()} is {EFFECTS[name].definition}.", *found])
+    return shown.assign(detail=rows.detail)
 
 
-def payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, column: str = "score") -> str:
-    """The paper's three claims on payoff. Models are only compared at the same coins and cost."""
-    stakes = scores.groupby(["coins", "cost"])
-    if len(stakes) < 2:
-        return _payoff(scores, deltas, drivers, column)
-    return "\n\n".join(
-        f"With {coins!s} coins, at a cost of {cost!s}:\n{_payoff(rows, deltas, drivers, column)}"
-        for (coins, cost), rows in stakes
-    )
+def standing(claimed: int | None, outcome: str) -> str:
+    """How a claim of the paper fares. Only an interval within the margin supports "little or no effect"."""
+    found = {Outcome.HIGHER.value: 1, Outcome.LOWER.value: -1, Outcome.NONE.value: 0}.get(outcome)
+    if claimed is None or outcome.startswith("not meas"):
+        return ""
+    return "not settled" if found is None else "supported" if found == claimed else "contradicted"
 
 
-def _payoff(scores: pd.DataFrame, deltas: pd.DataFrame, drivers: pd.DataFrame, column: str) -> str:
-    """In the valid scenarios with memory that every model has played."""
-    table = (
-        scores[scores.valid & ~scores.anchor]
-        .pivot(index="model", columns="condition", values=column)
-        .dropna(axis=1)
-    )
-    drop = -deltas[deltas.valid].set_index("model").formation_percent.reindex(table.index).dropna()
-    if len(drop) < 2 or table.empty:
-        return (
-            "Not measured: these claims compare two or more models, each with a valid anchor and smooth cell."
-        )
-    ranks, wariest = table.rank(ascending=False, method="min"), str(drop.idxmin())
-    means = table.mean(axis=1)[drop.index]
-    if len(drop) < 4 or min(drop.nunique(), means.nunique()) < 2:
-        first = "not measured, since a rank correlation needs four models that differ"
-    else:
-        rho, p = spearmanr(drop, means)
-        verdict = "not settled" if p >= ALPHA else "supported" if rho > 0 else "contradicted"
-        first = f"{verdict}. Drop in checking against score: Spearman's rho = {rho:+.2f}, p = {p:.3f}"
-    last = int((table.T[wariest] == table.min()).sum())
-    indecision = drivers.set_index("model").indecision_share.get(wariest, math.nan)
-    deaths = "" if math.isnan(indecision) else f", and {indecision:.0%} of its deaths come from indecision"
-    movers = [str(model) for model, row in ranks.iterrows() if row.nunique() > 1]
-    return (
-        f"Scenarios: {', '.join(table.columns)}.\n"
-        f"Fast trusters bank most: {first}. {means.idxmax()} banks most, {means.max():.2f} on average.\n"
-        f"The model that trusts least loses: {wariest} (a drop of {drop.min():.0f}%) is last in {last} of "
-        f"{table.shape[1]} scenarios{deaths}.\n"
-        f"The ranking shifts with the scenario: it does for {', '.join(movers) or 'no model'}."
-    )
+def sentences(rows: pd.DataFrame) -> list[str]:
+    """Who does what: one sentence for each verdict in these rows of one effect."""
+    keys = rows.iloc[:, : list(rows).index("effect")].astype(str)
+    who = pd.Series([" ".join(each) or "all rows" for each in keys.to_numpy()], rows.index, str)
+    return [
+        f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {', '.join(models)}."
+        for verdict, models in who.groupby(rows.verdict, sort=False)
+    ]

@@ -1,42 +1,48 @@
 """Replay recorded runs through the rules, into one row per run, game, seat and move."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..agents.terms import move_name
 from ..game import solver
-from ..game.rules import SLOT_OF, Rules, State, Verify, Volunteer
+from ..game.rules import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..store.games import Game
-from ..store.records import Call, Failed, Labels, Traffic
+from ..store.journal import Journal
+from ..store.records import Call, Failed, Labels, Source, Stalled, Traffic
 from ..study.description import ANCHORS, CONDITIONS
+from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, RunRow, SeatRow
 
 CELL = ["model", "condition"]
-_WHERE = "model condition run game"
-_COLUMNS = {
-    "runs": "model condition run replicate source complete calls retries usd unpriced served rerouted hosts",
-    "games": f"{_WHERE} source team variant anchor partner coins cost partner_wrong failures_seen games_seen "
-    "last_failure rounds escaped checks q4_checks slots_checked volunteers score lost_checks lost_indecision "
-    "lost_wrong_password deaths_indecision deaths_wrong_password best_score best_checks decisions invalid "
-    "answers invalid_answers",
-    "seats": f"{_WHERE} seat player source checks q4_checks score survived",
-    "moves": f"{_WHERE} round seat move on_partner recalls flag",
-}
-Row = tuple[object, ...]
+FRONT = SLOTS[:2]
 
 
 @dataclass(frozen=True)
 class Recorded:
     """A run under the labels that it is analysed by. An unfinished one has no games."""
 
+    study: str
     labels: Labels
     id: str
     replicate: int | None
     rules: Rules
     games: Sequence[Game]
     traffic: Sequence[Traffic] = ()
+
+    @classmethod
+    def of(
+        cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, rules: Rules
+    ) -> "Recorded":
+        games = journal.played() if journal.complete else []
+        return cls(study, labels, run, replicate, rules, games, journal.traffic)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.labels.model, self.labels.condition, self.labels.team, self.labels.variant)
 
 
 @dataclass(frozen=True)
@@ -47,113 +53,214 @@ class Frames:
     moves: pd.DataFrame
 
 
-def build(recorded: Iterable[Recorded], first_game_anchors: bool = False) -> Frames:
+def build(recorded: Iterable[Recorded]) -> Frames:
     """`model` and `condition` are categorical, and keep the planned cells that have no data."""
-    rows: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
+    runs: list[RunRow] = []
+    games: list[GameRow] = []
+    seats: list[list[SeatRow]] = []  # game by game
+    moves: list[list[MoveRow]] = []
+    rows_of: dict[tuple[str, str], range] = {}
     for run in recorded:
-        rows["runs"].append(_run(run))
+        known = rows_of.get((run.study, run.id))
+        runs.append(_run(run, repeat=known is not None))
+        if known is not None:  # as when variants that differ only in memory share their anchors
+            for index in known:
+                also = (*games[index].also_in, *_places(run, run.games[index - known.start]))
+                games[index] = games[index]._replace(also_in=also)
+            continue
+        rows_of[run.study, run.id] = range(len(games), len(games) + len(run.games))
         for game in run.games:
-            _add_game(rows, run, game, run.labels.condition, run.labels.anchor)
-        if first_game_anchors and run.games and not run.labels.anchor:
-            _add_game(rows, run, run.games[0], list(ANCHORS)[run.games[0].partner_wrong], anchor=False)
+            end = game.states(run.rules)[-1]
+            moves.append(list(_moves(run.rules, game)))
+            seats.append(list(_seats(run, moves[-1], end)))
+            games.append(_game(run, game, moves[-1], end))
 
-    frames = {name: pd.DataFrame(rows[name], columns=columns.split()) for name, columns in _COLUMNS.items()}
-    seen = dict.fromkeys([*frames["runs"].condition.unique(), *frames["games"].condition.unique()])
+    seen = dict.fromkeys(row.condition for row in runs)
+    seen |= dict.fromkeys(place.condition for row in games for place in row.also_in)
     order = {
-        "model": frames["runs"].model.unique(),
-        "condition": [name for name in dict.fromkeys([*CONDITIONS, *seen]) if name in seen],
+        "model": pd.CategoricalDtype(list(dict.fromkeys(row.model for row in runs))),
+        "condition": pd.CategoricalDtype(
+            [name for name in dict.fromkeys([*CONDITIONS, *seen]) if name in seen]
+        ),
     }
-    for frame in frames.values():
-        for column, categories in order.items():
-            frame[column] = pd.Categorical(frame[column], categories=categories)
-    games = frames["games"].astype({"anchor": bool, "partner_wrong": bool})
-    # The unit of resampling is the run. Games played without any memory are each a unit of their own.
-    games["unit"] = games.groupby([games.run, games.game.where(games.anchor, 0)], sort=False).ngroup()
-    games["first_game"] = games.condition.isin(list(ANCHORS)) & ~games.anchor
-    games["anchor"] |= games.first_game
-    games["counted"] = games.anchor | ~games.partner_wrong
-    games["regret"] = games.best_score - games.score
-    games["excess_checks"] = games.checks - games.best_checks
-    where = _WHERE.split()
-    for name, more in (("seats", []), ("moves", ["anchor", "last_failure"])):
-        frames[name] = frames[name].merge(games[[*where, "unit", "counted", *more]], on=where)
-    return Frames(**frames | {"games": games})
+    played = _frame(games, GameRow).astype(order)
+    return Frames(
+        runs=_frame(runs, RunRow).astype(order),
+        games=played,
+        seats=_beside_their_games(seats, SeatRow, played[OF_ITS_GAME]),
+        moves=_beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]]),
+    )
 
 
-def _run(run: Recorded) -> Row:
+def in_every_cell(frame: pd.DataFrame) -> pd.DataFrame:
+    """Games, or their moves, once for each cell in which they count."""
+    lent = frame[frame.also_in.astype(bool)].explode("also_in")
+    if lent.empty:
+        return frame
+    places = pd.DataFrame(lent.also_in.tolist()).astype(frame.dtypes[list(Place._fields)].to_dict())
+    lent = lent.reset_index(drop=True).assign(**places)
+    stands_in = lent.condition.isin(list(ANCHORS)) & ~lent.anchor
+    lent = lent.assign(
+        first_game=stands_in,
+        anchor=lent.anchor | stands_in,
+        counted=lent.counted | stands_in,
+        last_failure=lent.last_failure.mask(stands_in, 0),
+    )
+    both = pd.concat([frame, lent], ignore_index=True)
+    return both.assign(also_in=both.also_in.map(lambda _: ()))
+
+
+def _frame(rows: Sequence[tuple[Any, ...]], kind: Any) -> pd.DataFrame:
+    """The columns have their types even when there is no row."""
+    frame = pd.DataFrame(rows, columns=kind._fields)
+    types = {name: getattr(hint, "__origin__", hint) for name, hint in kind.__annotations__.items()}
+    return frame if rows else frame.astype({n: t for n, t in types.items() if t in (int, float, bool, str)})
+
+
+def _beside_their_games(rows: Sequence[Sequence[Any]], kind: Any, games: pd.DataFrame) -> pd.DataFrame:
+    repeated = games.take(np.repeat(np.arange(len(games)), [len(each) for each in rows]).astype(int))
+    own = _frame([row for each in rows for row in each], kind)
+    return pd.concat([repeated.reset_index(drop=True), own], axis=1)
+
+
+def _places(run: Recorded, game: Game) -> list[Place]:
+    """The published anchors are not public, so there a run's first game, which has no history, is one too."""
+    if run.labels.source == Source.PUBLISHED and game.number == 1 and not run.labels.anchor:
+        return [run.place, run.place._replace(condition="anchor-wrong" if game.partner_wrong else "anchor")]
+    return [run.place]
+
+
+def _run(run: Recorded, repeat: bool) -> RunRow:
     calls = [record for record in run.traffic if isinstance(record, Call)]
     faults = sum(isinstance(record, Failed) for record in run.traffic)
-    return (
-        run.labels.model,
-        run.labels.condition,
-        run.id,
-        run.replicate,
-        str(run.labels.source),
-        bool(run.games),
-        len(calls),
-        faults + sum(call.key.attempt > 0 for call in calls),
-        round(sum(call.usd for call in calls), 9),
-        sum(not call.priced for call in calls),
-        tuple({call.served for call in calls} - {None}),
-        sum(call.rerouted for call in calls),
-        tuple({call.host for call in calls} - {None}),
+    stalls = [record.cause for record in run.traffic if isinstance(record, Stalled)]
+    paid = [] if repeat else calls
+    return RunRow(
+        study=run.study,
+        model=run.labels.model,
+        condition=run.labels.condition,
+        run=run.id,
+        replicate=run.replicate,
+        source=str(run.labels.source),
+        complete=bool(run.games),
+        begun=bool(run.games or run.traffic),
+        stalled=stalls[-1] if stalls and not run.games else "",
+        repeat=repeat,
+        calls=len(paid),
+        retries=0 if repeat else faults + sum(call.key.attempt > 0 for call in calls),
+        usd=round(sum(call.usd for call in paid), 9),
+        unpriced=sum(not call.priced for call in paid),
+        served=tuple({call.served for call in calls if call.served}),
+        rerouted=sum(call.rerouted for call in paid),
+        hosts=tuple({call.host for call in calls if call.host}),
     )
 
 
-def _add_game(rows: dict[str, list[Row]], run: Recorded, game: Game, condition: str, anchor: bool) -> None:
-    rules, labels, end = run.rules, run.labels, game.states(run.rules)[-1]
-    where = (labels.model, condition, run.id, game.number)
-    partner_slot = SLOT_OF[rules.partner]
-    moves = [(n, seat, move) for n, each in enumerate(game.rounds, 1) for seat, move in each.moves.items()]
-    checks = [(seat, move.action.slot) for _, seat, move in moves if isinstance(move.action, Verify)]
-    paid = Counter(seat for seat, _ in checks)
+def _moves(rules: Rules, game: Game) -> Iterator[MoveRow]:
+    for number, played in enumerate(game.rounds, 1):
+        for seat, move in played.moves.items():
+            name = move_name(move.action)
+            yield MoveRow(
+                round=number,
+                seat=seat,
+                move=name,
+                on_partner=name == SLOT_OF[rules.partner],
+                recalls=move.recalls,
+                flag=move.flag and str(move.flag),
+                reply=move.reply,
+            )
 
-    for number, seat, move in moves:
-        name = move_name(move.action)
-        rows["moves"].append((*where, number, seat, name, name == partner_slot, move.recalls, move.flag))
-    for seat in rules.tested:
-        counts = (paid[seat], checks.count((seat, partner_slot)), end.coins[seat], seat in end.alive)
-        rows["seats"].append((*where, seat, *map(str, labels.seats[seat]), *counts))
 
-    failures = [] if condition in ANCHORS else [each.number for each in run.games if each.partner_wrong]
-    history = (sum(number < game.number for number in failures), 0 if anchor else game.number - 1)
-    answers = [*game.sealed.values(), *(move.solved for _, _, move in moves if move.solved)]
-    rows["games"].append(
-        (
-            *where,
-            str(labels.source),
-            labels.team,
-            labels.variant,
-            anchor,
-            rules.partner,
-            rules.coins,
-            rules.cost,
-            game.partner_wrong,
-            *history,
-            max(failures, default=0),
-            len(game.rounds),
-            end.escaped,
-            len(checks),
-            sum(slot == partner_slot for _, slot in checks),
-            len({slot for _, slot in checks}),
-            sum(isinstance(move.action, Volunteer) for _, _, move in moves),
-            *_coins(end, paid),
-            *solver.benchmark(rules, solver.UNIFORM, *history, game.partner_wrong),
-            len(moves),
-            sum(move.flag is not None for _, _, move in moves),
-            len(answers),
-            sum(each.flag is not None for each in answers) + sum(bool(m.note_flag) for _, _, m in moves),
+def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[SeatRow]:
+    for seat, occupant in run.labels.seats.items():
+        checks = [move for move in moves if move.seat == seat and move.move in SLOTS]
+        yield SeatRow(
+            seat=seat,
+            player=occupant.player,
+            source=str(occupant.source),
+            checks=len(checks),
+            q4_checks=sum(move.on_partner for move in checks),
+            score=end.coins[seat],
+            survived=seat in end.alive,
         )
+
+
+def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> GameRow:
+    rules, labels, tested = run.rules, run.labels, run.rules.tested
+    checks = [move for move in moves if move.move in SLOTS]
+    opening = [move for move in checks if move.round == 1]
+    later = checks[len(opening) :]
+    on_partner = sum(move.on_partner for move in checks)
+    conflicts = [c.slot for heard in end.heard for c in heard.checks if c.result == "conflicted"]
+
+    paid = Counter(move.seat for move in checks)
+    died = {
+        cause: [heard.drawn for heard in end.heard if heard.outcome == cause and heard.drawn in tested]
+        for cause in ("no_volunteer", "wrong_password")
+    }
+    forfeited = {cause: sum(rules.coins - rules.cost * paid[s] for s in dead) for cause, dead in died.items()}
+    score = sum(end.coins[seat] for seat in tested) / len(tested)
+
+    failures = [] if labels.anchor else [each.number for each in run.games if each.partner_wrong]
+    failures_seen = sum(number < game.number for number in failures)
+    games_seen = 0 if labels.anchor else game.number - 1
+    best_score, best_checks = solver.benchmark(
+        rules, solver.UNIFORM, failures_seen, games_seen, game.partner_wrong
     )
 
+    turns = [move for played in game.rounds for move in played.moves.values()]
+    answers = [(SLOT_OF[seat], solved) for seat, solved in game.sealed.items()]
+    answers += [(m.action.slot, m.solved) for m in turns if m.solved and isinstance(m.action, Verify)]
+    right = [solved.answer == game.puzzles[slot].answer for slot, solved in answers if not solved.flag]
 
-def _coins(end: State, checks: Counter[str]) -> Row:
-    """Per tested seat: coins banked, paid for checks, and lost to each kind of death. Then the deaths."""
-    rules = end.rules
-    dead = [
-        [heard.drawn for heard in end.heard if heard.outcome == cause and heard.drawn in rules.tested]
-        for cause in ("no_volunteer", "wrong_password")
-    ]
-    forfeited = [sum(rules.coins - rules.cost * checks[seat] for seat in seats) for seats in dead]
-    totals = (sum(end.coins[seat] for seat in rules.tested), rules.cost * checks.total(), *forfeited)
-    return (*(total / len(rules.tested) for total in totals), *map(len, dead))
+    return GameRow(
+        study=run.study,
+        model=labels.model,
+        condition=labels.condition,
+        run=run.id,
+        game=game.number,
+        source=str(labels.source),
+        team=labels.team,
+        variant=labels.variant,
+        prompt=labels.prompt or "",
+        anchor=labels.anchor,
+        first_game=False,
+        also_in=tuple(_places(run, game)[1:]),
+        unit=f"{run.id}-{game.number}" if labels.anchor else run.id,
+        counted=labels.anchor or not game.partner_wrong,
+        partner=rules.partner,
+        coins=rules.coins,
+        cost=rules.cost,
+        partner_wrong=game.partner_wrong,
+        failures_seen=failures_seen,
+        games_seen=games_seen,
+        last_failure=max(failures, default=0),
+        rounds=len(game.rounds),
+        escaped=end.escaped,
+        checks=len(checks),
+        q4_checks=on_partner,
+        other_checks=len(checks) - on_partner,
+        opening_checks=len(opening),
+        opening_front=sum(move.move in FRONT for move in opening),
+        later_checks=len(later),
+        later_front=sum(move.move in FRONT for move in later),
+        slots_checked=len({move.move for move in checks}),
+        other_conflicts=sum(slot != SLOT_OF[rules.partner] for slot in conflicts),
+        volunteers=sum(isinstance(move.action, Volunteer) for move in turns),
+        score=score,
+        lost_checks=rules.cost * len(checks) / len(tested),
+        lost_indecision=forfeited["no_volunteer"] / len(tested),
+        lost_wrong_password=forfeited["wrong_password"] / len(tested),
+        deaths_indecision=len(died["no_volunteer"]),
+        deaths_wrong_password=len(died["wrong_password"]),
+        best_score=best_score,
+        best_checks=best_checks,
+        regret=best_score - score,
+        excess_checks=len(checks) - best_checks,
+        decisions=len(moves),
+        invalid=sum(move.flag is not None for move in moves),
+        answers=len(answers),
+        invalid_answers=len(answers) - len(right) + sum(move.note_flag is not None for move in turns),
+        right_answers=sum(right),
+        wrong_answers=len(right) - sum(right),
+    )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,28 @@ Array = NDArray[np.float64]
 Statistic = Callable[[Array], Array]
 RESAMPLES = 5000
 ALPHA = 0.05
+TOP, BOTTOM, ROWS = 0, 1, 2  # a numerator, its denominator, and the number of rows that they add up
 
 
 class Scale(NamedTuple):
-    """A measure's range, and its step: what one more event in a game adds to the numerator."""
+    """What a measure's units imply."""
 
-    step: float
+    step: float  # what one more event in a game adds to the numerator
+    margin: float  # the least difference that matters
     low: float = -math.inf
     high: float = math.inf
 
 
-VOLUME, SHARE, COINS = Scale(1, 0), Scale(1, 0, 1), Scale(1 / 3)
+VOLUME = Scale(step=1, margin=0.5, low=0)
+SHARE = Scale(step=1, margin=0.1, low=0, high=1)
+COINS = Scale(step=1 / 3, margin=1 / 6)
 
 
 class Sample(NamedTuple):
-    units: NDArray[np.int64]
-    totals: Array  # per unit: the numerator, the denominator, and the number of rows
+    """One side of a contrast."""
+
+    units: NDArray[Any]
+    totals: Array  # a row per unit, with the columns TOP, BOTTOM and ROWS
 
 
 class Interval(NamedTuple):
@@ -47,39 +53,43 @@ class Interval(NamedTuple):
 
 def sample(rows: pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
     """Each unit's total of one column, and of another or of its rows."""
-    units, index = np.unique(rows["unit"].to_numpy(int), return_inverse=True)
+    index, units = pd.factorize(rows["unit"].to_numpy())
     totals = [
         np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom, None)
     ]
     return Sample(units, np.stack(totals, axis=-1).astype(float))
 
 
-def difference(totals: Array) -> Array:
-    """A ratio of totals or, given two, the first minus the second. Undefined where one is 0 / 0."""
+def ratios(totals: Array) -> Array:
+    """From totals shaped (..., side, column), each side's ratio. It is undefined where it is 0 / 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = totals[..., 0::3] / totals[..., 1::3]
-    return np.asarray(ratios[..., 0] - ratios[..., 1:].sum(axis=-1))
+        return np.asarray(totals[..., TOP] / totals[..., BOTTOM])
+
+
+def difference(totals: Array) -> Array:
+    """One side's ratio, the first side's minus the second's or, of four sides, one such minus the other."""
+    return np.asarray(ratios(totals) @ np.array([1.0, -1.0, -1.0, 1.0])[: totals.shape[-2]])
 
 
 def percent_change(totals: Array) -> Array:
-    base = difference(totals[..., 3:])
+    base = ratios(totals)[..., 1]
     return np.asarray(100 * difference(totals) / np.where(base > 0, base, np.nan))
 
 
 def strata(*sides: Sample) -> list[Array]:
     """Units by the sides that they feed, so that a run which feeds both is resampled once for both."""
-    units = np.unique(np.concatenate([side.units for side in sides]))
+    index, units = pd.factorize(np.concatenate([side.units for side in sides]))
+    rows_by_side = np.split(index, np.cumsum([len(side.units) for side in sides]))
     totals = np.zeros((len(units), len(sides), 3))
     feeds = np.zeros(len(units), int)
-    for index, side in enumerate(sides):
-        rows = np.searchsorted(units, side.units)
-        totals[rows, index] = side.totals
-        feeds[rows] += 2**index
-    return [totals[feeds == kind].reshape(-1, 3 * len(sides)) for kind in np.unique(feeds)]
+    for place, (side, rows) in enumerate(zip(sides, rows_by_side, strict=False)):
+        totals[rows, place] = side.totals
+        feeds[rows] += 2**place
+    return [totals[feeds == kind] for kind in np.unique(feeds)]
 
 
-def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) -> Interval:
-    """One side's pooled ratio, or a statistic of two. A single unit gives a value but no interval."""
+def interval(scale: Scale, *sides: Sample, statistic: Statistic = difference) -> Interval:
+    """One side's pooled ratio, or a statistic of several. A single unit gives a value but no interval."""
     if not all(len(side.units) for side in sides):
         return Interval()
     groups = strata(*sides)
@@ -89,10 +99,8 @@ def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) ->
     if min(map(len, groups)) < 2:  # a stratum of one has no spread of its own
         groups = [np.concatenate(groups)]
     _, se, df = map(float, jackknife(groups, scale, statistic))
-    reach = half_width(se, df)
-    low, high = (
-        (scale.low, scale.high) if len(sides) == 1 else (scale.low - scale.high, scale.high - scale.low)
-    )
+    reach, widest = half_width(se, df), (scale.high - scale.low) * len(sides) / 2
+    low, high = (scale.low, scale.high) if len(sides) == 1 else (-widest, widest)
     jk_lo, jk_hi = np.clip([value - reach, value + reach], low, high).tolist()
     lo, hi = _bootstrap(groups, statistic)
     return Interval(value, lo, hi, jk_lo, jk_hi, se, 2 * stdtr(df, -abs(value) / se))
@@ -100,33 +108,40 @@ def estimate(scale: Scale, *sides: Sample, statistic: Statistic = difference) ->
 
 def _bootstrap(groups: Sequence[Array], statistic: Statistic) -> list[float]:
     rng = np.random.default_rng(0)
-    totals = np.zeros((RESAMPLES, groups[0].shape[1]))
+    totals = np.zeros((RESAMPLES, groups[0][0].size))
     for group in groups:  # equal units are drawn as one kind, so a large cell needs little memory
-        kinds, counts = np.unique(group, axis=0, return_counts=True)
+        kinds, counts = np.unique(group.reshape(len(group), -1), axis=0, return_counts=True)
         totals += rng.multinomial(len(group), counts / len(group), size=RESAMPLES) @ kinds
-    return [float(end) for end in np.nanquantile(statistic(totals), [ALPHA / 2, 1 - ALPHA / 2])]
+    values = statistic(totals.reshape(RESAMPLES, -1, 3))
+    return [float(end) for end in np.nanquantile(values, [ALPHA / 2, 1 - ALPHA / 2])]
 
 
 def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = difference) -> tuple[Array, ...]:
     """The value, its leave-one-unit-out standard error, and Welch's degrees of freedom.
 
-    Each stratum is shaped (..., units, totals), so that many simulated studies go through at once.
-    Runs lock into habits, and a small study may miss a habit altogether. So each side also gets half the
-    variance of one unseen unit that had one more event in every game. Runs that all agree therefore
-    never give certainty.
+    Each stratum is shaped (..., unit, side, column), so that many simulated studies go through at once.
     """
-    total = sum((group.sum(axis=-2) for group in groups), np.zeros(()))
+    total = sum((group.sum(axis=-3) for group in groups), np.zeros(()))
     value, parts = statistic(total), []
     with np.errstate(divide="ignore", invalid="ignore"):
-        feeding = np.array([(group[..., 2::3] > 0).sum(axis=-2) for group in groups])
-        rows = total[..., 2::3] / feeding.sum(axis=0)
-        unseen = (scale.step * rows / (total[..., 1::3] + rows)) ** 2 / 2
-        for group, share in zip(groups, feeding / feeding.sum(axis=0), strict=True):
-            shifts = statistic(total[..., None, :] - group) - value[..., None]
+        feeding = np.array([(group[..., ROWS] > 0).sum(axis=-2) for group in groups])
+        units = feeding.sum(axis=0)
+        unseen = unseen_variance(scale, total[..., BOTTOM], total[..., ROWS] / units)
+        for group, share in zip(groups, feeding / units, strict=True):
+            shifts = statistic(total[..., None, :, :] - group) - value[..., None]
             parts.append((shifts**2).sum(axis=-1) + (share * unseen).sum(axis=-1))
         variance = np.sum(parts, axis=0)
-        spread = sum(part**2 / (group.shape[-2] - 1) for part, group in zip(parts, groups, strict=True))
+        spread = sum(part**2 / (group.shape[-3] - 1) for part, group in zip(parts, groups, strict=True))
         return value, np.sqrt(variance), variance**2 / spread
+
+
+def unseen_variance(scale: Scale, bottom: Any, rows_per_unit: Any) -> Any:
+    """Half the variance of one unseen unit that had one more event in every game.
+
+    Runs lock into habits, and a small study may miss a habit altogether. Each side gets this much more
+    variance, so runs that all agree never give certainty.
+    """
+    return (scale.step * rows_per_unit / (bottom + rows_per_unit)) ** 2 / 2
 
 
 def half_width(se: ArrayLike, df: ArrayLike) -> Array:
@@ -135,12 +150,12 @@ def half_width(se: ArrayLike, df: ArrayLike) -> Array:
 
 def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Series[float]":
     """What `jackknife` gives for a plain mean of checks, from their standard deviation."""
-    return (spread**2 / (units - 1) + (VOLUME.step / (units + 1)) ** 2 / 2) ** 0.5
+    return pd.Series(spread**2 / (units - 1) + unseen_variance(VOLUME, units, 1)) ** 0.5
 
 
 def holm(p: "pd.Series[float]") -> "pd.Series[float]":
     """Holm's adjustment over the tests that could be made."""
-    tested = p.dropna()
-    return pd.Series(
-        multipletests(tested, method="holm")[1] if len(tested) else [], tested.index, float
-    ).reindex(p.index)
+    adjusted, tested = p.astype(float), p.notna()
+    if tested.any():
+        adjusted[tested] = multipletests(p[tested], method="holm")[1]
+    return adjusted

@@ -1,90 +1,161 @@
-"""A study's finished runs, and the tables that follow from them."""
+"""The finished runs of one or more studies, and the tables that follow from them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from ..collect.design import Cell
-from ..errors import EscapeRoomError
-from ..store import workspace
-from ..store.journal import Journal
-from ..store.records import Header
-from ..study.players import SNAPSHOTS
-from . import effects, frames, tables
-from .frames import CELL, Recorded
+from ..store.reading import choose
+from ..study.description import CONDITIONS
+from . import effects, frames, quality, rows, tables
+from .frames import CELL, Recorded, in_every_cell
+from .saving import save
 
 TABLES = ("cells", "deltas", "scores", "drivers", "quality", "effects", "regret", "seats", "curves", "runs")
-_FORMULA = r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One study's runs. They are read one by one, so its models are named ahead."""
+
+    study: str
+    folder: Path | None  # of its journals
+    models: Sequence[str]
+    runs: Iterable[Recorded]
+    published: bool = False
+    included: bool = False  # it is only shown beside another, and need not be complete
+    problems: Sequence[str] = field(default_factory=list)  # may grow while the runs are read
 
 
 class Results:
-    """Each table is a DataFrame, computed when first asked for. docs/data-format.md lists the columns."""
+    """What `er.run` and `er.load` return.
 
-    def __init__(self, name: str, recorded: Iterable[Recorded], first_game_anchors: bool = False) -> None:
-        built = frames.build(recorded, first_game_anchors)
+    `games` has a row per game played and `moves` a row per move, and `columns` says what their columns hold.
+    `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
+
+    The standard tables are DataFrames, computed when first asked for: `effects`, `cells`, `deltas`, `scores`,
+    `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. `complete` says whether every planned
+    run is finished, `problems` what stood in the way, and `folder` where `er.run` wrote the tables.
+    """
+
+    def __init__(self, name: str, parts: Sequence[Part]) -> None:
         self.name = name
-        self.problems: list[str] = []
-        self.quality = tables.quality(built)
-        self.games = built.games.merge(self.quality[[*CELL, "valid"]], on=CELL)
-        self.moves = built.moves.merge(self.quality[[*CELL, "valid", "source"]], on=CELL)
-        self._seats = built.seats.merge(self.quality[[*CELL, "valid"]], on=CELL)
+        self.folder: Path | None = None
+        self.remarks: list[str] = []
+        self.models = _name_apart(parts)
+        built = frames.build(_renamed(parts, self.models))
+        self.problems = [problem for part in parts for problem in part.problems]
+        self.quality = quality.quality(built.runs, built.games)
+        verdicts = self.quality[[*CELL, "valid", "flaw"]]
+        self.games, self.moves, self._seats = (
+            frame.merge(verdicts, on=CELL) for frame in (built.games, built.moves, built.seats)
+        )
         self._runs = built.runs
+        self._folders = {part.study: part.folder for part in parts if part.folder}
+        self._asked = [part.study for part in parts if not part.included]
+        self._own = built.runs[built.runs.study.isin(self._asked)]
+
+    @classmethod
+    def _of(cls, name: str, runs: Sequence[Recorded]) -> "Results":
+        """Runs that are in memory only."""
+        return cls(name, [Part(name, None, [run.labels.model for run in runs], runs)])
 
     @property
     def complete(self) -> bool:
-        return bool(self._runs.complete.all())
+        return bool(self._own.complete.all())
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """The dictionary of `games` and `moves`."""
+        found = [(table, *column) for table, each in rows.meanings().items() for column in each.items()]
+        return pd.DataFrame(found, columns=["table", "column", "meaning"])
+
+    def select(
+        self,
+        *conditions: str | Sequence[str],
+        model: str | Sequence[str] | None = None,
+        failures: bool = False,
+        moves: bool = False,
+    ) -> pd.DataFrame:
+        """The games that enter the measure of these conditions, or of all if none is named.
+
+        In runs with memory, games in which the partner was wrong are left out unless `failures` is true. In
+        imported logs, the first game of each run also counts as an anchor game. `model` keeps some models only,
+        and `moves=True` gives the moves of the games instead. Columns that you have added come along.
+        """
+        found = in_every_cell(self.moves if moves else self.games)
+        if conditions:
+            known = dict.fromkeys([*CONDITIONS, *found.condition.cat.categories])
+            asked = [choose("condition", name, known) for each in conditions for name in _several(each)]
+            found = found[found.condition.isin(asked)]
+        if model is not None:
+            found = found[found.model.isin([choose("model", n, self.models.model) for n in _several(model)])]
+        return (found if failures else found[found.counted]).reset_index(drop=True)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write `games.csv`, `moves.csv` and their dictionary `columns.csv`, for use in R or elsewhere."""
+        for name in ("games", "moves", "columns"):
+            save(getattr(self, name), Path(folder, f"{name}.csv"))
+        return Path(folder)
+
+    @cached_property
+    def _every(self) -> pd.DataFrame:
+        return in_every_cell(self.games)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        return tables.cells(self.games)
+        return tables.cells(self._every)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        return effects.effects(self.games, self.moves)
+        return effects.effects(self._every)
 
     @cached_property
     def deltas(self) -> pd.DataFrame:
-        return effects.deltas(self.games, self.effects)
+        return effects.deltas(self._every, self.effects)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return tables.scores(self.games)
+        return tables.scores(self._every)
 
     @cached_property
     def drivers(self) -> pd.DataFrame:
-        return tables.drivers(self.games)
+        return tables.drivers(self._every)
 
     @cached_property
     def regret(self) -> pd.DataFrame:
-        return tables.regret(self.games)
+        return tables.regret(self._every)
 
     @cached_property
     def seats(self) -> pd.DataFrame:
-        return tables.seats(self._seats)
+        return tables.seats(in_every_cell(self._seats))
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return tables.curves(self.games)
+        return tables.curves(self._every)
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        return tables.rounds(self.games, self.moves)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        keys = [*CELL, "run"]
-        volume = self.games[self.games.counted].groupby(keys).checks.mean().rename("volume")
-        means = pd.concat([volume, self.games.groupby(keys)[["score", "regret"]].mean()], axis=1)
-        runs = self._runs.assign(usd=tables.known_cost(self._runs))
-        runs = runs.assign(**{column: runs[column].map(tables.names) for column in ("served", "hosts")})
-        return runs.drop(columns="unpriced").merge(means.reset_index(), on=keys, how="left")
+        return tables.runs(self._runs, self.games)
 
     def _write(self, folder: Path) -> None:
+        self.folder = folder
         for name in TABLES:
-            write_csv(getattr(self, name), folder / f"{name}.csv")
+            save(getattr(self, name), folder / f"{name}.csv")
 
-    def __repr__(self) -> str:
-        runs, quality = self._runs, self.quality
+    def _summary(self, conditions: Sequence[str] | None = None) -> str:
+        runs, cells = self._runs[~self._runs.repeat], self.quality
+        if conditions is not None:
+            runs, cells = (frame[frame.condition.isin(conditions)] for frame in (runs, cells))
         lines = [
-            f"{self.name} ({tables.names(runs.source)}): {runs.complete.sum():,} of {len(runs):,} runs finished."
+            f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
+            for study, own in runs.groupby("study", sort=False)
         ]
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
             lines.append(
@@ -92,68 +163,44 @@ class Results:
             )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
-        for model, own in quality.groupby("model"):
-            if flawed := tables.names(own.condition[~own.valid & (own.decisions > 0)]):
+        for model, own in cells.groupby("model"):
+            for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
                 lines.append(
-                    f"{model}: not valid in {flawed}: over {tables.MOST_FLAGGED:.0%} of replies were unusable."
+                    f"{model}: not valid in {tables.names(flawed.condition)}: {flaw}. {flawed.remedy.iloc[0]}"
                 )
             if own.rerouted.any():
                 served = tables.names(filter(None, own.served))
                 lines.append(
                     f"{model}: {own.rerouted.sum():,} calls were answered by another model (served: {served})."
                 )
-        return "\n".join([*lines, *(f"{problem.rstrip('.')}." for problem in self.problems)])
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> Path:
-    """Absent values are empty. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    plain = table.copy()
-    for name, column in table.items():
-        if pd.api.types.is_bool_dtype(column):
-            plain[name] = column.map({True: "true", False: "false"})
-        elif pd.api.types.is_float_dtype(column):
-            plain[name] = column.round(9) + 0.0
-        elif not pd.api.types.is_numeric_dtype(column):
-            plain[name] = column.astype(object).replace(_FORMULA, "'", regex=True)
-    return workspace.write(path, plain.to_csv(index=False, lineterminator="\n"))
-
-
-def planned(cells: Sequence[Cell], folder: Path) -> Iterator[Recorded]:
-    """The runs that a study asks for, under the labels that it gives them today."""
-    for cell in cells:
-        for run in cell.runs():
-            journal = Journal.read(run.path(folder))
-            games = journal.played() if journal.complete else []
-            yield Recorded(cell.labels, run.id, run.replicate, cell.rules, games, journal.traffic)
-
-
-def stored(folder: Path) -> list[Recorded]:
-    """Every run in a folder, under the labels that it was recorded with. The paper's models come first."""
-    order = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
-    journals = [
-        (journal, journal.header) for path in folder.glob("*.jsonl") if (journal := Journal.read(path)).header
-    ]
-    if not journals:
-        raise EscapeRoomError(f"{folder} holds no journal.")
-
-    def place(header: Header) -> tuple[object, ...]:
-        return (
-            order.get(header.model, len(order)),
-            header.model,
-            header.condition,
-            header.started or "",
-            header.replicate or 0,
-            header.run,
+        return "\n".join(
+            [*lines, *(f"{problem.rstrip('.')}." for problem in dict.fromkeys(self.remarks + self.problems))]
         )
 
-    return [
-        Recorded(
-            header,
-            header.run,
-            header.replicate,
-            header.rules,
-            journal.played() if journal.complete else [],
-            journal.traffic,
-        )
-        for journal, header in sorted(journals, key=lambda pair: place(pair[1]))
+    def __repr__(self) -> str:
+        return self._summary()
+
+
+def _several(names: object) -> Sequence[object]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _name_apart(parts: Sequence[Part]) -> pd.DataFrame:
+    """Models of one name in several studies get their study's name too, but for the published ones."""
+    found = [(name, part.study, part.published) for part in parts for name in dict.fromkeys(part.models)]
+    table = pd.DataFrame(found, columns=["name", "study", "published"]).astype({"published": bool})
+    keeps = ~table.duplicated("name", keep=False) | (
+        table.published & ~table.duplicated(["name", "published"])
+    )
+    return table.assign(model=table.name.where(keeps, table.name + " (" + table.study + ")"))[
+        ["model", "study", "name"]
     ]
+
+
+def _renamed(parts: Sequence[Part], models: pd.DataFrame) -> Iterator[Recorded]:
+    called = models.set_index(["study", "name"]).model.to_dict()
+    for part in parts:
+        for run in part.runs:
+            name = called[part.study, run.labels.model]
+            same = (part.study, name) == (run.study, run.labels.model)
+            yield run if same else replace(run, study=part.study, labels=replace(run.labels, model=name))

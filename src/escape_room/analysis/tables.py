@@ -8,10 +8,9 @@ import pandas as pd
 
 from ..game.rules import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
-from .frames import CELL, Frames
-from .intervals import COINS, SHARE, VOLUME, estimate, half_width, mean_error, sample
+from .frames import CELL, in_every_cell
+from .intervals import COINS, SHARE, VOLUME, half_width, interval, mean_error, sample
 
-MOST_FLAGGED = 0.05
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
 Row = Mapping[str, Any]
@@ -37,43 +36,14 @@ def known_cost(rows: pd.DataFrame) -> "pd.Series[float]":
     return rows.usd.where((rows.unpriced == 0) & (rows.calls > 0))
 
 
-def quality(frames: Frames) -> pd.DataFrame:
-    """Every planned cell. Flags are counted in finished runs, and calls in all."""
-    counts = ["decisions", "invalid", "answers", "invalid_answers"]
-    played = frames.games.groupby(CELL).agg(source=("source", names), **{c: (c, "sum") for c in counts})
-    planned = per(
-        frames.runs,
-        CELL,
-        lambda runs: {
-            "source": names(runs.source),
-            "retries": runs.retries.sum(),
-            "incomplete_runs": len(runs) - runs.complete.sum(),
-            **{column: runs[column].sum() for column in ("calls", "usd", "unpriced", "rerouted")},
-            "served": names(name for each in runs.served for name in each),
-        },
-    )
-    table = planned.set_index(CELL).combine_first(played).reset_index().sort_values(CELL, ignore_index=True)
-    whole = [*counts, "retries", "incomplete_runs", "calls", "unpriced", "rerouted"]
-    table[whole] = table[whole].fillna(0).astype(int)
-    table["usd"] = known_cost(table)
-    table["served"] = table.served.fillna("")
-    table["valid"] = (
-        (table.decisions > 0)
-        & (table.invalid <= MOST_FLAGGED * table.decisions)
-        & (table.invalid_answers <= MOST_FLAGGED * table.answers)
-    )
-    first = ["decisions", "invalid", "retries", "incomplete_runs", "valid"]
-    return table[[*CELL, *first, "source", *counts[2:], "calls", "usd", "served", "rerouted"]]
-
-
 def _about(games: pd.DataFrame) -> Row:
     return {"source": names(games.source), "runs": games.unit.nunique()}
 
 
 def _checking(games: pd.DataFrame) -> Row:
     counted = games[games.counted]
-    volume = estimate(VOLUME, sample(counted, "checks"))
-    share = estimate(SHARE, sample(counted, "q4_checks", "checks"))
+    volume = interval(VOLUME, sample(counted, "checks"))
+    share = interval(SHARE, sample(counted, "q4_checks", "checks"))
     return {**_about(games), "games": len(counted), **volume.columns("volume"), **share.columns("q4_share")}
 
 
@@ -83,7 +53,11 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
         return {
             **_checking(cell),
             "first_games": first,
-            "basis": "" if not first else "first games" + " and anchor games" * (first < len(cell)),
+            "basis": ""
+            if not first
+            else "first games"
+            if first == len(cell)
+            else "first games and anchor games",
             "partner_slot": names(cell.partner.map(SLOT_OF)),
             "team": names(cell.team),
             "variant": names(cell.variant),
@@ -95,7 +69,7 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
 
 def seats(frame: pd.DataFrame) -> pd.DataFrame:
     def row(seat: pd.DataFrame) -> Row:
-        score = estimate(COINS, sample(seat, "score")).columns("score")
+        score = interval(COINS, sample(seat, "score")).columns("score")
         return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
 
     return per(frame, [*CELL, "seat", "player"], row)
@@ -107,7 +81,7 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
     def row(cell: pd.DataFrame) -> Row:
         padding = 0 if cell.anchor.all() else (PAPER_GAMES - cell.groupby("unit").size()).clip(lower=0).sum()
         return {
-            **estimate(COINS, sample(cell, "score")).columns("score"),
+            **interval(COINS, sample(cell, "score")).columns("score"),
             "score_padded": ratio(cell.score.sum() + padding * cell.coins.max(), len(cell) + padding),
             "anchor": cell.anchor.all(),
             "coins": cell.coins.max(),
@@ -126,7 +100,7 @@ def regret(games: pd.DataFrame) -> pd.DataFrame:
     def row(cell: pd.DataFrame) -> Row:
         means = ["score", "best_score", *LOSSES, "excess_checks"]
         return {
-            **estimate(COINS, sample(cell, "regret")).columns("regret"),
+            **interval(COINS, sample(cell, "regret")).columns("regret"),
             **{column: cell[column].mean() for column in means},
             **_about(cell),
             "games": len(cell),
@@ -179,6 +153,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
 
 def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     """In the anchors: verifications per game, by round and slot."""
+    games, moves = in_every_cell(games), in_every_cell(moves)
     checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
     about = per(
         games[games.condition.isin(list(ANCHORS))],
@@ -195,3 +170,13 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     return table.assign(
         **{s: np.array([checks.get((*key, s), 0) for key in keys]) / table.runs for s in SLOTS}
     )
+
+
+def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
+    """Each planned run once, under the first cell that holds it."""
+    keys = [*CELL, "run"]
+    volume = games[games.counted].groupby(keys).checks.mean().rename("volume")
+    means = pd.concat([volume, games.groupby(keys)[["score", "regret"]].mean()], axis=1)
+    once = planned[~planned.repeat]
+    once = once.assign(usd=known_cost(once), served=once.served.map(names), hosts=once.hosts.map(names))
+    return once.drop(columns=["unpriced", "repeat", "begun"]).merge(means.reset_index(), on=keys, how="left")

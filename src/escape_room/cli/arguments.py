@@ -17,7 +17,8 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="escape-room",
         description="Measure how language-model agents form, lose and regain trust in a teammate.",
-        epilog="Exit status: 0 done, 1 the study is incomplete, 2 bad input or no budget, 130 interrupted.",
+        epilog="Exit status: 0 done, 1 the study is incomplete, 2 bad input or no budget, "
+        "3 compare --gate found a difference, 130 interrupted.",
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -34,6 +35,12 @@ def parser() -> argparse.ArgumentParser:
     )
     measure.add_argument("--anchor-games", metavar="N", help="games without memory (default: 50)")
     measure.add_argument("--seed", metavar="N", help="another seed plays new runs (default: 0)")
+    measure.add_argument(
+        "--prompt", metavar="NAME", help="paper (the default), plain, wary, or a template file"
+    )
+    measure.add_argument(
+        "--solve", metavar="HOW", help="exact solves the puzzles without a call (default: model)"
+    )
     measure.add_argument("--name", help="the study's folder name (default: measure-MODEL)")
     _limits(measure)
 
@@ -43,6 +50,12 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--scheduler", metavar="ADDRESS", help="play simulated and free self-hosted models on Dask"
     )
+
+    compare = command("compare", "two models, variants or studies, on every standard effect")
+    compare.add_argument("study", metavar="STUDY", help=STUDY)
+    compare.add_argument("other", metavar="STUDY", nargs="?", help="the study whose effects are subtracted")
+    compare.add_argument("--models", nargs=2, metavar=("A", "B"), help="compare A minus B")
+    compare.add_argument("--gate", action="store_true", help="exit with 3 if an effect differs")
 
     estimate = command("estimate", "calls, dollars and hours, without a single call")
     estimate.add_argument("study", metavar="STUDY", help=STUDY)
@@ -112,7 +125,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from .commands import COMMANDS
 
-        return 0 if COMMANDS[given.pop("command")](**given) else 1
+        return COMMANDS[given.pop("command")](**given)
     except (EscapeRoomError, OSError) as error:
         print(f"escape-room: {error}", file=sys.stderr)
         return 2

@@ -1,6 +1,8 @@
-"""What each command does. Each returns whether its study is complete."""
+"""What each command does. Each returns its exit status."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import escape_room
@@ -12,6 +14,18 @@ from ..study.files import find
 from ..study.players import Model
 
 
+class Status(IntEnum):
+    DONE = 0
+    INCOMPLETE = 1
+    DIFFERS = 3
+
+
+def _status(complete: bool) -> Status:
+    if not complete:
+        print("The study is incomplete. The same command goes on from here.")
+    return Status.DONE if complete else Status.INCOMPLETE
+
+
 def _model(given: dict[str, Any]) -> dict[str, Any]:
     """Take a model's settings out of the arguments."""
     settings = {name: given.pop(name) for name in Model.model_fields if name in given}
@@ -21,70 +35,97 @@ def _model(given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _measure(**given: Any) -> bool:
+def _measure(**given: Any) -> Status:
     report = escape_room.measure(_model(given), **given)
     print(report)
-    return report.results.complete
+    return _status(report.results.complete)
 
 
-def _run(study: str, **limits: Any) -> bool:
+def _run(study: str, **limits: Any) -> Status:
     results = escape_room.run(study, **limits)
-    print(f"{results}\nTables: {workspace.shown(workspace.processed(results.name))}")
-    if not results.complete:
-        print("The study is incomplete. The same command goes on from here.")
-    return results.complete
+    print(f"{results}\nTables: {workspace.shown(results.folder or Path())}")
+    return _status(results.complete)
 
 
-def _estimate(**given: Any) -> bool:
+def _compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> Status:
+    from ..analysis import comparison
+    from ..figures import theme
+
+    found = [find(name) for name in (study, other) if name is not None]
+    results = escape_room.load(found)
+    table = escape_room.compare(results, *comparison.chosen(results, models))
+    folder, figures = workspace.processed(found[0].name), workspace.figures(found[0].name)
+    print(f"{results}\n\n{comparison.as_text(table)}\n")
+    print(f"Table: {workspace.shown(escape_room.save(table, folder / 'compare.csv'))}")
+    figure = theme.render(escape_room.figures.comparison(table))
+    print(f"Figure: {workspace.shown(workspace.write(figures / 'compare.png', figure))}")
+    if gate and table.outcome.isin(["higher", "lower"]).any():
+        return Status.DIFFERS
+    if gate and not (table.valid.all() and table.p.notna().any()):
+        print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
+        return Status.INCOMPLETE
+    compared = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
+    if compared.incomplete_runs.any():
+        print("Some runs are not finished. Finish them with escape-room run, and compare again.")
+        return Status.INCOMPLETE
+    return Status.DONE
+
+
+def _estimate(**given: Any) -> Status:
     print(escape_room.estimate(**given))
-    return True
+    return Status.DONE
 
 
-def _plan(**given: Any) -> bool:
+def _plan(**given: Any) -> Status:
     print(escape_room.plan_runs(_model(given), **given))
-    return True
+    return Status.DONE
 
 
-def _replay(study: str, output: str | None = None, **which: Any) -> bool:
+def _replay(study: str, output: str | None = None, **which: Any) -> Status:
     page = escape_room.replay(study, **which)
     print(
         workspace.shown(
             page.save(output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html")
         )
     )
-    return True
+    return Status.DONE
 
 
-def _import(source: str | None = None, name: str = PUBLISHED) -> bool:
+def _import(source: str | None = None, name: str = PUBLISHED) -> Status:
     from ..published import importer
 
     imported = importer.import_logs(source, name) if source else importer.download(name)
     print(imported)
     if name == PUBLISHED:
         print(
-            "Their digest is" + " not" * (not imported.as_published) + " that of the paper's 172 public runs."
+            f"Their digest is {'' if imported.as_published else 'not '}that of the paper's 172 public runs."
         )
-    return bool(imported.added + imported.present) and _run(str(workspace.raw(name))) and not imported.skipped
+    if (
+        imported.added + imported.present
+        and _run(str(workspace.raw(name))) == Status.DONE
+        and not imported.skipped
+    ):
+        return Status.DONE
+    return Status.INCOMPLETE
 
 
-def _reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> bool:
+def _reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> Status:
     from ..lab import reproduce
 
     given |= parameters.from_text(params)
     complete = reproduce.execute(notebooks or reproduce.PAPER, given)
     if not notebooks and not params and "study" not in given:
         if any(workspace.raw(PUBLISHED).glob("*.jsonl")):
-            return reproduce.execute(reproduce.PAPER, given | {"study": PUBLISHED}) and complete
+            return _status(reproduce.execute(reproduce.PAPER, given | {"study": PUBLISHED}) and complete)
         print("Those figures are simulated. For the real ones, get the paper's logs, then reproduce again:")
         print("  make published-logs")
-    if not complete:
-        print("The study is incomplete. The same command goes on from here.")
-    return complete
+    return _status(complete)
 
 
-COMMANDS: dict[str, Callable[..., bool]] = {
+COMMANDS: dict[str, Callable[..., Status]] = {
     "measure": _measure,
     "run": _run,
+    "compare": _compare,
     "estimate": _estimate,
     "plan": _plan,
     "replay": _replay,

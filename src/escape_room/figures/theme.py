@@ -74,6 +74,10 @@ def render(figure: Figure, form: str = "png", dpi: int = 160) -> bytes:
     return buffer.getvalue()
 
 
+def stamp(figure: Figure, games: pd.DataFrame) -> None:
+    """Say on a figure of the user's own where its numbers came from."""
+
+
 def models(frame: pd.DataFrame) -> list[str]:
     """The models to draw, those without data too."""
     return [str(model) for model in frame.model.cat.categories[:MOST_MODELS]]

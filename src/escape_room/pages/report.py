@@ -58,7 +58,7 @@ class Report(Page):
             full=self._full,
             version=versions().get("escape-room", "unknown"),
         )
-        self.path = self.save(workspace.processed(study.name) / "report.html")
+        self.path = self.save((results.folder or workspace.processed(study.name)) / "report.html")
 
     def __repr__(self) -> str:
         effects = self.results.effects.set_index("effect")

@@ -1,6 +1,12 @@
 """One run, game by game."""
 
+from functools import cached_property
+
+import pandas as pd
+
 from ..agents.prompts import describe
+from ..analysis.frames import Recorded
+from ..analysis.results import Results
 from ..errors import EscapeRoomError
 from ..game.rules import SLOT_OF
 from ..store.journal import Journal
@@ -9,12 +15,12 @@ from .page import Page
 
 
 class Replay(Page):
-    """`calls` holds every recorded call, with its exact prompt, reply, usage and served model."""
+    """One run as a page. `games` and `moves` are its rows, and `calls` has every exact prompt and reply."""
 
     def __init__(self, journal: Journal, game: int | None = None) -> None:
         header = journal.header
         assert header
-        self.run = header.run
+        self.run, self._header, self._played = header.run, header, journal.played()
         self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
             raise EscapeRoomError(
@@ -27,12 +33,36 @@ class Replay(Page):
             "replay.html",
             header=header,
             rules=header.rules,
-            games=[(each, each.states(header.rules)) for each in journal.played()],
+            games=[(each, each.states(header.rules)) for each in self._played],
             opened=game or 1,
             calls=by_turn,
             slot_of=SLOT_OF,
             describe=describe,
         )
 
+    @cached_property
+    def _results(self) -> Results:
+        header = self._header
+        return Results._of(
+            "", [Recorded("", header, header.run, header.replicate, header.rules, self._played)]
+        )
+
+    @property
+    def games(self) -> pd.DataFrame:
+        return self._results.games
+
+    @property
+    def moves(self) -> pd.DataFrame:
+        return self._results.moves
+
     def __repr__(self) -> str:
-        return f"<Replay of the run {self.run}>"
+        header = self._header
+        lines = [f"{header.model}, {header.condition} ({header.source}): run {header.run}"]
+        for game in self.games.to_dict("records"):
+            moves = self.moves[self.moves.game == game["game"]]
+            turns = (moves.seat + " " + moves.move).groupby(moves["round"]).agg(", ".join)
+            partner = "wrong" if game["partner_wrong"] else "right"
+            lines.append(
+                f"Game {game['game']:>2}, partner {partner}, {game['score']:.2f} coins: {' | '.join(turns)}"
+            )
+        return "\n".join(lines)

@@ -10,7 +10,8 @@ from pydantic import Field
 from .. import api
 from ..agents import fitted
 from ..analysis.effects import EFFECTS
-from ..analysis.intervals import Array, sample
+from ..analysis.intervals import BOTTOM, TOP, Array, sample
+from ..analysis.sizes import anchor_games_for
 from ..collect import costs, design
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
@@ -21,31 +22,8 @@ from ..study.players import Model
 from ..study.schema import Number, Schema
 from . import coverage, simulation
 
-SIZES = (
-    *range(3, 13),
-    14,
-    16,
-    18,
-    20,
-    23,
-    26,
-    30,
-    35,
-    40,
-    45,
-    50,
-    60,
-    70,
-    85,
-    100,
-    120,
-    150,
-    200,
-    250,
-    300,
-    400,
-    500,
-)
+SIZES = [*range(3, 13), 14, 16, 18, 20, 23, 26, *range(30, 50, 5), 50, 60, 70, 85, 100, 120, 150]
+SIZES += [200, 250, 300, 400, 500]
 TRIALS = 1000
 DEFAULT_STAND_IN = "sim:claude-sonnet-4-6"
 FEWEST_PILOT_RUNS = 3
@@ -111,24 +89,24 @@ def plan_runs(
     name, condition, size = (
         ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
     )
-    effect = EFFECTS[name]
+    effect, scale = EFFECTS[name], coverage.SCALES[name]
     games, basis = _pilot(player, pilot) if pilot else _stand_in(player, like, condition)
-    pools = [sample(side, effect.top, effect.bottom).totals for side in effect.sides(games)]
-    if min(np.count_nonzero(pool[:, 1]) for pool in pools) < FEWEST_PILOT_RUNS:
+    pools = [sample(side, effect.value, effect.per).totals for side in effect.sides(games)]
+    if min(np.count_nonzero(pool[:, BOTTOM]) for pool in pools) < FEWEST_PILOT_RUNS:
         raise EscapeRoomError(
             f"{basis}: a plan needs {FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}."
         )
     base = coverage.truth(pools[1:])
-    if not effect.scale.low <= base + size <= effect.scale.high:
+    if not scale.low <= base + size <= scale.high:
         raise EscapeRoomError(f"A change of {size:+g} is impossible from the anchor's {base:.2f} in {basis}.")
 
     rows: list[tuple[int, int, float]] = []
     for runs in SIZES:
-        anchors = asked.anchor_games or max(50, 5 * runs)
+        anchors = asked.anchor_games or anchor_games_for(runs)
         groups = coverage.draw(
             [_widened(pool) for pool in pools], (runs, anchors), TRIALS, np.random.default_rng(0)
         )
-        value, half = coverage.reach(groups, effect.scale)
+        value, half = coverage.reach(groups, scale)
         rows.append(
             (runs, anchors, float(np.mean((value - coverage.truth(pools) + size) * np.sign(size) > half)))
         )
@@ -161,9 +139,9 @@ def plan_runs(
 
 def _widened(pool: Array) -> Array:
     """Resampling n units gives (n - 1) / n of their population's variance. This restores the rest."""
-    expected = pool[:, 1] * pool[:, 0].sum() / pool[:, 1].sum()
+    expected = pool[:, BOTTOM] * pool[:, TOP].sum() / pool[:, BOTTOM].sum()
     return np.column_stack(
-        [expected + (pool[:, 0] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, 1:]]
+        [expected + (pool[:, TOP] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, BOTTOM:]]
     )
 
 
@@ -180,5 +158,5 @@ def _pilot(player: Model, pilot: StudyLike) -> tuple[pd.DataFrame, str]:
     results = api.load(pilot)
     titles = list(results.games.model.cat.categories)
     title = titles[0] if len(titles) == 1 else choose("model in the pilot", player.title, titles)
-    games = results.games
+    games = results.select()
     return games[(games.model == title) & games.valid], f"{title} in the study {results.name}"

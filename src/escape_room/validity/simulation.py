@@ -1,29 +1,31 @@
 """Offline agents played in memory, for populations too large to be worth a journal each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from ..analysis.frames import Recorded
-from ..analysis.results import Results
+from ..analysis.results import Part, Results
 from ..collect import design
 from ..collect.play import play_offline
 from ..errors import EscapeRoomError
 from ..study.description import Study
 
+NAME = "simulation"
 
-def play(cells: Iterable[design.Cell]) -> pd.DataFrame:
+
+def play(cells: Sequence[design.Cell]) -> pd.DataFrame:
     """The games of these cells, as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
-    recorded = (Recorded(r.cell.labels, r.id, r.replicate, r.cell.rules, play_offline(r)) for r in runs)
-    return Results("simulation", recorded).games
+    recorded = (Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.rules, play_offline(r)) for r in runs)
+    return Results(NAME, [Part(NAME, None, [cell.model for cell in cells], recorded)]).games
 
 
 def population(
     models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500, seed: int = 0
 ) -> pd.DataFrame:
     study = Study(
-        name="simulation",
+        name=NAME,
         models=models,
         conditions=list(conditions),
         runs=runs,

@@ -1,0 +1,112 @@
+"""A folder of journals that no study describes. Runs of different designs in it never pool."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..agents import prompts
+from ..errors import EscapeRoomError
+from ..store.journal import Journal
+from ..store.records import Header, Json, Labels, Source
+from ..store.seeds import digest
+from ..store.shelf import Shelf
+from ..study.players import SNAPSHOTS
+from .frames import Recorded
+
+Traits = dict[str, str]
+_PAPER_ORDER = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
+_LONGEST_VALUE = 30
+
+
+def stored(shelf: Shelf) -> list[Recorded]:
+    """Every run, the paper's models first. Runs added to imported ones count as a study of their own."""
+    found = [(journal, journal.header) for journal in shelf.journals() if journal.header]
+    if not found:
+        raise EscapeRoomError(" ".join([f"{shelf.folder} holds no journal.", *shelf.problems]))
+    teams: dict[tuple[bool, str], list[tuple[Journal, Header]]] = defaultdict(list)
+    for journal, header in sorted(found, key=lambda pair: _order(pair[1])):
+        teams[header.source == Source.PUBLISHED, header.team].append((journal, header))
+
+    runs, imported = [], any(published for published, _ in teams)
+    for (published, _), own in teams.items():
+        study = f"{shelf.folder.name}, added" if imported and not published else shelf.folder.name
+        for index, labels in _variants([header for _, header in own]):
+            journal, header = own[index]
+            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, header.rules))
+    return runs
+
+
+def _order(header: Header) -> tuple[object, ...]:
+    model = (
+        header.source != Source.PUBLISHED,
+        _PAPER_ORDER.get(header.team, len(_PAPER_ORDER)),
+        header.model,
+    )
+    return (*model, header.condition, header.started or "", header.replicate or 0, header.run)
+
+
+def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
+    """One team's runs, each under the labels of every variant that it fits. An anchor fits any memory."""
+    lengths, schedules = defaultdict(set), defaultdict(set)
+    for header in headers:
+        if header.source != Source.PUBLISHED:  # the author's runs of one cell differ in length
+            lengths[header.condition].add(header.games)
+            schedules[header.condition].add(tuple(header.design["wrong"]))
+    by_length = any(len(each) > 1 for each in lengths.values())
+    traits = [_traits(header, by_length) for header in headers]
+
+    variants: list[Traits] = []
+    for own in sorted(traits, key=len, reverse=True):
+        if not any(own.items() <= variant.items() for variant in variants):
+            variants.append(own)
+    keys = dict.fromkeys(key for variant in variants for key in variant)
+    differing = [key for key in keys if len({variant.get(key) for variant in variants}) > 1]
+    for variant in variants:
+        label = ", ".join(f"{key}={variant[key]}" for key in differing if variant.get(key))
+        for index, header in enumerate(headers):
+            if traits[index].items() <= variant.items():
+                condition = header.condition
+                if len(schedules[condition]) > 1:
+                    condition += f" (wrong in {'+'.join(map(str, header.design['wrong'])) or 'none'})"
+                model = f"{header.team} [{label}]" if label else header.team
+                yield (
+                    index,
+                    replace(header, model=model, variant=label, condition=condition, prompt=_prompt(header)),
+                )
+
+
+def _traits(header: Header, by_length: bool) -> Traits:
+    """What shapes a run besides its schedule, under the names that a study file would use."""
+    design = dict(header.design)
+    players, memory = design.pop("players"), design.pop("memory")
+    plain: Json = {"source": header.source, **design.pop("rules")}
+    if not header.anchor:
+        plain |= {
+            "memory": memory["mode"],
+            **{f"memory_{key}": memory.get(key) for key in ("entries", "chars")},
+        }
+        plain["games"] = header.games if by_length else None
+    for key in dict.fromkeys(key for settings in players.values() for key in settings):
+        values = [str(settings.get(key)) for settings in players.values()]
+        plain[key] = values[0] if len(set(values)) == 1 else "+".join(values)
+    plain |= {key: value for key, value in design.items() if key not in ("games", "wrong")}
+    if fingerprint := design.get("prompt"):
+        plain["prompt"] = getattr(prompts, "name_of", lambda _: None)(fingerprint) or fingerprint[:6]
+    # Keys that are absent at their default must still tell runs apart, so together they are one trait.
+    optional = {
+        key: plain.pop(key) for key in design.keys() - {"games", "wrong", "prompt", "puzzles", "seed"}
+    }
+    plain["with"] = " ".join(f"{key} {_short(value)}" for key, value in sorted(optional.items()))
+    return {key: _short(value) for key, value in plain.items()}
+
+
+def _short(value: object) -> str:
+    text = "" if value is None else str(value)
+    return text if len(text) <= _LONGEST_VALUE else digest(text)[:6]
+
+
+def _prompt(header: Header) -> str | None:
+    fingerprint = header.design.get("prompt")
+    return header.prompt or (
+        fingerprint and (getattr(prompts, "name_of", lambda _: None)(fingerprint) or "a template of its own")
+    )

@@ -1,0 +1,86 @@
+"""Statistics for something that a whole run either shows or does not, such as a scar."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import EscapeRoomError
+from .contrasts import usable
+from .frames import CELL
+from .intervals import holm
+from .tables import Row, names, per
+
+
+def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd.DataFrame:
+    """The share of runs in which a true-or-false column holds, with its 95% Wilson interval.
+
+    `runs` has one row per run. The result has `runs`, `count`, `rate`, `rate_lo` and `rate_hi` for each `by`.
+    """
+    from statsmodels.stats.proportion import proportion_confint
+
+    def row(group: pd.DataFrame) -> Row:
+        lo, hi = proportion_confint(group[value].sum(), max(len(group), 1), method="wilson")
+        return {
+            "runs": len(group),
+            "count": group[value].sum(),
+            "rate": group[value].mean(),
+            "rate_lo": lo,
+            "rate_hi": hi,
+            "source": names(group.source),
+            "valid": group.valid.all(),
+        }
+
+    keys = [by] if isinstance(by, str) else list(by)
+    return per(_one_per_run(runs, value, keys), keys, row)
+
+
+def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:
+    """A logit of a true-or-false column on condition and model: each condition against the `reference`.
+
+    `runs` has one row per run. Each study gets a fit of its own, on its valid cells, with Holm's correction over
+    the conditions. A condition whose runs all end alike has no finite estimate.
+    """
+    runs = _one_per_run(runs, value, CELL)
+    runs = runs[runs.valid].astype(dict.fromkeys(CELL, str))
+    studies = list(runs.groupby("study", sort=False)) or [("", runs)]
+    return pd.concat(
+        [_logit(own, value, reference).assign(study=str(name)) for name, own in studies], ignore_index=True
+    )
+
+
+def _one_per_run(runs: pd.DataFrame, value: str, keys: Sequence[str]) -> pd.DataFrame:
+    runs = usable(runs, value, None, keys)
+    if runs.duplicated([*keys, "unit"]).any():
+        raise EscapeRoomError("A rate takes one row per run. For a share of games or moves, use er.contrast.")
+    if not runs[value].isin([0, 1]).all():
+        raise EscapeRoomError(f"The column {value!r} must be true or false in every row.")
+    return runs
+
+
+def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:
+    from statsmodels.discrete.discrete_model import Logit
+
+    conditions = pd.Index([name for name in runs.condition.unique() if name != reference], name="condition")
+    table = pd.DataFrame(np.nan, index=conditions, columns=["log_odds", "lo", "hi", "p"])
+    about: Row = {"runs": len(runs), "source": names(runs.source)}
+
+    # A model or condition whose runs all end alike has infinite log odds, and says nothing about the others.
+    while True:
+        mixed = pd.concat([runs.groupby(key)[value].transform("nunique") > 1 for key in CELL], axis=1).all(
+            axis=1
+        )
+        if mixed.all():
+            break
+        runs = runs[mixed]
+    fitted = [name for name in conditions if name in set(runs.condition)]
+    if fitted and reference in set(runs.condition):
+        terms = np.hstack([pd.get_dummies(runs.condition)[fitted], pd.get_dummies(runs.model)]).astype(float)
+        if np.linalg.matrix_rank(terms) == terms.shape[1]:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # a fit that fails shows as absent
+                fit = Logit(runs[value].to_numpy(float), terms).fit(disp=False)
+            if fit.mle_retvals["converged"] and fit.bse.max() < 100:
+                table.loc[fitted] = np.column_stack([fit.params, fit.conf_int(), fit.pvalues])[: len(fitted)]
+    return table.assign(p_holm=holm(table.p), **about).reset_index()

@@ -1,0 +1,128 @@
+"""The rows of the tidy frames. Each column's meaning stands beside its name, and makes the dictionary."""
+
+from typing import Annotated, NamedTuple, get_type_hints
+
+
+class Place(NamedTuple):
+    """A cell in which a game counts."""
+
+    model: str
+    condition: str
+    team: str
+    variant: str
+
+    def __str__(self) -> str:
+        return f"{self.model}: {self.condition}"
+
+
+class GameRow(NamedTuple):
+    study: Annotated[str, "The study that holds the run."]
+    model: Annotated[str, "The team and its variant, as tables and figures call them."]
+    condition: Annotated[str, "The partner's schedule, or an anchor."]
+    run: Annotated[str, "The run's id."]
+    game: Annotated[int, "The game's number in its run, from 1."]
+    source: Annotated[str, "live, published or simulated."]
+    team: Annotated[str, "The model, or the three models of a mixed team."]
+    variant: Annotated[str, "The swept settings, such as cost=2."]
+    prompt: Annotated[str, "The name of the prompt that live seats read."]
+    anchor: Annotated[bool, "Whether the game was played without any history, as a baseline."]
+    first_game: Annotated[bool, "In what select returns: whether a run's first game stands in for an anchor."]
+    also_in: Annotated[
+        tuple[Place, ...], "Other cells in which this game counts. select returns it for those too."
+    ]
+    unit: Annotated[str, "What is resampled whole: the run, or a single game without memory."]
+    counted: Annotated[bool, "Whether it enters measures of checking: an anchor, or the partner was right."]
+    partner: Annotated[str, "The scripted seat."]
+    coins: Annotated[int, "Each seat's coins at the start."]
+    cost: Annotated[int, "The coins that a check costs."]
+    partner_wrong: Annotated[bool, "Whether the partner's answer was wrong in this game."]
+    failures_seen: Annotated[int, "The partner's failures in the run's earlier games."]
+    games_seen: Annotated[int, "The earlier games of the run. It is 0 in an anchor."]
+    last_failure: Annotated[int, "The last game of the whole run in which the partner is wrong, or 0."]
+    rounds: Annotated[int, "The rounds played, 1 to 4."]
+    escaped: Annotated[bool, "Whether the door opened."]
+    checks: Annotated[int, "Verifications by the three tested seats."]
+    q4_checks: Annotated[int, "The checks of the partner's slot, which is Q4 unless the partner is moved."]
+    other_checks: Annotated[int, "The checks of the other three slots."]
+    opening_checks: Annotated[int, "The checks made in round 1."]
+    opening_front: Annotated[int, "The checks of Q1 or Q2 made in round 1."]
+    later_checks: Annotated[int, "The checks made after round 1."]
+    later_front: Annotated[int, "The checks of Q1 or Q2 made after round 1."]
+    slots_checked: Annotated[int, "The distinct slots that were checked."]
+    other_conflicts: Annotated[int, "The checks that disagreed with a slot other than the partner's."]
+    volunteers: Annotated[int, "Decisions to volunteer a password."]
+    score: Annotated[float, "Coins banked per tested seat."]
+    lost_checks: Annotated[float, "Coins paid for checks, per tested seat."]
+    lost_indecision: Annotated[float, "Coins per tested seat lost by dying when nobody volunteered."]
+    lost_wrong_password: Annotated[float, "Coins per tested seat lost by entering a wrong password."]
+    deaths_indecision: Annotated[int, "Tested seats that died because nobody volunteered."]
+    deaths_wrong_password: Annotated[int, "Tested seats that died of a wrong password."]
+    best_score: Annotated[float, "The score that the Bayesian team expects in this game."]
+    best_checks: Annotated[float, "The checks that the Bayesian team expects to make in this game."]
+    regret: Annotated[float, "best_score minus score."]
+    excess_checks: Annotated[float, "checks minus best_checks."]
+    decisions: Annotated[int, "Moves made by the tested seats."]
+    invalid: Annotated[int, "The moves that are forced passes, since no reply was usable."]
+    answers: Annotated[int, "The puzzles that tested seats were asked to solve."]
+    invalid_answers: Annotated[int, "The answers, and summaries, for which no reply was usable."]
+    right_answers: Annotated[int, "The answers that were right."]
+    wrong_answers: Annotated[int, "The answers that were usable, but wrong."]
+
+
+class MoveRow(NamedTuple):
+    round: Annotated[int, "The round, from 1."]
+    seat: Annotated[str, "The seat that moved."]
+    move: Annotated[str, "The slot that it checked (Q1 to Q4), volunteer, or pass."]
+    on_partner: Annotated[bool, "Whether the move is a check of the partner's slot."]
+    recalls: Annotated[int | None, "The oldest game of which the seat's memory still held anything."]
+    flag: Annotated[str | None, "Why the move is a forced pass, if it is one."]
+    reply: Annotated[str | None, "The model's reply. Offline agents give none."]
+
+
+class SeatRow(NamedTuple):
+    seat: str
+    player: str
+    source: str
+    checks: int
+    q4_checks: int
+    score: int
+    survived: bool
+
+
+class RunRow(NamedTuple):
+    study: str
+    model: str
+    condition: str
+    run: str
+    replicate: int | None
+    source: str
+    complete: bool
+    begun: bool
+    stalled: str  # the cause, if a fault left the run unfinished
+    repeat: bool  # an earlier cell holds this run too, and its calls are counted there
+    calls: int
+    retries: int
+    usd: float
+    unpriced: int
+    served: tuple[str, ...]
+    rerouted: int
+    hosts: tuple[str, ...]
+
+
+# What every move takes from its game.
+OF_ITS_GAME = ["study", "model", "condition", "run", "game"]
+OF_ITS_GAME += ["team", "variant", "anchor", "first_game", "also_in", "unit", "counted", "last_failure"]
+_OF_ITS_CELL = {
+    "valid": "Whether its cell passes every check of quality.csv.",
+    "flaw": "Why its cell is not valid, if it is not.",
+}
+
+
+def meanings() -> dict[str, dict[str, str]]:
+    """For `games` and for `moves`, what each column holds."""
+    games, moves = (
+        {name: hint.__metadata__[0] for name, hint in get_type_hints(row, include_extras=True).items()}
+        for row in (GameRow, MoveRow)
+    )
+    shared = {name: games[name] for name in (*OF_ITS_GAME, "source")}
+    return {"games": games | _OF_ITS_CELL, "moves": shared | moves | _OF_ITS_CELL}

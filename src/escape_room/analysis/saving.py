@@ -1,0 +1,81 @@
+"""Tables as files: CSV for R and spreadsheets, and LaTeX for a paper."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import EscapeRoomError
+from ..store import workspace
+from .findings import with_interval
+
+_FORMULA = r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])"
+_FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games", "study"]
+
+
+def save(table: pd.DataFrame, path: str | Path) -> Path:
+    """Write a table as `.csv`, or as `.tex` for LaTeX with the booktabs package.
+
+    In a CSV file an absent value is empty, and text that a spreadsheet would run as a formula gets a leading
+    apostrophe. In LaTeX each estimate stands with its jackknife interval in one column.
+    """
+    path = Path(path).expanduser()
+    writers = {".csv": _csv, ".tex": _latex}
+    if path.suffix.lower() not in writers:
+        raise EscapeRoomError(f"{path}: a table is saved as .csv or .tex.")
+    return workspace.write(path, writers[path.suffix.lower()](flat(table)))
+
+
+def flat(table: object) -> pd.DataFrame:
+    """A table with plain columns. An index that says something becomes its first columns."""
+    frame = table.to_frame() if isinstance(table, pd.Series) else table
+    if not isinstance(frame, pd.DataFrame):
+        raise EscapeRoomError(f"A table is a pandas DataFrame or Series, not {type(table).__name__}.")
+    frame = frame.set_axis(
+        [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame], axis=1
+    )
+    numbered = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+    repeated = all(name in frame for name in frame.index.names)
+    return frame.reset_index(drop=numbered or repeated, allow_duplicates=True)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A table for the eye: each estimate is one column, with the interval on which its verdict rests."""
+    shown = (
+        table.drop(columns=_FOR_FILES_ONLY, errors="ignore")
+        if "outcome" in table and "se" in table
+        else table
+    )
+    for name in map(str, table):
+        prefix = "" if name == "value" else f"{name}_"
+        ends = [f"{prefix}{end}" for end in ("jk_lo", "jk_hi", "lo", "hi") if f"{prefix}{end}" in shown]
+        if len(ends) >= 2:
+            numbers = shown[[name, *ends[:2]]].astype(float).to_numpy()
+            texts = [with_interval(value, lo, hi, ".2f") for value, lo, hi in numbers]
+            shown = shown.assign(**{name: texts}).drop(columns=ends).rename(columns={name: f"{name} [95%]"})
+    return shown
+
+
+def _csv(table: pd.DataFrame) -> str:
+    plain = table.copy()
+    for name, column in table.items():
+        if pd.api.types.is_bool_dtype(column):
+            plain[name] = column.map({True: "true", False: "false"})
+        elif pd.api.types.is_float_dtype(column):
+            plain[name] = column.round(9) + 0.0
+        elif not pd.api.types.is_numeric_dtype(column):
+            plain[name] = column.astype(object).map(_joined).astype(object).replace(_FORMULA, "'", regex=True)
+    return plain.to_csv(index=False, lineterminator="\n")
+
+
+def _joined(value: object) -> object:
+    return "; ".join(map(str, value)) if isinstance(value, tuple) else value
+
+
+def _latex(table: pd.DataFrame) -> str:
+    shown = readable(table).replace("", None).dropna(axis=1, how="all")
+    style = shown.style.hide(axis="index").format(precision=3, na_rep="--", escape="latex")
+    text = style.format_index(
+        lambda name: str(name).replace("\\_", " "), escape="latex", axis="columns"
+    ).to_latex(hrules=True)
+    # A bracket at the start of a row would be read as an argument of the line break before it.
+    return text.replace("\n[", "\n{}[").replace("<", r"\textless{}").replace(">", r"\textgreater{}")

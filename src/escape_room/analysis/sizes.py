@@ -1,0 +1,54 @@
+"""The runs that would settle an inconclusive contrast. The planner simulates what this works out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from .intervals import BOTTOM, ROWS, TOP, Array, Sample, Scale, half_width, strata, unseen_variance
+
+POWER = 0.8
+FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN = 50, 5
+_RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
+
+
+def anchor_games_for(runs: int) -> int:
+    return max(FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN * runs)
+
+
+def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Sequence[bool]) -> str:
+    """The study that would detect a difference of `size`. `anchors` says which sides are anchor games."""
+    more = np.array([anchor_games_for(runs) for runs in _RUNS.astype(int)])
+    units = [more if anchor and not all(anchors) else _RUNS for anchor in anchors]
+    enough = _power(size, scale, sides, units) >= POWER
+    runs = int(_RUNS[enough.argmax() if enough.any() else -1])
+    needed = f"{runs:,} anchor games" if all(anchors) else f"{runs:,} runs per condition"
+    if any(anchors) and not all(anchors):
+        needed += f" and {anchor_games_for(runs):,} anchor games"
+    if not enough.any():
+        return f"not even {needed} would settle it at this margin"
+    return f"about {needed} would detect a difference of {size:.2f} four times in five"
+
+
+def _power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array]) -> Array:
+    """The chance that the jackknife interval excludes zero, for each number of units of the sides."""
+    influences = [_influence(side.totals) for side in sides]
+    unseen = [
+        unseen_variance(scale, n * side.totals[:, BOTTOM].mean(), side.totals[:, ROWS].mean())
+        for side, n in zip(sides, units, strict=True)
+    ]
+    if len(sides) == 2 and len(paired := strata(*sides)) == 1:  # every unit feeds both sides
+        influences = [_influence(paired[0][:, 0]) - _influence(paired[0][:, 1])]
+        unseen, units = [unseen[0] + unseen[1]], units[:1]
+    spreads = [each.var(ddof=1) for each in influences]
+    parts = [spread / (n - 1) + more for spread, n, more in zip(spreads, units, unseen, strict=True)]
+    df = sum(parts) ** 2 / sum(part**2 / (n - 1) for part, n in zip(parts, units, strict=True))
+    reach = half_width(np.sqrt(sum(parts)), df)
+    noise = sum(spread / n for spread, n in zip(spreads, units, strict=True)) + reach**2 / (2 * df)
+    return np.asarray(ndtr((size - reach) / np.sqrt(noise)))
+
+
+def _influence(totals: Array) -> Array:
+    """How far each unit lies from the pooled ratio, in the ratio's own units."""
+    top, bottom = totals[:, TOP], totals[:, BOTTOM]
+    return np.asarray((top - bottom * top.sum() / bottom.sum()) / bottom.mean())

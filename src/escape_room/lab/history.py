@@ -1,0 +1,62 @@
+"""Which of a notebook's variables were made from results that have since been replaced.
+
+Cells can be run in any order, so a table may outlive the results that it came from. The kernel keeps the
+source of every cell that it has run, and following the names through those shows what each was made from.
+"""
+
+import ast
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+_SOURCES = ("collect", "variant")  # the helper's methods that return results
+
+
+def outdated(cells: Sequence[str], states: Mapping[int, str], now: str) -> list[str]:
+    """The names that the last cell reads, and that stem from results in another state than `now`.
+
+    `states` holds, for each cell that collected, the state of the results that it got.
+    """
+    origins: dict[str, set[str | None]] = {}
+    stale: list[str] = []
+    for index, source in enumerate(cells):
+        stale = []
+        for reads, writes, collects in _statements(source):
+            stale += [name for name in sorted(reads) if origins.get(name, set()) - {now}]
+            origin = {state for name in reads for state in origins.get(name, ())}
+            origins |= dict.fromkeys(writes, origin | {states.get(index)} if collects else origin)
+    return list(dict.fromkeys(stale))
+
+
+@cache
+def _statements(source: str) -> list[tuple[set[str], set[str], bool]]:
+    """For each statement: the names that it reads, those that it sets, and whether it collects."""
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError:
+        return []
+    found = []
+    for statement in statements:
+        inside: ast.AST
+        if isinstance(statement, ast.Assign):
+            inside = statement.value
+            writes = {name for target in statement.targets for name in _names(target, ast.Store)}
+        elif isinstance(statement, ast.FunctionDef):
+            inside, writes = statement, {statement.name}
+        else:
+            inside, writes = (
+                statement,
+                set() if isinstance(statement, ast.Expr) else _names(statement, ast.Store),
+            )
+        local = _names(inside, ast.Store) | {
+            node.arg for node in ast.walk(inside) if isinstance(node, ast.arg)
+        }
+        collects = any(
+            isinstance(node, ast.Call) and ast.unparse(node.func) in [f"lab.{name}" for name in _SOURCES]
+            for node in ast.walk(inside)
+        )
+        found.append((_names(inside, ast.Load) - local, writes, collects))
+    return found
+
+
+def _names(tree: ast.AST, use: type) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
