@@ -1,11 +1,17 @@
 """What the paper reports. It is shown beside our results, and never enters a computation or a fit."""
 
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+__all__ = ["claimed_drop", "claimed_sign", "deltas", "drivers", "values"]
+
+_CONTRASTS = ("formation", "targeting", "smooth_share", "strike_volume")
+_NAME = re.compile(r"(?:sim:)?(?P<snapshot>.*?)(?P<variant> \[.*=.*\])?(?P<study> \(.*\))?", re.DOTALL)
 
 
 @cache
@@ -14,22 +20,44 @@ def _read() -> dict[str, Any]:
 
 
 def deltas() -> pd.DataFrame:
-    rows = [
-        {"model": model, "anchor_volume": values["anchor_volume"], "anchor_share": values["anchor_share"]}
-        | {
-            name + end: value
-            for name in ("formation", "targeting")
-            for end, value in zip(("", "_lo", "_hi"), values[name], strict=True)
-        }
-        for model, values in _read()["models"].items()
-    ]
+    """Each model's anchor, and four contrasts with it, whose 95% bootstrap intervals end in `_lo` and `_hi`.
+
+    `formation` is the volume and `smooth_share` the Q4-share of `smooth`, minus the anchor's. `strike_volume` is
+    the volume and `targeting` the Q4-share of `1-strike`, minus the anchor's.
+    """
+    rows = []
+    for model, reported in _read()["models"].items():
+        row = {"model": model} | {key: reported[key] for key in ("anchor_volume", "anchor_share")}
+        for name in _CONTRASTS:
+            row[name], row[f"{name}_lo"], row[f"{name}_hi"] = reported[name]
+        rows.append(row | {"anchor_games": reported["anchor_games"], "source": "reported"})
+    return pd.DataFrame(rows)
+
+
+def drivers() -> pd.DataFrame:
+    """The author's drivers over all five schedules with failures, under the names of `results.drivers`."""
+    rows = [{"model": model, **reported["drivers"]} for model, reported in _read()["models"].items()]
     return pd.DataFrame(rows).assign(source="reported")
 
 
 def claimed_sign(effect: str, model: str) -> int | None:
-    """A stand-in is held to the claims about its snapshot."""
+    """The sign that the paper claims for a standard effect: 1, -1, 0 for "little or none", or `None` for no claim.
+
+    A stand-in is held to the claims about its snapshot. So is `gpt-5.1 (mine)`, since a model has the same
+    standing beside another study as it has alone. A variant such as `gpt-5.1 [cost=2]` is held to none, since
+    the paper limits its claims to its own design.
+    """
+    name = _NAME.fullmatch(model)
+    if name is None or name["variant"]:
+        return None
     claim = _read()["claims"].get(effect)
-    return claim.get(model.removeprefix("sim:")) if isinstance(claim, dict) else claim
+    return claim.get(name["snapshot"]) if isinstance(claim, dict) else claim
+
+
+def claimed_drop() -> tuple[int, int]:
+    """The range, in percent, by which the models that form trust are said to check less than their anchors."""
+    least, most = _read()["claimed_drop"]
+    return least, most
 
 
 def values() -> list[dict[str, Any]]:
