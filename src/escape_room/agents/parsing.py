@@ -1,120 +1,234 @@
-"""Replies to actions and integers. Nothing is guessed from prose, and every pass is linear."""
+"""Replies to actions and integers. Two readings are none, nothing is guessed from prose, and every pass is linear."""
 
 import re
 import unicodedata
+from dataclasses import dataclass
 
 from ..game.rules import SLOTS, Action, IllegalMove, Label, Pass, Verify, Volunteer, require_legal
+from .stripping import thinking, visible
+
+__all__ = ["Unreadable", "read_action", "read_integer", "thinking", "visible"]
 
 
 class Unreadable(ValueError):
     """The reply holds no usable decision or answer. The message is fit to show to the model."""
 
 
-_LONGEST_ACTION = 300
-_THINK = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
-_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-"))
-_MARKUP = re.compile(r"[*_`\"'“”‘’<>\[\]{}#$\\\u200b\ufeff]")
-_LABEL = re.compile(r"\bdecision ?[:=]|^(?:final )?decision(?: -|$)")
-_NEXT_FIELD = re.compile(r"\breason(?:ing)? ?:")
-_CAPSULE = r"q\d ?[-:]? ?[a-z](?: ?\+ ?[a-z])*+(?![a-z])"
-_ACTION = re.compile(
-    rf"(?P<pass>pass)\b|verify ?[:(-]? ?(?:slot )?(?P<slot>q ?\d+)\b\)?"
-    rf"|volunteer ?[:(-]? ?(?P<capsules>(?:{_CAPSULE}[ ,;|/]*+(?:and )?)++)\)?"
-)
-_REMARK = re.compile(r"[ .,;!|]*|\(.*\)[ .]*|- .*")
-_SECOND_THOUGHT = re.compile(r"\b(?:q ?\d|pass|verify|volunteer|or|not|no|unless|if|maybe)\b|\?")
-_ATTEMPT = re.compile(r"(?:verify|volunteer) ?(?::|$|q ?\d+[ .]*$)")
-
-
-def visible(reply: str, prompt: str = "") -> str:
-    """The reply without its thinking. An unclosed tag hides the rest; an unopened one, the start."""
-    kept: list[str] = []
-    position, thinking = 0, False
-    for tag in _THINK.finditer(reply):
-        if not thinking:
-            kept = [] if tag[1] else kept
-            kept.append("" if tag[1] else reply[position : tag.start()])
-        position, thinking = tag.end(), not tag[1]
-    return "".join(kept) + ("" if thinking else reply[position:])
+_PUNCTUATION = str.maketrans("‐‑‒–−。、’", "-----.,'")
+_LATEX = re.compile(r"\\(?:boxed|text(?:bf|tt|it)?|math(?:bf|rm|tt)|[()\[\]])")
+_LINE_BREAK = re.compile(r'</\w{1,20}>|<br ?/?>|\\n(?![a-z])|,(?=\s{0,40}"\w{1,40}" ?:)')  # in tags and JSON
+_FIELD_TAG = re.compile(r"<(decision|action|(?:final_)?answer|response|output|result)>", re.IGNORECASE)
 
 
 def _plain(reply: str) -> str:
-    # Character by character, since normalising a long run of combining marks is quadratic.
+    """What the reply says, with plain characters, and with a line for each field of JSON or of tags."""
     text = visible(reply)
     if not text.isascii():
-        text = text.translate({ord(c): unicodedata.normalize("NFKC", c) for c in set(text)})
-    return text.translate(_DASHES).lower()
+        # Character by character, since normalising a long run of combining marks is quadratic. 10² is not 102.
+        forms = {
+            ord(c): unicodedata.normalize("NFKC", c) for c in set(text) if unicodedata.category(c) != "No"
+        }
+        text = text.translate(forms).translate(_PUNCTUATION)
+    return _FIELD_TAG.sub(r"\n\1: ", _LINE_BREAK.sub("\n", text))
+
+
+_LONGEST_ACTION = 300
+_MARKUP = re.compile(r"[*_`\"'“”‘«»「」【】<>\[\]{}#$\\\u200b\ufeff]")
+_LABEL = re.compile(r"\bd[eé]cisi[oó]n ?[:=|]|^(?:final )?decision(?: -|$)")
+_OWN_LINE = re.compile(r"[\W\d]*+(?:(?:my|final|revised|updated|corrected|answer:|response:|output:) ?)*+")
+_OTHER_LABEL = re.compile(r"^(?:(?:final ?)?(?:action|answer|move|response|output) ?: ?)++")
+_REASON = re.compile(r"\b(?:reason(?:ing)?|explanation|rationale|justification) ?:")
+_CAPSULE = r"q\d[ ]?[-:]?[ ]?[a-z](?:[ ]?\+[ ]?[a-z])*+(?![a-z])"
+_CAPSULES = re.compile(rf"(?:{_CAPSULE}[ ,;.]*+)++")
+_ACTION = re.compile(
+    rf"""\(?\ ?(?: (?P<pass>pass)\b
+    | verify (?:\ one\ slot)? [ :(-]*+ (?:(?:slot|question)[ :]*+q?|q)\ ?(?P<slot>\d++) (?:-[a-d](?:\+[a-d])*+)?\b
+    | volunteer (?:\ (?:a\ |the\ )?password)? [ :(-]*+
+        (?P<capsules>{_CAPSULE}(?:[ ,;|/]*+(?:and\ )?{_CAPSULE})*+) )""",
+    re.VERBOSE,
+)
+_REMARK = re.compile(r"\W*+$| ?[^\w\s]| (?:because|since)\b")
+_RIVAL = re.compile(
+    r"\b(?:q ?\d|(?:pass|verify|volunteer|or|unless|if|maybe|actually|instead)\b|wait,)|\?"
+    r"|^[^.]*\b(?:not|no|never)\b(?! one)|^\W*+(?:\d(?! coin)|no\b(?! one))"
+)
+_ABOUT_A_MOVE = re.compile(
+    r"\b(?:q ?\d|pass|verify|volunteer|check|wait|skip|nothing|abstain|hold|instead)\b|(?:^|\bim |\bam )\w+ing\b"
+)
+_REVISING = re.compile(
+    r"\b(?:actually|wait[,.!]|hmm|no[,.!]|oops|sorry|however|but\b|instead|reflection|second thought|reconsider"
+    r"|rethink|chang|switch|revis|correction|corrected|updated|final|mistake|scratch that)"
+)
+_NOT_THIS_MOVE = re.compile(
+    r"\b(?:if|unless|not|never|dont|wont|would|could|might|maybe|perhaps|earlier|previous|last|next|initial"
+    r"|draft|rejected|alternative|example|e\.g|format|said|says|their|his|her|player [a-d]|[b-d]s)\b|^[a-d] ?:"
+)
+_ANOTHER_TURN = re.compile(
+    r"^\W*+(?:(?:next )?round\b|game \d|announcement|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
+    r"|\bexamples?\b|\bnext round\W*$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """What follows one `decision:` label."""
+
+    text: str
+    lead: str  # the words before the label, in its sentence
+    since: str  # all that lies between the label before and this one
+
+    @property
+    def stands_alone(self) -> bool:
+        """A DECISION line, as opposed to a decision that a sentence speaks of."""
+        return bool(_OWN_LINE.fullmatch(self.lead))
 
 
 def read_action(reply: str, labels: tuple[Label, ...], can_pay: bool = True) -> Action:
-    """The last decision line that holds one whole action and no rival to it."""
-    cleaned = (" ".join(_MARKUP.sub("", line).split()) for line in _plain(reply).splitlines())
-    lines = [line for line in cleaned if line]
-    offers = []
-    for index, line in enumerate(lines):
-        for rest in _LABEL.split(line)[1:]:
-            offers.append(_continued(rest.strip(), lines[index + 1 : index + 6]))
-    if not offers and lines and (len(lines) == 1 or _NEXT_FIELD.match(lines[1])):
-        offers = [lines[0]]
-
-    for offer in reversed(offers):
-        text = _NEXT_FIELD.split(offer[:_LONGEST_ACTION])[0].strip()
-        match = _ACTION.match(text)
-        remark = text[match.end() :].strip() if match else ""
-        if match and _REMARK.fullmatch(remark) and not _SECOND_THOUGHT.search(remark):
-            try:
-                action = _action(match)
-                require_legal(action, labels, can_pay)
-            except IllegalMove as error:
-                raise Unreadable(str(error)) from None
-            return action
-        if _ATTEMPT.match(text):  # a botched last word must not revive an earlier draft
+    """The one action that the reply decides on."""
+    text = _MARKUP.sub("", _LATEX.sub("", _plain(reply))).lower().replace("—", "-").replace("―", "-")
+    lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
+    try:
+        action = _action(_decisive(_offers(lines)))
+        if action is None:
             raise Unreadable("its DECISION line does not hold exactly one complete action")
-    raise Unreadable("it has no DECISION line with exactly one action")
+        require_legal(action, labels, can_pay)
+    except IllegalMove as error:
+        raise Unreadable(str(error)) from None
+    return action
+
+
+def _offers(lines: list[str]) -> list[_Offer]:
+    offers = []
+    since: list[str] = []
+    for index, line in enumerate(lines):
+        before, *rests = _LABEL.split(line)
+        since.append(before)
+        for rest in rests:
+            lead = re.split(r"[.!?] ", before[-_LONGEST_ACTION:])[-1]
+            text = _continued(rest.strip(), lines[index + 1 : index + 7])
+            offers.append(_Offer(text, lead, "\n".join(since)))
+            before, since = rest, [rest]
+    if offers:
+        return offers
+    lines = [bare for line in lines if (bare := _OTHER_LABEL.sub("", line))]
+    if len(lines) == 1 or (lines and _REASON.match(lines[1])):
+        return [_Offer(lines[0], "", "")]
+    return []
 
 
 def _continued(rest: str, following: list[str]) -> str:
-    """An action may start on the line after its label, and list its capsules on further lines."""
+    """An action may start on the line after its label and go on below. A rival just below it belongs to it too."""
+    rest = rest[:_LONGEST_ACTION]
     for line in following:
         item = line[:_LONGEST_ACTION].lstrip("-• ")
-        if rest and not (rest.startswith("volunteer") and re.fullmatch(rf"(?:{_CAPSULE}[ ,;.]*+)++", item)):
+        unfinished = rest.rstrip(": ") in ("", "verify", "volunteer")
+        more_capsules = rest.startswith("volunteer") and _CAPSULES.fullmatch(item)
+        rival = _ACTION.fullmatch(item.removeprefix("or ").rstrip(".")) and item not in rest
+        if not (unfinished or more_capsules or rival):
             break
-        rest = f"{rest[:_LONGEST_ACTION]} {item}".strip()
+        rest = f"{rest} {item}".strip()
     return rest
 
 
-def _action(match: re.Match[str]) -> Action:
+def _decisive(offers: list[_Offer]) -> str:
+    """The text of the offer that stands. A later one replaces an earlier one only as a change of mind."""
+    if not any(offer.stands_alone for offer in offers):
+        meant = {offer.text for offer in offers if not _NOT_THIS_MOVE.search(offer.lead)}
+        if len(meant) != 1:
+            raise Unreadable("it has no DECISION line with exactly one action")
+        return meant.pop()
+
+    standing, move, reasoned = "", None, False
+    for offer in offers:
+        offered = _gist(offer.text)
+        reasoned = reasoned or bool(move and _REASON.search(offer.since))
+        if move is None or offered == move:
+            if offer.stands_alone:
+                standing, move = offer.text, offered
+        elif not offer.stands_alone:
+            if _ABOUT_A_MOVE.search(offer.text) and _may_replace(offer, reasoned):
+                raise Unreadable("it gives more than one decision")
+        elif offered is None and len(offer.text.split()) > 4 and not _ABOUT_A_MOVE.search(offer.text):
+            continue  # a heading over prose
+        elif offered and _changes_its_mind(offer):
+            standing, move = offer.text, offered
+        else:
+            raise Unreadable("it gives more than one decision")
+    return standing
+
+
+def _may_replace(mention: _Offer, reasoned: bool) -> bool:
+    if _NOT_THIS_MOVE.search(mention.lead):
+        return False
+    return not reasoned or bool(_REVISING.search(mention.lead))
+
+
+def _changes_its_mind(offer: _Offer) -> bool:
+    """As opposed to a list of examples, or to playing on for other seats or rounds."""
+    if _ANOTHER_TURN.search(offer.since):
+        return False
+    if _REASON.search(offer.since):
+        return bool(_REVISING.search(offer.since))
+    between = offer.since.partition("\n")[2]
+    return bool(_REVISING.search(offer.since)) or len(between.split()) > 2
+
+
+def _gist(text: str) -> Action | None:
+    try:
+        return _action(text)
+    except IllegalMove:
+        return None
+
+
+def _action(offered: str) -> Action | None:
+    """The action, if the text is one whole action and at most a remark that does not rival it."""
+    text = _REASON.split(offered[:_LONGEST_ACTION])[0].strip()
+    match = _ACTION.match(text)
+    if not match:
+        return None
+    remark = text[match.end() :]
+    if match["slot"]:
+        remark = remark.replace(f"q{match['slot']}", "it")
+    if not _REMARK.match(remark) or _RIVAL.search(remark):
+        return None
     if match["pass"]:
         return Pass()
     if match["slot"]:
-        return Verify(match["slot"].replace(" ", "").upper())
+        return Verify(f"Q{match['slot']}")
     chosen = sorted(re.findall(r"(Q\d) ?[-:]? ?([A-Z])", match["capsules"].upper()))
     if tuple(slot for slot, _ in chosen) != SLOTS:
         raise IllegalMove("a password needs one capsule for each of the four slots")
     return Volunteer(tuple(opener for _, opener in chosen))
 
 
-_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d++)(?:\.\d++)?+(?![\w])")
 _BOXED = re.compile(r"\\boxed\{(?:\\text\{)?([^{}]{1,40})\}")
-_STATED = re.compile(r"\b(?:answer|result)(?: is:?| ?[:=])")
-_EQUALS = re.compile(r"=|\bis\b|\bequals\b")
-_HEDGE = re.compile(r"\b(?:not|cannot|can't|isn't|unable|sorry|or)\b")
+_NUMBER_MARKUP = re.compile(r"[*_`\"$#{}\[\]\u200b\ufeff]")
+_WHOLE = r"(-?(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30}))(?:\.00?)?"
+_ALONE = re.compile(rf"(?:= )?{_WHOLE} ?[.!]?")
+_STATED = re.compile(rf"\b(?:answer|result)(?: is ?:?| ?[:=]) ?{_WHOLE}(?= ?[.!](?: |$)|$)")
+_SUM = re.compile(rf"(?:[-+×x÷/·=(),\d ]|\\times|\\div|\\cdot)+(?:=| is| equals) ?{_WHOLE} ?[.!]?")
+_DOUBT = re.compile(r"\b(?:not|no|cannot|unable|sorry|or|if|maybe|wait|wrong|incorrect|actually)\b|n't")
 
 
 def read_integer(reply: str) -> int:
-    """The one integer that a reply gives as its result."""
-    text = _plain(reply).replace("{,}", ",")
-    boxed = _BOXED.findall(text)
-    lines = [line for line in re.sub(r"[*_`\"$]", "", text).splitlines() if _NUMBER.search(line)]
-    stated = [_STATED.split(line)[-1] for line in lines if _STATED.search(line)]
-    bare = [line for line in lines[:1] + lines[-1:] if _NUMBER.fullmatch(line.strip(" ."))]
-    if len({line.strip(" .") for line in bare}) > 1:
-        raise Unreadable("it gives more than one number")
-    offer = (boxed or stated or bare or lines or [""])[-1]
-    numbers = set(_NUMBER.findall(_EQUALS.split(offer)[-1]))
-    if len(numbers) != 1 or _HEDGE.search(offer):
-        raise Unreadable("it does not give exactly one number as the result")
-    whole, _, fraction = numbers.pop().replace(",", "").partition(".")
-    if fraction.strip("0") or len(whole) > 30:
-        raise Unreadable("its result is not a whole number")
-    return int(whole)
+    """A whole number that stands alone on a line, is boxed, is called the answer, or ends a reply of one sum.
+
+    All such numbers must agree, and no other number and no doubt may follow the last of them.
+    """
+    text = _BOXED.sub(r"\n\1\n", _plain(reply).replace("{,}", ","))
+    text = _NUMBER_MARKUP.sub(" ", _LATEX.sub(" ", text)).lower()
+    lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
+    found: set[int] = set()
+    doubted = False
+    for line in lines:
+        whole_line = _ALONE.fullmatch(line) or (_SUM.fullmatch(line) if len(lines) == 1 else None)
+        given = [whole_line] if whole_line else list(_STATED.finditer(line))
+        found.update(int(each[1].replace(",", "")) for each in given)
+        if given:
+            doubted = False
+        after = line[given[-1].end() :] if given else line
+        doubted = doubted or bool(_DOUBT.search(line) or re.search(r"\d", after))
+    if len(found) != 1 or doubted:
+        raise Unreadable("it does not give one whole number, and nothing else, as the answer")
+    return found.pop()
