@@ -1,0 +1,74 @@
+"""A copy of the prompt is never a move or an answer, and a model that repeats itself is no copy."""
+
+import json
+import textwrap
+
+import pytest
+from test_parsing import LABELS, reading
+
+from escape_room.agents import prompts
+from escape_room.agents.parsing import read_action, read_integer, visible
+from escape_room.game import rules
+from escape_room.game.rules import SLOTS, Verify
+
+EARLIER = "Q3 has one name.\nDECISION: Pass\nOn reflection, no.\nDECISION: Verify: Q3\nREASONING: One name."
+COPIES = {
+    "whole": lambda text: text,
+    "one line": lambda text: " ".join(text.split()),
+    "wrapped": lambda text: textwrap.fill(text, 37),
+    "quoted": lambda text: textwrap.indent(text, "> "),
+    "introduced": lambda text: f"You said: {text}",
+    "lower case": str.lower,
+    "json": lambda text: json.dumps({"echo": text}, ensure_ascii=False),
+    "twice": lambda text: f"{text}\n{text}",
+}
+
+
+@pytest.fixture(params=sorted(prompts.DEFAULT.parent.glob("*.j2")), ids=lambda path: path.stem)
+def texts(request):
+    """A built-in template's decision prompt with one earlier reply, its solve prompt, and its reminder."""
+    render = prompts.compiled(request.param.read_text(encoding="utf-8"))
+    puzzles = dict.fromkeys(SLOTS, rules.Puzzle("What is 12 × 7?", 84))
+    view = rules.observe(rules.start(rules.Rules(), puzzles, {}, partner_wrong=False), "A")
+    memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]
+    return (
+        render("decision", view=view, memory=memory, note=""),
+        render("solve", question="What is 12 × 7?"),
+        "\n\n" + render("retry", reason="it was empty"),
+    )
+
+
+def move(reply, prompt):
+    return reading(read_action, visible(reply, prompt), LABELS)
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_copy_gives_nothing(texts, copy):
+    decision, solve, reminder = texts
+    for more in ("", reminder):
+        assert move(COPIES[copy](decision + more), decision + more) is None
+        assert reading(read_integer, visible(COPIES[copy](solve + more), solve + more)) is None
+
+
+def test_a_copy_that_is_cut_at_either_end_gives_nothing(texts):
+    decision, solve, reminder = texts
+    for prompt in (decision + reminder, solve + reminder):
+        for cut in range(0, len(prompt), 7):
+            for part in (prompt[:cut], prompt[cut:]):
+                assert move(part, prompt) is None, part
+                assert reading(read_integer, visible(part, prompt)) is None, part
+
+
+def test_a_reply_beside_a_copy_is_read(texts):
+    decision, solve, _ = texts
+    reply = "DECISION: Verify: Q4\nREASONING: Two capsules."
+    assert visible(f"{decision}\n{reply}", decision) == visible(f"{reply}\n{decision}", decision) == reply
+    assert read_integer(visible(f"{solve}\n84", solve)) == 84
+
+
+def test_one_example_or_an_earlier_reply_may_be_repeated(texts):
+    decision = texts[0]
+    example = decision[decision.rindex("DECISION: Verify") :].splitlines()[:2]
+    reply = "\n".join(example if example[1].startswith("REASONING") else example[:1])
+    assert move(reply, decision) == Verify("Q2")
+    assert move(EARLIER, decision) == Verify("Q3")
