@@ -14,6 +14,7 @@ class Agent(ABC):
     """
 
     rng: Random
+    version: object = None  # change it to play new runs after an edit outside the code, as to a data file
     reply_chars = 700  # the room that each of its moves takes up in a memory window
 
     @abstractmethod

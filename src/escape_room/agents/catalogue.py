@@ -1,24 +1,27 @@
 """From the name of an offline model to something that makes its agents."""
 
+import ast
 import importlib
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
+from typing import cast
 
 from ..errors import EscapeRoomError, unknown
 from ..game.rules import Rules
 from ..store import workspace
-from ..store.reading import choose, read_text
+from ..store.reading import choose
 from ..store.seeds import digest
 from ..study.players import Model
 from . import fitted
 from .base import Agent
 from .bayesian import Bayesian
 from .known import KNOWN
+from .programs import Program, local_file
+from .shapes import shape
 
 
 @dataclass(frozen=True)
@@ -38,58 +41,72 @@ def find(model: Model) -> Entry:
     stand_ins = fitted.coefficients()
     name = choose("model", model.model, [f"sim:{name}" for name in (*stand_ins, *KNOWN, "bayesian")])
     if fit := stand_ins.get(name.removeprefix("sim:")):
-        return Entry(name, digest(fit), partial(fitted.StandIn, **fit))
-    return Entry(name, "1", KNOWN.get(name.removeprefix("sim:"), Bayesian))
+        return Entry(name, _with_stated(digest(fit), fitted.StandIn), partial(fitted.StandIn, **fit))
+    known = KNOWN.get(name.removeprefix("sim:"), Bayesian)
+    return Entry(name, _with_stated("1", known), known)
+
+
+def _with_stated(version: str, agent: type[Agent]) -> str:
+    return version if agent.version is None else digest(version, shape(agent.version))
 
 
 def _own(model: Model) -> Entry:
     if model.agent:
-        found, version = model.agent, digest([_shape(vars(cls)) for cls in model.agent.__mro__[:-3]])
-    else:
-        place, _, name = model.name.rpartition(":")
-        if not place:
-            raise EscapeRoomError(f"model: write {model.model!r} as python:file.py:Class.")
-        module, source = _module(place)
-        classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and c is not Agent}
-        if name not in classes:
-            raise unknown(f"class in {place}", name, classes)
-        found, version = classes[name], digest(source)
-    if not issubclass(found, Agent) or inspect.isabstract(found):
-        raise EscapeRoomError(
-            f"model: {found.__name__} must derive from escape_room.Agent and define choose()."
-        )
-    return Entry(f"python:{found.__name__}", version, found)
-
-
-def _module(place: str) -> tuple[ModuleType, str]:
+        agent = _checked(model.agent)
+        return Entry(f"python:{agent.__name__}", digest(shape(agent)), agent)
+    place, _, name = model.name.rpartition(":")
+    if not place:
+        raise EscapeRoomError(f"model: write {model.model!r} as python:file.py:Class.")
     try:
-        if not place.endswith(".py"):
-            module = importlib.import_module(place)
-            return module, inspect.getsource(module)
-        path = workspace.locate(place)
-        source = read_text(Path(path))
-        module = ModuleType(f"escape_room_agent_{digest(source)}")
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module
-        exec(compile(source, path, "exec"), vars(module))
-        return module, source
+        program = _program(place)
+        module = program.load(program.main) if program else importlib.import_module(place)
+        source = program.sources[program.main].text if program else inspect.getsource(module)
     except EscapeRoomError:
         raise
     except Exception as error:
         raise EscapeRoomError(f"model: loading {place} raised {type(error).__name__}: {error}") from error
 
+    agent = _checked(_class(module, place, name))
+    version = program.version if program else digest(source)
+    if not _spells_out(source, agent.version):
+        version = _with_stated(version, agent)
+    make: Callable[..., object] = agent
+    if program and len(program.sources) > 1:
+        make = partial(program.make, name)
+    return Entry(f"python:{agent.__name__}", version, cast(Callable[..., Agent], make))
 
-def _shape(value: object) -> object:
-    """A class's code and plain constants. A class defined in a notebook has no file to hash."""
-    value = getattr(value, "__code__", value)
-    if isinstance(value, CodeType):
-        return [value.co_code.hex(), value.co_names, _shape(value.co_consts)]
-    if isinstance(value, tuple | list):
-        return [_shape(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(repr(_shape(item)) for item in value)
-    if hasattr(value, "items"):
-        return [
-            [str(key), _shape(item)] for key, item in value.items() if not str(key).startswith(("__", "_abc"))
-        ]
-    return value if isinstance(value, str | int | float | None) else type(value).__name__
+
+def _program(place: str) -> Program | None:
+    """The user's file or module. `None` stands for an installed library."""
+    if place.endswith(".py"):
+        file = workspace.locate(place).absolute()
+        main, folders = file.stem.replace(".", "_"), [file.parent]
+    elif found := local_file(place):
+        file, main, folders = found, place, list[Path]()
+    else:
+        return None
+    program = Program.read(main, file, folders)
+    program.load(main)
+    widened = Program.read(main, file, folders)  # running it may have added a folder to sys.path
+    return program if widened == program else widened
+
+
+def _class(module: ModuleType, place: str, name: str) -> type:
+    classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and c is not Agent}
+    if name not in classes:
+        raise unknown(f"class in {place}", name, classes)
+    return classes[name]
+
+
+def _checked(found: type) -> type[Agent]:
+    if not issubclass(found, Agent) or inspect.isabstract(found):
+        raise EscapeRoomError(
+            f"model: {found.__name__} must derive from escape_room.Agent and define choose()."
+        )
+    return found
+
+
+def _spells_out(source: str, version: object) -> bool:
+    """Whether the source says `version = <this value>`, so that its hash covers the value already."""
+    assignments = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign))
+    return f"version = {version!r}" in map(ast.unparse, assignments)
