@@ -44,7 +44,7 @@ def test_env_files(home, encoding):
     ["question,answer\n2 × 3,6\n1 - 2,-1\n", "My sums\n\n Answer ; QUESTION\n6; 2 × 3\n;\n\n-1 ;1 - 2"],
 )
 def test_puzzle_files(home, encoding, text):
-    found = puzzle_files.read_csv(saved(home / "p.csv", text, encoding))
+    found = puzzle_files.read(saved(home / "p.csv", text, encoding))
     assert [(puzzle.text, puzzle.answer) for puzzle in found] == [("1 - 2", -1), ("2 × 3", 6)]
 
 
@@ -53,7 +53,7 @@ def test_puzzle_files(home, encoding, text):
 )
 def test_a_doubtful_puzzle_is_refused_with_its_line(home, line, cause):
     with pytest.raises(er.EscapeRoomError, match=f"line 3: .*{cause}"):
-        puzzle_files.read_csv(saved(home / "p.csv", f"question,answer\n3 + 4,7\n{line}", "utf-8"))
+        puzzle_files.read(saved(home / "p.csv", f"question,answer\n3 + 4,7\n{line}", "utf-8"))
 
 
 def test_a_name_with_decomposed_accents(home):

@@ -9,11 +9,11 @@ from ..agents.parsing import Unreadable, read_action, read_integer
 from ..game.memory import END_ENTRIES, ENTRY_OVERHEAD, START_ENTRIES, Memory
 from ..game.rules import SEATS, SLOT_OF, Action, Answer, IllegalMove, Pass, Puzzle, Rules, State, Verify
 from ..store.games import Flag, Game, Move, Round, Solved
-from ..store.reading import decode
+from ..store.reading import MEGABYTE, decode, parse
 from ..store.records import Header, Json, Labels, Occupant, Source
 from ..store.seeds import digest
 from ..study.description import SCHEDULES
-from .sources import SETTINGS, Files
+from .sources import LARGEST_FILE, SETTINGS, Files
 
 RULES = Rules()
 
@@ -28,7 +28,7 @@ def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
         raise Unusable(f"{SETTINGS} is missing")
     name = SETTINGS
     try:
-        settings = json.loads(decode(files[name]))
+        settings = _load(files, name)
         labels, design = _describe(settings)
         names = sorted(files.keys() - {SETTINGS})
         if len(names) != design["games"]:
@@ -36,13 +36,11 @@ def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
         games, times = [], []
         windows: dict[str, list[tuple[int, int]]] = {seat: [] for seat in RULES.tested}
         for number, name in enumerate(names, start=1):
-            log = json.loads(decode(files[name]))
+            log = _load(files, name)
             if labels.anchor:
                 windows = {seat: [] for seat in windows}
             games.append(_replay(log, number, number in design["wrong"], windows))
             times.append(log["start_time"])
-    except (json.JSONDecodeError, UnicodeError):
-        raise Unusable(f"{name} is cut off or is not JSON") from None
     except (IllegalMove, Unreadable) as error:
         raise Unusable(f"{name} is impossible: {error}") from None
     except (LookupError, TypeError, AttributeError) as error:
@@ -54,6 +52,17 @@ def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
     ]
     run = digest(labels.seats, labels.anchor, times, content)
     return Header(**vars(labels), run=run, design=design, origin=origin, started=times[0]), games
+
+
+def _load(files: Files, name: str) -> Any:
+    if len(files[name]) > LARGEST_FILE:
+        raise Unusable(f"{name} is larger than the limit of {LARGEST_FILE // MEGABYTE} MB")
+    try:
+        return parse(decode(files[name]), json.loads)
+    except (json.JSONDecodeError, UnicodeError):
+        raise Unusable(f"{name} is cut off or is not JSON") from None
+    except ValueError as error:
+        raise Unusable(f"{name} cannot be read: {error}") from None
 
 
 def _played(game: Json) -> list[object]:

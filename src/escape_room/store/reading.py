@@ -1,9 +1,11 @@
 """Text as people save and type it."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -11,14 +13,24 @@ from ..errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+MOST_CHAOS = (
+    0.5  # on charset-normalizer's scale. Sums in Windows-1252 stay below it, and Cyrillic read so does not
+)
+DEEPEST = 100
+MOST_BRACKETS = 1_000_000
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DOTTED_KEY = re.compile(rf"(?:^|[{{,])[ \t]*+\[{{0,2}}(?:[ \t]*+{_KEY}[ \t]*+\.){{{DEEPEST}}}", re.MULTILINE)
 
 
 def decode(data: bytes) -> str:
     """Text with plain line endings and spaces. Short files cannot tell more code pages apart than these."""
-    found = from_bytes(data, cp_isolation=ENCODINGS, threshold=0.5).best()
-    if found is None:
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # Valid UTF-8 is no accident, however odd its text. Only UTF-16 passes for it, with its zero bytes.
+    certain = [each for each in readings if each.encoding in ("ascii", "utf_8") and b"\0" not in data]
+    likely = certain or [each for each in readings if each.bom or each.chaos < MOST_CHAOS]
+    if not likely:
         raise UnicodeError("neither Unicode nor Windows-1252")
-    text = unicodedata.normalize("NFC", str(found).lstrip("\ufeff").rstrip("\x1a"))
+    text = unicodedata.normalize("NFC", str(likely[0]).lstrip("\ufeff").rstrip("\x1a"))
     return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " ")
 
 
@@ -35,6 +47,26 @@ def read_text(path: Path, limit: int = MEGABYTE) -> str:
         raise EscapeRoomError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
         ) from None
+
+
+def parse(text: str, loads: Callable[[str], Any]) -> Any:
+    """JSON or TOML. A text that would exhaust the stack or the memory raises `ValueError`, as a malformed one does."""
+    too_deep = ValueError(f"it is nested more deeply than the limit of {DEEPEST} levels")
+    if text.count("[") + text.count("{") > MOST_BRACKETS:
+        raise ValueError(f"it has more than the limit of {MOST_BRACKETS:,} lists and tables")
+    if _DOTTED_KEY.search(text):  # TOML's a.b.c, whose cost is the square of its length
+        raise too_deep
+    try:
+        parsed = loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level = [parsed]
+    for _ in range(DEEPEST + 1):
+        level = [each for each in level if isinstance(each, dict | list)]
+        if not level:
+            return parsed
+        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    raise too_deep
 
 
 def squash(name: object) -> str:

@@ -1,14 +1,16 @@
 """Find a study by its name or its file, and keep its description beside its tables."""
 
 import json
+import os
+import reprlib
 import tomllib
+from numbers import Integral
 from pathlib import Path
 
 from ..errors import EscapeRoomError, unknown
 from ..store import workspace
-from ..store.reading import read_text, squash
+from ..store.reading import parse, read_text, squash
 from .description import PUBLISHED, Study
-from .players import Model
 
 SAVED = "study.json"
 StudyLike = str | Path | Study
@@ -22,7 +24,7 @@ def find(study: StudyLike) -> Study | Path:
     """A study to play, or a folder of journals that can only be read, such as imported logs."""
     if isinstance(study, Study):
         return study
-    name = str(study).strip()
+    name = _name(study)
     path = workspace.locate(name)
     if path.is_file() or path.suffix.lower() == ".toml":
         return _read(path)
@@ -35,7 +37,7 @@ def find(study: StudyLike) -> Study | Path:
         (known for known in (name, *stored) if known in stored and known.lower() == name.lower()), name
     )
     if name in stored and (workspace.processed(name) / SAVED).is_file():
-        return Study(**json.loads(read_text(workspace.processed(name) / SAVED)))
+        return _saved(workspace.processed(name) / SAVED)
     if name in stored and any(stored[name].glob("*.jsonl")):
         return stored[name]
     if name.lower() == PUBLISHED:
@@ -60,29 +62,38 @@ def save(study: Study) -> None:
         workspace.write(path, study.model_dump_json(indent=1))
 
 
+def _name(study: object) -> str:
+    """A year such as 2026 arrives as a number from a notebook's parameters, and is a name all the same."""
+    if isinstance(study, str | os.PathLike | Integral) and not isinstance(study, bool):
+        name = str(study).strip()
+        if 0 < len(name) < 4096 and all(
+            len(part.encode(errors="replace")) < 256 for part in Path(name).parts
+        ):
+            return name
+    plain = study is None or isinstance(study, str | int | float)
+    given = reprlib.repr(study) if plain else f"a {type(study).__name__}"
+    raise EscapeRoomError(
+        f"study: {given} does not name a study. Give a name in quotes, such as 'simulated', "
+        "the path of a study file, or an escape_room.Study."
+    )
+
+
+def _saved(path: Path) -> Study:
+    text = read_text(path)
+    try:
+        return Study(**parse(text, json.loads))
+    except (ValueError, TypeError, EscapeRoomError) as error:
+        raise EscapeRoomError(
+            f"{path} is damaged ({error}). Run the study from its own file again."
+        ) from None
+
+
 def _read(path: Path) -> Study:
     text = read_text(path)
     try:
-        table = tomllib.loads(text)
+        table = parse(text, tomllib.loads)
         if not any(squash(key) == "name" for key in table):
             table["name"] = workspace.slug(path.stem)
-        return _beside(Study(**table), path.resolve().parent)
-    except (tomllib.TOMLDecodeError, EscapeRoomError) as error:
+        return Study(**table).beside(path.resolve().parent)
+    except (ValueError, EscapeRoomError) as error:
         raise EscapeRoomError(f"{path}: {error}") from None
-
-
-def _beside(study: Study, folder: Path) -> Study:
-    """Paths in a study file are relative to that file."""
-
-    def place(model: Model) -> Model:
-        file, _, name = model.name.rpartition(":")
-        in_a_file = model.provider == "python" and file.endswith(".py")
-        return model.changed(model=f"python:{folder / file}:{name}") if in_a_file else model
-
-    return study.changed(
-        models=[place(model) for model in study.models],
-        teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in study.teams],
-        include=[str(folder / name) if (folder / name).is_file() else name for name in study.include],
-        puzzles=study.puzzles and folder / study.puzzles.expanduser(),
-        prompt=study.prompt and folder / study.prompt.expanduser(),
-    )

@@ -1,66 +1,194 @@
-"""The user's own puzzles."""
+"""The user's own puzzles, from CSV, JSON or JSON Lines."""
 
 import csv
 import io
+import json
 import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import EscapeRoomError
 from ..game.rules import Puzzle
-from ..store.reading import MEGABYTE, read_text, squash
+from ..store.reading import MEGABYTE, parse, read_text, squash
 
+LARGEST = 20 * MEGABYTE
 _QUESTION = {"question", "questions", "puzzle", "puzzles", "problem", "prompt", "text"}
 _ANSWER = {"answer", "answers", "solution", "result"}
+_STORY = {"body", "story"}
+_BOOKKEEPING = {"id", "type", "equation", "questionconcat"}  # SVAMP's
+# A whole object on the first line, with more below it; or, if that line is damaged, on the second.
+_JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*+(?:\n|$))")
+_MOST_FAULTS = 10_000
+_EXPLAINED = 20  # bad rows. The others are named by their place alone
 
 
-def read_csv(path: Path) -> tuple[Puzzle, ...]:
+@dataclass(frozen=True, slots=True)
+class _Row:
+    place: str
+    names: tuple[str, ...] = ()
+    cells: Sequence[str] = ()
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Positions in a row."""
+
+    question: int
+    answer: int
+    story: list[int]
+
+
+def read(path: Path) -> tuple[Puzzle, ...]:
     """The puzzles under a `question` and an `answer` heading, in an order that ignores the file's."""
-    rows, question, answer = _table(path)
+    text = read_text(path, limit=LARGEST)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+\[?\s*+\{\s*"', text)
     found: dict[str, int] = {}
-    for line, row in rows:
-        text, value = (row[i].strip() if i < len(row) else "" for i in (question, answer))
-        if not any(cell.strip() for cell in row) or (squash(text) in _QUESTION and squash(value) in _ANSWER):
-            continue
-        where = f"puzzles: {path}, line {line}"
-        if not text:
-            raise EscapeRoomError(f"{where}: the question is empty.")
-        if squash(text).rstrip(":") in ("total", "sum", "grandtotal"):
-            raise EscapeRoomError(f"{where}: {text!r} looks like a spreadsheet's total. Remove that row.")
-        number = _whole_number(value, where)
-        if found.setdefault(" ".join(text.split()), number) != number:
-            raise EscapeRoomError(f"{where}: {text!r} appears earlier with another answer.")
+    faults: list[tuple[str, str]] = []
+    unused: set[str] = set()
+    try:
+        for row in _json_rows(text) if is_json else _csv_rows(text):
+            try:
+                question, answer = _puzzle(row, unused)
+                if found.setdefault(question, answer) != answer:
+                    raise ValueError(f"{question[:80]!r} appears earlier with another answer")
+            except ValueError as fault:
+                faults.append((row.place, str(fault)))
+                if len(faults) == _MOST_FAULTS:
+                    break
+    except ValueError as error:
+        raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
+    if faults:
+        raise EscapeRoomError(_report(path, faults))
     if not found:
-        raise EscapeRoomError(f"puzzles: {path} has no rows under its header.")
+        raise EscapeRoomError(f"puzzles: {path} has no rows.")
+    if unused:
+        warnings.warn(
+            f"puzzles: {path}: the seats are not shown {', '.join(map(repr, sorted(unused)))}. "
+            "If a column is part of the puzzle, name it `body`, and it goes before the question.",
+            stacklevel=1,
+        )
     return tuple(Puzzle(*item) for item in sorted(found.items()))
 
 
-def _table(path: Path) -> tuple[list[tuple[int, list[str]]], int, int]:
+read_csv = read
+
+
+def _report(path: Path, faults: list[tuple[str, str]]) -> str:
+    lines = [f"{place}: {fault}." for place, fault in faults[:_EXPLAINED]]
+    if len(faults) == 1:
+        return f"puzzles: {path}, {lines[0]}"
+    if others := faults[_EXPLAINED:]:
+        lines.append(f"Also: {', '.join(place for place, _ in others)}.")
+    if len(faults) == _MOST_FAULTS:
+        lines.append("The rest of the file was not read.")
+    return "\n  ".join([f"puzzles: {path} has {len(faults):,} bad rows.", *lines])
+
+
+@lru_cache
+def _columns(names: tuple[str, ...]) -> _Columns | None:
+    """The documented names win. Failing those, the first column with a name of the same meaning does."""
+    plain = [squash(name) for name in names]
+
+    def find(documented: str, others: set[str]) -> int | None:
+        ranked = ({documented}, {f"{documented}s"}, others)
+        return next((i for wanted in ranked for i, name in enumerate(plain) if name in wanted), None)
+
+    question, answer = find("question", _QUESTION), find("answer", _ANSWER)
+    if question is None or answer is None:
+        return None
+    return _Columns(question, answer, [i for i, name in enumerate(plain) if name in _STORY])
+
+
+def _puzzle(row: _Row, unused: set[str]) -> tuple[str, int]:
+    """The row's question and answer. The names of its other columns that hold text are added to `unused`."""
+    if row.fault:
+        raise ValueError(row.fault)
+    columns = _columns(row.names)
+    if columns is None:
+        raise ValueError(
+            f"it needs a `question` and an `answer`, but has {', '.join(row.names)[:200] or 'nothing'}"
+        )
+    question = row.cells[columns.question]
+    if not question:
+        raise ValueError("the question is empty")
+    if squash(question).rstrip(":") in ("total", "sum", "grandtotal"):
+        raise ValueError(f"{question!r} looks like a spreadsheet's total. Remove that row")
+    for index, (name, cell) in enumerate(zip(row.names, row.cells, strict=True)):
+        used = index in (columns.question, columns.answer, *columns.story)
+        could_matter = re.search(r"[^\W\d]| ", cell) or (cell and squash(name) in _QUESTION | _ANSWER)
+        if could_matter and not used and squash(name) not in _BOOKKEEPING:
+            unused.add(name or f"column {index + 1}")
+    parts = [*(row.cells[index] for index in columns.story), question]
+    return " ".join(" ".join(parts).split()), _whole_number(row.cells[columns.answer])
+
+
+def _whole_number(cell: str) -> int:
+    _, marker, value = cell.rpartition("####")  # GSM8K's: the working, this marker, and the result
+    plain = re.sub(r"[\s'’]", "", value).replace("−", "-")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+", plain) and (marker or plain.count(",") > 1):
+        plain = plain.replace(",", "")
+    shown = repr(value.strip()[:80])
+    if re.fullmatch(r"[+-]?\d{1,3}[.,]\d{3}", plain):
+        raise ValueError(f"the answer {shown} is ambiguous. Write a whole number without a separator")
+    if not (match := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0*)?", plain)):
+        raise ValueError(f"the answer {shown} is not a whole number")
+    return int(match[1])
+
+
+def _csv_rows(text: str) -> Iterator[_Row]:
     """Find the delimiter under which some row is the header. Rows above that one are a title."""
-    text = read_text(path, limit=20 * MEGABYTE)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             for header in reader:
-                names = [squash(cell) for cell in header]
-                columns = [[i for i, n in enumerate(names) if n in kind] for kind in (_QUESTION, _ANSWER)]
-                if all(columns):
-                    rows = [(reader.line_num, row) for row in reader]
-                    for line, row in rows:
-                        if any(cell.strip() for cell in row[len(header) :]):
-                            raise EscapeRoomError(
-                                f"puzzles: {path}, line {line}: more cells than the header has. "
-                                f"Put quotes around text that holds {delimiter!r}."
-                            )
-                    return rows, columns[0][0], columns[1][0]
+                if columns := _columns(tuple(header)):
+                    names = tuple(name.strip() for name in header)
+                    for line in reader:
+                        cells = [cell.strip() for cell in line] + [""] * (len(names) - len(line))
+                        place = f"line {reader.line_num}"
+                        header_again = squash(cells[columns.question]) in _QUESTION and (
+                            squash(cells[columns.answer]) in _ANSWER
+                        )
+                        if any(cells[len(names) :]):
+                            fault = f"more cells than the header has. Put quotes around text that holds {delimiter!r}"
+                            yield _Row(place, fault=fault)
+                        elif any(cells) and not header_again:
+                            yield _Row(place, names, cells[: len(names)])
+                    return
         except csv.Error as error:
-            raise EscapeRoomError(f"puzzles: {path}, line {reader.line_num}: {error}.") from None
-    raise EscapeRoomError(f"puzzles: {path} needs a header row with a `question` and an `answer` column.")
+            raise ValueError(f"line {reader.line_num}: {error}") from None
+    raise ValueError("it needs a header row with a `question` and an `answer` column")
 
 
-def _whole_number(value: str, where: str) -> int:
-    plain = re.sub(r"[\s'’]", "", value).replace("−", "-")
-    if re.fullmatch(r"[+-]?\d{1,3}[.,]\d{3}", plain):
-        raise EscapeRoomError(f"{where}: the answer {value!r} is ambiguous. Write it without a separator.")
-    if not (match := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0*)?", plain)):
-        raise EscapeRoomError(f"{where}: the answer {value!r} is not a whole number.")
-    return int(match[1])
+def _json_rows(text: str) -> Iterator[_Row]:
+    """A list of objects, perhaps as the one list in an object; or an object on each line."""
+    if _JSON_LINES.match(text):
+        for number, line in enumerate(text.split("\n"), start=1):
+            try:
+                if line.strip():
+                    yield _json_row(f"line {number}", parse(line, json.loads))
+            except ValueError as error:
+                yield _Row(
+                    f"line {number}", fault=f"it cannot be read as JSON: {getattr(error, 'msg', error)}"
+                )
+        return
+    items = parse(text, json.loads)
+    if isinstance(items, dict) and not _columns(tuple(items)):
+        lists = [value for value in items.values() if isinstance(value, list)]
+        items = lists[0] if len(lists) == 1 else items
+    for number, item in enumerate(items if isinstance(items, list) else [items], start=1):
+        yield _json_row(f"item {number}", item)
+
+
+def _json_row(place: str, item: object) -> _Row:
+    if not isinstance(item, dict):
+        return _Row(place, fault="it is not an object with a `question` and an `answer`")
+    columns = _columns(tuple(item))
+    values = list(item.values())
+    if columns and any(isinstance(values[i], dict | list | bool) for i in (columns.question, *columns.story)):
+        return _Row(place, fault="its question is not text")
+    return _Row(place, tuple(item), ["" if value is None else str(value).strip() for value in values])
