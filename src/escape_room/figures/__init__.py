@@ -1,1 +1,39 @@
-"""Frame in, figure out, in one theme."""
+"""Tables in, figures out, in one theme. Each function returns a matplotlib figure that names its source.
+
+    games = results.select
+    er.figures.contrasts(er.contrast(games("smooth"), games("anchor")), "Formation")
+
+`contrasts`, `map_of_trust` and `comparison` draw what `er.contrast` and `er.compare` return. The others draw
+the standard tables. For a figure of your own in the same look, see `theme.style` and `theme.stamp`.
+"""
+
+from . import checking as checking
+from . import estimates as estimates
+from . import payoff as payoff
+from . import theme
+from . import trust_map as trust_map
+from . import validity as validity
+from .checking import anchors, formation, one_strike, schedules, speeds
+from .estimates import by_condition, priors, seats
+from .outcomes import comparison, contrasts
+from .payoff import coins, deaths, excess, scores
+from .trust_map import map_of_trust
+
+__all__ = [
+    "anchors",
+    "by_condition",
+    "coins",
+    "comparison",
+    "contrasts",
+    "deaths",
+    "excess",
+    "formation",
+    "map_of_trust",
+    "one_strike",
+    "priors",
+    "schedules",
+    "scores",
+    "seats",
+    "speeds",
+    "theme",
+]

@@ -1,154 +1,129 @@
-"""Estimates with their intervals, a row per model."""
+"""The standard tables' estimates with their intervals, a row per model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
-from . import theme
-from .theme import BLUE, GREY, RED, SERIES, themed
+from . import rows, sources, theme
+from .outcomes import contrasts
+from .rows import Look
+from .theme import GREY, INK, SERIES, themed
 
-MOST_PANELS = 6
-
-
-def rows_figure(title: str, frame: pd.DataFrame, panels: int = 1) -> tuple[Figure, list[Axes], list[str]]:
-    """Panels side by side that share one labelled row per model."""
-    names = theme.models(frame)
-    figure = theme.canvas(title, 1.1 + len(names) * (0.17 + 0.15 * theme.lines(names)))
-    axes = list(figure.subplots(1, panels, sharey=True, squeeze=False)[0])
-    axes[0].set_yticks(range(len(names)), [theme.marked(name, frame[frame.model == name]) for name in names])
-    axes[0].set_ylim(len(names) - 0.5, -0.5)
-    for ax in axes:
-        ax.tick_params(left=False)
-        ax.xaxis.set_major_locator(
-            MaxNLocator(8 if panels == 1 else 5 if panels < 5 else 3, steps=[1, 2, 5, 10])
-        )
-    return figure, axes, names
+MOST_PANELS = 12
 
 
-def blank(ax: Axes, row: int, text: str) -> None:
-    where = ax.get_yaxis_transform()
-    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    ax.text(
-        0.5,
-        row,
-        text,
-        transform=where,
-        ha="center",
-        va="center",
-        color=GREY,
-        style="italic",
-        fontsize=8,
-        bbox=box,
-    )
-
-
-def _dots(ax: Axes, names: Sequence[str], rows: pd.DataFrame, columns: Sequence[str], missing: str) -> None:
-    for index, name in enumerate(names):
-        own = rows[rows.model == name]
-        if own[columns[0]].isna().all():
-            blank(ax, index, missing if own.runs.sum() == 0 else "undefined")
-            continue
-        value, lo, hi = own[list(columns)].iloc[0]
-        colour = BLUE if own.valid.all() else RED
-        ax.plot([lo, hi], [index, index], color=colour, linewidth=1.4)
-        ax.plot(value, index, "o" if own.valid.all() else "X", color=colour, markersize=5.5, clip_on=False)
-
-
-@themed
 def effects(table: pd.DataFrame, title: str, labels: Mapping[str, str]) -> Figure:
-    """A panel per effect. `labels` says what each one's axis measures."""
-    shown = table[table.effect.isin(list(labels))]
-    figure, axes, names = rows_figure(title, shown, len(labels))
-    for ax, (effect, label) in zip(axes, labels.items(), strict=True):
-        rows = shown[(shown.effect == effect) & (shown.verdict != "not measured")]
-        ax.axvline(0, color=GREY, linewidth=0.8)
-        ax.set_xlabel(theme.wrap(label, 100 // len(labels)))
-        _dots(ax, names, rows, ["value", "jk_lo", "jk_hi"], theme.missing(table[table.runs > 0]))
-    n = theme.span(pd.concat([shown.runs, shown.against]), "runs or anchor games per side")
-    return theme.finish(figure, shown, n, "Bars: 95% jackknife intervals.")
+    """A panel per effect of `results.effects`. `labels` says what each one's axis measures."""
+    panels: dict[str, pd.DataFrame] = {}
+    for effect, label in labels.items():
+        shared = list(labels.values()).count(label) > 1
+        panels[f"{effect}: {label}" if shared else label] = table[table.effect == effect]
+    return contrasts(panels, title)
+
+
+def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
+    """A `share` per model. These are levels that were not tested, so they have no margin and no outcome."""
+    levels = table[["model"]].assign(
+        first=table.share, value=table.share, jk_lo=table.share_jk_lo, jk_hi=table.share_jk_hi
+    )
+    about = table.filter(["runs", "source", "prompt", "valid"])
+    return contrasts({label: levels.join(about).assign(outcome="", margin=0, against=0)}, title)
+
+
+def _condition_panels(
+    title: str, table: pd.DataFrame, label: str, numbers: list[str], reach: float
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
+    """A panel per condition, its rows with their `place`, and a remark. The axis holds 0, `reach` and `numbers`."""
+    conditions = theme.conditions(table)
+    count = max(1, min(len(conditions), MOST_PANELS))
+    columns = rows.columns_for(count, 5)
+    figure, axes, names = rows.by_model(title, table, count, columns)
+    shown = table[table.model.isin(names)]
+    shown = shown.assign(place=[names.index(name) for name in shown.model])
+    extent = pd.Series([0, reach, *shown[numbers].to_numpy(float).flat])
+    pad = (extent.max() - extent.min()) / 20
+    panels = []
+    for ax, condition in zip(axes, conditions, strict=False):
+        own = shown[shown.condition == condition]
+        ax.set(title=theme.wrap(condition, 72 // columns), xlabel=theme.wrap(label, 96 // columns))
+        ax.set_xlim(extent.min() - pad, extent.max() + pad)
+        ax.grid(axis="x")
+        for place, name in enumerate(names):
+            if place not in set(own.place):
+                rows.blank(ax, place, sources.missing(table, name))
+            elif own[numbers[0]][own.place == place].isna().all():
+                rows.blank(ax, place, "undefined")
+        panels.append((ax, own))
+    if not conditions:
+        theme.absent(axes[0], "no data")
+    if len(conditions) > count:
+        return figure, panels, f"The first {count} of {len(conditions)} conditions; the table holds all."
+    return figure, panels, ""
 
 
 @themed
 def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilson: bool = False) -> Figure:
-    """A panel per condition, with `column` and its interval."""
-    conditions = theme.conditions(table)
-    figure, axes, names = rows_figure(title, table, max(1, min(len(conditions), MOST_PANELS)))
-    ends = [f"{column}_{'' if wilson else 'jk_'}{end}" for end in ("lo", "hi")]
-    low, high = table[[column, *ends]].min().min(), table[[column, *ends]].max().max()
-    for ax, condition in zip(axes, conditions, strict=False):
-        low, high = (0, 1) if wilson or np.isnan(low) else (min(0, low), max(high, 0.1))
-        ax.set(
-            title=theme.wrap(condition, 72 // len(axes)),
-            xlim=(low - (high - low) / 20, high + (high - low) / 20),
-        )
-        ax.grid(axis="x", color="#E8E8E8")
-        _dots(ax, names, table[table.condition == condition], [column, *ends], theme.missing(table))
-    if not conditions:
-        theme.absent(axes[0], table)
-    remark = f"Across: {label}. Bars: 95% {'Wilson' if wilson else 'jackknife'} intervals."
-    if len(conditions) > MOST_PANELS:
-        remark += f" The first {MOST_PANELS} of {len(conditions)} conditions; the table holds all."
-    return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark)
+    """A panel per condition, with `column` of a cell-level table and its jackknife interval.
 
-
-@themed
-def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
-    figure, (ax,), names = rows_figure(title, table)
-    ax.set(xlim=(0, 1.02), xlabel=label)
-    ax.grid(axis="x", color="#E8E8E8")
-    _dots(ax, names, table, ["share", "share_jk_lo", "share_jk_hi"], "no such move")
-    return theme.finish(
-        figure, table, theme.span(table.runs, "runs per model"), "Bars: 95% jackknife intervals."
-    )
-
-
-@themed
-def priors(table: pd.DataFrame) -> Figure:
-    figure, (ax,), names = rows_figure("Regret under other priors", table)
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.set_xlabel("coins per seat and game below the Bayesian team, over all games with memory")
-    legend = []
-    for (prior, rows), colour, marker in zip(
-        table.groupby("prior", sort=False), SERIES, "<v^osD", strict=False
-    ):
-        rows = rows[rows.model.isin(names)]
-        ax.plot(rows.regret, rows.model.cat.codes, marker, color=colour, markersize=5.5, alpha=0.9)
-        legend.append(Line2D([], [], color=colour, marker=marker, linestyle="", label=str(prior)))
-    for index, name in enumerate(names):
-        if name not in set(table.model):
-            blank(ax, index, theme.missing(table))
-    return theme.finish(
-        figure, table, theme.span(table.runs, "runs per model"), "Beta(wrong, right).", legend
-    )
+    `wilson` is for a table from `er.rates`. A column `smooth_rate` is marked beside the rate, as its baseline.
+    """
+    lo, hi = (f"{column}_{end}" if wilson else f"{column}_jk_{end}" for end in ("lo", "hi"))
+    figure, panels, remark = _condition_panels(title, table, label, [column, lo, hi], 1 if wilson else 0.1)
+    baseline: Look = {"color": INK, "marker": "|", "markersize": 11, "markeredgewidth": 1.6}
+    legend: list[Artist] = []
+    for ax, own in panels:
+        for row in own.to_dict("records"):
+            look = rows.PLAIN if row["valid"] else rows.NOT_VALID
+            rows.dot(ax, row["place"], row[column], row[lo], row[hi], look)
+    if column == "rate" and "smooth_rate" in table:
+        for ax, own in panels:
+            ax.plot(own.smooth_rate, own.place, linestyle="", **baseline)
+        legend = [
+            theme.key("after the failures", **rows.PLAIN),
+            theme.key("in smooth, with no failure, on the same games", **baseline),
+        ]
+    remark = f"Bars: 95% {'Wilson' if wilson else 'jackknife'} intervals. {remark}"
+    return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark, legend)
 
 
 @themed
 def seats(table: pd.DataFrame) -> Figure:
-    """Who in a team does the checking."""
-    conditions = theme.conditions(table)[:MOST_PANELS]
-    figure, axes, names = rows_figure("Checks per game, seat by seat", table, max(1, len(conditions)))
-    shown = table[table.model.isin(names)]
-    place = shown.groupby(["model", "condition"]).cumcount()
-    for ax, condition in zip(axes, conditions, strict=False):
-        for index in set(range(len(names))) - set(shown.model[shown.condition == condition].cat.codes):
-            blank(ax, index, theme.missing(table))
+    """Who in a team does the checking, from `results.seats`."""
+    numbers = ["volume", "volume_jk_lo", "volume_jk_hi"]
+    figure, panels, remark = _condition_panels("Checks, seat by seat", table, "checks per game", numbers, 1)
+    looks: dict[str, Look] = {
+        f"{order} tested seat": {"color": colour, "marker": marker, "markersize": 4}
+        for order, colour, marker in zip(("first", "second", "third"), SERIES[::2], "os^", strict=False)
+    }
+    for ax, own in panels:
+        for _, team in own.groupby("place"):
+            for row, look, shift in zip(
+                team.to_dict("records"), looks.values(), (-0.26, 0, 0.26), strict=False
+            ):
+                rows.dot(
+                    ax, row["place"] + shift, row["volume"], row["volume_jk_lo"], row["volume_jk_hi"], look
+                )
+    legend = [theme.key(label, **look) for label, look in looks.items()]
+    remark = f"Bars: 95% jackknife intervals. {remark}"
+    return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark, legend)
+
+
+@themed
+def priors(table: pd.DataFrame) -> Figure:
+    """Each model's regret under several priors of the Bayesian team."""
+    figure, (ax,), names = rows.by_model("Regret under other priors", table)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.set_xlabel("coins per seat and game below the Bayesian team, over all games with memory")
     legend = []
-    for index, (colour, marker) in enumerate(zip(SERIES[::2], "os^", strict=False)):
-        label = ("first", "second", "third")[index] + " tested seat"
-        legend.append(Line2D([], [], color=colour, marker=marker, linestyle="", label=label))
-        for ax, condition in zip(axes, conditions, strict=False):
-            rows = shown[(shown.condition == condition) & (place == index)]
-            heights = rows.model.cat.codes + 0.24 * (index - 1)
-            ax.hlines(heights, rows.volume_jk_lo, rows.volume_jk_hi, color=colour, linewidth=1)
-            ax.plot(rows.volume, heights, marker, color=colour, markersize=4, clip_on=False)
-            ax.set(
-                title=theme.wrap(condition, 72 // len(axes)), xlim=(0, 1.2 * max([1, *shown.volume.dropna()]))
-            )
-    return theme.finish(
-        figure, table, theme.span(table.runs, "runs per cell"), "Bars: 95% jackknife intervals.", legend
-    )
+    by_prior = table[table.model.isin(names)].groupby("prior", sort=False)
+    for (prior, own), colour, marker in zip(by_prior, SERIES, "<v^osD", strict=False):
+        places = [names.index(name) for name in own.model]
+        legend += ax.plot(own.regret, places, marker, color=colour, markersize=5.5, alpha=0.9, label=prior)
+    for place, name in enumerate(names):
+        if name not in set(table.model):
+            rows.blank(ax, place, sources.missing(table, name))
+    remark = "Beta(a, b) starts as if the partner had been wrong a times and right b times."
+    return theme.finish(figure, table, theme.span(table.runs, "runs per model"), remark, legend)

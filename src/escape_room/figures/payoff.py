@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from . import theme
-from .estimates import blank, rows_figure
-from .theme import BLUE, INK, RED, YELLOW, themed
+from . import sources, theme
+from .rows import blank, by_model, label_rows
+from .theme import BLUE, GREY, INK, RED, YELLOW, themed
 
 LOSSES = {
     "score": ("banked", "#D9D9D9"),
@@ -24,42 +23,44 @@ Parts = Mapping[str, tuple[str, str]]
 
 @themed
 def scores(table: pd.DataFrame, column: str = "score") -> Figure:
-    """Turned so that any number of models fits: a row per model, a column per scenario."""
+    """Coins banked, from `results.scores`: a row per model and a column per scenario, on one colour scale."""
+    import seaborn as sns
+
     conditions = theme.conditions(table)
-    figure, (ax,), names = rows_figure(
-        "Coins banked per seat and game, coloured by rank within each scenario", table
-    )
+    figure, (ax,), names = by_model("Coins banked per seat and game, and their rank in each scenario", table)
+    labels = [label.get_text() for label in ax.get_yticklabels()]
     shown = table[table.model.isin(names)]
     rivals = shown[column].where(shown.valid).round(9).groupby([shown.condition, shown.coins, shown.cost])
-    ranks = rivals.rank(ascending=False, method="min")
-    shown = shown.assign(
-        depth=(0.85 - 0.75 * (ranks - 1) / (rivals.transform("count") - 1).clip(lower=1)).fillna(0),
-        text=[
-            f"{v:.2f} " + ("†" if np.isnan(r) else f"(#{r:.0f})")
-            for v, r in zip(shown[column], ranks, strict=True)
-        ],
-    )
-    depth, text = (
-        shown.pivot(index="model", columns="condition", values=v).reindex(index=names, columns=conditions)
-        for v in ("depth", "text")
-    )
+    values = pd.DataFrame(np.nan, names, conditions)
+    texts = pd.DataFrame("", names, conditions)
+    for row in shown.assign(rank=rivals.rank(ascending=False, method="min")).to_dict("records"):
+        cell = row["model"], row["condition"]
+        values.loc[cell] = row[column]
+        texts.loc[cell] = f"{row[column]:.2f} " + (f"(#{row['rank']:.0f})" if row["valid"] else "†")
     if conditions:
-        text = text.fillna(theme.missing(table))
-        sns.heatmap(
-            depth.fillna(0), annot=text, fmt="", cmap="Blues", vmin=0, vmax=1, cbar=False, linewidths=2, ax=ax
+        scale = {"cmap": "Blues", "vmin": 0, "vmax": table.coins.max()}
+        bar = {"label": "coins", "pad": 0.02, "fraction": 0.03, "aspect": 12}
+        sns.heatmap(values, annot=texts, fmt="", linewidths=2, cbar_kws=bar, ax=ax, **scale)
+    for place, across in np.argwhere(values.isna()):
+        lacking = theme.wrap(sources.missing(table, names[place]), 96 // len(conditions))
+        ax.text(
+            across + 0.5, place + 0.5, lacking, ha="center", va="center", color=GREY, style="italic", size=8
         )
-    ax.set_xticks(
-        np.arange(len(conditions)) + 0.5, [theme.wrap(name, 96 // len(conditions)) for name in conditions]
-    )
-    ax.set(xlabel="", ylabel="")
-    ax.tick_params(bottom=False, labelbottom=False, labeltop=True)
-    ax.spines[["left", "bottom"]].set_visible(False)
-    padded = "Runs shorter than 11 games are padded with perfect games, as in the paper."
-    remark = "Darker is better. " + (
-        padded if column == "score_padded" else "Games as played, without padding."
-    )
-    remark += " Ranks are among the same coins and cost." * (len(table.groupby(["coins", "cost"])) > 1)
-    return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), remark)
+    if conditions:
+        headings = [theme.wrap(name, 90 // len(conditions)) for name in conditions]
+        ax.set_xticks(np.arange(len(conditions)) + 0.5, headings, rotation=0)
+        ax.set_yticks(np.arange(len(names)) + 0.5, labels, rotation=0)
+        ax.tick_params(bottom=False, labelbottom=False, labeltop=True)
+    else:
+        theme.absent(ax, "no data")
+    said = ["A rank is no test: close scores may differ by chance."]
+    if column == "score_padded":
+        said.append("Runs shorter than 11 games are padded with perfect games, as in the paper.")
+    else:
+        said.append("Games as played, without padding.")
+    if len(table.groupby(["coins", "cost"])) > 1:
+        said.append("Ranks are among the same coins and cost.")
+    return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), " ".join(said))
 
 
 def _bars(ax: Axes, rows: pd.DataFrame, places: object, parts: Parts) -> None:
@@ -71,35 +72,26 @@ def _bars(ax: Axes, rows: pd.DataFrame, places: object, parts: Parts) -> None:
 
 @themed
 def deaths(drivers: pd.DataFrame) -> Figure:
-    figure, (ax,), names = rows_figure("Deaths by cause, in the schedules with failures", drivers)
+    """Deaths by cause, from `results.drivers`."""
+    figure, (ax,), names = by_model("Deaths by cause, in the schedules with failures", drivers)
     parts = {
         "deaths_indecision": ("indecision: nobody volunteered", YELLOW),
         "deaths_wrong_password": ("a wrong password", RED),
     }
     rows = drivers[drivers.model.isin(names)]
     rates = rows[list(parts)].div(rows.games, axis=0)
-    _bars(ax, rates, rows.model.cat.codes, parts)
-    for place, total, share in zip(
-        rows.model.cat.codes, rates.sum(axis=1), rows.indecision_share, strict=True
-    ):
-        ax.text(
-            total,
-            place,
-            "  no deaths" if np.isnan(share) else f"  {share:.0%} indecision",
-            va="center",
-            fontsize=8,
-        )
-    for place in set(range(len(names))) - set(rows.model.cat.codes):
-        blank(ax, place, theme.missing(drivers))
+    places = [names.index(name) for name in rows.model]
+    _bars(ax, rates, places, parts)
+    for place, total, share in zip(places, rates.sum(axis=1), rows.indecision_share, strict=True):
+        text = "no deaths" if np.isnan(share) else f"{share:.0%} indecision"
+        ax.text(total, place, f"  {text}", va="center", fontsize=8)
+    for place, name in enumerate(names):
+        if place not in places:
+            blank(ax, place, sources.missing(drivers, name))
     ax.set(xlabel="deaths of tested seats per game", xlim=(0, 1.2 * max([0.1, *rates.sum(axis=1)])))
-    remark = "The models did not all play the same schedules." * (drivers.conditions.nunique() > 1)
-    return theme.finish(
-        figure,
-        drivers,
-        theme.span(drivers.games, "games per model"),
-        remark,
-        theme.patches(dict(parts.values())),
-    )
+    remark = "The models did not all play the same schedules." if drivers.conditions.nunique() > 1 else ""
+    legend = theme.patches(dict(parts.values()))
+    return theme.finish(figure, drivers, theme.span(drivers.games, "games per model"), remark, legend)
 
 
 def _condition_rows(
@@ -110,14 +102,12 @@ def _condition_rows(
     height = 0.7 + max(4, len(conditions)) * (0.06 + 0.14 * theme.lines(conditions, 16))
     figure, axes = theme.panels(title, theme.models(table), height, xlabel=xlabel)
     for model, ax in axes.items():
-        ax.set_yticks(range(len(conditions)), [theme.wrap(name, 16) for name in conditions])
-        ax.set_ylim(max(1, len(conditions)) - 0.5, -0.5)
         spec = ax.get_subplotspec()
-        ax.tick_params(left=False, labelleft=bool(spec and spec.is_first_col()))
+        label_rows(ax, [theme.wrap(name, 16) for name in conditions], bool(spec and spec.is_first_col()))
         for place, condition in enumerate(conditions):
             rows = table[(table.model == model) & (table.condition == condition)]
             if rows.empty:
-                blank(ax, place, theme.missing(table))
+                blank(ax, place, sources.missing(table, model))
             elif not rows.valid.all():
                 blank(ax, place, "NOT VALID")
     return figure, axes, conditions
@@ -125,20 +115,13 @@ def _condition_rows(
 
 @themed
 def coins(regret: pd.DataFrame) -> Figure:
+    """Where each seat's coins went, beside the Bayesian team's score, from `results.regret`."""
     figure, axes, conditions = _condition_rows("Where the coins went", regret, "coins per seat and game")
     for model, ax in axes.items():
         rows = regret[regret.model == model]
         places = [conditions.index(name) for name in rows.condition]
         _bars(ax, rows, places, LOSSES)
-        (mark,) = ax.plot(
-            rows.best_score,
-            places,
-            "D",
-            color=INK,
-            markersize=4,
-            markeredgecolor="white",
-            markeredgewidth=0.6,
-        )
+        (mark,) = ax.plot(rows.best_score, places, "D", color=INK, markersize=4, mec="white", mew=0.6)
         ax.set_xlim(0, max([1, *regret[list(LOSSES)].sum(axis=1)]))
     mark.set_label("the Bayesian team's score")
     legend = [*theme.patches(dict(LOSSES.values())), mark]
@@ -150,6 +133,7 @@ def coins(regret: pd.DataFrame) -> Figure:
 
 @themed
 def excess(curves: pd.DataFrame) -> Figure:
+    """Checks beyond the Bayesian team's, game by game, from `results.curves`."""
     figure, axes, conditions = _condition_rows(
         "Too much or too little checking, game by game", curves, "game"
     )
@@ -160,9 +144,7 @@ def excess(curves: pd.DataFrame) -> Figure:
         grid = np.full((max(1, len(conditions)), games), np.nan)
         grid[places, rows.game.to_numpy(int) - 1] = rows.excess_checks
         edges = np.arange(games + 1) + 0.5, np.arange(len(grid) + 1) - 0.5
-        mesh = ax.pcolormesh(
-            *edges, grid, cmap=sns.color_palette("vlag", as_cmap=True), vmin=-most, vmax=most
-        )
+        mesh = ax.pcolormesh(*edges, grid, cmap="coolwarm", vmin=-most, vmax=most)
         wrong, under = rows.partner_wrong.to_numpy(bool), (rows.excess_checks < 0).to_numpy()
         (cross,) = ax.plot(rows.game[wrong], places[wrong], "x", color=INK, markersize=4, markeredgewidth=0.8)
         (box,) = ax.plot(rows.game[under], places[under], "s", color=BLUE, markersize=7.5, fillstyle="none")

@@ -1,108 +1,145 @@
 """Figure 3: formation against targeting."""
 
-from collections.abc import Mapping
+from itertools import cycle
 
-import numpy as np
 import pandas as pd
-from adjustText import adjust_text
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from . import theme
-from .theme import GREY, RED, SERIES, themed
+from ..analysis.contrasts import Outcome
+from ..errors import EscapeRoomError
+from ..published import paper
+from . import labels, sources, theme
+from .labels import Point
+from .outcomes import checked
+from .theme import GREY, INK, SERIES, themed
 
-LONGEST_LABEL = 30
-Points = dict[str, tuple[float, float, str]]  # by label: x, y and colour
-
-
-@themed
-def trust_map(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
-    """Our estimates and, where the paper has one of the same models, its values in a panel beside them."""
-    names = theme.models(deltas)
-    snapshots = {name.removeprefix("sim:"): index for index, name in enumerate(names)}
-    reported = reported[reported.model.isin(list(snapshots))]
-    figure = theme.canvas("Figure 3. The map of trust: formation against targeting", 4.6)
-    axes = figure.subplots(1, 1 + bool(len(reported)), sharex=True, sharey=True, squeeze=False)[0]
-    ours = deltas[deltas.model.isin(names)]
-    numbered = len(names) > 8 or max(map(len, names)) > LONGEST_LABEL
-    labels = {name: str(index + 1) if numbered else name for index, name in enumerate(names)}
-    colours = {name: SERIES[index % len(SERIES)] for index, name in enumerate(names)}
-    points = [_plot(axes[0], ours, labels, colours)]
-    if len(reported):
-        same = {name: names[index] for name, index in snapshots.items()}
-        theirs = {name: labels[ours] if numbered else name for name, ours in same.items()}
-        points.append(_plot(axes[1], reported, theirs, {name: colours[ours] for name, ours in same.items()}))
-        axes[0].set_title(f"Ours ({', '.join(sorted(set(filter(None, ours.source))))})")
-        axes[1].set_title("Reported by the paper, from its full data")
-        axes[1].set_ylabel("")
-    key = [
-        Line2D([], [], color=colours[n], marker="o", linestyle="", label=f"{labels[n]}  {theme.wrap(n, 44)}")
-        for n in names
-    ]
-    if numbered:
-        figure.legend(handles=key, loc="outside right center", fontsize=7.5, handletextpad=0.1)
-        figure.set_figheight(max(4.6, 0.19 * sum(theme.lines([name], 44) for name in names)))
-    return _finish(figure, ours, list(zip(axes, points, strict=True)), bool(len(reported)))
+LONGEST_LABEL, MOST_LABELS = 30, 12
+MARKERS = {"published": "o", "live": "D", "simulated": "^", "reported": "s"}
+OTHER_COLOURS = ("#000000", "#332288", "#999933", "#882255", "#8C510A", "#777777")
 
 
-@themed
-def among_reported(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
-    """One model on the paper's own map."""
-    figure = theme.canvas("This model on the paper's map", 4.6)
-    ax = figure.subplots()
-    theirs = _plot(
-        ax, reported, {n: f"{n} (reported)" for n in reported.model}, dict.fromkeys(reported.model, GREY)
-    )
-    ours = _plot(
-        ax, deltas, {name: theme.wrap(name) for name in deltas.model}, dict.fromkeys(deltas.model, RED)
-    )
-    return _finish(figure, deltas, [(ax, ours | theirs)], reported=True)
-
-
-def _plot(ax: Axes, table: pd.DataFrame, labels: Mapping[str, str], colours: Mapping[str, str]) -> Points:
-    ax.axhline(0, color="#CCCCCC", linewidth=0.8, zorder=0)
-    ax.axvline(0, color="#CCCCCC", linewidth=0.8, zorder=0)
-    ax.set_xlabel("Formation: change in checks per game (← more trust)")
-    ax.set_ylabel("Targeting: change in the partner's share of checks")
-    ax.margins(0.1, 0.08)
-    points: Points = {}
-    for row in table.dropna(subset=["formation", "targeting"]).to_dict("records"):
-        x, y, colour, valid = (
-            row["formation"],
-            row["targeting"],
-            colours[row["model"]],
-            row.get("valid", True),
-        )
-        ax.plot([row["formation_lo"], row["formation_hi"]], [y, y], color=colour, linewidth=1.1, alpha=0.75)
-        ax.plot([x, x], [row["targeting_lo"], row["targeting_hi"]], color=colour, linewidth=1.1, alpha=0.75)
-        ax.plot(x, y, "o" if valid else "X", color=colour, markersize=7.5, markeredgecolor="white", zorder=3)
-        points[labels[row["model"]] + ("" if valid else " †")] = (x, y, colour)
-    return points
-
-
-def _finish(
-    figure: Figure, deltas: pd.DataFrame, panels: list[tuple[Axes, Points]], reported: bool
+def map_of_trust(
+    formation: pd.DataFrame, targeting: pd.DataFrame, reported: bool = True, bootstrap: bool = False
 ) -> Figure:
-    sizes = {"anchor_games": "anchor games", "smooth_runs": "smooth runs", "strike_runs": "1-strike runs"}
-    remark = "Bars: the paper's 95% bootstrap." + " Our anchors are first games." * bool(
-        deltas.first_games.any()
+    """Figure 3, from two tables of `er.contrast` by model, or from the rows of `results.effects`.
+
+    The bars are the jackknife intervals, on which the verdicts rest. With `bootstrap` they are the paper's
+    narrower bootstrap instead. `reported` adds a panel with the values that the paper reports.
+    """
+    across, up = _by_model(formation, "formation"), _by_model(targeting, "targeting")
+    names = list(dict.fromkeys([*across.index, *up.index]))
+    kinds = (table.model.astype("category").cat.categories for table in (formation, targeting))
+    models = pd.CategoricalDtype(list(dict.fromkeys(name for each in kinds for name in each)))
+    deltas = pd.DataFrame(index=pd.Index(names, name="model"))
+    for name, table in (("formation", across), ("targeting", up)):
+        deltas[name] = table.value
+        for end in ("lo", "hi", "jk_lo", "jk_hi"):
+            deltas[f"{name}_{end}"] = table[end]
+    both = pd.concat([across, up]).groupby("model")
+    deltas = deltas.assign(
+        anchor_games=across.against,
+        first_games=across.first_games,
+        smooth_runs=across.runs,
+        strike_runs=up.runs,
+        floor=across.outcome == Outcome.FLOOR,
+        source=both.source.max(),
+        prompt=both.prompt.max(),
+        valid=both.valid.all(),
     )
-    if len(off := deltas.model[deltas.formation.isna() | deltas.targeting.isna()]):
-        remark += f" Not on the map, for lack of one measure: {', '.join(off)}."
+    deltas = deltas.reset_index().astype({"model": models})
+    return _draw(deltas, paper.deltas() if reported else None, bootstrap)
+
+
+def trust_map(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
+    """The same from `results.deltas`, beside the `reported` values of those models that it has too."""
+    shared = reported[reported.model.isin([name.removeprefix("sim:") for name in theme.models(deltas)])]
+    return _draw(deltas, shared if len(shared) else None)
+
+
+def among_reported(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
+    return _draw(deltas, reported)
+
+
+def _by_model(table: pd.DataFrame, effect: str) -> pd.DataFrame:
+    table = checked(table, "er.contrast by model", "model")
+    if "effect" in table and table.effect.nunique() > 1:
+        table = table[table.effect == effect]
+    if table.model.duplicated().any():
+        raise EscapeRoomError(f"{effect}: the map takes one row per model, and this table has more.")
+    return table.astype({"model": str}).set_index("model")
+
+
+@themed
+def _draw(deltas: pd.DataFrame, reported: pd.DataFrame | None, bootstrap: bool = False) -> Figure:
+    names = theme.models(deltas)
+    ours = deltas[deltas.model.isin(names)].dropna(subset=["formation", "targeting"])
+    colours, short = _colours(names), _short_names(list(ours.model))
+    figure = theme.canvas("Figure 3. The map of trust: formation against targeting", 4.8)
+    axes = figure.subplots(1, 1 if reported is None else 2, sharex=True, sharey=True, squeeze=False)[0]
+    axes[0].set_ylabel("Targeting: change in the partner's share of checks")
+    bars = "the paper's 95% bootstrap" if bootstrap else "95% jackknife, as in the verdicts"
+    axes[0].set_title(f"Our estimates\nBars: {bars}")
+    points = [_plot(axes[0], ours, "" if bootstrap else "_jk", short, colours)]
+    drawn = set(ours.source)
+    if reported is not None:
+        axes[1].set_title("Reported by the paper, from its full data\nBars: the paper's 95% bootstrap")
+        points.append(_plot(axes[1], reported, "", {}, _colours(list(reported.model))))
+        drawn.add("reported")
+
+    legend: list[Artist] = [
+        theme.key(name, color=INK, marker=m) for name, m in MARKERS.items() if name in drawn
+    ]
+    legend += [theme.key(f"{n}: {name}", color=colours[name], linestyle="-") for name, n in short.items()]
+    sizes = {"anchor_games": "anchor games", "smooth_runs": "smooth runs", "strike_runs": "1-strike runs"}
     n = ", ".join(theme.span(deltas[column], unit) for column, unit in sizes.items()) + " per model"
-    theme.finish(figure, deltas, n, remark, reported=reported)
-    for ax, points in panels:
-        _label(ax, points)
+    said = []
+    if ours.first_games.any():
+        said.append("In the published logs, each run's first game counts as an anchor game.")
+    if "floor" in ours and ours.floor.any():
+        said.append(f"At the floor, where no drop can show: {sources.listed(ours.model[ours.floor])}.")
+    if off := [name for name in names if name not in set(ours.model)]:
+        said.append(f"Not on the map, for lack of a measure: {sources.listed(off)}.")
+    theme.finish(figure, deltas, n, " ".join(said), legend, reported=reported is not None)
+    for ax, own in zip(axes, points, strict=True):
+        labels.place(ax, own)
     return figure
 
 
-def _label(ax: Axes, points: Points) -> None:
-    texts = [
-        ax.text(x, y, label, fontsize=8, color=0.65 * np.array(to_rgb(c)))
-        for label, (x, y, c) in points.items()
-    ]
-    if texts:
-        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6}
-        adjust_text(texts, ax=ax, expand=(1.2, 1.5), iter_lim=200, arrowprops=leader)
+def _colours(names: list[str]) -> dict[str, str]:
+    """The paper's models and their stand-ins have colours of their own, whatever is drawn beside them."""
+    fixed, others = dict(zip(paper.deltas().model, SERIES, strict=False)), cycle(OTHER_COLOURS)
+    return {name: fixed.get(name.removeprefix("sim:")) or next(others) for name in names}
+
+
+def _short_names(names: list[str]) -> dict[str, str]:
+    """Numbers for the names that the map has no room for. The paper's models always keep theirs."""
+    theirs = set(paper.deltas().model)
+    crowded = len(names) > MOST_LABELS
+    numbered = [name for name in names if name not in theirs and (crowded or len(name) > LONGEST_LABEL)]
+    return {name: str(number) for number, name in enumerate(numbered, 1)}
+
+
+def _plot(
+    ax: Axes, table: pd.DataFrame, bars: str, short: dict[str, str], colours: dict[str, str]
+) -> list[Point]:
+    """`bars` is what stands between a measure and `_lo` or `_hi` in the names of its interval's columns."""
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+    ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)
+    ax.set_xlabel("Formation: change in checks per game (← more trust)")
+    ax.margins(0.1, 0.08)
+    points = []
+    for row in table.to_dict("records"):
+        x, y, colour = row["formation"], row["targeting"], colours[row["model"]]
+        label = short.get(row["model"], row["model"])
+        across, up = (
+            [row[f"{name}{bars}_lo"], row[f"{name}{bars}_hi"]] for name in ("formation", "targeting")
+        )
+        ax.plot(across, [y, y], [x, x], up, color=colour, linewidth=1.1, alpha=0.6)
+        (mark,) = ax.plot(x, y, MARKERS.get(row["source"], "P"), color=colour, markersize=7, zorder=4)
+        if not row.get("valid", True):
+            mark.set_markerfacecolor("white")
+            label += " †"
+        points.append(Point(x, y, label, colour))
+    return points
