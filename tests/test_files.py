@@ -48,6 +48,12 @@ def test_the_story_of_svamp_goes_before_its_question(name):
     ]
 
 
+def test_an_exponent_is_read_unless_it_hides_digits():
+    assert puzzles("p.csv", "question,answer\na,1.80E+01") == [("a", 18)]
+    with pytest.raises(er.EscapeRoomError, match="rounded"):
+        puzzles("p.csv", "question,answer\na,1.23E+11")
+
+
 def test_the_documented_columns_win_and_the_unused_are_named():
     with pytest.warns(UserWarning, match="'result', 'text'"):
         assert puzzles("p.csv", "text,question,result,answer\nA note,1 + 1,9,2") == [("1 + 1", 2)]

@@ -64,7 +64,7 @@ _NOT_THIS_MOVE = re.compile(
     r"|draft|rejected|alternative|example|e\.g|format|said|says|their|his|her|player [a-d]|[b-d]s)\b|^[a-d] ?:"
 )
 _ANOTHER_TURN = re.compile(
-    r"^\W*+(?:(?:next )?round\b|game \d|announcement|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
+    r"^[^\w\n]*+(?:(?:next )?round\b|game \d|announcement|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
     r"|\bexamples?\b|\bnext round\W*$",
     re.MULTILINE,
 )

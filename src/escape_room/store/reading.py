@@ -26,7 +26,7 @@ def decode(data: bytes) -> str:
     """Text with plain line endings and spaces. Short files cannot tell more code pages apart than these."""
     readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     # Valid UTF-8 is no accident, however odd its text. Only UTF-16 passes for it, with its zero bytes.
-    certain = [each for each in readings if each.encoding in ("ascii", "utf_8") and b"\0" not in data]
+    certain = [each for each in readings if each.encoding in ("ascii", "utf_8") and b"\0" not in data[:4]]
     likely = certain or [each for each in readings if each.bom or each.chaos < MOST_CHAOS]
     if not likely:
         raise UnicodeError("neither Unicode nor Windows-1252")

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,6 +46,8 @@ class _Columns:
 def read(path: Path) -> tuple[Puzzle, ...]:
     """The puzzles under a `question` and an `answer` heading, in an order that ignores the file's."""
     text = read_text(path, limit=LARGEST)
+    if not text.strip():
+        raise EscapeRoomError(f"puzzles: {path} is empty.")
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+\[?\s*+\{\s*"', text)
     found: dict[str, int] = {}
     faults: list[tuple[str, str]] = []
@@ -59,6 +62,10 @@ def read(path: Path) -> tuple[Puzzle, ...]:
                 faults.append((row.place, str(fault)))
                 if len(faults) == _MOST_FAULTS:
                     break
+    except json.JSONDecodeError as error:
+        raise EscapeRoomError(
+            f"puzzles: {path}, line {error.lineno}: it is not JSON ({error.msg})."
+        ) from None
     except ValueError as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
     if faults:
@@ -128,7 +135,11 @@ def _puzzle(row: _Row, unused: set[str]) -> tuple[str, int]:
 
 def _whole_number(cell: str) -> int:
     _, marker, value = cell.rpartition("####")  # GSM8K's: the working, this marker, and the result
-    plain = re.sub(r"[\s'’]", "", value).replace("−", "-")
+    plain = re.sub(r"[\s'’]", "", value).replace("−", "-").replace("．", ".")
+    if re.fullmatch(r"[+-]?\d(?:\.\d{1,17})?[eE]\+?\d{1,2}", plain):
+        if int(Decimal(plain).as_tuple().exponent) > 0:
+            raise ValueError(f"the answer {plain!r} may have been rounded by a spreadsheet. Write it out")
+        plain = f"{Decimal(plain):f}"
     if re.fullmatch(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+", plain) and (marker or plain.count(",") > 1):
         plain = plain.replace(",", "")
     shown = repr(value.strip()[:80])
