@@ -24,10 +24,24 @@ COPIES = {
 }
 
 
-@pytest.fixture(params=sorted(prompts.DEFAULT.parent.glob("*.j2")), ids=lambda path: path.stem)
+TEMPLATES = {path.stem: path.read_text(encoding="utf-8") for path in prompts.DEFAULT.parent.glob("*.j2")}
+TEMPLATES["examples with reasons"] = """You are Player {{ view.seat }}, and this is what you remember.
+{{ memory | join("\\n") }}
+Examples:
+DECISION: Verify: Q2
+REASONING: I want agreement on Q2 before I volunteer.
+
+DECISION: Pass
+REASONING: I know too little as yet.
+
+DECISION: Volunteer: Q1-A+B, Q2-B, Q3-C+A, Q4-D
+REASONING: Two capsules have several names."""
+
+
+@pytest.fixture(params=sorted(TEMPLATES))
 def texts(request):
-    """A built-in template's decision prompt with one earlier reply, its solve prompt, and its reminder."""
-    render = prompts.compiled(request.param.read_text(encoding="utf-8"))
+    """A template's decision prompt with one earlier reply, its solve prompt, and its reminder."""
+    render = prompts.compiled(TEMPLATES[request.param])
     puzzles = dict.fromkeys(SLOTS, rules.Puzzle("What is 12 × 7?", 84))
     view = rules.observe(rules.start(rules.Rules(), puzzles, {}, partner_wrong=False), "A")
     memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]

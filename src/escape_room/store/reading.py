@@ -2,6 +2,7 @@
 
 import math
 import re
+import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -54,7 +55,7 @@ def parse(text: str, loads: Callable[[str], Any]) -> Any:
     too_deep = ValueError(f"it is nested more deeply than the limit of {DEEPEST} levels")
     if text.count("[") + text.count("{") > MOST_BRACKETS:
         raise ValueError(f"it has more than the limit of {MOST_BRACKETS:,} lists and tables")
-    if _DOTTED_KEY.search(text):  # TOML's a.b.c, whose cost is the square of its length
+    if loads is tomllib.loads and _DOTTED_KEY.search(text):  # a.b.c costs the square of its length
         raise too_deep
     try:
         parsed = loads(text)
