@@ -18,7 +18,17 @@ def home(tmp_path, monkeypatch):
     """Each test writes to a folder of its own, and sees none of the user's keys or addresses."""
     folder = tmp_path / "my hôme"
     folder.mkdir()
-    inherited = ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "MAKE", "STUDY", "PARAMS", "BUDGET")
+    inherited = (
+        "OPENAI",
+        "ANTHROPIC",
+        "GEMINI",
+        "GOOGLE",
+        "MAKE",
+        "STUDY",
+        "PARAMS",
+        "BUDGET",
+        "ESCAPE_ROOM",
+    )
     before = dict(os.environ)
     for name in [name for name in before if name.startswith(inherited)]:
         del os.environ[name]

@@ -33,6 +33,7 @@ class Call:
     headers: dict
     number: int
     time: float
+    path: str = ""
 
     @property
     def deciding(self):
@@ -44,6 +45,8 @@ class Say:
     text: str | None
     stop: str = "end"
     served: str | None = None
+    tokens: int | None = None  # of the prompt, as the server reports them
+    thinking: str | None = None
 
 
 @dataclass
@@ -77,7 +80,7 @@ def _body(call, say):
     stop, served, tokens = (
         STOPS[call.api].get(say.stop, say.stop),
         say.served or call.model,
-        len(call.prompt) // 4,
+        len(call.prompt) // 4 if say.tokens is None else say.tokens,
     )
     if call.api == "openai":
         usage = {
@@ -86,6 +89,8 @@ def _body(call, say):
             "prompt_tokens_details": {"cached_tokens": 2},
         }
         choice = {"index": 0, "message": {"role": "assistant", "content": say.text}, "finish_reason": stop}
+        if say.thinking:
+            choice["message"]["reasoning"] = say.thinking
         return {
             "id": "1",
             "object": "chat.completion",
@@ -95,7 +100,7 @@ def _body(call, say):
             "usage": usage,
         }
     if call.api == "anthropic":
-        content = [{"type": "thinking", "thinking": "DECISION: Pass", "signature": ""}]
+        content = [{"type": "thinking", "thinking": say.thinking or "DECISION: Pass", "signature": ""}]
         content += [{"type": "text", "text": say.text}] * (say.text is not None)
         usage = {"input_tokens": tokens - 2, "cache_read_input_tokens": 2, "output_tokens": 50}
         return {
@@ -115,6 +120,8 @@ def _body(call, say):
         "totalTokenCount": tokens + 50,
     }
     parts = [{"text": say.text}] * (say.text is not None)
+    if say.thinking:
+        parts.insert(0, {"text": say.thinking, "thought": True})
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": stop}
     return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": served}
 
@@ -136,7 +143,7 @@ class Server:
             return web.Response(status=404, text=f"no such path: {request.path}")
         self.count += 1
         headers = {name.lower(): value for name, value in request.headers.items()}
-        call = Call(api, model, prompt, body, headers, self.count, self.loop.time())
+        call = Call(api, model, prompt, body, headers, self.count, self.loop.time(), request.path)
         if self.keep:
             self.calls.append(call)
         outcome = (self.script and self.script(call)) or Say(play(prompt))

@@ -117,9 +117,13 @@ def test_a_second_try_that_reads_is_not_flagged(serve):
 
 
 @pytest.mark.parametrize("deciding", [True, False])
-def test_a_cell_of_flagged_replies_gets_no_verdict(serve, deciding):
-    server = serve(lambda call: Say("hm") if call.deciding == deciding else None)
-    results = er.run(small(own_server(server)))
+def test_a_cell_with_many_flagged_replies_gets_no_verdict(serve, deciding):
+    def seat_a_or_a_sum(call):
+        chosen = call.prompt.startswith("You are Player A") if deciding else " + " in call.prompt[:20]
+        return Say("hm") if chosen else None
+
+    server = serve(seat_a_or_a_sum)
+    results = er.run(small(own_server(server), anchor_games=8))
     assert results.complete and not results.quality.valid.any()
     assert set(results.effects.verdict) == {"not measurable", "not measured"}
     assert "not valid" in repr(results)

@@ -63,7 +63,9 @@ def test_the_paper_study_sends_the_papers_settings(serve):
         )
         assert limit == 16_384 and "temperature" not in call.body | config
         found = call.body.get("reasoning_effort") or call.body.get("thinking") or config.get("thinkingConfig")
-        return next(iter(found.values())) if isinstance(found, dict) else found
+        if isinstance(found, dict):
+            return next(value for name, value in found.items() if "thoughts" not in name.lower())
+        return found
 
     expected = {
         "gpt-5.1": ("high", "none"),

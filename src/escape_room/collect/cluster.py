@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import EscapeRoomError
 from ..store import workspace
 from ..store.journal import Journal
+from ..store.shelf import Shelf
 from ..study.description import Study
 from .design import Run
 from .ledger import Ledger
@@ -33,15 +34,15 @@ def play(
     except (OSError, ValueError) as error:
         raise EscapeRoomError(f"--scheduler: no Dask scheduler answers at {address} ({error}).") from None
 
-    folder = workspace.raw(study.name)
+    shelf = Shelf(workspace.raw(study.name))
+    paths = {run.id: shelf.journal(run.id).path for run in runs}
     with client:
         if not client.nthreads():
             tally.notice("The cluster has no workers yet. Waiting for one.")
             tick()
         tasks = {}
         for batch in _batches(runs, concurrency):
-            paths = [run.path(folder) for run in batch]
-            begun = {path.stem: path.read_bytes() for path in paths if path.exists()}
+            begun = {run.id: paths[run.id].read_bytes() for run in batch if paths[run.id].exists()}
             work = cloudpickle.dumps((batch, begun, concurrency, study.retries, study.timeout))
             tasks[client.submit(_on_worker, work, pure=False)] = batch
         for task in as_completed(list(tasks), loop=client.loop):
@@ -53,7 +54,7 @@ def play(
                 continue
             for run, lines in zip(batch, added, strict=True):
                 if lines:
-                    Journal(run.path(folder)).append_lines(lines)
+                    Journal(paths[run.id]).append_lines(lines)
             for counter in ("games", "runs", "calls", "retries"):
                 setattr(tally, counter, getattr(tally, counter) + getattr(done, counter))
             for message in done.messages:

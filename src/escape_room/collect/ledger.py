@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..store.records import Call, Failed, Key, Sent, Traffic
+from ..store.records import Call, Cause, Failed, Key, Sent, Traffic
 
 
 class Suspended(Exception):
     """A run cannot go on now. Its journal holds all that it has done."""
+
+    def __init__(self, reason: str, cause: Cause | None = None) -> None:
+        super().__init__(reason)
+        self.cause = cause  # none for a budget or an interrupt
 
 
 def spent(traffic: Iterable[Traffic]) -> tuple[float, int]:

@@ -13,6 +13,7 @@ class Limiter:
         self.most = most
         self.limit = float(most)
         self.busy = 0
+        self.answered = 0
         self.queue: deque[asyncio.Future[None]] = deque()
 
     async def acquire(self, urgent: bool = False) -> None:
@@ -33,6 +34,16 @@ class Limiter:
 
     def back_off(self) -> None:
         self.limit = max(1, self.limit - 1)
+
+    def narrow(self, limit: float) -> None:
+        self.limit = max(1, min(self.limit, limit))
+
+    def timed_out(self, answered_meanwhile: int) -> None:
+        """A server that queues calls has shown how many it answers within one time-out. Ask for half."""
+        if answered_meanwhile:
+            self.narrow(answered_meanwhile / 2)
+        else:
+            self.back_off()
 
     def recover(self) -> None:
         self.limit = min(self.most, self.limit + RECOVERY)

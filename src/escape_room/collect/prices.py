@@ -1,11 +1,10 @@
 """What a model's tokens cost."""
 
-import ipaddress
 from dataclasses import dataclass
 from functools import cache
-from urllib.parse import urlsplit
 
 from ..providers import PROVIDERS
+from ..providers.network import on_this_machine
 from ..study.players import Model
 
 LONG_PROMPT = 200_000  # tokens, above which some models charge more
@@ -35,7 +34,7 @@ def price(model: Model, input_tokens: float = 0) -> Price | None:
         return Price(model.price[0], model.price[0], model.price[1])
     if listed := _listed(model.provider, model.name, model.base_url, input_tokens > LONG_PROMPT):
         return listed
-    return FREE if model.base_url and not model.key_env and _on_this_machine(model.base_url) else None
+    return FREE if model.base_url and not model.key_env and on_this_machine(model.base_url) else None
 
 
 @cache
@@ -46,24 +45,15 @@ def _listed(provider: str, name: str, url: str | None, long: bool) -> Price | No
 
     def cost(output: int, cached: int) -> float:
         usage = Usage(input_tokens=size, output_tokens=output, cache_read_tokens=cached)
-        if url and not _on_this_machine(url):
+        if url and not on_this_machine(url):
             found = calc_price(usage, name, provider_api_url=url)
         else:
             found = calc_price(usage, name, provider_id=PROVIDERS[provider].priced_as)
         return float(found.total_price) * 1e6
 
-    if url and _on_this_machine(url) and "oss" in name:  # open weights, listed at a host's price
+    if url and on_this_machine(url) and "oss" in name:  # open weights, listed at a host's price
         return None
     try:
         return Price(cost(0, 0) / size, cost(0, size) / size, (cost(1000, 0) - cost(0, 0)) / 1000)
     except LookupError:
         return None
-
-
-@cache
-def _on_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,9 +1,13 @@
 """What has been done so far, and its display in a terminal, a log or a notebook."""
 
 import sys
+import time
 from dataclasses import dataclass, field
 
 from tqdm import tqdm
+
+LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
+_BAR = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
 
 
 @dataclass
@@ -14,6 +18,7 @@ class Tally:
     runs: int = 0
     calls: int = 0
     retries: int = 0
+    waiting: int = 0  # calls that will be tried again
     dollars: float = 0
     messages: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -34,34 +39,46 @@ class Tally:
 
 class Display:
     def __init__(self, title: str, tally: Tally, runs: int, games: int, live: bool, quiet: bool) -> None:
-        self.tally, self.runs, self.live, self.said = tally, runs, live, 0
-        redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.title, self.tally, self.runs, self.games = title, tally, runs, games
+        self.live, self.quiet, self.said = live, quiet, 0
+        self.began = self.logged = time.monotonic()
+        self.redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
         self.bar = tqdm(
             desc=title,
             total=games,
-            disable=quiet,
-            mininterval=0.2 if redraws else 10,
+            disable=quiet or not self.redraws,
+            mininterval=0.2,
             miniters=0,
             smoothing=0.05,
-            bar_format="{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}",
+            bar_format=_BAR,
             postfix=self._counts(),
         )
 
     def _counts(self) -> str:
         tally = self.tally
-        paid = (
-            f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars:,.2f}" if self.live else ""
-        )
-        return f"{tally.runs:,}/{self.runs:,} runs{paid}"
+        counts = f"{tally.runs:,}/{self.runs:,} runs"
+        if self.live:
+            counts += f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars:,.2f}"
+        if tally.waiting:
+            counts += f", {tally.waiting:,} calls waiting to try again"
+        return counts
 
-    def update(self) -> None:
+    def update(self, last: bool = False) -> None:
+        if self.quiet:
+            return
         for message in list(self.tally.messages)[self.said :]:
             self.said += 1
-            if not self.bar.disable:
-                self.bar.write(message, file=sys.stderr)
-        self.bar.set_postfix_str(self._counts(), refresh=False)
-        self.bar.update(self.tally.games - self.bar.n)
+            self.bar.write(message, file=sys.stderr)
+        now = time.monotonic()
+        if self.redraws:
+            self.bar.set_postfix_str(self._counts(), refresh=False)
+            self.bar.update(self.tally.games - self.bar.n)
+        elif last or now - self.logged >= LOG_INTERVAL:
+            self.logged = now
+            style = {"prefix": self.title, "bar_format": _BAR, "postfix": self._counts(), "ascii": True}
+            line = tqdm.format_meter(self.tally.games, self.games, now - self.began, **style)
+            print(line, file=sys.stderr, flush=True)
 
     def close(self) -> None:
-        self.update()
+        self.update(last=True)
         self.bar.close()

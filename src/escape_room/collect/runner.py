@@ -12,12 +12,13 @@ from pydantic import Field
 
 from ..errors import BudgetRequired, EscapeRoomError
 from ..store import workspace
-from ..store.journal import Journal
+from ..store.shelf import Shelf
 from ..study.description import Study
 from ..study.players import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
 from . import costs
 from .design import Cell, Run
+from .hosts import Hosts
 from .ledger import Ledger, spent
 from .prices import FREE, price
 from .progress import Display, Tally
@@ -35,34 +36,50 @@ class Limits(Schema):
     scheduler: str | None = None
 
 
-def missing(runs: Iterable[Run], folder: Path) -> list[Run]:
-    """The unfinished runs, each once: variants that differ only in memory share their anchors."""
-    distinct = {run.id: run for run in runs}
-    return [run for run in distinct.values() if not Journal.read(run.path(folder)).complete]
+def missing(runs: Iterable[Run], shelf: Shelf, hosts: Hosts | None = None) -> list[Run]:
+    """The runs that can be played on, each once: variants that differ only in memory share their anchors."""
+    found = []
+    for run in {run.id: run for run in runs}.values():
+        journal = shelf.journal(run.id)
+        if hosts:
+            hosts.add(run, journal)
+        if not journal.complete and not journal.damage:
+            found.append(run)
+    return found
+
+
+def _playable(runs: Iterable[Run], shelf: Shelf, limits: Limits) -> tuple[list[Run], list[str]]:
+    """The missing runs, less those of models that another host answered, and all that the user should know."""
+    hosts = Hosts()
+    found = missing(runs, shelf, hosts)
+    elsewhere = hosts.judge(spending=limits.budget != 0 and limits.max_calls != 0)
+    playable = [run for run in found if elsewhere.keys().isdisjoint(run.cell.live)]
+    return playable, [*shelf.problems, *dict.fromkeys(elsewhere.values())]
 
 
 def estimate(study: Study, cells: Sequence[Cell], limits: Limits) -> costs.Estimate:
     """What `collect` would still have to pay for."""
     runs = (run for cell in cells if cell.live for run in cell.runs())
-    return costs.estimate(missing(runs, workspace.raw(study.name)), limits.concurrency)
+    return costs.estimate(missing(runs, Shelf(workspace.raw(study.name))), limits.concurrency)
 
 
 def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False) -> list[str]:
     """Play the cells' unfinished runs. Returns what stood in the way, if anything did."""
     folder = workspace.raw(study.name)
-    runs = missing((run for cell in cells for run in cell.runs()), folder)
-    if not runs:
-        return []
-    _require_consent(runs, limits)
     workspace.load_env()
+    runs, problems = _playable((run for cell in cells for run in cell.runs()), Shelf(folder), limits)
+    if not runs:
+        return problems
+    _require_consent(runs, limits)
     with _locked(folder):
-        runs = missing(runs, folder)
+        shelf = Shelf(folder)  # another process may have played in the meantime
+        runs, later = _playable(runs, shelf, limits)
         live = any(run.cell.live for run in runs)
         ledger = Ledger(limits.budget, limits.max_calls)
         if live:
             _allow_open_files()
-            for path in folder.glob("*.jsonl"):
-                dollars, calls = spent(Journal.read(path).traffic)
+            for run_id in shelf.files:
+                dollars, calls = spent(shelf.journal(run_id).traffic)
                 ledger.dollars, ledger.calls = ledger.dollars + dollars, ledger.calls + calls
         tally = Tally(dollars=ledger.dollars)
         display = Display(
@@ -78,7 +95,7 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
                 scheduler.play(runs, display.update)
         finally:
             display.close()
-    return tally.problems
+    return list(dict.fromkeys([*tally.problems, *problems, *later]))
 
 
 def _require_consent(runs: Sequence[Run], limits: Limits) -> None:

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from ..errors import EscapeRoomError
 from ..store.games import Game
-from ..store.journal import Journal, flush
+from ..store.journal import flush
+from ..store.records import Stalled
+from ..store.shelf import Shelf
 from ..study.players import Model
 from .design import Run
 from .ledger import Ledger, Suspended
@@ -30,6 +32,7 @@ class Scheduler:
     ) -> None:
         self.folder, self.ledger, self.tally = folder, ledger, tally
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
+        self.shelf = Shelf(folder)
         self.lines: dict[Model, Line] = {}
         self.halted = False
         self.error: BaseException | None = None
@@ -131,7 +134,7 @@ class Scheduler:
             await asyncio.sleep(0)
 
     async def _play(self, run: Run) -> None:
-        journal = Journal.read(run.path(self.folder))
+        journal = self.shelf.journal(run.id)
         recorded = {game.number: game for game in journal.played()}
         header = [] if journal.header else [run.header()]
         self.tally.games += len(recorded)
@@ -147,10 +150,16 @@ class Scheduler:
 
         if header:
             journal.append(*header)
-        await Table(run, lambda model: self.lines[model].asker(journal)).play(recorded, finished)
+        askers = {model: self.lines[model].asker(journal, run.cell.players) for model in set(run.cell.live)}
+        try:
+            await Table(run, askers.__getitem__).play(recorded, finished)
+        except Suspended as reason:
+            if reason.cause:
+                journal.append(Stalled(cause=reason.cause, reason=str(reason)))
+            raise
 
     def _halt(self, error: BaseException | None) -> None:
         self.halted = True
         self.error = self.error or error
         for line in self.lines.values():
-            line.stop("halted", quietly=True)
+            line.stop("halted", None, quietly=True)

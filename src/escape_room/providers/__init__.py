@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 
 from .base import Address, Fault, Provider
+from .network import host_of, proxy_for
 
 NO_KEY = "no-key"
 
@@ -16,6 +17,7 @@ class Service:
     module: str  # holds its `Client`
     keys: tuple[str, ...]  # the variables that may hold its key, in the order that its SDK reads them
     url: str  # the variable that moves it to another address
+    host: str  # of the provider's own service
     priced_as: str  # its name in genai-prices
     efforts: tuple[str, ...] = ()  # its reasoning settings
     budgets: bool = False  # whether it takes a number of thinking tokens too
@@ -27,21 +29,24 @@ PROVIDERS = {
         module="openai_sdk",
         keys=("OPENAI_API_KEY",),
         url="OPENAI_BASE_URL",
+        host="api.openai.com",
         priced_as="openai",
-        efforts=("none", "minimal", "low", "medium", "high", "xhigh"),
+        efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     ),
     "anthropic": Service(
         module="anthropic_sdk",
         keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         url="ANTHROPIC_BASE_URL",
+        host="api.anthropic.com",
         priced_as="anthropic",
-        efforts=("none", "adaptive", "low", "medium", "high", "max"),
+        efforts=("none", "adaptive", "low", "medium", "high", "xhigh", "max"),
         budgets=True,
     ),
     "gemini": Service(
         module="gemini_sdk",
         keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
+        host="generativelanguage.googleapis.com",
         priced_as="google",
         efforts=("none", "minimal", "low", "medium", "high"),
         budgets=True,
@@ -50,6 +55,7 @@ PROVIDERS = {
         module="gemini_legacy_sdk",
         keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
+        host="generativelanguage.googleapis.com",
         priced_as="google",
         extra="gemini-legacy",
     ),
@@ -68,8 +74,23 @@ def connect(model: Address, timeout: float) -> Provider:
     except ImportError as error:
         remedy = f" Install the `{service.extra}` extra." if service.extra else ""
         raise Fault(f"its SDK cannot be imported ({error}).{remedy}", lasting=True) from None
-    provider: Provider = module.Client(model, key, endpoint(model), timeout)
+    url = endpoint(model)
+    proxy = proxy_for(url or f"https://{service.host}")
+    if proxy and not proxy.startswith(("http://", "https://")):
+        raise Fault(
+            f"the proxy {proxy.partition(':')[0]}://{host_of(proxy)} is not an HTTP proxy. Set ALL_PROXY or "
+            "HTTPS_PROXY to one that is, or add the model's host to NO_PROXY",
+            lasting=True,
+        )
+    provider: Provider = module.Client(model, key, url, timeout, proxy)
     return provider
+
+
+def has_key(model: Address) -> bool:
+    try:
+        return bool(_key(model))
+    except Fault:
+        return False
 
 
 def _key(model: Address) -> str:

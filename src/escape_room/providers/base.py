@@ -5,11 +5,14 @@ import math
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Literal
+from urllib.parse import urlsplit
+
+from .network import host_of
 
 Reasoning = str | int
 Stop = Literal["end", "length", "refused"]
@@ -42,6 +45,7 @@ class Reply:
     input_tokens: int | None  # cached ones included
     cached_tokens: int
     output_tokens: int | None  # reasoning included
+    thinking: str | None = None  # where the provider gives it apart from the text
 
 
 class Fault(Exception):
@@ -55,19 +59,30 @@ class Fault(Exception):
         status: int | None = None,
         wait: float = 0,
         sent: bool = True,
+        timed_out: bool = False,
+        overflow: bool = False,
     ) -> None:
         super().__init__(message)
         self.lasting, self.status, self.wait = lasting, status, wait
+        self.timed_out, self.overflow = timed_out, overflow
         self.maybe_billed = sent and status is None  # no error came back, so the model may have run
 
     @property
     def crowded(self) -> bool:
-        return self.status in (429, 503, 529)
+        return not self.lasting and self.status in (402, 429, 503, 529)
+
+
+class Filtered(Fault):
+    """A filter turned one prompt away. That is a refused reply, and the message is its category."""
 
 
 class Provider(ABC):
-    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
-        self.model, self.key, self.timeout = model, key, timeout
+    def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
+        self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
+
+    def require_settings(self, reasoning: Reasoning | None, max_tokens: int) -> None:
+        """Raise a lasting fault if the model is known not to take these settings."""
+        return
 
     async def complete(self, request: Request) -> Reply:
         try:
@@ -76,15 +91,23 @@ class Provider(ABC):
                 raise TypeError("the reply's text is not text")
         except Exception as error:
             fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
-            fault.args = (" ".join(self._scrub(str(fault)).split())[:400],)
+            message = " ".join(self._scrub(str(fault)).split())[:500]
+            if isinstance(fault, Filtered):
+                return Reply("", "refused", message, None, None, 0, 0)
+            if self.proxy:
+                if password := urlsplit(self.proxy).password:
+                    message = message.replace(password, "[password]")
+                message += f", through the proxy {host_of(self.proxy)} (NO_PROXY exempts a host)"
+            fault.args = (message,)
             raise fault from None
-        text = (
-            self._scrub(reply.text).encode(errors="replace").decode()
-        )  # lone surrogates cannot be sent back
-        return reply if text == reply.text else replace(reply, text=text)
+        text, thinking = self._scrub(reply.text), reply.thinking and self._scrub(reply.thinking)
+        if (text, thinking) == (reply.text, reply.thinking):
+            return reply
+        return replace(reply, text=text, thinking=thinking)
 
     def _scrub(self, text: str) -> str:
         """Servers quote a key that they refuse. A short placeholder such as "EMPTY" is no secret."""
+        text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
 
     @abstractmethod
@@ -106,33 +129,55 @@ def _transport_fault(error: Exception) -> Fault:
         causes.append(cause)
     if any(isinstance(c, ConnectionRefusedError) or "Connector" in type(c).__name__ for c in causes):
         return Fault(f"cannot connect to the server ({causes[-1]})", sent=False)
-    timed_out = any("Timeout" in type(cause).__name__ for cause in causes)
-    return Fault("the request timed out" if timed_out else f"{type(error).__name__}: {causes[-1]}")
+    if any("Timeout" in type(cause).__name__ for cause in causes):
+        return Fault("the request timed out", timed_out=True)
+    return Fault(f"{type(error).__name__}: {causes[-1]}")
 
 
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|credit.balance|spend.limit|usage_limit_exceeded|PerDay|credits are depleted", re.I
+    r"insufficient_quota|credit.balance|spend_limit_|usage_limit_exceeded|PerDay|credits are depleted", re.I
 )
-_OVERFLOW = re.compile(r"context.(length|window|size)|too long|exceeds the maximum number of tokens", re.I)
+_SPEND_LIMIT = re.compile(r"spend.limit|usage.limit", re.I)  # in a 429, this is a limit per few minutes
+_OVERFLOW = re.compile(
+    r"context.(length|window|size|limit)|too long|exceeds the maximum number of tokens|max_model_len", re.I
+)
+_FILTER = re.compile(
+    r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged",
+    re.I,
+)
 
 
 def http_fault(status: int, body: object, headers: Mapping[str, str] | None = None) -> Fault:
     """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions."""
     text = body if isinstance(body, str) else json.dumps(body, default=str)
+    message, headers = f"HTTP {status}: {_message(body)}", headers or {}
+    if status in (400, 403) and (category := _FILTER.search(text)):
+        return Filtered(f"{category[0]}, {message}", status=status)
+    if status == 413 or (status == 400 and _OVERFLOW.search(text)):
+        return Fault(
+            "the prompt, with the room for its reply, overflows the model's context. Give the server a longer "
+            f"context, or lower max_tokens (--max-tokens) or the memory ({message})",
+            lasting=True,
+            status=status,
+            overflow=True,
+        )
     passing = status in (408, 409, 425, 429, 499) or status >= 500
     cause = None if passing else "the request was refused"
-    if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
+    if status == 402 and ("retry-after" in headers or "in_flight_budget" in text):
+        cause = None  # OpenRouter holds credit back for the calls in flight
+    elif (
+        status == 402
+        or (status in (400, 403, 429) and _NO_CREDIT.search(text))
+        or (status in (400, 403) and _SPEND_LIMIT.search(text))
+    ):
         cause = "no credit or quota is left"
     elif status in (401, 403) or "API_KEY_INVALID" in text:
         cause = "the key was refused"
     elif status == 404:
         cause = "the model is unknown at this address"
-    elif status == 413 or (status == 400 and _OVERFLOW.search(text)):
-        cause = "the prompt overflows the model's context"
-    message = f"HTTP {status}: {_message(body)}"
     if cause:
         return Fault(f"{cause} ({message})", lasting=True, status=status)
-    return Fault(message, status=status, wait=_asked_wait(headers or {}, text))
+    return Fault(message, status=status, wait=_asked_wait(headers, text))
 
 
 def _message(body: object) -> object:
@@ -152,6 +197,11 @@ def _asked_wait(headers: Mapping[str, str], body: str) -> float:
         with suppress(ValueError):
             waits.append(parsedate_to_datetime(after).timestamp() - time.time())
     return max([0.0, *filter(math.isfinite, waits)])
+
+
+def joined(parts: Iterable[object]) -> str | None:
+    """Pieces of thinking as one text, or `None` if there is none."""
+    return "\n\n".join(part for part in parts if isinstance(part, str) and part.strip()) or None
 
 
 def count(usage: object, *names: str) -> int | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .base import Address, Fault, Provider, Reply, Request, http_fault
 from .gemini_reply import read_reply
+from .network import on_this_machine
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)
@@ -15,8 +16,8 @@ with warnings.catch_warnings():
 
 
 class Client(Provider):
-    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
-        super().__init__(model, key, url, timeout)
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
+        super().__init__(model, key, timeout, proxy)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
         manager = client._ClientManager()
         manager.configure(
@@ -24,6 +25,8 @@ class Client(Provider):
         )
         self.sdk = manager.make_client("generative")
         self.sdk.transport._session.max_redirects = 0
+        if url and on_this_machine(url):
+            self.sdk.transport._session.trust_env = False  # else it takes the environment's proxy
         self.threads = ThreadPoolExecutor(max_workers=512)  # its async client does not work over REST
 
     async def _complete(self, request: Request) -> Reply:

@@ -1,28 +1,37 @@
 """Gemini through google-genai."""
 
 import json
+import re
 from functools import cache
 
+import aiohttp
 from google import genai
 from google.genai import errors, types
 
 from .base import Address, Fault, Provider, Reasoning, Reply, Request, http_fault
 from .gemini_reply import read_reply
 
+_THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
+
 
 class Client(Provider):
-    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
-        super().__init__(model, key, url, timeout)
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
+        super().__init__(model, key, timeout, proxy)
+        # The SDK's own session would choose a proxy by itself.
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         options = types.HttpOptions(
             base_url=url,
+            api_version="v1beta" if model.name.endswith("-latest") else None,  # the aliases are only there
             timeout=round(timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),  # else it re-sends after a dropped connection
-            async_client_args={"allow_redirects": False},
+            client_args={"trust_env": False},
+            async_client_args={"allow_redirects": False, "trust_env": False, "proxy": proxy},
+            aiohttp_client=self.session,
         )
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        config = _config(request.max_tokens, self.model.temperature, request.reasoning)
+        config = _config(self.model.name, request.max_tokens, self.model.temperature, request.reasoning)
         response = await self.sdk.aio.models.generate_content(
             model=self.model.name, contents=request.prompt, config=config
         )
@@ -36,24 +45,30 @@ class Client(Provider):
 
     async def close(self) -> None:
         await self.sdk.aio.aclose()
+        await self.session.close()
         self.sdk.close()
 
 
 @cache
-def _config(room: int, temperature: float | None, reasoning: Reasoning | None) -> types.GenerateContentConfig:
+def _config(
+    name: str, room: int, temperature: float | None, reasoning: Reasoning | None
+) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
         max_output_tokens=room,
         temperature=temperature,
-        thinking_config=_thinking(reasoning),
+        thinking_config=_thinking(name, reasoning),
         automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         should_return_http_response=True,
     )
 
 
-def _thinking(reasoning: Reasoning | None) -> types.ThinkingConfig | None:
+def _thinking(name: str, reasoning: Reasoning | None) -> types.ThinkingConfig | None:
+    """Summaries of the thoughts cost nothing, but only a model that thinks may be asked for them."""
     if reasoning is None:
-        return None
-    if isinstance(reasoning, int) or reasoning == "none":
-        return types.ThinkingConfig(thinking_budget=0 if reasoning == "none" else int(reasoning))
-    return types.ThinkingConfig(thinking_level=types.ThinkingLevel(reasoning.upper()))
+        return types.ThinkingConfig(include_thoughts=True) if _THINKS_UNASKED.match(name) else None
+    if reasoning in ("none", 0):
+        return types.ThinkingConfig(thinking_budget=0)
+    if isinstance(reasoning, int):
+        return types.ThinkingConfig(thinking_budget=reasoning, include_thoughts=True)
+    return types.ThinkingConfig(thinking_level=types.ThinkingLevel(reasoning.upper()), include_thoughts=True)

@@ -6,20 +6,21 @@ from typing import Any
 
 import openai
 
-from .base import Address, Fault, Provider, Reply, Request, Stop, count, http_fault
+from .base import Address, Fault, Provider, Reply, Request, Stop, count, http_fault, joined
+from .network import client_options
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
 
 
 class Client(Provider):
-    def __init__(self, model: Address, key: str, url: str | None, timeout: float) -> None:
-        super().__init__(model, key, url, timeout)
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
+        super().__init__(model, key, timeout, proxy)
         self.sdk = openai.AsyncOpenAI(
             api_key=key,
             base_url=url or "https://api.openai.com/v1",
             timeout=timeout,
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+            http_client=openai.DefaultAioHttpClient(**client_options(proxy)),
         )
         if model.base_url:  # whatever the environment holds for OpenAI's own service stays here
             self.sdk.organization = self.sdk.project = None
@@ -29,6 +30,17 @@ class Client(Provider):
         self.limit = "max_completion_tokens" if by_openai else "max_tokens"
 
     async def _complete(self, request: Request) -> Reply:
+        limit = self.limit
+        try:
+            return await self._send(request)
+        except openai.BadRequestError as error:
+            # A deployment's name, as on Azure, does not say which model it is. Its refusal does.
+            if limit != "max_tokens" or not re.search(r"use\W+max_completion_tokens", str(error), re.I):
+                raise
+        self.limit = "max_completion_tokens"
+        return await self._send(request)
+
+    async def _send(self, request: Request) -> Reply:
         optional = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
         body: dict[str, Any] = {
             "model": self.model.name,
@@ -46,7 +58,11 @@ class Client(Provider):
         if reason in ("error", "abort"):
             raise Fault(f"the server broke off the reply ({reason})")
         text = message.get("content") or message.get("refusal") or ""
+        thoughts = [message.get("reasoning") or message.get("reasoning_content")]
+        if not thoughts[0]:
+            thoughts = _texts(message.get("reasoning_details"))
         if isinstance(text, list):
+            thoughts += [each for part in text for each in _texts(part.get("thinking"))]
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         return Reply(
             text,
@@ -56,6 +72,7 @@ class Client(Provider):
             count(usage, "prompt_tokens"),
             count(usage.get("prompt_tokens_details"), "cached_tokens") or 0,
             count(usage, "completion_tokens"),
+            joined(thoughts),
         )
 
     def _fault(self, error: Exception) -> Fault | None:
@@ -65,3 +82,10 @@ class Client(Provider):
 
     async def close(self) -> None:
         await self.sdk.close()
+
+
+def _texts(parts: object) -> list[object]:
+    """Thinking comes as a text, or as a list of parts that each hold a text or a summary."""
+    if not isinstance(parts, list):
+        return [parts]
+    return [part.get("text") or part.get("summary") for part in parts if isinstance(part, dict)]

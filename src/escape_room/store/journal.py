@@ -3,15 +3,19 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from ..errors import EscapeRoomError
+from ..game.rules import IllegalMove, Rules, State
 from .games import Game
-from .records import FORMAT, Call, Header, Json, Traffic
+from .records import FORMAT, Call, Header, Json, Key, Traffic
+from .seeds import digest
+from .workspace import shown
 
 Record = Header | Game | Traffic
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -20,53 +24,166 @@ _HEADER = TypeAdapter(Header)
 _TRAFFIC: TypeAdapter[Traffic] = TypeAdapter(Annotated[Traffic, Field(discriminator="type")])
 
 
+_GAME_FIELDS = [each.name for each in fields(Game)]
+
+
+class _Damage(Exception):
+    """What is wrong with a line."""
+
+
+class Place(NamedTuple):
+    """Where a call's line starts in the file, and how long its prompt is."""
+
+    call: Call
+    offset: int
+    length: int
+
+
+class _Replayed(Game):
+    """A game that keeps the states which checking it gave, so that it is replayed only once."""
+
+    checked: list[State]
+
+    def states(self, rules: Rules) -> list[State]:
+        return list(self.checked) if rules == self.checked[0].rules else super().states(rules)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Game) and self.to_record() == other.to_record()
+
+
 @dataclass
 class Journal:
     """A run's file and what it holds. Only one process may append: the runner locks the study."""
 
     path: Path
     header: Header | None = None
-    games: dict[int, Json] = field(default_factory=dict)  # `played` reads them, when they are needed
-    traffic: list[Traffic] = field(default_factory=list)
+    games: dict[int, Game] = field(default_factory=dict)
+    traffic: list[Traffic] = field(default_factory=list)  # without prompts, which can fill the memory
+    places: dict[Key, list[Place]] = field(default_factory=dict)
     torn: bool = False
+    damage: str | None = None  # the message for the user. A damaged journal has no games
 
     @classmethod
-    def read(cls, path: Path) -> "Journal":
-        """A line that was cut short is skipped, so whatever it held counts as still to do."""
+    def read(cls, path: Path, run: str | None = None) -> "Journal":
+        """A line that a kill cut short is skipped, so whatever it held counts as still to do."""
         journal = cls(path)
         try:
-            data = path.read_bytes()
+            with path.open("rb", buffering=1 << 16) as file:
+                flaws = list(journal._take_all(file))
         except FileNotFoundError:
             return journal
-        journal.torn = bool(data) and not data.endswith(b"\n")
-        for record in _records(data):
-            if record["type"] == "run":
-                if record["format"] > FORMAT:
-                    raise EscapeRoomError(f"{path} has format {record['format']}. Upgrade escape-room.")
-                journal.header = _HEADER.validate_python(record)
-            elif record["type"] == "game":
-                journal.games[record["game"]] = record
-            else:
-                journal.traffic.append(_TRAFFIC.validate_python(record))
+        except OSError as error:
+            flaws = [f"it cannot be read ({error.strerror})"]
+        if run and journal.header and journal.header.run != run:
+            flaws, journal = [f"it holds run {journal.header.run}"], cls(path)
+        if flaws:
+            journal.condemn(
+                f"{shown(path)} is damaged, so its run is neither used nor played on: {flaws[0]}. Put a backup "
+                "in its place, or move it out of the folder to have the run played or imported anew"
+            )
         return journal
+
+    def condemn(self, damage: str) -> None:
+        self.damage = damage
+        self.games.clear()
+
+    def _take_all(self, file: BinaryIO) -> Iterator[str]:
+        """Take in every sound line, since each paid call counts, and yield what is wrong with the others."""
+        offset, broken = 0, None
+        for number, line in enumerate(file, start=1):
+            start, offset, self.torn = offset, offset + len(line), not line.endswith(b"\n")
+            if line.isspace():  # `append_lines` leaves an empty line after a torn one
+                broken = None
+                continue
+            if broken:
+                yield broken
+                broken = None
+            try:
+                record = _parse(line)
+            except (ValueError, RecursionError):
+                broken = None if self.torn or _cut_short(line) else f"line {number} is not JSON"
+                continue
+            try:
+                self._take(record, start)
+            except (_Damage, IllegalMove) as error:
+                yield f"on line {number}, {error}"
+            except (ValidationError, LookupError, TypeError, ValueError, AttributeError):
+                yield f"line {number} has a missing, unknown or wrong field"
+        if broken:
+            yield broken
+
+    def _take(self, record: Json, offset: int) -> None:
+        if record["type"] == "run":
+            self._take_header(record)
+        elif record["type"] == "game":
+            self._take_game(record)
+        else:
+            traffic = _TRAFFIC.validate_python(record)
+            self.traffic.append(traffic)
+            if isinstance(traffic, Call):
+                self.places.setdefault(traffic.key, []).append(Place(traffic, offset, len(traffic.prompt)))
+                traffic.prompt = ""
+            if not self.header:
+                raise _Damage("a call comes before the run's header")
+
+    def _take_header(self, record: Json) -> None:
+        if record["format"] > FORMAT:
+            raise EscapeRoomError(f"{self.path} has format {record['format']}. Upgrade escape-room.")
+        header = _HEADER.validate_python({"revision": 0} | record)
+        if header.replicate is not None and header.run != digest(digest(header.design), header.replicate):
+            raise _Damage("the design does not match the run's id")
+        if self.header and (self.traffic or header.run != self.header.run):
+            raise _Damage("a second run begins")
+        if header.games < 1 or not header.rules.tested:
+            raise _Damage("the design has no game")
+        self.header = header
+
+    def _take_game(self, record: Json) -> None:
+        if not self.header:
+            raise _Damage("a game comes before the run's header")
+        game, due = Game.from_record(record), len(self.games) + 1
+        if game == self.games.get(game.number):  # an import that was cut short starts again
+            return
+        if game.number != due or due > self.header.games:
+            raise _Damage(f"game {game.number} follows game {due - 1}")
+        if game.to_record() != record:
+            raise _Damage(f"game {due} has an unknown field or move")
+        replayed = _Replayed(**{name: getattr(game, name) for name in _GAME_FIELDS})
+        object.__setattr__(replayed, "checked", game.states(self.header.rules))  # a Game is frozen
+        if not replayed.checked[-1].over:
+            raise _Damage(f"game {due} has no end")
+        self.games[due] = replayed
 
     @property
     def complete(self) -> bool:
-        return self.header is not None and len(self.games) == self.header.games
+        return self.header is not None and not self.damage and len(self.games) == self.header.games
 
     @property
     def calls(self) -> list[Call]:
-        return [record for record in self.traffic if isinstance(record, Call)]
+        """The answered calls, with their prompts. `traffic` is cheaper, where prompts are not needed."""
+        if not self.places:
+            return [record for record in self.traffic if isinstance(record, Call)]
+        return [replace(place.call, prompt=self.prompt(place)) for place in self.answered()]
+
+    def answered(self) -> list[Place]:
+        return sorted((each for places in self.places.values() for each in places), key=lambda p: p.offset)
+
+    def prompt(self, place: Place) -> str:
+        with self.path.open("rb") as file:
+            file.seek(place.offset)
+            return str(_parse(file.readline())["prompt"])
 
     def played(self) -> list[Game]:
-        return [Game.from_record(self.games[number]) for number in sorted(self.games)]
+        return list(self.games.values())
 
     def append(self, *records: Record) -> None:
         self.append_lines(encode(*records))
 
     def append_lines(self, lines: bytes) -> None:
+        if self.damage:
+            raise EscapeRoomError(f"{self.damage}.")
         descriptor = os.open(self.path, _APPEND, 0o666)
-        rest = b"\n" + lines if self.torn else lines
+        rest = b"\n\n" + lines if self.torn else lines
         self.torn = True  # until all of it is written
         try:
             while rest:
@@ -90,11 +207,23 @@ def encode(*records: Record) -> bytes:
     return "".join(_to_json(record) + "\n" for record in plain).encode()
 
 
-def _records(data: bytes) -> Iterator[Json]:
-    for line in data.split(b"\n"):
-        try:
-            record = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(record, dict) and "type" in record:
-            yield record
+def _parse(line: bytes) -> Any:
+    try:
+        return from_json(line)
+    except ValueError:
+        return json.loads(line)  # slower, but it takes a lone surrogate or a byte order mark
+
+
+def _cut_short(line: bytes) -> bool:
+    """Whether a line is the sound beginning of a record."""
+    start = line.rstrip()
+    try:
+        json.loads(start)
+    except json.JSONDecodeError as error:
+        # The decoder points at the start of the string, number or word that was broken off.
+        rest = error.doc[error.pos :]
+        at_the_end = error.msg.startswith("Unterminated") or (len(rest) <= 5 and "}" not in rest)
+        return at_the_end and start.startswith(b"{") and b"\0" not in start
+    except (ValueError, RecursionError):
+        pass
+    return False

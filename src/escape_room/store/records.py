@@ -1,4 +1,4 @@
-"""The records of a journal. docs/data-format.md describes them as they stand in the file."""
+"""The records of a journal. docs/journals.md describes them as they stand in the file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,10 +8,14 @@ from functools import cache
 from importlib import metadata
 from typing import Any, Literal, NamedTuple
 
+from pydantic import ConfigDict, with_config
+
 from ..game.rules import Rules
 
 FORMAT = 1
 Json = dict[str, Any]
+Cause = Literal["fault", "context", "hopeless"]
+_known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name would read as an absent field
 
 
 class Source(StrEnum):
@@ -62,12 +66,14 @@ def versions() -> dict[str, str]:
     return {name: found.version for name in wanted for found in metadata.distributions(name=name)}
 
 
+@_known_fields
 @dataclass(frozen=True, kw_only=True)
 class Header(Labels):
     """A journal's first record: what the run is called, and all that shapes it."""
 
     type: Literal["run"] = "run"
     format: int = FORMAT
+    revision: int = 1  # of the format. A file without this field has revision 0
     run: str
     design: Json  # plain JSON, since the run's id is its hash
     replicate: int | None = None
@@ -94,6 +100,7 @@ class Sent:
     usd: float
 
 
+@_known_fields
 @dataclass(kw_only=True)
 class Call:
     """An answered call."""
@@ -115,6 +122,7 @@ class Call:
     usd: float
     priced: bool
     thinking: str | None = None  # where the provider gives it apart from the reply
+    prompt_cut: bool = False  # by the server, so the reply was paid for but not used
 
 
 @dataclass(kw_only=True)
@@ -132,7 +140,7 @@ class Stalled:
     """A fault, and not a budget or an interrupt, left this run unfinished."""
 
     type: Literal["stalled"] = "stalled"
-    cause: Literal["fault", "context", "hopeless"]
+    cause: Cause
     reason: str
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from ..errors import EscapeRoomError, unknown
 from ..providers import PROVIDERS, endpoint
 from ..providers.base import Address, Reasoning
+from ..providers.network import host_of
 from ..store.reading import choose, squash
 from ..store.records import Source
 from .schema import Number, Schema, Whole
@@ -81,6 +82,10 @@ class Model(Schema):
     @property
     def endpoint(self) -> str | None:
         return endpoint(self.address)
+
+    @property
+    def host(self) -> str | None:
+        return host_of(self.endpoint or "") or None
 
     @property
     def title(self) -> str:
