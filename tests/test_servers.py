@@ -30,10 +30,10 @@ def causes():
 ONE_GAME = {"conditions": "anchor", "anchor_games": 1}
 
 
-@pytest.mark.parametrize(("context", "reported"), [(1024, 1024), (1024, 514), (1100, 1100)])
-def test_a_cut_prompt_stops_the_model_and_its_reply_is_never_used(serve, context, reported):
+@pytest.mark.parametrize(("longest", "reported"), [(1024, 1024), (1024, 514), (1220, 1100)])
+def test_a_cut_prompt_stops_the_model_and_its_reply_is_never_used(serve, longest, reported):
     server = serve(
-        lambda call: Say("DECISION: Pass", tokens=reported) if len(call.prompt) // 4 > context else None
+        lambda call: Say("DECISION: Pass", tokens=reported) if len(call.prompt) // 4 > longest else None
     )
     for _ in range(2):
         (problem,) = run(own_server(server), conditions="smooth", runs=1, games=4)

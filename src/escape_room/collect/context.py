@@ -49,7 +49,7 @@ class ContextWatch:
             return False
         if highest:
             stuck = tokens == self.top and length > 1.08 * self.top_length
-            return stuck or (_round(tokens) and excess > 1.3)
+            return stuck or (_round(tokens) and excess > (1.1 if self.ratio else 1.3))
         halved = 2 * tokens >= self.top - 10 and excess > FAR_TOO_LOW
         return halved and (_round(tokens) or length > 1.02 * self.low.get(tokens, length))
 

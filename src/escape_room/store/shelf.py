@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .journal import Journal
+from .records import Sent
 from .workspace import shown
 
 _RUN_ID = re.compile(r"[0-9a-f]{16}")
@@ -68,5 +69,7 @@ def _merge(longest: Journal, other: Journal) -> bool:
         if ours != theirs:
             break
         shared += 1
+    if shared < len(other.traffic) and all(isinstance(each, Sent) for each in other.traffic[:shared]):
+        shared = 0  # two plays begin with the same calls
     longest.traffic += other.traffic[shared:]
     return shared == len(other.traffic) and all(longest.games.get(n) == g for n, g in other.games.items())
