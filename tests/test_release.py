@@ -36,8 +36,18 @@ def stored_tables(study):
 
 
 def assert_same_numbers(before, after):
+    """Two results were corrected: two effects lacked their control, and a shared anchor was counted twice."""
     for name in TABLES:
         old, new = (pd.read_csv(io.StringIO(tables[name])) for tables in (before, after))
+        if name == "effects":
+            kept = set(old.effect) - {"breakage", "recovery"}
+            old, new = (table[table.effect.isin(kept)].reset_index(drop=True) for table in (old, new))
+        if name == "runs":
+            old = old.drop_duplicates("run", ignore_index=True)
+        if name == "quality":
+            old.loc[
+                old.model.str.contains("memory=full") & (old.condition == "anchor"), ["decisions", "answers"]
+            ] = 0
         assert set(old) <= set(new), name
         numbers = old.select_dtypes(["number", "bool"]).dropna(axis=1, how="all").columns
         pd.testing.assert_frame_equal(old[numbers], new[numbers], obj=name)

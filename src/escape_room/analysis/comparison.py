@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from ..store.reading import squash
-from .contrasts import COLUMNS, DECIDED, Outcome, decide, estimate, scale_of, usable
+from .contrasts import DECIDED, Outcome, as_columns, decide, estimate, scale_of, usable
 from .effects import EFFECTS
 from .findings import with_interval
 from .results import Results
@@ -32,15 +32,19 @@ def compare(results: Results, first: str, second: str) -> pd.DataFrame:
         for name, effect in EFFECTS.items():
             sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
             scale = scale_of(sides, effect.value, effect.per, effect.margin)
-            parts = [side[side.model == model] for model in pair for side in sides]
+            parts = [
+                as_columns(side[side.model == model], effect.value, effect.per)
+                for model in pair
+                for side in sides
+            ]
             found = estimate(parts, effect.value, effect.per, scale)
             played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
             if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
                 detail = "this effect pools conditions, and the two did not play the same ones"
                 found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
             rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
-    table = pd.DataFrame(rows, columns=["effect", "model", "baseline", *COLUMNS])
-    return decide(table, family=[0] * len(table)).astype({"model": "category"})
+    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
+    return labels.join(decide(rows))
 
 
 def _named(results: Results, name: str) -> dict[str, str]:

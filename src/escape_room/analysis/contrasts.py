@@ -15,6 +15,7 @@ from .intervals import (
     COINS,
     SHARE,
     VOLUME,
+    Columns,
     Interval,
     Scale,
     difference,
@@ -31,8 +32,11 @@ _COUNTS = ["checks", "q4_checks", "other_checks", "rounds", "volunteers", "slots
 _COINS = ["score", "regret", "best_score", *LOSSES]
 _ABOUT = ["study", "source", "prompt", "condition", "flaw", "valid", "anchor", "first_game"]
 _UNKNOWN = dict.fromkeys(_ABOUT, "") | {"valid": True, "anchor": False, "first_game": False}
-COLUMNS = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm", "outcome", "detail"]
-COLUMNS += ["margin", "runs", "against", "first_games", "study", "source", "prompt", "valid"]
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm"], float),
+    **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
+    **{"source": str, "prompt": str, "valid": bool},
+}
 
 
 class Outcome(StrEnum):
@@ -82,20 +86,30 @@ def contrast(
     scale = scale_of(sides, value, per, margin)
     of_checks = per is None and second is not None and _copies(sides, value, ["checks"])
 
-    needed = list(dict.fromkeys([*keys, "unit", value, per or value, *_ABOUT]))
-    sides = [side[needed] for side in sides]
+    arrays = [as_columns(side, value, per) for side in sides]
     if keys:
-        grouped = [dict(iter(side.groupby(keys, dropna=False))) for side in sides]
-        labels = pd.concat([side[keys] for side in sides]).drop_duplicates().sort_values(keys)
-        parts = [
-            [groups.get(key, side.head(0)) for groups, side in zip(grouped, sides, strict=True)]
-            for key in labels.itertuples(index=False, name=None)
-        ]
+        both = pd.concat([side[keys] for side in sides])
+        groups = both.groupby(keys, dropna=False).ngroup().to_numpy()
+        labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
     else:
-        labels, parts = pd.DataFrame(index=[0]), [sides]
-    rows = [estimate(part, value, per, scale, percent, of_checks) for part in parts]
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    return pd.concat([labels.reset_index(drop=True), decide(table, table.study)], axis=1)
+        groups, labels = np.zeros(sum(map(len, sides)), int), pd.DataFrame(index=[0])
+    rows = []
+    for group in range(len(labels)):
+        masks = np.split(groups == group, [len(sides[0])])
+        part = [
+            {name: array[mask] for name, array in side.items()}
+            for side, mask in zip(arrays, masks, strict=False)
+        ]
+        rows.append(estimate(part, value, per, scale, percent, of_checks))
+    return labels.join(decide(rows, family="study"))
+
+
+def as_columns(side: pd.DataFrame, value: str, per: str | None) -> Columns:
+    """What `estimate` needs of a side. Rows of the user's making may lack what describes them."""
+    wanted = dict.fromkeys(["unit", value, per or value, *_ABOUT])
+    return {
+        name: side[name].to_numpy() if name in side else np.full(len(side), _UNKNOWN[name]) for name in wanted
+    }
 
 
 def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -116,7 +130,8 @@ def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) 
         raise EscapeRoomError(
             "These rows have no `unit` column, which says what to resample. Keep it in them."
         )
-    side = side.dropna(subset=numbers).assign(**{c: v for c, v in _UNKNOWN.items() if c not in side})
+    if any(side[column].hasnans for column in numbers):
+        side = side.dropna(subset=numbers)
     for column in numbers:
         if len(side) and not pd.api.types.is_numeric_dtype(side[column].infer_objects()):
             raise EscapeRoomError(f"The column {column!r} does not hold numbers.")
@@ -150,22 +165,27 @@ def _copies(sides: Sides, value: str, columns: Sequence[str]) -> bool:
 
 
 def estimate(
-    sides: Sides, value: str, per: str | None, scale: Scale, percent: bool = False, of_checks: bool = False
+    sides: Sequence[Columns],
+    value: str,
+    per: str | None,
+    scale: Scale,
+    percent: bool = False,
+    of_checks: bool = False,
 ) -> dict[str, Any]:
     """One row of a table of contrasts, before `decide` has seen the table's other rows."""
     samples = [sample(side, value, per) for side in sides]
     totals = np.array([each.totals.sum(axis=0) for each in samples])
     levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
     units = np.array_split([len(each.units) for each in samples], 2)
-    about = {name: np.concatenate([side[name].to_numpy() for side in sides]) for name in _ABOUT}
-    at_floor = of_checks and levels[1] < scale.margin and sides[1].anchor.all()
+    about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
+    at_floor = of_checks and levels[1] < scale.margin and sides[1]["anchor"].all()
     if percent:
         factor = 100 / levels[1] if levels[1] > 0 else math.nan
         scale = Scale(scale.step * factor, scale.margin * factor)
     found = interval(scale, *samples, statistic=percent_change if percent else difference)
 
     outcome, detail = Outcome.INCONCLUSIVE, ""
-    if not all(map(len, sides)):
+    if not all(len(each.units) for each in samples):
         outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
     elif not about["valid"].all():
         flawed = names(about["condition"][~about["valid"]])
@@ -191,7 +211,7 @@ def estimate(
         detail = "clear on its own, but not once the other comparisons are allowed for"
     elif not percent:
         size = max(abs(found.value), scale.margin - abs(found.value))  # to leave zero, or to fit the margin
-        detail = sizes.to_settle(size, scale, samples, [bool(side.anchor.all()) for side in sides])
+        detail = sizes.to_settle(size, scale, samples, [bool(side["anchor"].all()) for side in sides])
     return found._asdict() | {
         "first": levels[0],
         "second": levels[1] if len(levels) > 1 else math.nan,
@@ -210,10 +230,14 @@ def _within(found: Interval, margin: float) -> bool:
     return -margin < found.jk_lo and found.jk_hi < margin
 
 
-def decide(table: pd.DataFrame, family: Any) -> pd.DataFrame:
-    """Apply Holm's correction within each family of rows, and give a direction to what survives it."""
-    table = table.assign(p_holm=table.p.astype(float).groupby(family).transform(holm))
-    rises_from_floor = (table.outcome == Outcome.FLOOR) & (table.value > table.margin)
-    clear = (table.p_holm < ALPHA) & ((table.outcome == Outcome.INCONCLUSIVE) | rises_from_floor)
-    direction = np.where(table.value > 0, Outcome.HIGHER.value, Outcome.LOWER.value)
-    return table.assign(outcome=table.outcome.mask(clear, direction), detail=table.detail.mask(clear, ""))
+def decide(rows: Sequence[dict[str, Any]], family: str | None = None) -> pd.DataFrame:
+    """Apply Holm's correction among the rows with one value of `family`, and give a direction to what survives."""
+    for name in {row.get(family or "") for row in rows}:
+        related = [row for row in rows if row.get(family or "") == name]
+        for row, p_holm in zip(related, holm(pd.Series([row["p"] for row in related])), strict=True):
+            rises_from_floor = row["outcome"] == Outcome.FLOOR and row["value"] > row["margin"]
+            row["p_holm"] = p_holm
+            if p_holm < ALPHA and (row["outcome"] == Outcome.INCONCLUSIVE or rises_from_floor):
+                row |= {"outcome": str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER), "detail": ""}
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    return table if rows else table.astype(COLUMNS)

@@ -31,7 +31,13 @@ class Effect:
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
-    return games[(games.condition == condition) & games.counted & games.game.between(first, last)]
+    number = games.game.to_numpy()
+    return games[
+        (games.condition == condition).to_numpy()
+        & games.counted.to_numpy()
+        & (first <= number)
+        & (number <= last)
+    ]
 
 
 def _scan(games: pd.DataFrame, when: str) -> Sides:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..published import paper
-from .contrasts import DECIDED, Outcome
+from .contrasts import COLUMNS, DECIDED, Outcome
 from .payoff import payoff as payoff  # notebooks look for it here
 
 EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
@@ -100,25 +100,27 @@ def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str
 
 def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
     """A contrast by model, with a row too for each model that has no data on either side."""
-    every = pd.DataFrame({"model": pd.Series(table.model.cat.categories, dtype=table.model.dtype)})
-    counts = dict.fromkeys(["runs", "against", "first_games"], 0)
-    texts = dict.fromkeys(["detail", "study", "source", "prompt"], "")
-    filled = every.merge(table, how="left", on="model").fillna(
-        counts | texts | {"outcome": Outcome.NOT_MEASURED.value, "valid": True}
-    )
-    return filled.astype(dict.fromkeys(counts, int) | {"valid": bool}).infer_objects()
+    models = table.model.cat.categories
+    if len(table) == len(models):
+        return table
+    absent = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
+    absent |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True}
+    found = {row["model"]: row for row in table.to_dict("records")}
+    filled = pd.DataFrame([found.get(model, {"model": model} | absent) for model in models])
+    return filled.assign(model=filled.model.astype(table.model.dtype))
 
 
 def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd.DataFrame:
     """Named contrasts in one table, with a `verdict` that says what each outcome means."""
-    parts = []
-    for name, table in tables.items():
-        own = words or WORDS.get(name, Words())
-        said = [_verdict(name, own, row) for row in table.to_dict("records")]
-        part = table.assign(verdict=[each[0] for each in said], detail=[each[1] for each in said])
-        part.insert(list(part).index("first"), "effect", name)
-        parts.append(part)
-    table = pd.concat(parts, ignore_index=True)
+    table = pd.concat(tables.values(), ignore_index=True)
+    table.insert(
+        list(table).index("first"), "effect", [name for name, part in tables.items() for _ in part.index]
+    )
+    said = [
+        _verdict(row["effect"], words or WORDS.get(row["effect"], Words()), row)
+        for row in table.to_dict("records")
+    ]
+    table = table.assign(verdict=[verdict for verdict, _ in said], detail=[detail for _, detail in said])
     table["decided"] = table.outcome.isin(DECIDED)
     if {"recovery", "early failure", "reaction"} <= tables.keys():
         unmoved = _models(table, "early failure", Outcome.NONE) - _models(table, "reaction", Outcome.HIGHER)

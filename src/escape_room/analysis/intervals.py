@@ -1,5 +1,6 @@
 """Pooled ratios and their differences, with the paper's bootstrap and a small-sample interval."""
 
+import gc
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from scipy.special import stdtr, stdtrit
 from statsmodels.stats.multitest import multipletests
 
 Array = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]  # rows of a table, without the cost of a DataFrame for every group
 Statistic = Callable[[Array], Array]
 RESAMPLES = 5000
 ALPHA = 0.05
@@ -51,11 +53,11 @@ class Interval(NamedTuple):
         return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in self._fields[1:5]}
 
 
-def sample(rows: pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
+def sample(rows: "pd.DataFrame | Columns", top: str, bottom: str | None = None) -> Sample:
     """Each unit's total of one column, and of another or of its rows."""
-    index, units = pd.factorize(rows["unit"].to_numpy())
+    index, units = pd.factorize(np.asarray(rows["unit"]))
     totals = [
-        np.bincount(index, rows[name].to_numpy(float) if name else None) for name in (top, bottom, None)
+        np.bincount(index, np.asarray(rows[name], float) if name else None) for name in (top, bottom, None)
     ]
     return Sample(units, np.stack(totals, axis=-1).astype(float))
 
@@ -155,7 +157,11 @@ def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Serie
 
 def holm(p: "pd.Series[float]") -> "pd.Series[float]":
     """Holm's adjustment over the tests that could be made."""
-    adjusted, tested = p.astype(float), p.notna()
-    if tested.any():
-        adjusted[tested] = multipletests(p[tested], method="holm")[1]
+    adjusted, tested = p.astype(float).copy(), p.notna()
+    if tested.sum() > 1:
+        gc.freeze()  # multipletests collects garbage, which would walk every object in memory
+        try:
+            adjusted[tested] = multipletests(p[tested], method="holm")[1]
+        finally:
+            gc.unfreeze()
     return adjusted

@@ -1,5 +1,6 @@
 """Two helpers that make the sides of a contrast comparable."""
 
+import numpy as np
 import pandas as pd
 
 
@@ -8,13 +9,13 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
 
     Checking falls as a run goes on, so runs of different lengths are compared on the same games.
     """
-    lengths = pd.concat([side.groupby(["model", "unit"]).game.max() for side in sides])
-    ends = lengths.groupby("model").min().to_dict()
-    kept = []
-    for side in sides:
-        end = side.model.astype(object).map(ends).astype(float)
-        kept.append(side[side.game.between(end - last + 1 if last else 1, end)])
-    return tuple(kept)
+    both = pd.concat([side[["model", "unit", "game"]] for side in sides])
+    lengths = both.groupby(["model", "unit"]).game.transform("max")
+    end = lengths.groupby(both.model.to_numpy()).transform("min").to_numpy()
+    number = both.game.to_numpy()
+    kept = (number <= end) & (number > (end - last if last else 0))
+    masks = np.split(kept, np.cumsum([len(side) for side in sides]))
+    return tuple(side[mask] for side, mask in zip(sides, masks, strict=False))
 
 
 def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:

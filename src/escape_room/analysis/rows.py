@@ -16,7 +16,7 @@ class Place(NamedTuple):
 
 
 class GameRow(NamedTuple):
-    study: Annotated[str, "The study that holds the run."]
+    study: Annotated[str, "The study that holds the run, when several stand side by side."]
     model: Annotated[str, "The team and its variant, as tables and figures call them."]
     condition: Annotated[str, "The partner's schedule, or an anchor."]
     run: Annotated[str, "The run's id."]

@@ -1,15 +1,18 @@
 """Tables as files: CSV for R and spreadsheets, and LaTeX for a paper."""
 
+import re
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import EscapeRoomError
 from ..store import workspace
 from .findings import with_interval
 
-_FORMULA = r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])"
-_FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games", "study"]
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games"]
 
 
 def save(table: pd.DataFrame, path: str | Path) -> Path:
@@ -56,19 +59,21 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _csv(table: pd.DataFrame) -> str:
-    plain = table.copy()
-    for name, column in table.items():
-        if pd.api.types.is_bool_dtype(column):
-            plain[name] = column.map({True: "true", False: "false"})
-        elif pd.api.types.is_float_dtype(column):
-            plain[name] = column.round(9) + 0.0
-        elif not pd.api.types.is_numeric_dtype(column):
-            plain[name] = column.astype(object).map(_joined).astype(object).replace(_FORMULA, "'", regex=True)
-    return plain.to_csv(index=False, lineterminator="\n")
+    plain = pd.DataFrame({place: _plain(column) for place, (_, column) in enumerate(table.items())})
+    return plain.to_csv(index=False, header=[_text(name) for name in table], lineterminator="\n")
 
 
-def _joined(value: object) -> object:
-    return "; ".join(map(str, value)) if isinstance(value, tuple) else value
+def _plain(column: "pd.Series[Any]") -> Any:
+    if column.dtype == bool:
+        return np.where(column, "true", "false")
+    if pd.api.types.is_float_dtype(column):
+        return column.to_numpy(float).round(9) + 0.0
+    return column.to_numpy() if pd.api.types.is_numeric_dtype(column) else [_text(each) for each in column]
+
+
+def _text(value: Any) -> Any:
+    text = "; ".join(map(str, value)) if isinstance(value, tuple) else value
+    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
 
 
 def _latex(table: pd.DataFrame) -> str:
