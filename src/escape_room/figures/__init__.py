@@ -1,7 +1,7 @@
 """Tables in, figures out, in one theme. Each function returns a matplotlib figure that names its source.
 
-    games = results.select
-    er.figures.contrasts(er.contrast(games("smooth"), games("anchor")), "Formation")
+    formation = er.contrast(results.select("smooth"), results.select("anchor"))
+    er.figures.contrasts({"checks per game: smooth minus anchor": formation}, "Formation")
 
 `contrasts`, `map_of_trust` and `comparison` draw what `er.contrast` and `er.compare` return. The others draw
 the standard tables. For a figure of your own in the same look, see `theme.style` and `theme.stamp`.

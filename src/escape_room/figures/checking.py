@@ -156,7 +156,7 @@ def schedules(
     names = [name for name in theme.models(curves) if name in set(shown.model)]
     played = [name for name in conditions if name in set(shown.condition)]
     columns = max(1, len(played))
-    figure = theme.canvas(title, 0.9 + max(1, len(names)) * (1.25 + 0.16 * theme.lines(names, 100)))
+    figure = theme.canvas(title, 0.6 + max(1, len(names)) * (1.5 + 0.16 * theme.lines(names, 100)))
     if not names:
         ax = figure.subplots()
         theme.absent(ax, "no run of these schedules")
@@ -167,13 +167,14 @@ def schedules(
             own = shown[shown.condition == condition]
             rows = own[own.model == model]
             _games_axis(ax, own.game.max(), shown.checks.max())
-            ax.set_xlabel("game" if row == len(names) - 1 else "")
+            ax.set_xlabel("game")
             ax.tick_params(labelleft=column == 0)
             for game in rows.game[rows.partner_wrong]:
                 ax.axvspan(game - 0.5, game + 0.5, color=SHADE, linewidth=0, zorder=0)
             _by_target(ax, rows)
-            size = f"{theme.wrap(condition, 96 // columns)}\n{theme.span(rows.runs, 'runs')}"
-            _caption(ax, size, rows, sources.missing(curves, model))
+            name = theme.wrap(condition, 96 // columns)
+            size, lacking = theme.span(rows.runs, "runs"), sources.missing(curves, model)
+            _caption(ax, f"{name}\n{size}", rows, f"{name}\n{lacking}")
             if column == 0:
                 ax.set_ylabel(CHECKS)
                 ax.set_title(theme.wrap(model, 100), loc="left")

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..analysis.findings import for_every_model
 from . import rows, sources, theme
 from .outcomes import contrasts
 from .rows import Look
@@ -29,8 +31,10 @@ def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
     levels = table[["model"]].assign(
         first=table.share, value=table.share, jk_lo=table.share_jk_lo, jk_hi=table.share_jk_hi
     )
-    about = table.filter(["runs", "source", "prompt", "valid"])
-    return contrasts({label: levels.join(about).assign(outcome="", margin=0, against=0)}, title)
+    about = table.filter(["runs", "source", "prompt", "valid"]).assign(against=0, first_games=0)
+    levels = for_every_model(levels.join(about))
+    outcome = np.where(levels.runs > 0, "", "no such move")
+    return contrasts({label: levels.assign(outcome=outcome, margin=0)}, title)
 
 
 def _condition_panels(
@@ -98,7 +102,10 @@ def seats(table: pd.DataFrame) -> Figure:
         f"{order} tested seat": {"color": colour, "marker": marker, "markersize": 4}
         for order, colour, marker in zip(("first", "second", "third"), SERIES[::2], "os^", strict=False)
     }
+    figure.set_figheight(1.3 * figure.get_figheight())
     for ax, own in panels:
+        for place in range(1, len(theme.models(table)), 2):
+            ax.axhspan(place - 0.5, place + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
         for _, team in own.groupby("place"):
             for row, look, shift in zip(
                 team.to_dict("records"), looks.values(), (-0.26, 0, 0.26), strict=False

@@ -32,6 +32,7 @@ EXPLAINED: dict[str, str] = {
     CORRECTED: "* The interval excludes zero, but the result does not survive Holm's correction for the "
     "other rows tested with it.",
     Outcome.FLOOR: "Floor: it hardly checks without memory, so no drop can show.",
+    Outcome.NOT_MEASURABLE: "Not measurable: the table's detail says why.",
 }
 NEEDED = ["first", "value", "jk_lo", "jk_hi", "outcome", "margin", "runs", "against", "source", "valid"]
 
@@ -54,8 +55,8 @@ def contrasts(tables: pd.DataFrame | Mapping[str, pd.DataFrame], title: str = ""
     Give one table, or a dict from an axis label to a table, for a panel each.
     """
     if not isinstance(tables, Mapping):
-        is_level = not checked(tables).against.any() and tables["first"].equals(tables.value)
-        tables = {"level" if is_level else "difference: the first side minus the second": tables}
+        is_difference = checked(tables).against.any()
+        tables = {"the first side against the second" if is_difference else "level": tables}
     if not tables:
         raise EscapeRoomError("Give at least one table to draw.")
     named = [_named(checked(table)) for table in tables.values()]
@@ -144,7 +145,8 @@ def _finish(figure: Figure, table: pd.DataFrame, remark: str) -> Figure:
     said = ["Bars: 95% jackknife intervals.", *(text for kind, text in EXPLAINED.items() if kind in kinds)]
     if drawn.jk_lo.isna().any():
         said.append("A point without a bar has too few runs for one.")
-    n = theme.span(pd.concat([drawn.runs, drawn.against]), "runs or anchor games per side")
+    unit = "runs or anchor games per side" if drawn.against.any() else "runs or anchor games per row"
+    n = theme.span(pd.concat([drawn.runs, drawn.against]), unit)
     return theme.finish(figure, table, n, " ".join([*said, remark]), legend)
 
 

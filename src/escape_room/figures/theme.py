@@ -61,11 +61,7 @@ P = ParamSpec("P")
 
 @contextmanager
 def style() -> Iterator[None]:
-    """Draw a figure of your own in the look of ours.
-
-    with er.figures.theme.style():
-        ax = results.games.groupby("game").checks.mean().plot()
-    """
+    """Draw a figure of your own in the look of ours: `with er.figures.theme.style(): table.plot()`."""
     installed = {font.name for font in fontManager.ttflist}
     fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
     with mpl.rc_context(_STYLE | {"font.family": fonts}):

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..analysis.contrasts import Outcome
+from ..analysis.findings import for_every_model
 from ..errors import EscapeRoomError
 from ..published import paper
 from . import labels, sources, theme
@@ -29,10 +30,7 @@ def map_of_trust(
     narrower bootstrap instead. `reported` adds a panel with the values that the paper reports.
     """
     across, up = _by_model(formation, "formation"), _by_model(targeting, "targeting")
-    names = list(dict.fromkeys([*across.index, *up.index]))
-    kinds = (table.model.astype("category").cat.categories for table in (formation, targeting))
-    models = pd.CategoricalDtype(list(dict.fromkeys(name for each in kinds for name in each)))
-    deltas = pd.DataFrame(index=pd.Index(names, name="model"))
+    deltas = pd.DataFrame(index=across.index.union(up.index, sort=False))
     for name, table in (("formation", across), ("targeting", up)):
         deltas[name] = table.value
         for end in ("lo", "hi", "jk_lo", "jk_hi"):
@@ -44,11 +42,11 @@ def map_of_trust(
         smooth_runs=across.runs,
         strike_runs=up.runs,
         floor=across.outcome == Outcome.FLOOR,
-        source=both.source.max(),
+        source=both.source.max(),  # a row that was not measured has an empty one
         prompt=both.prompt.max(),
         valid=both.valid.all(),
     )
-    deltas = deltas.reset_index().astype({"model": models})
+    deltas = deltas.reset_index().astype({"model": pd.CategoricalDtype(deltas.index)})
     return _draw(deltas, paper.deltas() if reported else None, bootstrap)
 
 
@@ -68,7 +66,7 @@ def _by_model(table: pd.DataFrame, effect: str) -> pd.DataFrame:
         table = table[table.effect == effect]
     if table.model.duplicated().any():
         raise EscapeRoomError(f"{effect}: the map takes one row per model, and this table has more.")
-    return table.astype({"model": str}).set_index("model")
+    return for_every_model(table.astype({"model": "category"})).astype({"model": str}).set_index("model")
 
 
 @themed
