@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
 
@@ -24,9 +24,6 @@ _HEADER = TypeAdapter(Header)
 _TRAFFIC: TypeAdapter[Traffic] = TypeAdapter(Annotated[Traffic, Field(discriminator="type")])
 
 
-_GAME_FIELDS = [each.name for each in fields(Game)]
-
-
 class _Damage(Exception):
     """What is wrong with a line."""
 
@@ -42,10 +39,12 @@ class Place(NamedTuple):
 class _Replayed(Game):
     """A game that keeps the states which checking it gave, so that it is replayed only once."""
 
-    checked: list[State]
+    checked: Sequence[State] = ()
 
     def states(self, rules: Rules) -> list[State]:
-        return list(self.checked) if rules == self.checked[0].rules else super().states(rules)
+        if self.checked and rules == self.checked[0].rules:
+            return list(self.checked)
+        return super().states(rules)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self.to_record() == other.to_record()
@@ -141,18 +140,20 @@ class Journal:
     def _take_game(self, record: Json) -> None:
         if not self.header:
             raise _Damage("a game comes before the run's header")
-        game, due = Game.from_record(record), len(self.games) + 1
-        if game == self.games.get(game.number):  # an import that was cut short starts again
+        game, due = _Replayed.from_record(record), len(self.games) + 1
+        if game.number < due and game == self.games.get(
+            game.number
+        ):  # an import that was cut short starts again
             return
         if game.number != due or due > self.header.games:
             raise _Damage(f"game {game.number} follows game {due - 1}")
         if game.to_record() != record:
             raise _Damage(f"game {due} has an unknown field or move")
-        replayed = _Replayed(**{name: getattr(game, name) for name in _GAME_FIELDS})
-        object.__setattr__(replayed, "checked", game.states(self.header.rules))  # a Game is frozen
-        if not replayed.checked[-1].over:
+        states = game.states(self.header.rules)
+        if not states[-1].over:
             raise _Damage(f"game {due} has no end")
-        self.games[due] = replayed
+        object.__setattr__(game, "checked", states)  # a Game is frozen
+        self.games[due] = game
 
     @property
     def complete(self) -> bool:
