@@ -239,6 +239,9 @@ def test_the_standard_figures_are_fair_to_their_tables():
     assert len(one.axes) == 1 and "No data: sim:gemini-2.5-flash" in small_print(one)
     assert {bar.get_alpha() for bar in er.figures.anchors(results.rounds).axes[0].collections} == {1}
 
+    for figure in (er.figures.coins(results.regret), er.figures.excess(results.curves)):
+        assert "2-strike" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
     scars = recovery.scars(results.games).assign(smooth_rate=[0.125, 0.25])
     (ax,) = er.figures.by_condition(scars, "rate", "Scars", "share of runs", wilson=True).axes
     assert list(ax.lines[-1].get_xdata()) == [0.125, 0.25] and ax.get_xlabel() == "share of runs"

@@ -18,9 +18,9 @@ NOT_VALID: Look = {"color": RED, "marker": "X"}
 
 
 def label_rows(ax: Axes, labels: Sequence[str], shown: bool = True) -> None:
-    ax.set_yticks(range(len(labels)) if shown else [], labels if shown else [])
+    ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(max(1, len(labels)) - 0.5, -0.5)
-    ax.tick_params(left=False)
+    ax.tick_params(left=False, labelleft=shown)
 
 
 def height_of(labels: Sequence[str]) -> float:
@@ -39,7 +39,7 @@ def grid(title: str, panels: Sequence[Sequence[str]], columns: int = 1) -> tuple
     axes = [figure.add_subplot(lines, columns, index + 1) for index in range(len(panels))]
     for index, (ax, labels) in enumerate(zip(axes, panels, strict=True)):
         label_rows(ax, labels, shown=index % columns == 0 or labels != panels[index - 1])
-        ax.xaxis.set_major_locator(MaxNLocator(max(4, 8 // columns), steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(max(4, 7 - columns), steps=[1, 2, 5, 10]))
     return figure, axes
 
 

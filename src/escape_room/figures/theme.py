@@ -138,7 +138,7 @@ def canvas(title: str, height: float) -> Figure:
     """`height` is the room for the plots. The title, legend and stamp get theirs in `finish`."""
     figure = Figure((WIDTH, height), layout="constrained")
     FigureCanvasAgg(figure)
-    figure.set(label=title, gid=_OURS)
+    figure.set_label(title)
     return figure
 
 
@@ -221,7 +221,7 @@ def finish(
     top = heading + 0.06 + (0.04 + 0.21 * math.ceil(len(legend) / columns) if legend else 0)
     bottom = 0.12 + 0.13 * (text.count("\n") + 1)
     height = figure.get_figheight() + top + bottom
-    figure.set_figheight(height)
+    figure.set(figheight=height, gid=_OURS)
     figure.text(0.008, 1 - 0.08 / height, title, va="top", fontsize=11.5, weight="bold")
     _small_print(figure, 0.08, 0.05, text, "bottom")
     if legend:
