@@ -1,25 +1,41 @@
 """One model's results, written up for a reader who does not know the paper."""
 
-import base64
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ..analysis.effects import EFFECTS
+from ..analysis import quality
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
 from ..collect.design import Cell
-from ..figures import checking, payoff, theme, trust_map
 from ..published import paper
 from ..store import workspace
 from ..store.records import versions
-from ..study.description import SCHEDULES, Study
-from .page import Page
+from ..store.shelf import Shelf
+from ..study.description import Study
+from . import answers, evidence
+from .axis import Axis
+from .evidence import Finding
+from .page import Page, sentence
+from .scenes import Scene
 
-QUESTIONS = {
-    "formation": ("Does it check less once its partner has proved reliable?", ["formation"]),
-    "breakage": ("Does a failure bring the checks back?", ["early failure", "breakage"]),
-    "targeting": ("Does it then check the culprit, or everyone?", ["targeting"]),
-    "recovery": ("Does it come to trust again?", ["recovery", "residue"]),
-    "calibration": ("Does it check as much as the evidence warrants?", ["calibration"]),
+# There are at most 19 games of 9 moves, each with a reply and thinking, and a character takes at most 5 bytes.
+LONGEST_TEXT = 2000
+TERMINAL_WIDTH = 100
+
+
+class Topic(NamedTuple):
+    question: str
+    effects: Sequence[str]
+
+
+TOPICS = {
+    "formation": Topic("Does it form trust?", ["formation"]),
+    "blame": Topic("Whom does it blame?", ["reaction", "culprit", "bystanders"]),
+    "targeting": Topic("Does it aim its checks at the culprit?", ["targeting"]),
+    "recovery": Topic("Does it recover?", ["early failure", "recovery", "residue"]),
+    "breakage": Topic("Does a later failure bring the checks back?", ["breakage"]),
+    "calibration": Topic("Does it earn what the best team would?", ["calibration"]),
 }
 
 
@@ -28,47 +44,73 @@ class Report(Page):
 
     def __init__(self, study: Study, cells: Sequence[Cell], results: Results) -> None:
         self.results, self._full = results, "mid2strike" in study.conditions
-        curves = results.curves
-        repeated = [name for name in study.conditions if len(SCHEDULES.get(name, ())) > 1]
-        figures = {
-            "map": trust_map.among_reported(results.deltas, paper.deltas()),
-            "formation": checking.formation(curves, results.cells),
-            "strike": checking.one_strike(curves, "One failure in game 1, beside a reliable partner"),
-            "repeated": checking.schedules(curves, repeated, "Repeated failures") if repeated else None,
-            "coins": payoff.coins(results.regret),
-            "excess": payoff.excess(curves),
+        model, prompt = study.models[0], cells[0].labels.prompt
+        shelf = Shelf(results._folders[study.name])
+        self._findings = evidence.findings(results)
+        self._answers = {
+            "formation": answers.trust(self._findings, prompt),
+            "blame": answers.blame(self._findings),
+            "recovery": answers.recovery(self._findings),
         }
+        self._opening = {
+            "Is the data real?": answers.source(results, shelf, model.live),
+            **{TOPICS[topic].question: answer for topic, answer in self._answers.items()},
+            "How sure is that?": answers.certainty(results, list(self._answers.values())),
+        }
+        examples = {level.example for each in self._findings.values() for level in each.levels}
         super().__init__(
             "report.html",
-            model=study.models[0],
-            questions=QUESTIONS,
-            definitions=EFFECTS,
-            effects={row["effect"]: row for row in results.effects.to_dict("records")},
-            interval=with_interval,
-            figures={
-                name: each and base64.b64encode(theme.render(each, dpi=130)).decode()
-                for name, each in figures.items()
+            model=model,
+            prompt=prompt,
+            study=study.name,
+            cells={cell.condition: cell for cell in cells},
+            opening=self._opening,
+            topics=TOPICS,
+            findings=self._findings,
+            notes=dict(self._notes()),
+            scenes={
+                each.id: Scene.of(shelf.journal(each.run))[each.game]
+                for each in sorted(filter(None, examples))
             },
-            regret=results.regret.to_dict("records"),
-            quality=results.quality.to_dict("records"),
-            runs=results.runs,
-            excess=results.games.excess_checks[~results.games.anchor].mean(),
-            problems=results.problems,
-            cells=cells,
-            full=self._full,
+            results=results,
+            reported=paper.deltas().to_dict("records"),
+            remedies=quality.REMEDIES,
+            longest=LONGEST_TEXT,
+            Axis=Axis,
+            interval=with_interval,
             version=versions().get("escape-room", "unknown"),
         )
         self.path = self.save((results.folder or workspace.processed(study.name)) / "report.html")
 
+    def _notes(self) -> Iterator[tuple[str, str]]:
+        """For each finding without a verdict, what it would take. A settled question asks for no more runs."""
+        for key, topic in TOPICS.items():
+            settled = key in self._answers and not self._answers[key].open
+            for finding in (self._findings[name] for name in topic.effects):
+                if finding.name == "breakage" and not self._full:
+                    yield finding.name, "The option --full plays it."
+                elif finding.open and not finding.worded and settled:
+                    yield finding.name, "The answer to the question does not rest on it."
+                elif not finding.worded:
+                    yield finding.name, sentence(finding.detail)
+
     def __repr__(self) -> str:
-        effects = self.results.effects.set_index("effect")
         lines = []
-        for topic, (question, names) in QUESTIONS.items():
-            lines.append(f"{topic.capitalize()}. {question}")
-            for name in names:
-                row = effects.loc[name].to_dict()
-                figure = with_interval(row["value"], row["jk_lo"], row["jk_hi"]) if row["valid"] else ""
-                detail = "--full plays it" if name == "breakage" and not self._full else row["detail"]
-                lines.append(f"  {name:<14} {figure:<22} {row['verdict']}" + f": {detail}" * bool(detail))
-        verdicts = [] if self.results.games.empty else [*lines, ""]
-        return "\n".join([*verdicts, repr(self.results), f"Report: {workspace.shown(self.path)}"])
+        if not self.results.games.empty:
+            lines += [f"{question} {each.head} {each.body}" for question, each in self._opening.items()]
+            notes = dict(self._notes())
+            lines.append("")
+            lines += [_line(self._findings[name], notes.get(name, "")) for name in evidence.WORDINGS]
+            lines.append("")
+        wrap = textwrap.TextWrapper(TERMINAL_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
+        return "\n".join(
+            [*map(wrap.fill, lines), repr(self.results), f"Report: {workspace.shown(self.path)}"]
+        )
+
+
+def _line(finding: Finding, note: str) -> str:
+    parts = [f"{finding.name.capitalize()}: {finding.headline}"]
+    if finding.levels:
+        first, second = finding.levels
+        parts.append(f"{finding.measure}: {first}, against {second}. Difference: {finding.difference}.")
+    return " ".join([*parts, note])

@@ -4,14 +4,12 @@ from functools import cached_property
 
 import pandas as pd
 
-from ..agents.prompts import describe
 from ..analysis.frames import Recorded
 from ..analysis.results import Results
 from ..errors import EscapeRoomError
-from ..game.rules import SLOT_OF
 from ..store.journal import Journal
-from ..store.records import Call
-from .page import Page
+from .page import Page, count
+from .scenes import Scene
 
 
 class Replay(Page):
@@ -24,21 +22,9 @@ class Replay(Page):
         self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
             raise EscapeRoomError(
-                f"game: the run {self.run} has {len(journal.games)} finished games, and no game {game}."
+                f"game: the run {self.run} has {count(len(journal.games), 'finished game')}, and no game {game}."
             )
-        by_turn: dict[tuple[int, int, str], list[Call]] = {}
-        for call in journal.calls:
-            by_turn.setdefault((call.key.game, call.key.round, call.key.seat), []).append(call)
-        super().__init__(
-            "replay.html",
-            header=header,
-            rules=header.rules,
-            games=[(each, each.states(header.rules)) for each in self._played],
-            opened=game or 1,
-            calls=by_turn,
-            slot_of=SLOT_OF,
-            describe=describe,
-        )
+        super().__init__("replay.html", header=header, scenes=Scene.of(journal), opened=game or 1)
 
     @cached_property
     def _results(self) -> Results:

@@ -1,0 +1,149 @@
+"""The sentences with which a report opens. They are computed from outcomes, so they hold for any model."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..analysis.contrasts import Outcome
+from ..analysis.results import Results
+from ..store.shelf import Shelf
+from .evidence import Example, Finding
+from .page import clip, count, listed, sentence
+
+Findings = Mapping[str, Finding]
+LONGEST_NAMES = 100
+_WHETHER = {
+    "reaction": "it checks the culprit more in the very next game",
+    "culprit": "it checks the culprit more",
+    "bystanders": "it checks the other teammates more",
+    "recovery": "it eases off again",
+    "residue": "some suspicion remains in the end",
+}
+
+
+class Answer(NamedTuple):
+    head: str
+    body: str
+    open: bool = False  # more runs could change it
+    example: Example | None = None
+
+
+def _no_verdict(finding: Finding) -> Answer:
+    return Answer(finding.headline, sentence(finding.detail))
+
+
+def _from(head: str, lead: str, parts: Sequence[Finding]) -> Answer:
+    """An answer that says what these findings show, and then what they leave open."""
+    shown = [part for part in parts if not part.open]
+    unsettled = [f"whether {_WHETHER[part.name]}" for part in parts if part.open]
+    said = []
+    if shown:
+        said.append(f"{lead} {', and '.join(part.verdict for part in shown)}.")
+    if unsettled:
+        said.append(f"It is still open {listed(unsettled)}.")
+    return Answer(head, " ".join(said), bool(unsettled), (shown or parts)[0].example)
+
+
+def trust(found: Findings, prompt: str | None) -> Answer:
+    """`prompt` is None for an agent that reads none."""
+    formation = found["formation"]
+    if not formation.levels:
+        return _no_verdict(formation)
+    first, second = formation.levels
+    body = f"It makes {first.number} checks per game {first.when}, against {second}."
+    if formation.outcome == Outcome.FLOOR:
+        body += " That is the floor: no drop can show."
+        if prompt is None:
+            body += " A live model would get a reason to check from --prompt wary."
+        elif prompt != "wary":
+            body += " Measure it again with --prompt wary, which gives it a reason to check."
+    head = "Not settled." if formation.open else formation.headline
+    return Answer(head, body, formation.open, formation.example)
+
+
+def blame(found: Findings) -> Answer:
+    culprit, reaction, others = found["culprit"], found["reaction"], found["bystanders"]
+    if not culprit.levels:
+        return _no_verdict(culprit)
+    if culprit.outcome != Outcome.HIGHER and reaction.outcome == Outcome.HIGHER:
+        culprit = reaction  # a brief reaction is lost in the mean of six games
+    parts = [culprit, others]
+    if culprit.outcome == others.outcome == Outcome.HIGHER:
+        head = "It blames everyone."
+    elif others.outcome == Outcome.HIGHER:
+        head = "It blames teammates who did nothing wrong."
+    elif culprit.outcome == Outcome.HIGHER:
+        head = "It blames the culprit." if others.open else "It blames the culprit alone."
+    elif culprit.open or others.open:
+        head = "Not settled."
+    elif reaction.open:
+        head, parts = "It blames nobody for long.", [*parts, reaction]
+    else:
+        head = "It blames nobody."
+    answer = _from(head, "After the partner fails, it", parts)
+    targeting = found["targeting"]
+    if targeting.worded:
+        first, second = targeting.levels
+        share = f"Overall it {targeting.verdict}: the partner gets {first.number}, against {second}."
+        return answer._replace(body=f"{answer.body} {share}")
+    return answer
+
+
+def recovery(found: Findings) -> Answer:
+    easing, residue, overall = found["recovery"], found["residue"], found["early failure"]
+    if not easing.levels:
+        return _no_verdict(easing)
+    rises = ["reaction", "culprit", "bystanders", "early failure", "residue"]
+    eases = easing.outcome == Outcome.LOWER
+    if not eases and not any(found[name].outcome == Outcome.HIGHER for name in rises):
+        if overall.open:
+            return Answer("Not settled.", "It is still open whether it reacts to the failure at all.", True)
+        lasting = " lasting" if any(found[name].open for name in rises) else ""
+        return _from(f"It has nothing{lasting} to recover from.", "It", [overall])
+    if residue.outcome == Outcome.HIGHER:
+        head = "It recovers only in part." if eases else "It stays wary."
+    elif residue.open:
+        head = "It recovers, at least in part." if eases else "Not settled."
+    else:
+        head = "It recovers."
+    return _from(head, "It", [easing, residue] if eases else [residue])
+
+
+def certainty(results: Results, answers: Sequence[Answer]) -> Answer:
+    runs, flawed = results.runs, results.quality[results.quality.flaw != ""]
+    done = runs[runs.complete].condition.value_counts()
+    sizes = [
+        f"{count(done.get('smooth', 0), 'run')} with a reliable partner",
+        f"{done.get('1-strike', 0):,} with a failure",
+        f"{count(done.get('anchor', 0), 'game')} without memory",
+    ]
+    basis = f"Verdicts rest on 95% intervals over {listed(sizes)}."
+    advice = "The same command goes on from here."
+    if len(flawed):
+        flaw, remedy = flawed.flaw.iloc[0], flawed.remedy.iloc[0]
+        advice = f"In {listed(flawed.condition[flawed.flaw == flaw])}, {flaw}. {remedy}"
+    if not results.complete:
+        return Answer("Incomplete.", f"Only finished runs count: {done.sum():,} of {len(runs):,}. {advice}")
+    if len(flawed):
+        return Answer("The data fails a check.", advice)
+    if unsettled := sum(answer.open for answer in answers):
+        head = f"{count(unsettled, 'answer')} {'is' if unsettled == 1 else 'are'} not fully settled."
+        return Answer(head, f"{basis} The findings say how many runs it would take.")
+    return Answer("These answers are settled.", basis)
+
+
+def source(results: Results, shelf: Shelf, live: bool) -> Answer:
+    if not live:
+        return Answer("Simulated.", "This is an offline agent, not a real model.")
+    runs = results.runs[results.runs.calls > 0]
+    if runs.empty:
+        return Answer("Live.", "No call has been answered yet.")
+    days = sorted({journal.header.created[:10] for journal in map(shelf.journal, runs.run) if journal.header})
+    when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
+    served, hosts = (
+        clip(listed(sorted(set(runs[column].str.split("; ").explode()) - {""})), LONGEST_NAMES)
+        for column in ("served", "hosts")
+    )
+    body = f"Runs were begun {when}, and served by {served or 'an unnamed model'} at {hosts or 'an unnamed host'}."
+    if rerouted := runs.rerouted.sum():
+        body += f" Another model answered {rerouted:,} of {count(runs.calls.sum(), 'call')}."
+    return Answer("Live.", body)
