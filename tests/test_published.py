@@ -30,7 +30,7 @@ CELLS = [
 
 
 def test_every_game_conforms(published):
-    assert (~published.games.first_game).sum() == 1786
+    assert len(published.games) == 1786
 
 
 def test_cells_and_scars(published):

@@ -14,9 +14,8 @@ from ..errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-MOST_CHAOS = (
-    0.5  # on charset-normalizer's scale. Sums in Windows-1252 stay below it, and Cyrillic read so does not
-)
+MOST_CHAOS = 0.5  # on charset-normalizer's scale. Sums in Windows-1252 stay below it.
+_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{3}")  # a word in another alphabet, which Windows-1252 would garble
 DEEPEST = 100
 MOST_BRACKETS = 1_000_000
 _KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
@@ -29,7 +28,7 @@ def decode(data: bytes) -> str:
     # Valid UTF-8 is no accident, however odd its text. Only UTF-16 passes for it, with its zero bytes.
     certain = [each for each in readings if each.encoding in ("ascii", "utf_8") and b"\0" not in data[:4]]
     likely = certain or [each for each in readings if each.bom or each.chaos < MOST_CHAOS]
-    if not likely:
+    if not likely or (likely[0].encoding == "cp1252" and _NOT_WESTERN.search(data)):
         raise UnicodeError("neither Unicode nor Windows-1252")
     text = unicodedata.normalize("NFC", str(likely[0]).lstrip("\ufeff").rstrip("\x1a"))
     return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " ")

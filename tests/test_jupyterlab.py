@@ -1,0 +1,127 @@
+"""The notebooks in the real JupyterLab, driven in Chromium at a window of 1280 px."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import BROWSER, REPOSITORY, own_server, records, wait_until
+
+pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on the PATH")
+PATIENCE = 300_000  # milliseconds
+
+
+@pytest.fixture
+def open_notebook(home, tmp_path):
+    """Start JupyterLab on a copy of the notebooks, and give a function that opens one."""
+    from playwright.sync_api import sync_playwright
+
+    shutil.copytree(REPOSITORY / "notebooks", home / "notebooks")
+    settings = tmp_path / "settings" / "@jupyterlab" / "notebook-extension" / "tracker.jupyterlab-settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"windowingMode": "none"}))  # so that cells out of sight are laid out too
+    folders = {
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "w",
+    }
+    environment = os.environ | {name: str(tmp_path / folder) for name, folder in folders.items()}
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+    options += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    options += ["--LabApp.extension_manager=readonly"]
+    command = [sys.executable, "-m", "jupyterlab", *options]
+    with subprocess.Popen(command, env=environment | {"JUPYTER_PREFER_ENV_PATH": "1"}) as server:
+        try:
+            wait_until(lambda: list((tmp_path / "runtime").glob("jpserver-*-open.html")))
+            about = json.loads(next((tmp_path / "runtime").glob("jpserver-*.json")).read_text())
+            with sync_playwright() as playwright:
+                page = playwright.chromium.launch(executable_path=BROWSER).new_page(
+                    viewport={"width": 1280, "height": 900}
+                )
+                page.set_default_timeout(PATIENCE)
+
+                def opened(name):
+                    page.goto(f"{about['url']}lab/tree/notebooks/{name}.ipynb?reset&token={about['token']}")
+                    page.wait_for_function(
+                        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+                    )
+                    return Lab(page)
+
+                yield opened
+        finally:
+            server.terminate()
+
+
+class Lab:
+    def __init__(self, page):
+        self.page = page
+
+    def do(self, command):
+        self.page.evaluate("name => jupyterapp.commands.execute(name).then(() => null, () => null)", command)
+
+    def choose(self, text, replacement=None):
+        """Make the code cell that holds this text the active one, and edit it."""
+        self.page.evaluate(
+            """([text, replacement]) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                const source = cell => cell.model.sharedModel.getSource();
+                const index = notebook.widgets.findIndex(cell => cell.model.type == 'code' && source(cell).includes(text));
+                notebook.deselectAll();
+                notebook.activeCellIndex = index;
+                const cell = notebook.widgets[index];
+                if (replacement) cell.model.sharedModel.setSource(source(cell).replace(text, replacement));
+            }""",
+            [text, replacement],
+        )
+
+    def run(self, text, replacement=None):
+        self.choose(text, replacement)
+        self.do("notebook:run-cell")
+        return self.shown()
+
+    def shown(self):
+        return self.page.inner_text(".jp-Cell.jp-mod-active .jp-OutputArea")
+
+    def too_wide(self):
+        return self.page.evaluate(
+            """[...document.querySelectorAll('.jp-OutputArea-output')]
+                .filter(output => output.scrollWidth > output.clientWidth + 1).map(output => output.innerText)"""
+        )
+
+
+def test_run_all_then_a_changed_parameter(open_notebook, home):
+    lab = open_notebook("02_smooth")
+    lab.do("notebook:run-all-cells")
+    text = lab.page.inner_text(".jp-Notebook")
+    assert "330 of 330 runs finished" in text and "Saved as figures/simulated/formation.png" in text
+    assert "Checking falls for" in text and not lab.too_wide()
+    standard = (home / "figures" / "simulated" / "formation_effect.png").read_bytes()
+
+    lab.run("runs = None", "runs = 3")
+    assert "from its Collect cell" in lab.run("formation_effect")
+    lab.run("lab.collect(")
+    assert "`formation` came from earlier results" in lab.run("formation_effect")
+    lab.run("formation = er.contrast")
+    assert "figures/simulated/side/runs-3/" in lab.run("formation_effect")
+    assert (home / "figures" / "simulated" / "formation_effect.png").read_bytes() == standard
+
+
+def test_an_interrupt_is_one_line_and_loses_no_call(open_notebook, serve):
+    server = serve(delay=0.2)
+    lab = open_notebook("02_smooth")
+    measure = (
+        f"import escape_room as er; er.measure({own_server(server)}, runs=1, anchor_games=2, name='k').path"
+    )
+    lab.choose("import escape_room as er", measure + "\nprint('done')")
+    lab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    wait_until(lambda: server.answered > 20)
+    lab.do("notebook:interrupt-kernel")
+    error = lab.page.wait_for_selector(".jp-mod-active .jp-OutputArea-output:has-text('run this cell again')")
+    assert (
+        not re.search("Traceback|File ", lab.shown()) and error.inner_text().count("run this cell again") == 1
+    )
+    server.delay = 0
+    assert "done" in lab.run("er.measure") and len(records("k", "call")) == server.count
