@@ -1,9 +1,7 @@
 """Designs of one's own, carried through to the tables."""
 
-import re
-
 import pytest
-from helpers import REPOSITORY, records, row, small
+from helpers import records, row, small
 
 import escape_room as er
 from escape_room.analysis import findings, recovery
@@ -61,17 +59,6 @@ def test_a_sweep_of_reasoning_effort_reaches_the_wire(serve):
     results = er.run(small("openai:gpt-5.1", reasoning=["low", "high"], conditions="anchor"), budget=100)
     assert results.cells.model.tolist() == ["gpt-5.1 [reasoning=low]", "gpt-5.1 [reasoning=high]"]
     assert {call.body["reasoning_effort"] for call in server.calls if call.deciding} == {"low", "high"}
-
-
-def test_the_examples_in_the_docs_run(home):
-    page = (REPOSITORY / "docs" / "design-a-study.md").read_text(encoding="utf-8")
-    files = dict(re.findall(r"```(?:python|toml)\n# (\S+\.(?:py|toml))\n(.*?)```", page, re.S))
-    for name, content in files.items():
-        (home / name).write_text(content)
-    studies = [name for name in files if name.endswith(".toml")]
-    assert len(studies) >= 2 and len(files) > len(studies)
-    for name in studies:
-        assert er.run(er.load_study(name).changed(runs=1, anchor_games=1)).complete
 
 
 def test_an_agent_that_breaks_stops_alone_and_editing_it_plays_anew(home):

@@ -68,7 +68,8 @@ class Lab:
             """([text, replacement]) => {
                 const notebook = jupyterapp.shell.currentWidget.content;
                 const source = cell => cell.model.sharedModel.getSource();
-                const index = notebook.widgets.findIndex(cell => cell.model.type == 'code' && source(cell).includes(text));
+                const holds = cell => cell.model.type == 'code' && source(cell).includes(text);
+                const index = notebook.widgets.findIndex(holds);
                 notebook.deselectAll();
                 notebook.activeCellIndex = index;
                 const cell = notebook.widgets[index];

@@ -142,7 +142,7 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
     if others:
         raise EscapeRoomError("play: this is one run, so give each key one value.")
     (one,) = cell.runs()
-    played = {game.number: game.to_record() for game in play_offline(one)}
+    played = {game.number: game for game in play_offline(one)}
     return Replay(Journal(Path(), one.header(), played))
 
 

@@ -55,7 +55,8 @@ class Results:
         self._folders = {part.study: part.folder for part in parts if part.folder}
         if len(parts) == 1:  # so that renaming a study changes nothing in its tables
             self.games["study"] = self.moves["study"] = ""
-            self._folders |= {"": folder for folder in self._folders.values()}
+            if parts[0].folder:
+                self._folders[""] = parts[0].folder
         self._runs = built.runs
         self._asked = [part.study for part in parts if not part.included]
         self._own = built.runs[built.runs.study.isin(self._asked)]
