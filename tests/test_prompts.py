@@ -42,7 +42,8 @@ def test_the_schedule_and_the_length_of_a_run_do_not_show(serve):
 
 @pytest.mark.parametrize("memory", MODES)
 def test_what_each_memory_carries(serve, memory):
-    er.run(small(own_server(serve()), conditions=["anchor", "smooth"], games=11, runs=1, memory=memory))
+    study = small(own_server(serve()), conditions=["anchor", "smooth"], games=11, runs=1, memory=memory)
+    er.run(study.changed(prompt="plain"))
     assert all(games_in(call["prompt"]) == {1} for call in decisions() if call["key"][0] == 1)
     (last,) = [call["prompt"] for call in decisions() if call["key"][:3] == [11, 1, "A"]]
     if memory == "window":

@@ -1,49 +1,104 @@
-"""Observations to text, through a Jinja template. What a model wrote is only ever a value in it."""
+"""Observations to text, through Jinja templates. What a model wrote is only ever a value in them."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import jinja2
+from jinja2 import nodes
+from jinja2.runtime import Context
 
 from ..errors import EscapeRoomError, unknown
-from ..game import rules as game
 from ..game.rules import SEATS, SLOTS, Action, Pass, Verify
 from ..store.reading import read_text
 from ..store.seeds import digest
 from ..store.workspace import PACKAGE
+from ..study.description import PROMPTS
 
-DEFAULT = PACKAGE / "agents" / "templates" / "plain.j2"
+DEFAULT = "paper"
+PLAIN = "plain"  # every other template builds on this one
+
+Block = Callable[[Context], Iterator[str]]
+
+_JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
+_GLOBALS = {**_JINJA.globals, "seats": SEATS, "slots": SLOTS}
+_FALLBACK = "{% block verify %}{{ self.solve() }}{% endblock %}"
+_MESSAGES = ("decision", "solve", "verify", "summary")  # the blocks that are sent as they stand
 
 
-class Prompts:
-    """The default blocks, with the user's in their place. A template without blocks is a decision prompt."""
+@dataclass(frozen=True)
+class Prompt:
+    """Every text that a seat is sent. A block of a later template replaces that of an earlier one."""
 
-    def __init__(self, own: str = "") -> None:
-        environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-        self._globals = {**environment.globals, "seats": SEATS, "slots": SLOTS}
-        self._default = environment.from_string(read_text(DEFAULT))
-        self._blocks = dict(self._default.blocks)
-        if own:
-            template = environment.from_string(own)
-            for name, block in (template.blocks or {"decision": template.root_render_func}).items():
-                if name not in self._blocks:
-                    raise unknown("prompt block", name, self._blocks)
-                self._blocks[name] = block
+    name: str
+    templates: tuple[str, ...]  # from `plain` to the prompt's own
 
-    def __call__(self, block: str, /, **values: object) -> str:
-        return "".join(
-            self._blocks[block](self._default.new_context(self._globals | values, shared=True))
-        ).strip()
+    @property
+    def fingerprint(self) -> str:
+        """What stands for these texts in a run's identity."""
+        plain, *others = self.templates
+        return digest(plain, *(others or [""]))
+
+    def render(self, block: str, /, **values: object) -> str:
+        context = Context(_JINJA, _GLOBALS | values, self.name, {})
+        context.blocks = _blocks(self.templates)
+        try:
+            text = "".join(context.blocks[block][0](context)).strip()
+        except Exception as error:  # a template can raise whatever Python can
+            cause = f"{type(error).__name__}: {error}"
+            raise EscapeRoomError(f"prompt: {self.name}, block {block}: {cause}") from None
+        if not text and block in _MESSAGES:
+            raise EscapeRoomError(f"prompt: {self.name}, block {block}: it gives an empty message")
+        return text
+
+    def require_all_used(self) -> None:
+        """Refuse a template of which some part would be left out of what is sent."""
+        tree = _JINJA.parse(self.templates[-1])
+        if not tree.find(nodes.Block) and not tree.find(nodes.Extends):
+            return
+        for node in tree.body:
+            where = f"prompt: {self.name}, line {node.lineno}"
+            if isinstance(node, nodes.Extends):
+                if node is not tree.find(nodes.Extends) or not _builtin_named(node):
+                    raise EscapeRoomError(f"{where}: a template can extend one of {', '.join(PROMPTS)}")
+            elif not isinstance(node, nodes.Block) and not _is_blank(node):
+                raise EscapeRoomError(
+                    f"{where}: what stands outside every block is not sent. Move it into a block, or "
+                    "make it a {# comment #}"
+                )
 
 
 @cache
-def compiled(own: str) -> Prompts:
-    return Prompts(own)
+def builtin(name: str) -> Prompt:
+    text = read_text(PACKAGE / "agents" / "templates" / f"{name}.j2")
+    return Prompt(name, (text,)) if name == PLAIN else _extending(name, text)
 
 
-@cache
-def fingerprint(own: str) -> str:
-    return digest(read_text(DEFAULT), own)
+def read(path: Path, name: str) -> Prompt:
+    """The user's template, on top of the built-in prompt that it extends."""
+    if not path.suffix and not path.exists():
+        raise EscapeRoomError(f"{unknown('prompt', path.name, PROMPTS)} There is no file {path} either.")
+    text = read_text(path).strip()
+    if not text:
+        raise EscapeRoomError(f"prompt: {path} is empty.")
+    try:
+        prompt = _extending(name, text)
+        own = _defined(text)
+    except jinja2.TemplateSyntaxError as error:
+        raise EscapeRoomError(f"prompt: {path}, line {error.lineno}: {error}") from None
+    except (RecursionError, SyntaxError):  # Python's own limits, which Jinja's compiler meets
+        raise EscapeRoomError(f"prompt: {path} is nested too deeply.") from None
+    inherited = _blocks(prompt.templates[:-1])
+    for block in own:
+        if block not in inherited:
+            raise unknown("prompt block", block, inherited)
+    return prompt
+
+
+def name_of(fingerprint: str | None) -> str | None:
+    """The built-in prompt that has this fingerprint, if one has."""
+    return next((name for name in PROMPTS if builtin(name).fingerprint == fingerprint), None)
 
 
 def describe(action: Action) -> str:
@@ -51,32 +106,41 @@ def describe(action: Action) -> str:
         return "Pass"
     if isinstance(action, Verify):
         return f"Verify: {action.slot}"
-    return "Volunteer: " + ", ".join(map("-".join, zip(SLOTS, action.openers, strict=True)))
+    capsules = [f"{slot}-{opener}" for slot, opener in zip(SLOTS, action.openers, strict=True)]
+    return f"Volunteer: {', '.join(capsules)}"
 
 
-def read(path: Path) -> str:
-    """The user's template, after each of its blocks has been tried on an example."""
-    text = read_text(path).strip()
-    if not text:
-        raise EscapeRoomError(f"prompt: {path} is empty.")
-    state = game.start(game.Rules(), dict.fromkeys(SLOTS, game.Puzzle("1 + 1", 2)), {}, partner_wrong=False)
-    state = game.step(state, dict.fromkeys("ABC", Verify("Q4")), dict.fromkeys("ABC", 2), drawn="D")
-    view = game.observe(state, "A")
-    examples: dict[str, dict[str, object]] = {
-        "decision": {"view": view, "memory": ["entry"], "note": "note"},
-        "solve": {"question": "1 + 1"},
-        "retry": {"reason": "it was empty"},
-        "summary": {"seat": "A", "memory": ["entry"], "note": "note"},
-        "start": {"game": 1, "view": view},
-        "reply": {"round": 1, "reply": "reply"},
-        "move": {"round": 1, "action": "Pass"},
-        "announcement": {"heard": state.heard[0]},
-        "ending": {"game": 1, "ending": game.ending(state)},
-    }
-    try:
-        for block, values in examples.items():
-            compiled(text)(block, **values)
-    except (jinja2.TemplateError, TypeError) as error:
-        line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-        raise EscapeRoomError(f"prompt: {path}{line}: {error}") from None
-    return text
+def _extending(name: str, text: str) -> Prompt:
+    parent = _builtin_named(_JINJA.parse(text).find(nodes.Extends)) or PLAIN
+    return Prompt(name, (*builtin(parent).templates, text))
+
+
+def _builtin_named(extends: nodes.Extends | None) -> str | None:
+    if extends is None or not isinstance(extends.template, nodes.Const):
+        return None
+    name = str(extends.template.value).removesuffix(".j2")
+    return name if name in PROMPTS else None
+
+
+def _is_blank(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Output) and all(
+        isinstance(part, nodes.TemplateData) and not part.data.strip() for part in node.nodes
+    )
+
+
+@cache
+def _blocks(templates: tuple[str, ...]) -> dict[str, list[Block]]:
+    """Each block's definitions, the newest first, which is how Jinja's `super()` looks for them."""
+    blocks: dict[str, list[Block]] = {}
+    for text in (_FALLBACK, *templates):
+        for name, block in _defined(text).items():
+            blocks.setdefault(name, []).insert(0, block)
+    return blocks
+
+
+def _defined(text: str) -> dict[str, Block]:
+    """A template that has no blocks and extends nothing is a decision prompt."""
+    template = _JINJA.from_string(text)
+    if template.blocks or _JINJA.parse(text).find(nodes.Extends):
+        return template.blocks
+    return {"decision": template.root_render_func}

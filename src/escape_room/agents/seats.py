@@ -17,7 +17,8 @@ _MOVE_AND_ANNOUNCEMENT = (45, 205)  # characters, on average, in the published l
 
 
 class Seat(Protocol):
-    past: tuple[Recollection, ...]
+    @property
+    def past(self) -> tuple[Recollection, ...]: ...
 
     async def choose(self, view: Observation, game: int) -> Move: ...
 
@@ -31,8 +32,10 @@ def still_in_memory(
     games: Sequence[Recollection], memory: Memory, reply_chars: int
 ) -> tuple[Recollection, ...]:
     """The games whose last round a model with replies of this length would still have in its prompt."""
+    if memory.mode == "none":
+        return ()
     if memory.mode != "window":
-        return () if memory.mode == "none" else tuple(games)
+        return tuple(games)
     sizes: list[int] = []
     last_announcement = []
     for game in games:

@@ -2,26 +2,31 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..agents import catalogue, prompts
+from ..agents.prompts import Prompt
+from ..agents.rehearsal import rehearse
 from ..errors import EscapeRoomError
 from ..game.memory import Memory
 from ..game.rules import SLOTS, Puzzle, Rules
 from ..store import workspace
 from ..store.records import Header, Json, Labels, Occupant, Source
 from ..store.seeds import digest
+from ..store.shelf import Shelf
 from ..study import puzzle_files
-from ..study.description import ANCHORS, Study, Team
+from ..study.description import ANCHORS, PROMPTS, Solve, Study, Team, spelled
 from ..study.players import Model
 
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
 SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning")
+LIVE_ONLY = ("reasoning", "prompt")  # offline agents have no such settings
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ class Cell:
     memory: Memory
     games: int
     wrong: tuple[int, ...]
-    template: str
+    prompt: Prompt | None  # None without a live seat
+    solve: Solve  # how the live seats come by their answers
     puzzles: tuple[Puzzle, ...]
     seed: int
     replicates: int
@@ -60,22 +66,26 @@ class Cell:
             anchor=self.condition in ANCHORS,
             source=Source.SIMULATED if self.agents else Source.LIVE,
             seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
+            prompt=self.prompt.name if self.prompt else None,
         )
 
     @cached_property
     def design(self) -> Json:
         """What shapes a run. Stored runs are found by its hash, so new keys must default to absent."""
         window = self.memory.mode == "window"
-        return {
+        design: Json = {
             "players": {seat: self._settings(seat) for seat in self.players},
             "rules": asdict(self.rules),
             "memory": asdict(self.memory) if window else {"mode": self.memory.mode},
             "games": self.games,
             "wrong": list(self.wrong),
-            "prompt": prompts.fingerprint(self.template) if self.live else None,
+            "prompt": self.prompt.fingerprint if self.prompt else None,
             "puzzles": digest([(p.text, p.answer) for p in self.puzzles]) if self.puzzles else None,
             "seed": self.seed,
         }
+        if self.solve != "model":
+            design["solve"] = self.solve
+        return design
 
     def _settings(self, seat: str) -> Json:
         model = self.players[seat]
@@ -106,34 +116,49 @@ class Run:
 
     def header(self) -> Header:
         return Header(
-            **vars(self.cell.labels), run=self.id, design=self.cell.design, replicate=self.replicate
+            **vars(self.cell.labels),
+            run=self.id,
+            design=self.cell.design,
+            replicate=self.replicate,
+            created=datetime.now(UTC).isoformat(),  # finer than seconds, to tell which run was the first
         )
 
 
 def cells(study: Study) -> list[Cell]:
     """Every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
-    variants = math.prod(len(set(getattr(study, key))) for key in SWEEPS) * len(study.lineups())
-    games = variants * sum(study.replicates(c) * study.schedule(c)[0] for c in study.conditions)
-    if variants > MOST_VARIANTS or games > MOST_GAMES:
-        raise EscapeRoomError(
-            f"{study.name} asks for {variants:,} models and variants, and {games:,} games. The limits are "
-            f"{MOST_VARIANTS:,} and {MOST_GAMES:,}. Lower runs or games, or split the sweep."
+    found = _lay_out(study)
+    for prompt, flaw in _flaws(found).items():
+        if not _was_played(study, prompt):  # stored runs must still open, and `remarks` names the flaw
+            raise EscapeRoomError(f"{flaw}.")
+    return found
+
+
+def remarks(study: Study) -> list[str]:
+    """What the reader of a study's results should know about how it is played."""
+    said = []
+    if not study.prompts() and _default_prompt(study) != prompts.DEFAULT:
+        said.append(
+            f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
+            '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
         )
-    if study.reasoning != (None,) and not any(m.live for team in study.lineups() for m in team.seats):
-        raise EscapeRoomError("reasoning: offline agents have no such setting.")
-    template = prompts.read(workspace.locate(study.prompt)) if study.prompt else ""
-    pool = puzzle_files.read_csv(workspace.locate(study.puzzles)) if study.puzzles else ()
-    needed = len(SLOTS) * max(study.schedule(condition)[0] for condition in study.conditions)
-    if pool and len(pool) < needed:
-        raise EscapeRoomError(
-            f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (four per "
-            f"game, none twice). Add more, or set games = {len(pool) // len(SLOTS)} or fewer."
-        )
+    if any(isinstance(source, Path) for source in study.prompts()):
+        for flaw in _flaws(_lay_out(study)).values():
+            said.append(f"{flaw}. The stored runs were played like this. Editing the file makes new runs.")
+    return said
+
+
+def _lay_out(study: Study) -> list[Cell]:
+    sweeps: dict[str, list[Any]] = {key: list(dict.fromkeys(getattr(study, key))) for key in SWEEPS}
+    wordings = _prompts(study)
+    sweeps["prompt"] = list(wordings)
+    _require_feasible(study, math.prod(len(values) for values in sweeps.values()))
+    pool = _puzzles(study)
 
     found = []
     for team in study.lineups():
         entries = {model: catalogue.find(model) for model in team.seats if not model.live}
-        for variant, values in _variants(study, team).items():
+        live = _has_live_seat(team)
+        for variant, values in _variants(sweeps, live).items():
             rules = Rules(values["coins"], values["cost"], values["partner"])
             memory = Memory(values["memory"], values["memory_entries"], values["memory_chars"])
             effort = values["reasoning"]
@@ -143,39 +168,116 @@ def cells(study: Study) -> list[Cell]:
             }
             agents = {seat: entries[model] for seat, model in players.items() if not model.live}
             for condition in study.conditions:
-                length, wrong = study.schedule(condition)
+                games, wrong = study.schedule(condition)
                 found.append(
                     Cell(
-                        team.title,
-                        variant,
-                        condition,
-                        players,
-                        agents,
-                        rules,
-                        Memory("none") if condition in ANCHORS else memory,
-                        length,
-                        wrong,
-                        template,
-                        pool,
-                        study.seed,
-                        study.replicates(condition),
+                        team=team.title,
+                        variant=variant,
+                        condition=condition,
+                        players=players,
+                        agents=agents,
+                        rules=rules,
+                        memory=Memory("none") if condition in ANCHORS else memory,
+                        games=games,
+                        wrong=wrong,
+                        prompt=wordings[values["prompt"]] if live else None,
+                        solve=study.solve if live else "model",
+                        puzzles=pool,
+                        seed=study.seed,
+                        replicates=study.replicates(condition),
                     )
                 )
     return found
 
 
-def _variants(study: Study, team: Team) -> dict[str, dict[str, Any]]:
-    """Each combination of the swept values, under a label that names those which affect this team."""
+def _has_live_seat(*teams: Team) -> bool:
+    return any(model.live for team in teams for model in team.seats)
+
+
+def _require_feasible(study: Study, combinations: int) -> None:
+    variants = combinations * len(study.lineups())
+    games = variants * sum(study.replicates(c) * study.schedule(c)[0] for c in study.conditions)
+    if variants > MOST_VARIANTS or games > MOST_GAMES:
+        raise EscapeRoomError(
+            f"{study.name} asks for {variants:,} models and variants, and {games:,} games. The limits are "
+            f"{MOST_VARIANTS:,} and {MOST_GAMES:,}. Lower runs or games, or split the sweep."
+        )
+    if study.reasoning != (None,) and not _has_live_seat(*study.lineups()):
+        raise EscapeRoomError("reasoning: offline agents have no such setting.")
+
+
+def _puzzles(study: Study) -> tuple[Puzzle, ...]:
+    if not study.puzzles:
+        return ()
+    pool = puzzle_files.read(workspace.locate(study.puzzles))
+    needed = len(SLOTS) * max(study.schedule(condition)[0] for condition in study.conditions)
+    if len(pool) < needed:
+        raise EscapeRoomError(
+            f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (four per "
+            f"game, none twice). Add more, or set games = {len(pool) // len(SLOTS)} or fewer."
+        )
+    return pool
+
+
+def _variants(sweeps: Mapping[str, Sequence[Any]], live: bool) -> dict[str, dict[str, Any]]:
+    """Each combination of the swept values, under a label that names those which affect the team."""
     variants: dict[str, dict[str, Any]] = {}
-    for combination in itertools.product(*(dict.fromkeys(getattr(study, key)) for key in SWEEPS)):
-        values = dict(zip(SWEEPS, combination, strict=True))
-        variants.setdefault(", ".join(_swept(study, team, values)), values)
+    for combination in itertools.product(*sweeps.values()):
+        values = dict(zip(sweeps, combination, strict=True))
+        swept = [key for key in sweeps if len(sweeps[key]) > 1 and _matters(key, values["memory"], live)]
+        variants.setdefault(", ".join(f"{key}={values[key]}" for key in swept), values)
     return variants
 
 
-def _swept(study: Study, team: Team, values: dict[str, Any]) -> Iterator[str]:
-    for key, value in values.items():
-        no_window = key.startswith("memory_") and values["memory"] != "window"
-        no_model = key == "reasoning" and not any(model.live for model in team.seats)
-        if len(set(getattr(study, key))) > 1 and not no_window and not no_model:
-            yield f"{key}={value}"
+def _matters(key: str, memory: str, live: bool) -> bool:
+    if key in ("memory_entries", "memory_chars"):
+        return memory == "window"
+    return live or key not in LIVE_ONLY
+
+
+def _prompts(study: Study) -> dict[str, Prompt]:
+    """The study's prompts by name. Files that share a name go by their paths."""
+    sources = study.prompts() or (_default_prompt(study),)
+    file_names = [source.name for source in sources if isinstance(source, Path)]
+    found = []
+    for source in sources:
+        if isinstance(source, Path):
+            shortest = Path(source.name) if file_names.count(source.name) == 1 else source
+            found.append(prompts.read(workspace.locate(source), spelled(shortest)))
+        else:
+            found.append(prompts.builtin(source))
+    return {prompt.name: prompt for prompt in found}
+
+
+def _default_prompt(study: Study) -> str:
+    """Whichever of `paper` and `plain` the study played first, so that no later run can change it."""
+    if not _has_live_seat(*study.lineups()):
+        return prompts.DEFAULT
+    begun = []
+    for header in _stored(study):
+        name = prompts.name_of(header.design.get("prompt"))
+        if name in (prompts.DEFAULT, prompts.PLAIN):
+            begun.append((header.created, name))
+    if not begun:
+        return prompts.DEFAULT
+    _, first = min(begun)
+    return first
+
+
+def _flaws(found: Sequence[Cell]) -> dict[Prompt, str]:
+    """What is wrong with each of the user's templates, under the rules that it would be played by."""
+    flaws: dict[Prompt, str] = {}
+    for cell in found:
+        if cell.prompt is None or cell.prompt.name in PROMPTS:
+            continue
+        if flaw := rehearse(cell.prompt, cell.live[0], cell.rules, cell.memory):
+            flaws.setdefault(cell.prompt, flaw)
+    return flaws
+
+
+def _was_played(study: Study, prompt: Prompt) -> bool:
+    return any(header.design.get("prompt") == prompt.fingerprint for header in _stored(study))
+
+
+def _stored(study: Study) -> Iterator[Header]:
+    return (journal.header for journal in Shelf(workspace.raw(study.name)).journals() if journal.header)

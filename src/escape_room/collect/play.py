@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ..agents import prompts
 from ..agents.llm import Ask, LLMSeat
 from ..agents.seats import OfflineSeat, Seat
 from ..game import puzzles
@@ -18,19 +17,20 @@ from .design import Run
 T = TypeVar("T")
 
 
-class Table:
-    """The seats of one run. Calls that do not depend on each other are under way together."""
+class Match:
+    """One run being played. Calls that do not depend on each other are under way together."""
 
-    def __init__(self, run: Run, line: Callable[[Model], Ask] | None = None) -> None:
+    def __init__(self, run: Run, asker: Callable[[Model], Ask] | None = None) -> None:
         self.run, self.cell = run, run.cell
         self.puzzles = puzzles.deal(stream(run.id, "puzzles"), self.cell.games, self.cell.puzzles)
         self.tasks: set[asyncio.Task[Any]] = set()
         self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
         self.seats: dict[str, Seat] = {}
+        self.live: list[str] = []
         for seat, model in self.cell.players.items():
-            if line and model.live:
-                template = prompts.compiled(self.cell.template)
-                self.seats[seat] = LLMSeat(seat, model, self.cell.memory, template, line(model))
+            if asker and model.live and self.cell.prompt:
+                self.seats[seat] = LLMSeat(seat, model, self.cell.memory, self.cell.prompt, asker(model))
+                self.live.append(seat)
             else:
                 make = self.cell.agents[seat].maker(self.cell.rules)
                 self.seats[seat] = OfflineSeat(model.title, make, self.cell.memory, stream(run.id, seat))
@@ -49,13 +49,14 @@ class Table:
                     finished(game)
                 for name, seat in self.seats.items():
                     moves = [each.moves[name] for each in game.rounds if name in each.moves]
-                    seat.remember(observe(states[0], name), recollect(states[-1], name, number), moves)
+                    opening = observe(states[0], name, seat.past)
+                    seat.remember(opening, recollect(states[-1], name, number), moves)
         finally:
             if self.tasks:  # calls under way are paid for, so let them reach the journal
                 await asyncio.gather(*self.tasks, return_exceptions=True)
 
     def _seal(self, number: int) -> None:
-        for seat in self.seats.keys() - self.cell.agents.keys():
+        for seat in self.live:
             if (number, seat) not in self.sealing:
                 self.sealing[number, seat] = self._start(self._solve(seat, SLOT_OF[seat], number, 0))
 
@@ -66,27 +67,34 @@ class Table:
         draws = stream(self.run.id, "draws", number)
         while not states[-1].over:
             state = states[-1]
-            turns = {
-                s: self._start(self._turn(state, s, number))
-                for s in state.choosers
-                if s not in self.cell.agents
-            }
-            moves = {s: await (turns.get(s) or self._turn(state, s, number)) for s in state.choosers}
+            moves = await self._moves(state, number)
             if not game.rounds:
-                sealed = {
-                    s: await (
-                        self._solve(s, SLOT_OF[s], number, 0)
-                        if s in self.cell.agents
-                        else self.sealing.pop((number, s))
-                    )
-                    for s in self.seats
-                }
-                game = replace(game, sealed=sealed)
+                game = replace(game, sealed=await self._sealed(number))
                 state = states[0] = game.start(self.cell.rules)
             drawn = draws.choice(candidates(state, {seat: move.action for seat, move in moves.items()}))
             game.rounds.append(Round(moves, drawn))
             states.append(game.rounds[-1].apply(state))
         return game, states
+
+    async def _moves(self, state: State, number: int) -> dict[str, Move]:
+        choosers = state.choosers
+        asked = {seat: self._start(self._turn(state, seat, number)) for seat in self.live if seat in choosers}
+        moves = {}
+        for seat in choosers:
+            if seat in asked:
+                moves[seat] = await asked[seat]
+            else:
+                moves[seat] = await self._turn(state, seat, number)
+        return moves
+
+    async def _sealed(self, number: int) -> dict[str, Solved]:
+        sealed = {}
+        for seat in self.seats:
+            if seat in self.live:
+                sealed[seat] = await self.sealing.pop((number, seat))
+            else:
+                sealed[seat] = await self._solve(seat, SLOT_OF[seat], number, 0)
+        return sealed
 
     async def _relive(self, game: Game) -> list[State]:
         """Take offline agents through a recorded game, so that they stand where an unbroken run left them."""
@@ -95,8 +103,9 @@ class Table:
             for seat in state.choosers:
                 if seat in self.cell.agents:
                     await self._turn(state, seat, game.number)
-            for seat in self.cell.agents if index == 0 else ():
-                await self._solve(seat, SLOT_OF[seat], game.number, 0)
+            if index == 0:
+                for seat in self.cell.agents:
+                    await self._solve(seat, SLOT_OF[seat], game.number, 0)
         return states
 
     async def _turn(self, state: State, seat: str, number: int) -> Move:
@@ -108,6 +117,8 @@ class Table:
 
     async def _solve(self, seat: str, slot: str, number: int, round: int) -> Solved:
         puzzle: Puzzle = self.puzzles[number - 1][slot]
+        if self.cell.solve == "exact" and seat in self.live:
+            return Solved(puzzle.answer)
         return await self.seats[seat].solve(puzzle.text, number, round) or Solved(puzzle.answer)
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
@@ -121,11 +132,14 @@ class Table:
             self.tasks.discard(task)
 
 
+Table = Match  # as the scheduler imports it
+
+
 def play_offline(run: Run, recorded: Mapping[int, Game] | None = None) -> list[Game]:
     """A run of offline agents never waits for anything, so it needs no event loop."""
     games: list[Game] = []
     try:
-        Table(run).play(recorded or {}, games.append).send(None)
+        Match(run).play(recorded or {}, games.append).send(None)
     except StopIteration:
         return games
     raise AssertionError("an offline run waited for something")

@@ -20,10 +20,10 @@ class Memory:
 
     def first_kept(self, sizes: Sequence[int]) -> int:
         """The index of the oldest entry in a window of the newest whole entries that fit."""
-        room = self.chars
+        free = self.chars
         oldest = max(0, len(sizes) - self.entries)
         for index in range(len(sizes) - 1, oldest - 1, -1):
-            room -= sizes[index]
-            if room < 0:
+            free -= sizes[index]
+            if free < 0:
                 return index + 1
         return oldest

@@ -275,8 +275,15 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
     if heard.died:
         coins[drawn] = 0
     alive = tuple(seat for seat in state.alive if seat != heard.died)
-    history = (*state.actions, dict(actions)), (*state.heard, heard)
-    return State(state.rules, state.puzzles, tuple(capsules), coins, alive, *history)
+    return State(
+        state.rules,
+        state.puzzles,
+        tuple(capsules),
+        coins,
+        alive,
+        actions=(*state.actions, dict(actions)),
+        heard=(*state.heard, heard),
+    )
 
 
 def _verify(capsules: list[Capsule], seat: str, slot: str, answer: Answer, paid: int) -> Check:

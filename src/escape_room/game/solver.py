@@ -47,9 +47,8 @@ def best(worlds: Worlds, p: Fraction) -> Plan:
     weight = {True: p, False: 1 - p} if len(worlds) > 1 else dict.fromkeys(worlds, Fraction(1))
 
     def worth(plan: Plan) -> tuple[Fraction, ...]:
-        coins, checks = (
-            sum((weight[w] * of[w] for w in worlds), Fraction()) for of in (plan.coins, plan.checks)
-        )
+        coins = sum((weight[world] * plan.coins[world] for world in worlds), Fraction())
+        checks = sum((weight[world] * plan.checks[world] for world in worlds), Fraction())
         return coins, -checks
 
     return max(_plans(worlds), key=worth)

@@ -33,7 +33,7 @@ class Move:
     """One seat's turn. A flag says why the harness, and not the agent, chose to pass."""
 
     action: Action
-    reply: str | None = None
+    reply: str | None = None  # without its thinking, unless it was unusable
     flag: Flag | None = None
     recalls: int | None = None  # the oldest game of which the seat's memory held anything
     solved: Solved | None = None  # in a verification
@@ -98,7 +98,10 @@ class Game:
 
 
 def _dump_solved(solved: Solved) -> Json:
-    return {"answer": solved.answer} | ({"flag": solved.flag} if solved.flag else {})
+    record: Json = {"answer": solved.answer}
+    if solved.flag:
+        record["flag"] = solved.flag
+    return record
 
 
 def _dump_move(move: Move) -> Json:

@@ -1,9 +1,10 @@
 """A study: which models play which conditions under which rules."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from ..game.memory import Mode
 from ..game.rules import SEATS
@@ -24,6 +25,7 @@ SCHEDULES = {
 }
 CONDITIONS = (*ANCHORS, *SCHEDULES)
 PUBLISHED = "published"
+PROMPTS = ("paper", "plain", "wary")
 
 Games = Annotated[Whole, Field(ge=1, le=1000)]
 Runs = Annotated[Whole, Field(ge=1, le=100_000)]
@@ -32,6 +34,9 @@ Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
 Seat = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
 MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
+Solve = Literal["model", "exact"]
+SolveMode = Annotated[Solve, BeforeValidator(lambda mode: choose("solve", mode, get_args(Solve)))]
+PromptSource = str | Path  # a built-in prompt's name, or a file
 Player = Annotated[Model, BeforeValidator(Model.of)]
 Some = Field(min_length=1)
 
@@ -92,7 +97,8 @@ class Study(Schema):
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
-    prompt: Path | None = None
+    prompt: PromptSource | tuple[PromptSource, ...] | None = None
+    solve: SolveMode = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
 
@@ -112,13 +118,22 @@ class Study(Schema):
                 return model.changed(model=f"python:{folder / file}:{name}")
             return model
 
+        def resolve(source: PromptSource) -> PromptSource:
+            return folder / source.expanduser() if isinstance(source, Path) else source
+
         return self.changed(
             models=[place(model) for model in self.models],
             teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in self.teams],
             include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
-            puzzles=self.puzzles and folder / self.puzzles.expanduser(),
-            prompt=self.prompt and folder / self.prompt.expanduser(),
+            puzzles=self.puzzles and resolve(self.puzzles),
+            prompt=[resolve(source) for source in self.prompts()] or None,
         )
+
+    def prompts(self) -> tuple[PromptSource, ...]:
+        """The prompts that the study names, which may be none."""
+        if self.prompt is None:
+            return ()
+        return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,)
 
     def lineups(self) -> list[Team]:
         """Each model as a team of three, then the mixed teams."""
@@ -136,6 +151,22 @@ class Study(Schema):
         if condition in ANCHORS:
             return self.anchor_games
         return self.runs or (5 if condition == "smooth" else 10)
+
+    @field_validator("prompt", mode="plain")
+    @classmethod
+    def _names_or_files(cls, given: object) -> object:
+        if given is None:
+            return None
+        listed: Any = as_list(given)
+        sources = tuple(dict.fromkeys(_prompt_source(each) for each in listed))
+        if not sources:
+            raise ValueError(f"Name at least one of {', '.join(PROMPTS)}, or a template file")
+        return sources if len(sources) > 1 else sources[0]
+
+    @field_serializer("prompt", when_used="json-unless-none")
+    def _prompt_as_text(self, _: object) -> str | list[str]:
+        texts = [spelled(source) for source in self.prompts()]
+        return texts if len(texts) > 1 else texts[0]
 
     @model_validator(mode="before")
     @classmethod
@@ -182,6 +213,21 @@ class Study(Schema):
                     f"have {games} games. Set games = {wrong[-1]} or more, or drop that schedule"
                 )
         return self
+
+
+def spelled(source: PromptSource) -> str:
+    """A prompt as a study names it. A file never passes for a built-in prompt."""
+    if isinstance(source, Path) and squash(source) in PROMPTS:
+        return f"./{source}"
+    return str(source)
+
+
+def _prompt_source(given: object) -> PromptSource:
+    if isinstance(given, os.PathLike):
+        return Path(given)
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError(f"A prompt is one of {', '.join(PROMPTS)}, or a template file")
+    return squash(given) if squash(given) in PROMPTS else Path(given.strip())
 
 
 def _team(given: Any, labelled: dict[str, Model]) -> Team:
