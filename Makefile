@@ -18,12 +18,13 @@ INSTALL := $(if $(UV),uv pip install --quiet --python $(PY),$(PY) -m pip install
 export PYTHONPATH := $(CURDIR)/src
 export JUPYTER_PREFER_ENV_PATH := 1
 # What the user typed reaches the commands through the environment, so neither make nor the shell runs it.
-$(foreach name,STUDY PARAMS FROM BUDGET MAX_CALLS CONCURRENCY,$(eval override export $(name) := $$(value $(name))))
+$(foreach name,STUDY PARAMS FROM BUDGET MAX_CALLS CONCURRENCY ECONOMY,$(eval override export $(name) := $$(value $(name))))
 OPTIONS := $${STUDY:+"--study=$$STUDY"} $${PARAMS:+"--params=$$PARAMS"} $${BUDGET:+"--budget=$$BUDGET"} \
-	$${MAX_CALLS:+"--max-calls=$$MAX_CALLS"} $${CONCURRENCY:+"--concurrency=$$CONCURRENCY"}
+	$${MAX_CALLS:+"--max-calls=$$MAX_CALLS"} $${CONCURRENCY:+"--concurrency=$$CONCURRENCY"} \
+	$$(case "$$ECONOMY" in ""|0|no|false|False|off) ;; *) echo --economy ;; esac)
 
 help:
-	@echo 'make reproduce [STUDY=name|file.toml] [BUDGET=usd]   the five notebooks of the paper'
+	@echo 'make reproduce [STUDY=name|file.toml] [BUDGET=usd] [ECONOMY=1]   the five notebooks of the paper'
 	@echo 'make 03_perturb [STUDY=...] [PARAMS="runs=20 seed=7"] one of: $(NOTEBOOKS)'
 	@echo 'make published-logs [FROM=folder|archive]            get and import the logs of the paper'
 	@echo 'make setup, make lab                                 install; open JupyterLab'

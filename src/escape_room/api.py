@@ -34,14 +34,18 @@ def run(
     max_calls: int | None = None,
     concurrency: int = CONCURRENCY,
     scheduler: str | None = None,
+    economy: bool = False,
 ) -> "Results":
     """Collect what a study is missing, and write its tables. See `complete` and `problems` on the result.
 
-    `study` is a name, a study file or a `Study`. A paid model needs a `budget` in dollars.
+    `study` is a name, a study file or a `Study`. A paid model needs a `budget` in dollars, and `economy`
+    takes its provider's half-price route.
     """
     from .lab import gathering
 
-    limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler)
+    limits = Limits(
+        budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler, economy=economy
+    )
     found = find(study)
     results = gathering.collect(found, limits)
     gathering.write(results, found, Path() if results.complete else gathering.below(results, found, Path()))
@@ -62,10 +66,17 @@ def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
     return gathering.load([find(each) for each in studies])
 
 
-def estimate(study: StudyLike, *, concurrency: int = CONCURRENCY) -> costs.Estimate:
-    """The calls, dollars and hours that a study still needs. No call is made."""
+def estimate(
+    study: StudyLike, *, concurrency: int = CONCURRENCY, economy: bool = False, pilot: StudyLike | None = None
+) -> costs.Estimate:
+    """The calls, dollars and hours that a study still needs. No call is made.
+
+    The study's own finished runs narrow it, and so do those of a `pilot` study.
+    """
     found = load_study(study)
-    return runner.estimate(found, design.cells(found), Limits(concurrency=concurrency))
+    return runner.estimate(
+        found, design.cells(found), Limits(concurrency=concurrency, economy=economy), pilot
+    )
 
 
 @interruptible()
@@ -83,6 +94,7 @@ def measure(
     budget: float | None = None,
     max_calls: int | None = None,
     concurrency: int = CONCURRENCY,
+    economy: bool = False,
 ) -> "Report":
     """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
 
@@ -110,7 +122,8 @@ def measure(
         seed=seed,
         **keys,
     )
-    results = gathering.collect(study, Limits(budget=budget, max_calls=max_calls, concurrency=concurrency))
+    limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
+    results = gathering.collect(study, limits)
     gathering.write(results, study, gathering.below(results, study, Path()))
     return Report(study, design.cells(study), results)
 

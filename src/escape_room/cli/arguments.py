@@ -11,6 +11,7 @@ STUDY = "a built-in study (simulated, known, paper), one that was run or importe
 MODEL = (
     "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or any name with --base-url"
 )
+ECONOMY = "take the providers' half-price routes, which are slower"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -60,6 +61,16 @@ def parser() -> argparse.ArgumentParser:
     estimate = command("estimate", "calls, dollars and hours, without a single call")
     estimate.add_argument("study", metavar="STUDY", help=STUDY)
     estimate.add_argument("--concurrency", metavar="N", help="calls at once (default: 32)")
+    estimate.add_argument("--economy", action="store_true", help=ECONOMY)
+    estimate.add_argument("--pilot", metavar="STUDY", help="narrow it with this study's finished runs too")
+
+    check = command("check", "at most 30 calls that say whether this model and server can be measured")
+    _model(check)
+    check.add_argument(
+        "--prompt", metavar="NAME", help="paper (the default), plain, wary, or a template file"
+    )
+    check.add_argument("--budget", metavar="USD", help="the most that the check may cost")
+    check.add_argument("--max-calls", metavar="N", help="the most calls that it may make")
 
     plan = command("plan", "the runs that an effect needs, and their cost")
     _model(plan)
@@ -116,6 +127,7 @@ def _limits(command: argparse.ArgumentParser) -> None:
     group.add_argument("--budget", metavar="USD", help="the most that the study may cost, across resumes")
     group.add_argument("--max-calls", metavar="N", help="the most calls that it may make, across resumes")
     group.add_argument("--concurrency", metavar="N", help="calls at once per provider (default: 32)")
+    group.add_argument("--economy", action="store_true", help=ECONOMY)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

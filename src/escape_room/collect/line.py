@@ -62,9 +62,25 @@ def _thinks(reply: Reply) -> bool:
     return bool(reply.thinking) or unbegun
 
 
+def require_economy(model: Model) -> None:
+    """Raise an EscapeRoomError if this model has no half-price route."""
+
+
+def in_waves(model: Model, economy: bool) -> bool:
+    """Whether its calls go in batches, for which all its runs must be open at once."""
+    return False
+
+
 class Line:
     def __init__(
-        self, model: Model, retries: int, timeout: float, limiter: Limiter, ledger: Ledger, tally: Tally
+        self,
+        model: Model,
+        retries: int,
+        timeout: float,
+        limiter: Limiter,
+        ledger: Ledger,
+        tally: Tally,
+        economy: bool = False,
     ) -> None:
         self.model, self.retries, self.timeout = model, retries, timeout
         self.limiter, self.ledger, self.tally = limiter, ledger, tally

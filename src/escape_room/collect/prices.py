@@ -26,7 +26,7 @@ class Price:
 FREE = Price(0, 0, 0)
 
 
-def price(model: Model, input_tokens: float = 0) -> Price | None:
+def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price | None:
     """The user's price, else the listed one. An unlisted model served keyless on this machine is free."""
     if not model.live:
         return FREE

@@ -14,6 +14,7 @@ from ..errors import BudgetRequired, EscapeRoomError
 from ..store import workspace
 from ..store.shelf import Shelf
 from ..study.description import Study
+from ..study.files import StudyLike
 from ..study.players import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
 from . import costs
@@ -34,6 +35,7 @@ class Limits(Schema):
     max_calls: Annotated[Whole, Field(ge=0)] | None = None
     concurrency: Annotated[Whole, Field(ge=1, le=1000)] = CONCURRENCY
     scheduler: str | None = None
+    economy: bool = False
 
 
 def missing(runs: Iterable[Run], shelf: Shelf, hosts: Hosts | None = None) -> list[Run]:
@@ -57,7 +59,9 @@ def _playable(runs: Iterable[Run], shelf: Shelf, limits: Limits) -> tuple[list[R
     return playable, [*shelf.problems, *dict.fromkeys(elsewhere.values())]
 
 
-def estimate(study: Study, cells: Sequence[Cell], limits: Limits) -> costs.Estimate:
+def estimate(
+    study: Study, cells: Sequence[Cell], limits: Limits, pilot: StudyLike | None = None
+) -> costs.Estimate:
     """What `collect` would still have to pay for."""
     runs = (run for cell in cells if cell.live for run in cell.runs())
     return costs.estimate(missing(runs, Shelf(workspace.raw(study.name))), limits.concurrency)
@@ -91,7 +95,9 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
 
                 cluster.play(runs, study, limits.scheduler, limits.concurrency, tally, display.update)
             else:
-                scheduler = Scheduler(folder, ledger, tally, limits.concurrency, study.retries, study.timeout)
+                scheduler = Scheduler(
+                    folder, ledger, tally, limits.concurrency, study.retries, study.timeout, limits.economy
+                )
                 scheduler.play(runs, display.update)
         finally:
             display.close()

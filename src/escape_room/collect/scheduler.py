@@ -28,10 +28,18 @@ GRACE = 10  # seconds that calls in flight get to land after an interrupt
 
 class Scheduler:
     def __init__(
-        self, folder: Path, ledger: Ledger, tally: Tally, concurrency: int, retries: int, timeout: float
+        self,
+        folder: Path,
+        ledger: Ledger,
+        tally: Tally,
+        concurrency: int,
+        retries: int,
+        timeout: float,
+        economy: bool = False,
     ) -> None:
         self.folder, self.ledger, self.tally = folder, ledger, tally
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
+        self.economy = economy
         self.shelf = Shelf(folder)
         self.lines: dict[Model, Line] = {}
         self.halted = False
@@ -95,7 +103,7 @@ class Scheduler:
                     service = (model.provider, model.endpoint)
                     limiter = limiters.setdefault(service, Limiter(self.concurrency))
                     self.lines[model] = Line(
-                        model, self.retries, self.timeout, limiter, self.ledger, self.tally
+                        model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
                     )
         # A bounded number of open runs keeps memory flat, and a spent budget leaves whole runs behind.
         workers = [

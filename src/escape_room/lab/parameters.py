@@ -75,11 +75,14 @@ class Parameters(Schema):
     budget: Number | None = None
     max_calls: Whole | None = None
     concurrency: Whole = CONCURRENCY
+    economy: bool = False
     collect: bool = True
 
     @property
     def limits(self) -> Limits:
-        return Limits(budget=self.budget, max_calls=self.max_calls, concurrency=self.concurrency)
+        return Limits(
+            budget=self.budget, max_calls=self.max_calls, concurrency=self.concurrency, economy=self.economy
+        )
 
     @property
     def changes(self) -> dict[str, Any]:
