@@ -89,7 +89,7 @@ def test_layout(name, monkeypatch):
 
 
 def test_a_cell_that_is_not_valid_is_marked_on_every_figure(serve, monkeypatch):
-    server = serve(lambda call: None if call.deciding else Say("hm"))
+    server = serve(lambda call: None if call.deciding else Say("987654321"))
     for figure in every_figure(er.run(small(own_server(server), conditions=CONDITIONS, games=8, runs=1))):
         texts = [text for text, _ in drawn_text(figure, monkeypatch)]
         assert sum("NOT VALID" in text or "†" in text for text in texts) >= 2, figure.get_label()

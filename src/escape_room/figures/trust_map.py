@@ -56,10 +56,6 @@ def trust_map(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
     return _draw(deltas, shared if len(shared) else None)
 
 
-def among_reported(deltas: pd.DataFrame, reported: pd.DataFrame) -> Figure:
-    return _draw(deltas, reported)
-
-
 def _by_model(table: pd.DataFrame, effect: str) -> pd.DataFrame:
     table = checked(table, "er.contrast by model", "model")
     if "effect" in table and table.effect.nunique() > 1:
