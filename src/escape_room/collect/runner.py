@@ -21,6 +21,7 @@ from . import costs
 from .design import Cell, Run
 from .hosts import Hosts
 from .ledger import Ledger, spent
+from .line import require_economy
 from .prices import FREE, price
 from .progress import Display, Tally
 from .scheduler import Scheduler
@@ -74,6 +75,9 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     runs, problems = _playable((run for cell in cells for run in cell.runs()), Shelf(folder), limits)
     if not runs:
         return problems
+    if limits.economy:
+        for model in dict.fromkeys(model for run in runs for model in run.cell.live):
+            require_economy(model)
     _require_consent(runs, limits)
     with _locked(folder):
         shelf = Shelf(folder)  # another process may have played in the meantime

@@ -17,8 +17,8 @@ from ..study.players import Model
 from .design import Run
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import Line
-from .play import Table, play_offline
+from .line import Line, in_waves
+from .play import Match, play_offline
 from .progress import Tally
 
 TICK = 1  # seconds between flushes, and between updates of the display
@@ -106,17 +106,20 @@ class Scheduler:
                         model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
                     )
         # A bounded number of open runs keeps memory flat, and a spent budget leaves whole runs behind.
-        workers = [
-            self._work(queue)
-            for queue in queues.values()
-            for _ in range(min(len(queue), self.concurrency) if queue[0].cell.live else 1)
-        ]
+        workers = [self._work(queue) for queue in queues.values() for _ in range(self._width(queue))]
         try:
             await asyncio.gather(*workers)
         finally:
             for line in self.lines.values():
                 if line.provider:
                     await line.provider.close()
+
+    def _width(self, queue: deque[Run]) -> int:
+        """How many of a team's runs are open at once."""
+        live = queue[0].cell.live
+        if any(in_waves(model, self.economy) for model in live):
+            return len(queue)
+        return min(len(queue), self.concurrency) if live else 1
 
     async def _work(self, queue: deque[Run]) -> None:
         while queue and not self.halted:
@@ -160,7 +163,7 @@ class Scheduler:
             journal.append(*header)
         askers = {model: self.lines[model].asker(journal, run.cell.players) for model in set(run.cell.live)}
         try:
-            await Table(run, askers.__getitem__).play(recorded, finished)
+            await Match(run, askers.__getitem__).play(recorded, finished)
         except Suspended as reason:
             if reason.cause:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))
