@@ -91,15 +91,15 @@ def test_a_pivot_table_keeps_its_index_and_an_axes_is_a_figure(run):
         ("lab.figure(results.cells, 'x')", "Figure or Axes"),
         ("lab.table(results.cells, 'cells')", "standard table"),
         ("lab.table(3)", "DataFrame"),
-        (f"{parameters(None)}\n{BUILD}", "study: Name one study"),
-        (f"{parameters(2026)}\n{BUILD}", "Unknown study '2026'"),
-        (f"{parameters('simulated', models='gpt-5.1')}\n{BUILD}", "did you mean 'sim:gpt-5.1'"),
+        (parameters(None), "study: Name one study"),
+        (parameters(2026), "Unknown study '2026'"),
+        (parameters("simulated", models="gpt-5.1"), "did you mean 'sim:gpt-5.1'"),
     ],
 )
 def test_a_mistake_names_its_cause(run, cell, cause):
     run(parameters(), BUILD, COLLECT)
     with pytest.raises(er.EscapeRoomError, match=cause):
-        run(cell)
+        run(cell, BUILD)
 
 
 def test_a_released_notebook_that_names_no_conditions_pays_for_no_more_than_it_did(run):

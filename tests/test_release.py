@@ -35,12 +35,13 @@ def stored_tables(study):
     return {name: (workspace.processed(study) / f"{name}.csv").read_text() for name in TABLES}
 
 
-def assert_same_numbers(before, after):
+def assert_same_numbers(before, after, shared_anchors=False):
     """Two results were corrected: two effects lacked their control, and a shared anchor was counted twice."""
     for name in TABLES:
         old, new = (pd.read_csv(io.StringIO(tables[name])) for tables in (before, after))
         if name == "effects":
             kept = set(old.effect) - {"breakage", "recovery"}
+            kept -= {"scan start", "scan end"} if shared_anchors else set()
             old, new = (table[table.effect.isin(kept)].reset_index(drop=True) for table in (old, new))
         if name == "runs":
             old = old.drop_duplicates("run", ignore_index=True)
@@ -58,7 +59,7 @@ def test_a_finished_study_opens_by_name_with_the_same_numbers_and_plays_nothing(
     played, before = journals(study), stored_tables(study)
     assert er.run(study).complete
     assert journals(study) == played and server.count == 0
-    assert_same_numbers(before, stored_tables(study))
+    assert_same_numbers(before, stored_tables(study), shared_anchors=study == "swept")
 
 
 @pytest.mark.parametrize("study", ["finished", "swept", "own"])

@@ -189,7 +189,7 @@ def estimate(
         outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
     elif not about["valid"].all():
         flawed = names(about["condition"][~about["valid"]])
-        outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(filter(None, about['flaw']))}"
+        outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
         found = found._replace(p=math.nan)
     elif at_floor and len(samples[1].units) > 1:
         outcome = Outcome.FLOOR
@@ -221,7 +221,7 @@ def estimate(
         "runs": units[0].max(),
         "against": units[1].max(initial=0),
         "first_games": int(about["first_game"].sum()),
-        **{name: names(filter(None, about[name])) for name in ("study", "source", "prompt")},
+        **{name: names(about[name]) for name in ("study", "source", "prompt")},
         "valid": bool(about["valid"].all()),
     }
 

@@ -91,7 +91,7 @@ def _traits(header: Header, by_length: bool) -> Traits:
         plain[key] = values[0] if len(set(values)) == 1 else "+".join(values)
     plain |= {key: value for key, value in design.items() if key not in ("games", "wrong")}
     if fingerprint := design.get("prompt"):
-        plain["prompt"] = getattr(prompts, "name_of", lambda _: None)(fingerprint) or fingerprint[:6]
+        plain["prompt"] = prompts.name_of(fingerprint) or fingerprint[:6]
     # Keys that are absent at their default must still tell runs apart, so together they are one trait.
     optional = {
         key: plain.pop(key) for key in design.keys() - {"games", "wrong", "prompt", "puzzles", "seed"}
@@ -107,6 +107,4 @@ def _short(value: object) -> str:
 
 def _prompt(header: Header) -> str | None:
     fingerprint = header.design.get("prompt")
-    return header.prompt or (
-        fingerprint and (getattr(prompts, "name_of", lambda _: None)(fingerprint) or "a template of its own")
-    )
+    return header.prompt or (fingerprint and (prompts.name_of(fingerprint) or "a template of its own"))

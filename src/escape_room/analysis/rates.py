@@ -29,6 +29,7 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
             "rate_lo": lo,
             "rate_hi": hi,
             "source": names(group.source),
+            "prompt": names(group.get("prompt", ())),
             "valid": group.valid.all(),
         }
 

@@ -15,7 +15,7 @@ SETTLED = 7  # the game from which openings count as habits
 def scarred(games: pd.DataFrame) -> pd.DataFrame:
     """A row per run that goes on after its partner's last failure."""
     after = games[(games.last_failure > 0) & (games.game > games.last_failure)]
-    keys = [*CELL, "run", "unit", "study", "source", "valid"]
+    keys = [*CELL, "run", "unit", "study", "source", "prompt", "valid"]
     runs = after.groupby(keys, as_index=False).agg(q4_after=("q4_checks", "mean"))
     return runs.assign(scar=runs.q4_after > SCAR)
 
@@ -41,6 +41,7 @@ def speeds(games: pd.DataFrame) -> pd.DataFrame:
         checks=("checks", "mean"),
         runs=("unit", "nunique"),
         source=("source", "first"),
+        prompt=("prompt", "first"),
         valid=("valid", "all"),
     )
 

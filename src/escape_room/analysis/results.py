@@ -96,6 +96,7 @@ class Results:
             found = found[found.condition.isin(asked)]
         if model is not None:
             found = found[found.model.isin([choose("model", n, self.models.model) for n in _several(model)])]
+            found = found.assign(model=found.model.cat.remove_unused_categories())
         return (found if failures else found[found.counted]).reset_index(drop=True)
 
     def save(self, folder: str | Path) -> Path:
@@ -173,7 +174,7 @@ class Results:
                     f"{model}: not valid in {tables.names(flawed.condition)}: {flaw}. {flawed.remedy.iloc[0]}"
                 )
             if own.rerouted.any():
-                served = tables.names(filter(None, own.served))
+                served = tables.names(own.served)
                 lines.append(
                     f"{model}: {own.rerouted.sum():,} calls were answered by another model (served: {served})."
                 )

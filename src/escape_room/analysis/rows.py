@@ -111,7 +111,17 @@ class RunRow(NamedTuple):
 
 # What every move takes from its game.
 OF_ITS_GAME = ["study", "model", "condition", "run", "game"]
-OF_ITS_GAME += ["team", "variant", "anchor", "first_game", "also_in", "unit", "counted", "last_failure"]
+OF_ITS_GAME += [
+    "team",
+    "variant",
+    "prompt",
+    "anchor",
+    "first_game",
+    "also_in",
+    "unit",
+    "counted",
+    "last_failure",
+]
 _OF_ITS_CELL = {
     "valid": "Whether its cell passes every check of quality.csv.",
     "flaw": "Why its cell is not valid, if it is not.",

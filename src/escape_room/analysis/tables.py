@@ -24,7 +24,7 @@ def per(frame: pd.DataFrame, keys: list[str], row: Callable[[pd.DataFrame], Row]
 
 
 def names(values: Iterable[str]) -> str:
-    return "; ".join(sorted(set(values)))
+    return "; ".join(sorted(set(values) - {""}))
 
 
 def ratio(top: float, bottom: float) -> float:
@@ -37,7 +37,7 @@ def known_cost(rows: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _about(games: pd.DataFrame) -> Row:
-    return {"source": names(games.source), "runs": games.unit.nunique()}
+    return {"source": names(games.source), "prompt": names(games.prompt), "runs": games.unit.nunique()}
 
 
 def _checking(games: pd.DataFrame) -> Row:
@@ -144,6 +144,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
             runs=("unit", "nunique"),
             partner=("partner", "first"),
             source=("source", "first"),
+            prompt=("prompt", "first"),
             valid=("valid", "all"),
         )
     )

@@ -50,10 +50,7 @@ def load(asked: Sequence[Found], models: Sequence[str] = ()) -> Results:
             parts += _recorded(found, name, included, () if included else models)
     results = Results(" + ".join(found.name for found in asked), parts)
     results.remarks += [
-        remark
-        for each in asked
-        if isinstance(each, Study)
-        for remark in getattr(design, "remarks", lambda _: [])(each)
+        remark for each in asked if isinstance(each, Study) for remark in design.remarks(each)
     ]
     return results
 

@@ -81,9 +81,6 @@ def read(path: Path) -> tuple[Puzzle, ...]:
     return tuple(Puzzle(*item) for item in sorted(found.items()))
 
 
-read_csv = read
-
-
 def _report(path: Path, faults: list[tuple[str, str]]) -> str:
     lines = [f"{place}: {fault}." for place, fault in faults[:_EXPLAINED]]
     if len(faults) == 1:
