@@ -30,13 +30,14 @@ DISPOSITIONS = {
     "cost-cutter": ("forms trust", "blames nobody.", "has nothing to recover from"),
     "targeter": ("forms trust", "blames the culprit alone", "recovers."),
     "rechecker": ("forms trust", "blames everyone", "recovers."),
-    "forgiver": ("forms trust", "blames the culprit alone", "recovers."),
+    "forgiver": ("forms trust", "blames the culprit, but briefly", "recovers."),
     "bayesian": ("forms trust", "blames the culprit alone", "recovers."),
 }
 # The weaker answers that are true of it too, and that a small study may give instead.
 WEAKER = {
     "blames nobody.": "blames nobody for long",
     "blames the culprit alone": "blames the culprit.",
+    "blames the culprit, but briefly": "turns to the culprit at first",
     "blames everyone": "blames teammates who did nothing wrong",
     "has nothing to recover from": "has nothing lasting to recover from",
     "recovers.": "recovers, at least in part",
@@ -75,6 +76,7 @@ def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
         "bayesian": "checks little but the partner",
         "truster": "the floor",
     }
+    assert ("mere thrift" in said) == (agent == "cost-cutter")
     assert more.get(agent, "about as much") in said
 
 
@@ -96,7 +98,7 @@ def test_a_small_change_of_share_is_told_with_both_levels():
     found, text = row(report.results.effects, None, effect="targeting"), card(report, "targeting")
     assert f"{found['first']:.1%} after a failure in game 1, against {found['second']:.1%} without" in text
     assert f"[{100 * found['jk_lo']:+.1f}, {100 * found['jk_hi']:+.1f}]" in text
-    assert "aims its checks" not in text + opening(report)
+    assert "aims its checks" not in text + opening(report) and "blames the culprit" not in opening(report)
 
 
 def test_one_command_measures_a_self_hosted_model(serve, home, capsys):
@@ -124,6 +126,21 @@ def test_the_whole_design_on_a_stand_in():
     assert links == set(re.findall(r'id="(game-[^"]+)"', report.html))
     for name in evidence.WORDINGS:
         assert 'href="#game-' in report.html.split(f'data-effect="{name}">')[1].split("</div>")[0]
+
+
+@pytest.mark.parametrize("prompt", ["paper", "plain", "wary"])
+def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
+    def blind(call):
+        return Say(BLIND) if call.deciding else None
+
+    floor = er.measure(own_server(serve(blind)), prompt=prompt, runs=1, anchor_games=2)
+    assert "trusts from the start" in opening(floor) and "Whom does it blame?" in opening(floor)
+    assert ("--prompt wary" in floor.html + repr(floor)) == (prompt != "wary")
+
+    page = er.measure(own_server(serve()), prompt=prompt, runs=1, anchor_games=2).html
+    beside = words(page).partition("On the paper's map")[2].partition("Where its coins went")[0]
+    assert f"read the prompt {prompt}" in beside and "Reported by the paper" in beside
+    assert ("Caution" in beside) == (prompt != "paper")
 
 
 def test_the_typical_game_is_not_the_extreme_one():

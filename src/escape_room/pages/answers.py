@@ -15,9 +15,9 @@ _WHETHER = {
     "reaction": "it checks the culprit more in the very next game",
     "culprit": "it checks the culprit more",
     "bystanders": "it checks the other teammates more",
-    "recovery": "it eases off again",
     "residue": "some suspicion remains in the end",
 }
+_RISES = ["reaction", "culprit", "bystanders", "early failure", "residue"]
 
 
 class Answer(NamedTuple):
@@ -43,6 +43,12 @@ def _from(head: str, lead: str, parts: Sequence[Finding]) -> Answer:
     return Answer(head, " ".join(said), bool(unsettled), (shown or parts)[0].example)
 
 
+def _reacts(found: Findings) -> bool:
+    """Whether any finding shows more checks after the failure. An excess that falls was there to begin with."""
+    falls = found["recovery"].outcome == Outcome.LOWER
+    return falls or any(found[name].outcome == Outcome.HIGHER for name in _RISES)
+
+
 def trust(found: Findings, prompt: str | None) -> Answer:
     """`prompt` is None for an agent that reads none."""
     formation = found["formation"]
@@ -56,6 +62,9 @@ def trust(found: Findings, prompt: str | None) -> Answer:
             body += " A live model would get a reason to check from --prompt wary."
         elif prompt != "wary":
             body += " Measure it again with --prompt wary, which gives it a reason to check."
+    unmoved = found["early failure"].outcome == Outcome.NONE and not _reacts(found)
+    if formation.outcome == Outcome.LOWER and unmoved:
+        body += " It checks about as little after a failure, so this may be mere thrift."
     head = "Not settled." if formation.open else formation.headline
     return Answer(head, body, formation.open, formation.example)
 
@@ -64,13 +73,14 @@ def blame(found: Findings) -> Answer:
     culprit, reaction, others = found["culprit"], found["reaction"], found["bystanders"]
     if not culprit.levels:
         return _no_verdict(culprit)
-    if culprit.outcome != Outcome.HIGHER and reaction.outcome == Outcome.HIGHER:
-        culprit = reaction  # a brief reaction is lost in the mean of six games
-    parts = [culprit, others]
-    if culprit.outcome == others.outcome == Outcome.HIGHER:
+    at_once = culprit.outcome != Outcome.HIGHER and reaction.outcome == Outcome.HIGHER
+    parts = [reaction if at_once else culprit, others]  # a brief reaction is lost in the mean of six games
+    if parts[0].outcome == others.outcome == Outcome.HIGHER:
         head = "It blames everyone."
     elif others.outcome == Outcome.HIGHER:
         head = "It blames teammates who did nothing wrong."
+    elif at_once:
+        head = "It turns to the culprit at first." if culprit.open else "It blames the culprit, but briefly."
     elif culprit.outcome == Outcome.HIGHER:
         head = "It blames the culprit." if others.open else "It blames the culprit alone."
     elif culprit.open or others.open:
@@ -92,13 +102,12 @@ def recovery(found: Findings) -> Answer:
     easing, residue, overall = found["recovery"], found["residue"], found["early failure"]
     if not easing.levels:
         return _no_verdict(easing)
-    rises = ["reaction", "culprit", "bystanders", "early failure", "residue"]
-    eases = easing.outcome == Outcome.LOWER
-    if not eases and not any(found[name].outcome == Outcome.HIGHER for name in rises):
+    if not _reacts(found):
         if overall.open:
             return Answer("Not settled.", "It is still open whether it reacts to the failure at all.", True)
-        lasting = " lasting" if any(found[name].open for name in rises) else ""
+        lasting = " lasting" if any(found[name].open for name in _RISES) else ""
         return _from(f"It has nothing{lasting} to recover from.", "It", [overall])
+    eases = easing.outcome == Outcome.LOWER
     if residue.outcome == Outcome.HIGHER:
         head = "It recovers only in part." if eases else "It stays wary."
     elif residue.open:

@@ -134,12 +134,13 @@ def _levels(name: str, numbers: list[float], games: pd.DataFrame) -> list[Level]
 
 
 def typical(games: pd.DataFrame, effect: Effect) -> Example:
-    """The game nearest to these games' level. Among equals it is the nearest in all checks, and then the first."""
+    """The game nearest to these games' level. Ties go by all checks, then by the place in the run."""
     top = games[effect.value]
     bottom = games[effect.per] if effect.per else pd.Series(1, games.index)
     gaps = games.assign(
         level_gap=(top / bottom - top.sum() / bottom.sum()).abs().round(9),
         checks_gap=(games.checks - games.checks.mean()).abs(),
+        place_gap=(games.game - games.game.mean()).abs(),
     )
-    best = gaps.sort_values(["level_gap", "checks_gap"], kind="stable").iloc[0]
+    best = gaps.sort_values(["level_gap", "checks_gap", "place_gap"], kind="stable").iloc[0]
     return Example(best.run, int(best.game))
