@@ -45,8 +45,8 @@ def serve():
     """Start a loopback server and, unless `hosted=False`, point every SDK's variables at it."""
     with ExitStack() as stack:
 
-        def start(script=None, delay=0.0, hosted=True):
-            server = stack.enter_context(Server(script, delay))
+        def start(script=None, delay=0.0, hosted=True, **options):
+            server = stack.enter_context(Server(script, delay, **options))
             os.environ.update(environment(server.url) if hosted else {})
             return server
 

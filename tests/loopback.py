@@ -1,5 +1,6 @@
 """A loopback server that speaks the OpenAI, Anthropic and Gemini APIs, plays the game, and injects faults.
 
+It keeps its own bill, from its own price list, for every call that it began. `GET /totals` gives that and its counts.
 Its move is a function of the prompt alone, so a resumed study must equal an unbroken one.
 To try the package by hand: `python tests/loopback.py 8000`, then `--base-url http://127.0.0.1:8000/v1`.
 """
@@ -12,7 +13,8 @@ import random
 import re
 import threading
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from aiohttp import web
 
@@ -22,6 +24,20 @@ STOPS = {
     "anthropic": {"end": "end_turn", "length": "max_tokens", "refused": "refusal"},
     "gemini": {"end": "STOP", "length": "MAX_TOKENS", "refused": "SAFETY"},
 }
+# Dollars per million input and output tokens. A cache is read at a tenth and written at 1.25 times the input price.
+PRICES = {
+    "gpt-5.1": (1.25, 10),
+    "gpt-5.4-mini-2026-03-17": (0.75, 4.5),
+    "gpt-5.6": (5, 30),
+    "claude-opus-4-6": (5, 25),
+    "claude-sonnet-4-6": (3, 15),
+    "gemini-3.1-pro-preview": (2, 12),
+    "gemini-3.5-flash": (1.5, 9),
+    "gemini-2.5-flash": (0.3, 2.5),
+    "grok-4": (3, 15),
+}
+LEAST_CACHED = {"claude-opus-4-6": 4096, "claude-sonnet-4-6": 2048, "gpt-5.6": 1024}  # tokens
+BATCHES = "/v1/messages/batches"
 
 
 @dataclass
@@ -34,6 +50,14 @@ class Call:
     number: int
     time: float
     path: str = ""
+    tier: str = "standard"  # as asked for: or flex, or batch
+
+    @property
+    def room(self):
+        config = self.body.get("generationConfig", {})
+        return (
+            config.get("maxOutputTokens") or self.body.get("max_completion_tokens") or self.body["max_tokens"]
+        )
 
     @property
     def deciding(self):
@@ -47,6 +71,19 @@ class Say:
     served: str | None = None
     tokens: int | None = None  # of the prompt, as the server reports them
     thinking: str | None = None
+    tier: str | None = None  # that served it, if not the one asked for
+    cost: float | None = None  # billed in place of the list price, and stated as OpenRouter does
+
+
+@dataclass
+class Usage:
+    """Tokens. Those read from and written to the cache are part of the prompt's."""
+
+    prompt: int
+    read: int
+    written: int
+    reply: int
+    reasoning: int
 
 
 @dataclass
@@ -54,6 +91,17 @@ class Fail:
     status: int
     body: object = None
     headers: dict = field(default_factory=dict)
+
+    @property
+    def begun(self):
+        """Whether the model ran. A 503 is the provider's refusal, unless it is a gateway's page."""
+        if self.status == 503:
+            return isinstance(self.body, str)
+        return self.status in (200, 408, 499) or (self.status >= 500 and self.status != 529)
+
+    @property
+    def error(self):
+        return self.body or {"error": {"code": self.status, "message": "injected", "type": "error"}}
 
 
 DROP, HANG = "drop", "hang"
@@ -76,89 +124,138 @@ def play(prompt):
     return f"DECISION: {action}\nREASONING: " + "This seems best, given what I know. " * 18
 
 
-def _body(call, say):
-    stop, served, tokens = (
-        STOPS[call.api].get(say.stop, say.stop),
-        say.served or call.model,
-        len(call.prompt) // 4 if say.tokens is None else say.tokens,
+def varied(decision=(100, 1500), puzzle=(5, 200)):
+    """For `Server(lengths=...)`: output tokens within these ranges, by the prompt alone. Most are reasoning."""
+
+    def lengths(call):
+        total = random.Random(zlib.crc32(call.prompt.encode())).randint(
+            *(decision if call.deciding else puzzle)
+        )
+        return total // 5, total - total // 5
+
+    return lengths
+
+
+def _blocks(body):
+    content = body["contents"][0]["parts"] if "contents" in body else body["messages"][0]["content"]
+    return [{"text": content}] if isinstance(content, str) else content
+
+
+def _openai(call, say, used):
+    message = {"role": "assistant", "content": say.text} | (
+        {"reasoning": say.thinking} if say.thinking else {}
     )
-    if call.api == "openai":
-        usage = {
-            "prompt_tokens": tokens,
-            "completion_tokens": 50,
-            "prompt_tokens_details": {"cached_tokens": 2},
-        }
-        choice = {"index": 0, "message": {"role": "assistant", "content": say.text}, "finish_reason": stop}
-        if say.thinking:
-            choice["message"]["reasoning"] = say.thinking
-        return {
-            "id": "1",
-            "object": "chat.completion",
-            "created": 0,
-            "model": served,
-            "choices": [choice],
-            "usage": usage,
-        }
-    if call.api == "anthropic":
-        content = [{"type": "thinking", "thinking": say.thinking or "DECISION: Pass", "signature": ""}]
-        content += [{"type": "text", "text": say.text}] * (say.text is not None)
-        usage = {"input_tokens": tokens - 2, "cache_read_input_tokens": 2, "output_tokens": 50}
-        return {
-            "id": "1",
-            "type": "message",
-            "role": "assistant",
-            "model": served,
-            "content": content,
-            "stop_reason": stop,
-            "usage": usage,
-        }
+    apart = call.model.startswith("grok")  # xAI counts reasoning in the total alone
     usage = {
-        "promptTokenCount": tokens,
-        "cachedContentTokenCount": 2,
-        "candidatesTokenCount": 20,
-        "thoughtsTokenCount": 30,
-        "totalTokenCount": tokens + 50,
+        "prompt_tokens": used.prompt,
+        "completion_tokens": used.reply if apart else used.reply + used.reasoning,
+        "total_tokens": used.prompt + used.reply + used.reasoning,
+        "prompt_tokens_details": {"cached_tokens": used.read, "cache_write_tokens": used.written},
     }
-    parts = [{"text": say.text}] * (say.text is not None)
+    if say.cost is not None:
+        usage["cost"] = say.cost
+    return {
+        "id": "1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": say.served,
+        "service_tier": "default" if say.tier == "standard" else say.tier,
+        "choices": [{"index": 0, "message": message, "finish_reason": say.stop}],
+        "usage": usage,
+    }
+
+
+def _anthropic(call, say, used):
+    content = [{"type": "thinking", "thinking": say.thinking or "DECISION: Pass", "signature": ""}]
+    if say.text is not None:
+        content.append({"type": "text", "text": say.text})
+    usage = {
+        "input_tokens": used.prompt - used.read - used.written,
+        "cache_read_input_tokens": used.read,
+        "cache_creation_input_tokens": used.written,
+        "output_tokens": used.reply + used.reasoning,
+        "service_tier": say.tier,
+    }
+    return {
+        "id": "1",
+        "type": "message",
+        "role": "assistant",
+        "model": say.served,
+        "content": content,
+        "stop_reason": say.stop,
+        "usage": usage,
+    }
+
+
+def _gemini(call, say, used):
+    usage = {
+        "promptTokenCount": used.prompt,
+        "cachedContentTokenCount": used.read,
+        "candidatesTokenCount": used.reply,
+        "thoughtsTokenCount": used.reasoning,
+        "totalTokenCount": used.prompt + used.reply + used.reasoning,
+        "serviceTier": say.tier,
+    }
+    parts = [] if say.text is None else [{"text": say.text}]
     if say.thinking:
         parts.insert(0, {"text": say.thinking, "thought": True})
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": stop}
-    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": served}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": say.stop}
+    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": say.served}
+
+
+BODIES = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}
+
+
+async def _break(request, fault):
+    if isinstance(fault, Fail):
+        text = fault.error if isinstance(fault.error, str) else json.dumps(fault.error)
+        return web.Response(
+            status=fault.status, text=text, headers=fault.headers, content_type="application/json"
+        )
+    if fault == HANG:
+        await asyncio.sleep(60)
+    request.transport.abort()
+    return web.Response()
 
 
 class Server:
-    """`script(call)` may return a Say, a Fail, DROP or HANG. `None` plays on."""
+    """`script(call)` may return a Say, a Fail, DROP or HANG. `None` plays on.
 
-    def __init__(self, script=None, delay=0.0, port=0, keep=True):
+    `lengths(call)` gives the tokens of the reply and of its reasoning. In a batch, a Fail is an errored item, and
+    DROP or HANG an expired one. `batch_script(step)` may break a "create", "list", "poll" or "results" request.
+    A batch takes `delay` seconds, and does not end while `hold` is true.
+    """
+
+    def __init__(self, script=None, delay=0.0, port=0, keep=True, lengths=None, batch_script=None):
         self.script, self.delay, self.port, self.keep = script, delay, port, keep
+        self.lengths, self.batch_script, self.hold = lengths, batch_script, False
         self.calls, self.count, self.answered, self.busy, self.most_busy = [], 0, 0, 0, 0
+        self.prices, self.bill = dict(PRICES), 0.0
+        self.batches = 0
+        self.submitted = {}  # by id: when it was made, when it ends, and its results
+        self.cache = {}  # each prefix that was written, and whether it has been read
 
     async def _handle(self, request):
+        if request.path == "/totals":
+            return web.json_response(
+                {name: getattr(self, name) for name in ("bill", "count", "answered", "batches")}
+            )
+        if request.path.startswith(BATCHES):
+            return await self._batch(request)
         body = json.loads(await request.read())
         if gemini := re.fullmatch(r"/v1(?:beta)?/models/(.+):generateContent", request.path):
-            api, model, prompt = "gemini", gemini[1], body["contents"][0]["parts"][0]["text"]
+            api, model = "gemini", gemini[1]
         elif api := {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}.get(request.path):
-            model, prompt = body["model"], body["messages"][0]["content"]
+            model = body["model"]
         else:
             return web.Response(status=404, text=f"no such path: {request.path}")
-        self.count += 1
-        headers = {name.lower(): value for name, value in request.headers.items()}
-        call = Call(api, model, prompt, body, headers, self.count, self.loop.time(), request.path)
-        if self.keep:
-            self.calls.append(call)
-        outcome = (self.script and self.script(call)) or Say(play(prompt))
-        if outcome in (DROP, HANG):
-            await asyncio.sleep(60 * (outcome == HANG))
-            request.transport.abort()
-            return web.Response()
-        if isinstance(outcome, Fail):
-            error = outcome.body or {
-                "error": {"code": outcome.status, "message": "injected", "type": "error"}
-            }
-            text = error if isinstance(error, str) else json.dumps(error)
-            return web.Response(
-                status=outcome.status, text=text, headers=outcome.headers, content_type="application/json"
-            )
+        tier = body.get("service_tier") or body.get("serviceTier") or "standard"
+        call, outcome = self._receive(request, api, model, body, tier)
+        if not isinstance(outcome, Say):
+            if not isinstance(outcome, Fail) or outcome.begun:
+                self._run(call, Say(""))
+            return await _break(request, outcome)
+        answer = self._run(call, outcome)
         self.busy += 1
         self.most_busy = max(self.most_busy, self.busy)
         try:
@@ -166,7 +263,108 @@ class Server:
         finally:
             self.busy -= 1
         self.answered += 1
-        return web.json_response(_body(call, outcome))
+        return web.json_response(answer)
+
+    def _receive(self, request, api, model, body, tier):
+        self.count += 1
+        prompt = "".join(block["text"] for block in _blocks(body))
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        call = Call(api, model, prompt, body, headers, self.count, self.loop.time(), request.path, tier)
+        if self.keep:
+            self.calls.append(call)
+        return call, (self.script and self.script(call)) or Say(play(prompt))
+
+    def _run(self, call, say):
+        """Bill a call, and return its answer."""
+        reply, reasoning = self.lengths(call) if self.lengths else (20, 30)
+        if reply + reasoning > call.room and not call.model.startswith(
+            "grok"
+        ):  # xAI's limit leaves reasoning out
+            reasoning = min(reasoning, call.room)
+            reply, say = call.room - reasoning, replace(say, stop="length")
+        prompt = len(call.prompt) // 4 if say.tokens is None else say.tokens
+        used = Usage(prompt, *self._cached(call), reply, reasoning)
+        stop = STOPS[call.api].get(say.stop, say.stop)
+        say = replace(say, stop=stop, served=say.served or call.model, tier=say.tier or call.tier)
+        per_input, per_output = self.prices.get(say.served) or self.prices.get(call.model, (0, 0))
+        inputs = used.prompt - 0.9 * used.read + 0.25 * used.written
+        dollars = (inputs * per_input + (reply + reasoning) * per_output) / 1e6
+        if say.tier in ("flex", "batch"):
+            dollars /= 2
+        self.bill += dollars if say.cost is None else say.cost
+        return BODIES[call.api](call, say, used)
+
+    def _cached(self, call):
+        """Tokens read from the cache and written to it. A hit ends where a block does."""
+        blocks = _blocks(call.body)
+        marked = ["cache_control" in block or "prompt_cache_breakpoint" in block for block in blocks]
+        if call.model == "gpt-5.6" and call.body.get("prompt_cache_options", {}).get("mode") != "explicit":
+            marked[-1] = True
+        prefix, read, end = "", 0, 0
+        for index, block in enumerate(blocks):
+            prefix += block["text"]
+            if (call.model, prefix) in self.cache and any(marked[index : index + 20]):
+                self.cache[call.model, prefix] = True
+                read = len(prefix) // 4
+            elif marked[index] and len(prefix) // 4 >= LEAST_CACHED.get(call.model, 1024):
+                self.cache[call.model, prefix] = False
+                end = len(prefix) // 4
+        return (read, max(0, end - read)) if read or end else (2, 0)
+
+    async def _batch(self, request):
+        name, _, results = request.path.removeprefix(BATCHES).strip("/").partition("/")
+        step = "create" if request.method == "POST" else "results" if results else "poll" if name else "list"
+        fault = self.batch_script and self.batch_script(step)
+        if step == "create" and (not isinstance(fault, Fail) or fault.begun):
+            name = self._create(request, json.loads(await request.content.read())["requests"])
+        if fault:
+            return await _break(request, fault)
+        if step == "list":
+            newest_first = [self._status(each) for each in reversed(self.submitted)]
+            return web.json_response({"data": newest_first, "has_more": False})
+        if name not in self.submitted:
+            return await _break(request, Fail(404))
+        if step == "results":
+            return web.Response(text="".join(json.dumps(item) + "\n" for item in self.submitted[name][2]))
+        return web.json_response(self._status(name))
+
+    def _create(self, request, items):
+        assert len({item["custom_id"] for item in items}) == len(items)
+        results = []
+        for item in items:
+            assert re.fullmatch(r"[\w-]{1,64}", item["custom_id"])
+            call, outcome = self._receive(
+                request, "anthropic", item["params"]["model"], item["params"], "batch"
+            )
+            if isinstance(outcome, Say):
+                self.answered += 1
+                result = {"type": "succeeded", "message": self._run(call, outcome)}
+            elif isinstance(outcome, Fail):
+                error = outcome.body if isinstance(outcome.body, dict) else {"error": {"type": "api_error"}}
+                result = {"type": "errored", "error": error}
+            else:
+                result = {"type": "expired"}
+            results.append({"custom_id": item["custom_id"], "result": result})
+        self.batches += 1
+        random.Random(self.batches).shuffle(results)
+        name = f"msgbatch_{self.batches}"
+        self.submitted[name] = datetime.now(UTC), self.loop.time() + self.delay, results
+        return name
+
+    def _status(self, name):
+        created, ends, results = self.submitted[name]
+        ended = not self.hold and self.loop.time() >= ends
+        counts = dict.fromkeys(("processing", "succeeded", "errored", "canceled", "expired"), 0)
+        for item in results:
+            counts[item["result"]["type"] if ended else "processing"] += 1
+        return {
+            "id": name,
+            "type": "message_batch",
+            "created_at": created.isoformat(),
+            "processing_status": "ended" if ended else "in_progress",
+            "request_counts": counts,
+            "results_url": f"{self.url}{BATCHES}/{name}/results" if ended else None,
+        }
 
     async def _start(self):
         self.runner = web.ServerRunner(
@@ -208,7 +406,9 @@ if __name__ == "__main__":
     parser.add_argument("port", type=int)
     parser.add_argument("--delay", type=float, default=0, help="seconds per call")
     parser.add_argument("--faults", type=float, default=0, help="the share of calls that get a passing fault")
+    parser.add_argument("--varied", action="store_true", help="vary the lengths of replies and reasoning")
     given = parser.parse_args()
-    with Server(flaky(given.faults), given.delay, given.port, keep=False) as server:
+    faults, lengths = flaky(given.faults), varied() if given.varied else None
+    with Server(faults, given.delay, given.port, keep=False, lengths=lengths, batch_script=faults) as server:
         print(server.url, flush=True)
         server.thread.join()

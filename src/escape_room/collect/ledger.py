@@ -42,6 +42,12 @@ class Ledger:
     unflushed: set[Path] = field(default_factory=set)  # with replies that a power cut could still take
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
+    def count(self, traffic: Iterable[Traffic]) -> None:
+        """Add what one stored journal has spent."""
+        dollars, calls = spent(traffic)
+        self.dollars += dollars
+        self.calls += calls
+
     async def reserve(self, worst: float) -> None:
         """Set aside the most that a call could cost, waiting for other calls to settle if need be."""
         while reason := self._refusal(worst):

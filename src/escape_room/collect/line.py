@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from .. import providers
 from ..agents.llm import Ask
+from ..errors import EscapeRoomError
 from ..providers.base import Fault, Provider, Reply, Request
 from ..store.journal import Journal, Place
 from ..store.records import Call, Cause, Failed, Key, Sent, Stalled
@@ -63,12 +64,26 @@ def _thinks(reply: Reply) -> bool:
 
 
 def require_economy(model: Model) -> None:
-    """Raise an EscapeRoomError if this model has no half-price route."""
+    """Raise an EscapeRoomError if this model has no half-price route. A free model needs none."""
+    if price(model) == FREE:
+        return
+    if not providers.PROVIDERS[model.provider].economy:
+        why = f"the provider {model.provider} offers none"
+    elif model.base_url:
+        why = "it has its own base URL, and only OpenAI, Anthropic and Gemini themselves offer one"
+    else:
+        return
+    raise EscapeRoomError(
+        f"economy: {model.title} has no half-price route: {why}. Nothing was spent. Run without --economy, or "
+        "leave this model out."
+    )
 
 
 def in_waves(model: Model, economy: bool) -> bool:
     """Whether its calls go in batches, for which all its runs must be open at once."""
-    return False
+    if not economy or not model.live or model.base_url:
+        return False
+    return providers.PROVIDERS[model.provider].economy == "batch"
 
 
 class Line:

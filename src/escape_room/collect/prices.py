@@ -27,6 +27,14 @@ FREE = Price(0, 0, 0)
 
 
 def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price | None:
+    """What the model charges for a prompt of this size, or `None` if that is unknown."""
+    full = _full_price(model, input_tokens)
+    if full and economy:
+        return Price(full.input / 2, full.cached / 2, full.output / 2)
+    return full
+
+
+def _full_price(model: Model, input_tokens: float) -> Price | None:
     """The user's price, else the listed one. An unlisted model served keyless on this machine is free."""
     if not model.live:
         return FREE

@@ -3,6 +3,7 @@
 import importlib
 import os
 from dataclasses import dataclass
+from typing import Literal
 
 from .base import Address, Fault, Provider
 from .network import host_of, proxy_for
@@ -21,6 +22,7 @@ class Service:
     priced_as: str  # its name in genai-prices
     efforts: tuple[str, ...] = ()  # its reasoning settings
     budgets: bool = False  # whether it takes a number of thinking tokens too
+    economy: Literal["flex", "batch"] | None = None  # its half-price route
     extra: str | None = None  # the optional extra that installs its SDK
 
 
@@ -31,6 +33,7 @@ PROVIDERS = {
         url="OPENAI_BASE_URL",
         host="api.openai.com",
         priced_as="openai",
+        economy="flex",
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     ),
     "anthropic": Service(
@@ -39,6 +42,7 @@ PROVIDERS = {
         url="ANTHROPIC_BASE_URL",
         host="api.anthropic.com",
         priced_as="anthropic",
+        economy="batch",
         efforts=("none", "adaptive", "low", "medium", "high", "xhigh", "max"),
         budgets=True,
     ),
@@ -48,6 +52,7 @@ PROVIDERS = {
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
         priced_as="google",
+        economy="flex",
         efforts=("none", "minimal", "low", "medium", "high"),
         budgets=True,
     ),
