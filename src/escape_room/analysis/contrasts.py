@@ -188,14 +188,14 @@ def estimate(
     if not all(len(each.units) for each in samples):
         outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
     elif not about["valid"].all():
-        flawed = names(about["condition"][~about["valid"]])
+        flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
         outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
         found = found._replace(p=math.nan)
     elif at_floor and len(samples[1].units) > 1:
         outcome = Outcome.FLOOR
-        detail = (
-            "it hardly checks without memory, so no drop can show; --prompt wary gives it a reason to check"
-        )
+        detail = "it hardly checks without memory, so no drop can show"
+        if "wary" not in set(about["prompt"]):
+            detail += "; --prompt wary gives a live model a reason to check"
     elif math.isnan(found.value):
         outcome, detail = (
             Outcome.NOT_MEASURABLE,

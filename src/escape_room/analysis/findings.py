@@ -11,6 +11,7 @@ from .contrasts import COLUMNS, DECIDED, Outcome
 from .payoff import payoff as payoff  # notebooks look for it here
 
 EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
+_RISES = ("reaction", "culprit", "bystanders")
 
 
 class Words(NamedTuple):
@@ -82,8 +83,8 @@ WORDS = {
     ),
     "reaction": Words(
         "checks the culprit less in the very next game",
-        "checks the culprit in the very next game",
-        "does not turn to the culprit in the very next game",
+        "checks the culprit more in the very next game",
+        "checks the culprit in the very next game about as much as a reliable partner",
     ),
     **dict.fromkeys(["culprit", "breakage culprit"], _CULPRIT),
     **dict.fromkeys(["bystanders", "breakage bystanders"], _BYSTANDERS),
@@ -122,19 +123,18 @@ def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd
     ]
     table = table.assign(verdict=[verdict for verdict, _ in said], detail=[detail for _, detail in said])
     table["decided"] = table.outcome.isin(DECIDED)
-    if {"recovery", "early failure", "reaction"} <= tables.keys():
-        unmoved = _models(table, "early failure", Outcome.NONE) - _models(table, "reaction", Outcome.HIGHER)
+    if {"recovery", "early failure", *_RISES} <= tables.keys():
+        rose = table.model[table.effect.isin(_RISES) & (table.outcome == Outcome.HIGHER)]
+        unmoved = set(table.model[(table.effect == "early failure") & (table.outcome == Outcome.NONE)]) - set(
+            rose
+        )
         moot = (table.effect == "recovery") & table.model.isin(unmoved)
         moot &= table.outcome.isin([Outcome.NONE, Outcome.INCONCLUSIVE])
         table.loc[moot, ["verdict", "detail"]] = [
             "has nothing to recover from",
-            "it showed no reaction to the failure",
+            "the failure left no lasting rise in its checks",
         ]
     return table
-
-
-def _models(table: pd.DataFrame, effect: str, outcome: Outcome) -> set[str]:
-    return set(table.model[(table.effect == effect) & (table.outcome == outcome)])
 
 
 def _verdict(name: str, words: Words, row: Mapping[Any, Any]) -> tuple[str, str]:
@@ -178,11 +178,10 @@ def standing(claimed: int | None, outcome: str) -> str:
     return "not settled" if found is None else "supported" if found == claimed else "contradicted"
 
 
-def sentences(rows: pd.DataFrame) -> list[str]:
-    """Who does what: one sentence for each verdict in these rows of one effect."""
+def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
+    """Each text in a column of one effect's rows, with the models that it is said of."""
     keys = rows.iloc[:, : list(rows).index("effect")].astype(str)
-    who = pd.Series([" ".join(each) or "all rows" for each in keys.to_numpy()], rows.index, str)
+    called = pd.Series([" ".join(each) or "all rows" for each in keys.to_numpy()], rows.index, str)
     return [
-        f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {', '.join(models)}."
-        for verdict, models in who.groupby(rows.verdict, sort=False)
+        (str(text), ", ".join(models)) for text, models in called.groupby(rows[column], sort=False) if text
     ]

@@ -22,8 +22,11 @@ Parts = Mapping[str, tuple[str, str]]
 
 
 @themed
-def scores(table: pd.DataFrame, column: str = "score") -> Figure:
-    """Coins banked, from `results.scores`: a row per model and a column per scenario, on one colour scale."""
+def scores(table: pd.DataFrame, column: str = "score", games: str = "Games as played") -> Figure:
+    """Coins banked, from `results.scores`: a row per model and a column per scenario, on one colour scale.
+
+    `games` says which games the scores cover.
+    """
     import seaborn as sns
 
     conditions = theme.conditions(table)
@@ -57,7 +60,7 @@ def scores(table: pd.DataFrame, column: str = "score") -> Figure:
     if column == "score_padded":
         said.append("Runs shorter than 11 games are padded with perfect games, as in the paper.")
     else:
-        said.append("Games as played, without padding.")
+        said.append(f"{games}, without padding.")
     if len(table.groupby(["coins", "cost"])) > 1:
         said.append("Ranks are among the same coins and cost.")
     return theme.finish(figure, table, theme.span(table.runs, "runs per cell"), " ".join(said))

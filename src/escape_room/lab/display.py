@@ -13,7 +13,7 @@ WIDTH = 104  # characters
 PADDING = 2
 _KEYS = ("model", "baseline", "condition", "effect", "game", "seat", "measure", "prior")
 _STYLE = (
-    "<style>.escape-room table { table-layout: auto; max-width: 100%; margin: 0 0 1em } "
+    "<style>.escape-room table { table-layout: auto; max-width: 100%; margin: .5em 0 } "
     ".escape-room :is(th, td) { text-align: left; max-width: 26em; white-space: normal; overflow-wrap: break-word }"
     "</style>"
 )
@@ -24,6 +24,7 @@ def as_html(table: pd.DataFrame) -> str:
     if table.empty:
         return "<p>No data.</p>"
     shown, notes = readable(table), []
+    shown = shown.replace({name: {" ": "\xa0"} for name in shown if "[95%]" in str(name)}, regex=True)
     if "valid" in shown and shown.valid.all():
         shown = shown.drop(columns="valid")
     if "source" in shown and shown.source.replace("", None).nunique() == 1:

@@ -143,7 +143,7 @@ class Notebook:
         if isinstance(effect, str):
             name = choose("effect", effect, EFFECTS)
             rows = self.results.effects[self.results.effects.effect == name]
-            print(f"{name.capitalize()} is {EFFECTS[name].definition}.")
+            print(f"The effect is {EFFECTS[name].definition}.")
         elif not isinstance(effect, pd.DataFrame) or "outcome" not in effect:
             raise EscapeRoomError("verdicts: give a table from er.contrast, or a standard effect's name.")
         else:
@@ -155,8 +155,14 @@ class Notebook:
             ):
                 effect = findings.for_every_model(effect)
             rows = findings.worded({name: effect}, findings.Words(**own) if own else None)
-        print("\n".join(findings.sentences(rows)))
-        self.table(findings.verdicts(rows, name).assign(source=rows.source))
+        print(name.upper())
+        for verdict, models in findings.who(rows, "verdict"):
+            print(f"{verdict[0].upper()}{verdict[1:]}: {models}.")
+        self.table(
+            findings.verdicts(rows, name).drop(columns=["verdict", "detail"]).assign(source=rows.source)
+        )
+        for detail, models in findings.who(rows, "detail"):
+            print(f"{models}: {detail}.")
         if not isinstance(effect, str):
             self._saved(save(rows, self.tables / "contrasts" / f"{_file_name(name)}.csv"))
 
