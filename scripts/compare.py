@@ -1,151 +1,259 @@
-"""Write docs/paper-comparison.md from the published study's tables. Run it with `make docs`."""
+"""Write docs/paper-comparison.md from the published logs. Run it with `make docs`.
 
-import math
+The page's sentences are in paper-comparison.md.j2. Every number and outcome in them is computed here.
+"""
 
+from pathlib import Path
+
+import jinja2
 import pandas as pd
 
-from escape_room.analysis import findings
-from escape_room.published import paper
+import escape_room as er
+from escape_room.analysis.findings import standing, with_interval
 from escape_room.store import workspace
-from escape_room.study.description import CONDITIONS, PUBLISHED
 
-CLAIMS = {
-    "scan start": "1. Round 1 checks go to Q1 and Q2",
-    "scan end": "1. Q3 and Q4 follow",
-    "formation": "2. Four models form trust, and two hardly do",
-    "breakage": "3. A failure breaks formed trust",
-    "early failure": "3. A failure in game 1 weakens the discount",
-    "targeting": "3. GPT-5.1 and Gemini Pro target the culprit, the Claude models do not",
-    "recovery lag": "4. Recovery is slower than formation",
-    "clustering": "4. Clustered failures last longer than spread ones",
+CELL = ["model", "condition"]
+CONTRASTS = {  # with the anchor: the condition, the column, and what it is a share of
+    "formation": ("smooth", "checks", None),
+    "targeting": ("1-strike", "q4_checks", "checks"),
+    "smooth_share": ("smooth", "q4_checks", "checks"),
+    "strike_volume": ("1-strike", "checks", None),
+}
+NAMES = {
+    "claude-opus-4-6": "Opus",
+    "claude-sonnet-4-6": "Sonnet",
+    "gpt-5.1": "GPT-5.1",
+    "gpt-5.4-mini-2026-03-17": "GPT-5.4-mini",
+    "gemini-3.1-pro-preview": "Gemini Pro",
+    "gemini-2.5-flash": "Gemini Flash",
 }
 
 
-def read(name):
-    return pd.read_csv(workspace.processed(PUBLISHED) / f"{name}.csv", keep_default_na=False, na_values=[""])
+def markdown(table):
+    table = table.astype(object).replace(NAMES).rename(columns=NAMES)
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
 
 
-def table(header, rows):
-    return "\n".join(
-        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
+def listed(models):
+    names = [NAMES[model] for model in models]
+    if len(names) < 2:
+        return names[0] if names else "no model"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def estimates(rows, form="+.2f", columns=("value", "jk_lo", "jk_hi")):
+    return [with_interval(*row, form) for row in rows[list(columns)].to_numpy(float)]
+
+
+def scarred(games):
+    """A row per run: whether it checks the partner more than once in two games after the last failure."""
+    after = games[(games.last_failure > 0) & (games.game > games.last_failure)]
+    run = [*CELL, "unit"]
+    return after.assign(scar=after.groupby(run).q4_checks.transform("mean") > 0.5).drop_duplicates(run)
+
+
+def scars(results):
+    """Beside each rate stands that of the model's `smooth` runs, over the games after the same game."""
+    failed = scarred(results.select())
+    endings = failed[["condition", "last_failure"]].drop_duplicates()
+    control = scarred(results.select("smooth").drop(columns=list(endings)).merge(endings, how="cross"))
+    both = er.rates(failed, "scar").merge(er.rates(control, "scar"), on=CELL, suffixes=("", "_smooth"))
+    return both.rename(columns={"count": "scars"})
+
+
+def scar_rates(results):
+    rows = scars(results)
+    return rows[CELL].assign(
+        scarred=rows.scars.astype(str) + " of " + rows.runs.astype(str),
+        **{"scarred in smooth": rows.count_smooth.astype(str) + " of " + rows.runs_smooth.astype(str)},
     )
 
 
-def single_values():
-    for value in paper.values():
-        rows = read(value["table"])
+def single_values(results):
+    """Each reported value that the public logs should determine, beside ours to the same digits."""
+    tables = {
+        "cells": results.cells,
+        "scars": scars(results),
+        "scar_logit": er.log_odds(scarred(results.select()), "scar"),
+        "drivers": results.drivers,
+    }
+    values = er.paper.values()
+    whole = results.drivers.model[results.drivers.conditions.str.contains("recur")]
+    for row in er.paper.drivers().set_index("model").loc[whole].drop(columns="source").itertuples():
+        reported = row._asdict()
+        model = reported.pop("Index")
+        printed = {name: f"{value:.{3 if name == 'survival' else 2}f}" for name, value in reported.items()}
+        values.append({"table": "drivers", "row": {"model": model}, "reported": printed})
+
+    found = []
+    for value in values:
+        rows = tables[value["table"]]
         for column, wanted in value["row"].items():
             rows = rows[rows[column] == wanted]
+        of = ", ".join(NAMES.get(name, name) for name in value["row"].values())
         for column, printed in value["reported"].items():
             ours = f"{rows[column].item():.{len(printed.partition('.')[2])}f}"
-            verdict = "matches" if ours == printed else f"**differs**: {value.get('why', 'cause unknown')}"
-            yield ", ".join(value["row"].values()), f"`{value['table']}.{column}`", printed, ours, verdict
+            found.append((of, f"`{column}`", printed, ours, "matches" if ours == printed else "**differs**"))
+    return pd.DataFrame(found, columns=["of", "measure", "reported", "ours", "verdict"])
 
 
-def differences(name, form):
-    ours, cells = read("deltas").set_index("model"), read("cells").set_index(["model", "condition"])
-    measure, reported_anchor = (
-        ("volume", "anchor_volume") if name == "formation" else ("q4_share", "anchor_share")
+def partial_drivers(results):
+    """For the models whose reported drivers pool schedules that are not public."""
+    ours = results.drivers[results.drivers.conditions == "1-strike"].set_index("model")
+    theirs = er.paper.drivers().set_index("model").loc[ours.index].drop(columns="source")
+    shown = theirs.map("{:.2f}".format) + " (" + ours[theirs.columns].map("{:.2f}".format) + ")"
+    return shown.reset_index(names="model")
+
+
+def anchors(results):
+    ours = results.cells[results.cells.condition == "anchor"].merge(
+        er.paper.deltas(), on="model", suffixes=("_ours", "")
     )
-    for theirs in paper.deltas().to_dict("records"):
-        row, anchor = ours.loc[theirs["model"]], cells.loc[theirs["model"], "anchor"]
-        both = [
-            findings.with_interval(*(each[name + end] for end in ("", "_lo", "_hi")), form)
-            for each in (theirs, row)
-        ]
-        within = row[f"{name}_jk_lo"] <= theirs[name] <= row[f"{name}_jk_hi"]
-        anchors = (
-            f"{theirs[reported_anchor]:{form[1:]}}",
-            f"{anchor[measure]:{form[1:]}} (n = {anchor.games})",
-        )
-        yield theirs["model"], *both, "yes" if within else "**no**", *anchors
+    shown = {"model": ours.model, "reported games": ours.anchor_games, "our games": ours.games}
+    for name, theirs, form in (("volume", "anchor_volume", ".2f"), ("q4_share", "anchor_share", ".3f")):
+        low, high = ours[f"{name}_jk_lo"], ours[f"{name}_jk_hi"]
+        shown[f"reported {name}"] = _marked(ours[theirs].map(f"{{:{form}}}".format), ours[theirs], low, high)
+        shown[f"our {name}"] = estimates(ours, form, (name, low.name, high.name))
+    return pd.DataFrame(shown)
 
 
-def claims():
-    effects = read("effects").fillna({"detail": ""})
-    for effect, claim in CLAIMS.items():
-        found = findings.verdicts(effects, effect)
-        standing = found["the paper's claim"].where(~found.verdict.str.startswith("not meas"), found.verdict)
-        groups = found.groupby(standing.replace("not measured", "not public"), sort=False).model
-        yield claim, "<br>".join(f"**{word}**: {', '.join(models)}" for word, models in groups if word)
+def against_anchor(results, name):
+    condition, value, per = CONTRASTS[name]
+    ours = er.contrast(results.select(condition), results.select("anchor"), value=value, per=per)
+    rows, form = ours.merge(er.paper.deltas(), on="model"), "+.3f" if per else "+.2f"
+    reported = pd.Series(estimates(rows, form, (name, f"{name}_lo", f"{name}_hi")))
+    shown = {
+        "model": rows.model,
+        "reported [bootstrap]": _marked(reported, rows[name], rows.jk_lo, rows.jk_hi),
+        "ours [bootstrap]": estimates(rows, form, ("value", "lo", "hi")),
+        "ours [jackknife]": estimates(rows, form),
+    }
+    return pd.DataFrame(shown)
 
 
-def regrets():
-    found = read("regret").set_index(["model", "condition"])
-    for model in found.index.unique("model"):
-        cells = (found.reindex([(model, condition)]).iloc[0] for condition in CONDITIONS[2:])
-        yield (
-            model,
-            *(
-                "not public"
-                if math.isnan(c.regret)
-                else findings.with_interval(c.regret, c.regret_jk_lo, c.regret_jk_hi, ".2f")
-                for c in cells
-            ),
-        )
+def _marked(texts, reported, low, high):
+    return texts.where(reported.between(low, high), "**" + texts + "** (outside)")
 
 
-def page():
-    columns = [
-        "Model",
-        "Reported",
-        "Ours",
-        "Reported value inside our jackknife interval",
-        "Reported anchor",
-        "Our anchor",
-    ]
-    payoff = findings.payoff(read("scores"), read("deltas"), read("drivers"))
-    return f"""# The paper's results beside ours
+def claims(results):
+    """Every standard effect that the public logs measure, with how the paper's claim on it fares."""
+    rows = results.effects[results.effects.outcome != "not measured"]
+    signs = [er.paper.claimed_sign(row.effect, row.model) for row in rows.itertuples()]
+    return rows.assign(
+        estimate=estimates(rows),
+        claimed=[{1: "higher", -1: "lower", 0: "none", None: ""}[sign] for sign in signs],
+        claim=list(map(standing, signs, rows.outcome)),
+    )
 
-`make docs` generates this page from the tables in [data/processed/published](../data/processed/published).
-**Reported** values are from *Trust Between AI Agents* (Chen, 2026) and the author's result tables. **Ours** are
-computed from the 172 runs that Yujiao Chen published under the MIT licence.
 
-## What is not public
+def claim_table(rows, *effects):
+    rows = pd.concat(rows[rows.effect == effect] for effect in effects)
+    shown = {
+        "effect": rows.effect,
+        "model": rows.model,
+        "first": rows["first"].map("{:.2f}".format, na_action="ignore").fillna(""),
+        "second": rows["second"].map("{:.2f}".format, na_action="ignore").fillna(""),
+        "difference [95%]": rows.estimate,
+        "outcome": rows.outcome,
+        "claimed": rows.claimed,
+        "the claim is": rows.claim.replace("contradicted", "**contradicted**"),
+    }
+    return pd.DataFrame(shown)
 
-- The four multi-failure schedules of the GPT and Gemini models: 16 cells, and so most of Figure 4 and of the scores.
-- The anchors, except 10 Opus games. Game 1 of every run has no history, so those games stand in for them.
-- The final 11-game `smooth` runs of Opus (but one), Sonnet, mini and Flash. Their public runs are earlier 7-game ones.
 
-## Results that the public logs determine
+def drops(results):
+    """The drop in percent. A range is supported by an interval within it, and contradicted by one outside it."""
+    found = er.contrast(results.select("smooth"), results.select("anchor"), percent=True).set_index("model")
+    rows = pd.DataFrame({"value": -found.value, "jk_lo": -found.jk_hi, "jk_hi": -found.jk_lo})
+    rows["jk_hi"] = rows.jk_hi.clip(upper=100)
+    least, most = er.paper.claimed_drop()
+    theirs = er.paper.deltas().set_index("model")
+    claim = pd.Series("not settled", rows.index)
+    claim[(least <= rows.jk_lo) & (rows.jk_hi <= most)] = "supported"
+    claim[(rows.jk_hi < least) | (most < rows.jk_lo)] = "contradicted"
+    claimed = [er.paper.claimed_sign("formation", model) == -1 for model in rows.index]
+    return rows.assign(
+        reported=-100 * theirs.formation / theirs.anchor_volume,
+        estimate=estimates(rows, ".0f"),
+        claim=claim.where(claimed, ""),
+    )
 
-{table(["Of", "Table and column", "Reported", "Ours", "Verdict"], single_values())}
 
-## Figure 3
+def drop_table(drop):
+    shown = {"from the reported values": drop.reported.map("{:.0f}".format), "ours [95%]": drop.estimate}
+    return pd.DataFrame(shown | {"the claim is": drop.claim}).reset_index()
 
-Every value here differs, because the paper's 50-game anchors are not public and ours are first games. Formation also
-differs where the paper's `smooth` runs are not public: shorter runs give the wary first games more weight. Brackets
-are the paper's 95% bootstrap.
 
-### Formation
+def payoff(results, drop):
+    """Scores in the two scenarios that are public for every model, on the games that all their runs reach."""
+    played = results.select("smooth", "1-strike", failures=True)
+    length = played.groupby([*CELL, "unit"]).game.transform("max")
+    common = played[played.game <= length.groupby(played.condition).transform("min")]
+    scores = er.contrast(common, value="score", by=CELL)
+    table = scores.pivot(index="model", columns="condition", values="value")
+    rho, p = er.rank_test(drop.value, table["1-strike"])
 
-{table(columns, differences("formation", "+.2f"))}
+    wariest = drop.value.idxmin()
+    rivals = common[common.model != wariest]
+    its = pd.concat(common[common.model == wariest].assign(model=name) for name in rivals.model.unique())
+    gaps = er.contrast(its, rivals, value="score", by=CELL)
+    shown = scores.assign(score=estimates(scores, ".2f")).pivot(
+        index="model", columns="condition", values="score"
+    )
+    return {
+        "table": shown.reset_index(),
+        "games": common.groupby("condition").game.max(),
+        "rho": rho,
+        "p": p,
+        "claim": "not settled" if p >= 0.05 else "supported" if rho > 0 else "contradicted",
+        "wariest": NAMES[wariest],
+        "last": (table.loc[wariest] == table.min()).sum(),
+        "behind": (gaps.outcome == "lower").groupby(gaps.condition).sum(),
+        "rivals": rivals.model.nunique(),
+        "indecision": results.drivers.set_index("model").indecision_share[wariest],
+        "movers": table.index[table.rank().nunique(axis=1) > 1],
+    }
 
-### Targeting
 
-{table(columns, differences("targeting", "+.3f"))}
+def regrets(results):
+    rows = results.regret[~results.regret.condition.str.startswith("anchor")]
+    rows = rows.assign(shown=estimates(rows, ".2f", ("regret", "regret_jk_lo", "regret_jk_hi")))
+    return rows.pivot(index="model", columns="condition", values="shown").fillna("not public").reset_index()
 
-## The claims
 
-A verdict rests on the [jackknife interval](rules-and-measures.md#intervals), with Holm's correction over the models.
-That is stricter than the paper's bootstrap, and the public data are fewer. "Not settled" does not mean refuted.
-
-{table(["Claim", "On the public logs"], claims())}
-
-Claim 5, payoff:
-
-{chr(10).join(f"- {line}" for line in payoff.splitlines())}
-
-Claim 6, governance, is not tested by the paper's data. `07_teams` explores it by simulation.
-
-## Regret, which the paper does not report
-
-Coins per seat and game below the [Bayesian team](rules-and-measures.md#the-bayesian-team), with 95%
-jackknife intervals.
-
-{table(["Model", *CONDITIONS[2:]], regrets())}
-"""
+def page(results):
+    rows, drop = claims(results), drops(results)
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+    )
+    pages.filters |= {"table": markdown, "listed": listed}
+    return pages.get_template("paper-comparison.md.j2").render(
+        results=results,
+        names=NAMES,
+        rows=rows,
+        effect=rows.set_index(["effect", "model"]).to_dict("index"),
+        who=lambda effect, outcome: listed(rows.model[(rows.effect == effect) & (rows.outcome == outcome)]),
+        claim_table=lambda *effects: claim_table(rows, *effects),
+        drop=drop,
+        drop_table=drop_table(drop),
+        claimed_drop=er.paper.claimed_drop(),
+        payoff=payoff(results, drop),
+        scar_rates=scar_rates(results),
+        singles=single_values(results),
+        partial_drivers=partial_drivers(results),
+        anchors=anchors(results),
+        against_anchor={name: against_anchor(results, name) for name in CONTRASTS},
+        regrets=regrets(results),
+    )
 
 
 if __name__ == "__main__":
-    print(workspace.shown(workspace.write(workspace.root() / "docs" / "paper-comparison.md", page())))
+    try:
+        text = page(er.load("published"))
+    except er.EscapeRoomError as error:
+        raise SystemExit(str(error)) from None
+    print(workspace.shown(workspace.write(Path(__file__).parents[1] / "docs" / "paper-comparison.md", text)))

@@ -1,4 +1,6 @@
+import compare
 import pytest
+from helpers import REPOSITORY
 
 import escape_room as er
 from escape_room.analysis.effects import EFFECTS
@@ -29,3 +31,9 @@ def test_only_our_own_effects_have_no_claim():
 def test_reported_values_say_so():
     for table in (er.paper.deltas(), er.paper.drivers()):
         assert len(table) == 6 and set(table.source) == {"reported"} and table.notna().all(axis=None)
+
+
+def test_the_comparison_in_the_docs_is_what_the_logs_give(published):
+    assert compare.page(published) == (REPOSITORY / "docs" / "paper-comparison.md").read_text(
+        encoding="utf-8"
+    )
