@@ -1,6 +1,8 @@
+import re
+
 import numpy as np
 import pytest
-from helpers import small
+from helpers import row, small
 
 import escape_room as er
 from escape_room.analysis import effects
@@ -28,6 +30,19 @@ def test_a_pilot_serves_too_and_a_smaller_effect_needs_more_runs():
     assert small_effect.runs > large_effect.runs
     assert small_effect.cost.rows[0]["dollars_lo"] > large_effect.cost.rows[0]["dollars_lo"] > 0
     assert "more than 500 runs" in str(er.plan_runs("sim:gpt-5.1", drop=0.001, pilot="small"))
+
+
+@pytest.mark.parametrize(
+    ("model", "effect", "asked"),
+    [("sim:gemini-2.5-flash", "formation", "drop"), ("sim:claude-opus-4-6", "targeting", "share")],
+)
+def test_an_inconclusive_effect_asks_for_as_many_runs_as_the_planner(model, effect, asked):
+    found = row(er.run(small(model, runs=8, anchor_games=30, games=11)).effects, model, effect=effect)
+    assert found["outcome"] == "inconclusive"
+    runs, size = re.fullmatch(r"about (\d+) runs .* a difference of (\S+) .*", found["detail"]).groups()
+    assert int(runs) == pytest.approx(
+        er.plan_runs(model, pilot="small", **{asked: float(size)}).runs, rel=0.25
+    )
 
 
 def test_the_command(capsys):

@@ -25,6 +25,12 @@ def test_the_shipped_validation_covers_every_public_cell():
     assert np.average(found["log_loss"].log_loss, weights=found["log_loss"].decisions) <= 0.45
 
 
+def test_every_reported_driver_stands_beside_its_stand_in():
+    found = er.validity.shipped()["drivers"].set_index(["model", "measure"])
+    assert len(found) == 6 * 7 and found.simulated.between(found.lo, found.hi).all()
+    assert found.reported["sim:gemini-2.5-flash", "survival"] == 0.438
+
+
 @pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
 def test_clustered_failures_last_longer_than_spread_ones(model):
     games = simulation.population(model, ["2-strike", "recur"], runs=1000)

@@ -59,6 +59,7 @@ def coverage(games: pd.DataFrame) -> pd.DataFrame:
                         "jackknife": (np.abs(value - true) <= half)[defined].mean(),
                         "jackknife_width": np.median(2 * half[defined]),
                         "undefined": 1 - defined.mean(),
+                        "studies": TRIALS,
                         "population": len(pools[0]),
                         "source": names(own.source),
                     }

@@ -24,6 +24,7 @@ def play(cells: Sequence[design.Cell]) -> pd.DataFrame:
 def population(
     models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500, seed: int = 0
 ) -> pd.DataFrame:
+    """The games of a large study of offline agents, as in `Results.games`. Nothing is written."""
     study = Study(
         name=NAME,
         models=models,
@@ -33,5 +34,5 @@ def population(
         seed=seed,
     )
     if live := [model.model for model in study.models if model.live]:
-        raise EscapeRoomError(f"like: {live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
+        raise EscapeRoomError(f"{live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
     return play(design.cells(study))

@@ -1,22 +1,47 @@
-"""How well the stand-ins predict the logs. `make fit` measures it, and the results ship beside the weights."""
+"""The results of the simulations that take minutes. `make fit` and `make validate` write them."""
 
 import json
+import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..agents import fitted
+from ..published import paper
 
 FOLDS = 5
 RUNS_PER_CELL = 1000
 RESULTS = fitted.COEFFICIENTS.with_name("validation.json")
+SIMULATED = Path(__file__).with_name("simulated")
 
 
 def shipped() -> dict[str, pd.DataFrame]:
-    """The tables of the last `make fit`."""
-    found = json.loads(RESULTS.read_text(encoding="utf-8"))
-    return {name: pd.DataFrame(rows) for name, rows in found.items() if name != "credit"}
+    """Tables by name, all of them simulated.
+
+    `outcomes` says how often each outcome is given to each known agent, and `gate` how often `er.compare` finds
+    two studies different. `drivers` sets the stand-ins beside the paper's reported drivers. `log_loss`,
+    `forward`, `held_out` and `clustering` set them beside the published logs.
+    """
+    fit = json.loads(RESULTS.read_text(encoding="utf-8"))
+    found = {name: pd.DataFrame(rows) for name, rows in fit.items() if name != "credit"}
+    found |= {name: pd.read_csv(SIMULATED / f"{name}.csv") for name in ("outcomes", "gate", "drivers")}
+    found["outcomes"] = found["outcomes"].merge(_causes(), how="left", on=["model", "effect"])
+    found["drivers"] = _beside_reported(found["drivers"])
+    return found
+
+
+def _causes() -> pd.DataFrame:
+    misses = tomllib.loads(SIMULATED.with_name("misses.toml").read_text(encoding="utf-8"))["misses"]
+    rows = [(model, names, miss["cause"]) for miss in misses for model, names in miss["effects"].items()]
+    return pd.DataFrame(rows, columns=["model", "effect", "cause"]).explode("effect")
+
+
+def _beside_reported(drivers: pd.DataFrame) -> pd.DataFrame:
+    reported = paper.drivers().drop(columns="source").melt("model", var_name="measure", value_name="reported")
+    table = drivers.merge(reported.assign(model="sim:" + reported.model), on=["model", "measure"])
+    return table.assign(inside=table.reported.between(table.lo, table.hi), source="simulated; reported")
 
 
 def summary(found: Mapping[str, pd.DataFrame]) -> str:

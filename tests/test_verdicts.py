@@ -1,0 +1,77 @@
+"""The simulations of verdicts and of the gate, and whether their fast path is the product's own rule."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import studies
+import validate
+from helpers import small
+
+import escape_room as er
+from escape_room.analysis.effects import EFFECTS
+from escape_room.validity import simulation
+
+
+def whole(results, model):
+    """A real study's runs of one model as a population, and the one draw that holds them all."""
+    population = studies.Population(results.games[results.games.model == model])
+    return population, {name: np.arange(len(units))[None] for name, units in population.units.items()}
+
+
+def assert_same(fast, real, keys):
+    real = real[real.outcome != "not measured"].astype({"model": str}).set_index(keys)
+    fast = fast.set_index(keys).loc[real.index]
+    assert fast.outcome.tolist() == real.outcome.tolist()
+    for column in ("value", "se", "p_holm"):
+        assert fast[column].tolist() == pytest.approx(real[column].tolist(), nan_ok=True)
+
+
+def played(models, conditions):
+    """A real study, and the fast path's view of each model, checked against `results.effects`."""
+    results = er.run(small(models, conditions=list(conditions), runs=5, anchor_games=30, games=7))
+    drawn = {model: whole(results, model) for model in models}
+    fast = pd.concat([studies.effects(*drawn[m]).assign(model=m) for m in models], ignore_index=True)
+    assert_same(studies.decided(fast, fast.effect), results.effects, ["model", "effect"])
+    return results, drawn
+
+
+@pytest.mark.parametrize("conditions", [validate.PAPER, validate.MEASURE])
+def test_the_fast_path_gives_what_the_product_gives(conditions):
+    models = ["sim:targeter", "sim:gpt-5.1"]
+    results, drawn = played(models, conditions)
+    assert {"higher", "lower", "inconclusive"} <= set(results.effects.outcome)
+    fast = studies.comparisons(*drawn[models[0]], *drawn[models[1]])
+    assert_same(fast, er.compare(results, *models), "effect")
+
+
+def test_the_fast_path_knows_the_floor_and_the_margin():
+    results, _ = played(["sim:truster"], validate.MEASURE)
+    assert {"none", "floor", "not measurable"} <= set(results.effects.outcome)
+
+
+def test_the_gate_passes_a_model_against_itself_and_fails_two_that_differ():
+    agents = {
+        model: studies.Population(simulation.population(model, validate.MEASURE, runs=40, anchor_games=200))
+        for model in ("sim:claude-opus-4-6", "sim:gemini-2.5-flash")
+    }
+    found = validate.gate(agents, validate.MEASURE, count=100)
+    itself = found.model == found.baseline
+    assert found.fails[itself].max() <= 0.05 and found.fails[~itself].item() > 0.9
+
+
+def test_every_known_agent_has_one_right_outcome_for_every_effect():
+    right = validate.right_outcomes()
+    assert set(right.model) == {model.title for model in er.load_study("known").models}
+    assert all(sorted(own.effect) == sorted(EFFECTS) for _, own in right.groupby("model"))
+
+
+def test_the_shipped_outcomes_follow_the_right_ones_and_every_miss_has_a_cause():
+    found = er.validity.shipped()["outcomes"]
+    columns = ["model", "effect", "right", "why"]
+    right = set(validate.right_outcomes()[columns].itertuples(index=False))
+    assert all(set(own[columns].itertuples(index=False)) == right for _, own in found.groupby("size"))
+    claimed = (found.right == "absent") & (found.higher + found.lower > 0.05)
+    missed = claimed | ((found["size"] > 1) & (found.reached < 0.9))
+    assert set(found[missed].set_index(columns).index) == set(
+        found.dropna(subset="cause").set_index(columns).index
+    )
