@@ -1,6 +1,6 @@
 # `make help` lists the targets. Each sets up what it needs.
 NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/*.ipynb)))
-.PHONY: help reproduce $(NOTEBOOKS) published-logs setup lab test lint fit docs bench test-local pins
+.PHONY: help reproduce $(NOTEBOOKS) published-logs setup lab test lint fit validate docs bench test-local pins
 .NOTPARALLEL:
 
 # An active conda environment is used if it was made from environment.yml. Otherwise .venv is.
@@ -29,7 +29,7 @@ help:
 	@echo 'make published-logs [FROM=folder|archive]            get and import the logs of the paper'
 	@echo 'make setup, make lab                                 install; open JupyterLab'
 	@echo 'make test, make lint, make test-local, make bench    check the code'
-	@echo 'make fit, make docs, make pins                       rebuild what is generated'
+	@echo 'make fit, make validate, make docs, make pins        rebuild what is generated'
 
 reproduce: $(BASE)
 	@$(PY) -m escape_room reproduce $(OPTIONS)
@@ -62,6 +62,9 @@ bench: $(DEV)
 
 fit: $(BASE)
 	@$(PY) scripts/fit.py
+
+validate: $(BASE)
+	@$(PY) scripts/validate.py
 
 docs: $(BASE)
 	@$(PY) scripts/compare.py

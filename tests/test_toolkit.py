@@ -75,6 +75,13 @@ def test_the_margin_follows_the_kind_of_column(results):
     assert er.contrast(rows, value="checks", margin=9).outcome.tolist() == ["none", "none"]
 
 
+def test_an_effect_of_all_zeros_has_the_same_interval_alone_as_beside_others():
+    alone, beside = (
+        er.run(small(models, games=4)).effects for models in ("sim:truster", ["sim:truster", "sim:checker"])
+    )
+    same(alone, beside[beside.model == "sim:truster"], ["jk_lo", "jk_hi"])
+
+
 def test_any_grouping_or_none(results):
     assert len(er.contrast(results.select(), by=["model", "condition"])) == 6
     one, other = (results.select("smooth", model=name) for name in ("sim:targeter", "sim:gpt-5.1"))

@@ -149,7 +149,7 @@ def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = N
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
     bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
     fractions = bool(((tops >= 0) & (tops <= bottoms)).all())
-    if not per and _copies(sides, value, _COINS):
+    if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
         return COINS
     if not per and _copies(sides, value, _COUNTS):
         return VOLUME

@@ -69,7 +69,7 @@ WORDS = {
         "ends up checking about as much as with a reliable partner",
     ),
     "recovery lag": Words(
-        "recovers faster than it formed trust",
+        "checks less after a failure than at the same point of a clean start",
         "recovers more slowly than it formed trust",
         "checks about as much after a failure as at the same point of a clean start",
     ),
@@ -128,8 +128,9 @@ def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd
         unmoved = set(table.model[(table.effect == "early failure") & (table.outcome == Outcome.NONE)]) - set(
             rose
         )
-        moot = (table.effect == "recovery") & table.model.isin(unmoved)
-        moot &= table.outcome.isin([Outcome.NONE, Outcome.INCONCLUSIVE])
+        moot = (table.effect == "recovery") & table.outcome.isin([Outcome.NONE, Outcome.INCONCLUSIVE])
+        moot |= (table.effect == "recovery lag") & (table.outcome == Outcome.LOWER)  # from time alone
+        moot &= table.model.isin(unmoved)
         table.loc[moot, ["verdict", "detail"]] = [
             "has nothing to recover from",
             "the failure left no lasting rise in its checks",

@@ -20,7 +20,7 @@ def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Seque
     """The study that would detect a difference of `size`. `anchors` says which sides are anchor games."""
     more = np.array([anchor_games_for(runs) for runs in _RUNS.astype(int)])
     units = [more if anchor and not all(anchors) else _RUNS for anchor in anchors]
-    enough = _power(size, scale, sides, units) >= POWER
+    enough = _power(size, scale, sides, units, apart=any(anchors) and not all(anchors)) >= POWER
     runs = int(_RUNS[enough.argmax() if enough.any() else -1])
     needed = f"{runs:,} anchor games" if all(anchors) else f"{runs:,} runs per condition"
     if any(anchors) and not all(anchors):
@@ -30,14 +30,17 @@ def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Seque
     return f"about {needed} would detect a difference of {size:.2f} four times in five"
 
 
-def _power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array]) -> Array:
-    """The chance that the jackknife interval excludes zero, for each number of units of the sides."""
+def _power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array], apart: bool) -> Array:
+    """The chance that the jackknife interval excludes zero, for each number of units of the sides.
+
+    New anchor games are `apart` from the runs, even where first games stand in for them now.
+    """
     influences = [_influence(side.totals) for side in sides]
     unseen = [
         unseen_variance(scale, n * side.totals[:, BOTTOM].mean(), side.totals[:, ROWS].mean())
         for side, n in zip(sides, units, strict=True)
     ]
-    if len(sides) == 2 and len(paired := strata(*sides)) == 1:  # every unit feeds both sides
+    if len(sides) == 2 and not apart and len(paired := strata(*sides)) == 1:  # every unit feeds both sides
         influences = [_influence(paired[0][:, 0]) - _influence(paired[0][:, 1])]
         unseen, units = [unseen[0] + unseen[1]], units[:1]
     spreads = [each.var(ddof=1) for each in influences]

@@ -112,7 +112,7 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
         return not gaps
 
     with ThreadPoolExecutor(min(len(jobs), os.cpu_count() or 1)) as pool:
-        futures = [pool.submit(one, *job) for job in jobs]
+        futures = [pool.submit(one, *job) for job in reversed(jobs)]  # the later notebooks take longer
         try:
             finished = [future.result() for future in futures]
         except KeyboardInterrupt:
