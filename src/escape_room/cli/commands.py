@@ -76,6 +76,24 @@ def _estimate(**given: Any) -> Status:
     return Status.DONE
 
 
+def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
+    from ..agents import catalogue
+    from ..collect.check import check
+    from ..collect.runner import Limits
+    from .checkup import Checkup
+
+    model = Model.of(_model(dict(typed)))
+    if not model.live:
+        catalogue.find(model)  # a name that is misspelt must not pass
+        print(
+            f"{model.title} plays offline, so there is nothing to check. Measure it with escape-room measure."
+        )
+        return Status.DONE
+    checkup = Checkup(check(model, typed.get("prompt"), Limits(budget=budget, max_calls=max_calls)), typed)
+    print(checkup)
+    return Status.DONE if checkup.measurable else Status.INCOMPLETE
+
+
 def _plan(**given: Any) -> Status:
     print(escape_room.plan_runs(_model(given), **given))
     return Status.DONE
@@ -127,6 +145,7 @@ COMMANDS: dict[str, Callable[..., Status]] = {
     "run": _run,
     "compare": _compare,
     "estimate": _estimate,
+    "check": _check,
     "plan": _plan,
     "replay": _replay,
     "import": _import,

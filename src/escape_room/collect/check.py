@@ -1,0 +1,257 @@
+"""A few calls that try a model and its server the way a study would, before a study is paid for."""
+
+import asyncio
+import math
+import sys
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from random import Random
+from typing import NamedTuple
+
+from ..agents import prompts
+from ..agents.llm import ATTEMPTS, LLMSeat
+from ..errors import BudgetRequired
+from ..game import puzzles
+from ..game.memory import Memory
+from ..game.rules import Action, Observation, Puzzle
+from ..store import workspace
+from ..store.games import Move, Solved
+from ..store.journal import Journal, Record, flush
+from ..store.records import Call, Failed, Sent
+from ..study.description import Study
+from ..study.players import Model
+from . import design, runner, window
+from .ledger import Ledger, Suspended
+from .limiter import Limiter
+from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line
+from .prices import Price, price
+from .progress import Tally
+
+MOST_CALLS = 30
+UNSEEN_CALLS = 1  # a provider may send one request twice, to learn what the server calls a setting
+SUMS_SHARE, WINDOW_SHARE = 0.35, 0.2  # of the calls. Decisions without memory get the rest
+RETRIES = 3
+FIRST_REPLY = 120  # seconds that a server gets for one small sum
+NEARLY_FULL = 0.85  # of a window. Two prompts of different lengths with one count of tokens show a cut
+LIKELY_TOKENS = (3000, 1500)  # in and out, for a call on the dear side
+
+
+class Decision(NamedTuple):
+    move: Move
+    round: int
+    calls: list[Call]  # one for each attempt
+
+
+class _NoMoreCalls(Exception):
+    """This part of the check has had its share."""
+
+
+@dataclass
+class Log(Journal):
+    """A check's journal. Every request is written before it is sent, so this is where they are rationed.
+
+    The ledger's cap would not do, since it leaves out the requests that a server turns away.
+    """
+
+    allowed: int = 0
+    sent: int = 0
+    answers: list[Call] = field(default_factory=list)
+    faults: list[Failed] = field(default_factory=list)
+
+    def append(self, *records: Record) -> None:
+        for record in records:
+            if isinstance(record, Sent):
+                if self.sent >= self.allowed:
+                    raise _NoMoreCalls
+                self.sent += 1
+            elif isinstance(record, Call):
+                self.answers.append(record)
+            elif isinstance(record, Failed):
+                self.faults.append(record)
+        super().append(*records)
+
+
+@dataclass
+class Seen:
+    """What a check saw, without any judgement."""
+
+    model: Model
+    log: Log
+    sums: list[tuple[Puzzle, Solved]] = field(default_factory=list)
+    without_memory: list[Decision] = field(default_factory=list)
+    with_memory: list[Decision] = field(default_factory=list)
+    tried_window: bool = False
+    full: Call | None = None  # the answer to the prompt with a full window
+    overfull: Call | None = None  # and to one that is longer by a reply
+    stopped: str = ""  # why the check ended early
+    context_too_short: bool = False
+    dollars: float = 0
+
+
+class _Notices(Tally):
+    def notice(self, message: str) -> None:
+        said = len(self.messages)
+        super().notice(message)
+        for text in list(self.messages)[said:]:
+            print(text, file=sys.stderr, flush=True)
+
+    def problem(self, message: str) -> None:
+        """What stops the model is one of the findings."""
+
+
+def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
+    """Try a live model. Each check has a new journal outside every study's folder, so it reuses no reply."""
+    workspace.load_env()
+    study = Study(name="check", models=model, conditions="smooth", runs=1, prompt=prompt or prompts.DEFAULT)
+    (cell,) = design.cells(study)
+    (run,) = cell.runs()
+    calls = MOST_CALLS - UNSEEN_CALLS
+    if limits.max_calls is not None:
+        calls = min(calls, limits.max_calls)
+    try:
+        runner._require_consent([run], limits)
+    except BudgetRequired:  # its estimate is that of a whole run
+        raise BudgetRequired(_consent_needed(model, cell.memory, calls)) from None
+
+    name = uuid.uuid4().hex[:8]
+    folder = workspace.root() / "data" / "checks"
+    folder.mkdir(parents=True, exist_ok=True)
+    log = Log(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.jsonl")
+    log.append(replace(run.header(), run=name, replicate=None, condition="check"))
+    seen, ledger = Seen(model, log), Ledger(limits.budget, limits.max_calls)
+
+    async def ask_all() -> None:
+        line = Line(model, RETRIES, study.timeout, Limiter(1), ledger, _Notices())
+        try:
+            await _Questions(seen, cell, line).ask(calls)
+        except Suspended as reason:
+            seen.stopped, seen.context_too_short = str(reason), reason.cause == "context"
+        finally:
+            if line.provider:
+                await line.provider.close()
+
+    print(f"Checking {model.title}, one call at a time.", file=sys.stderr, flush=True)
+    try:
+        asyncio.run(ask_all())
+    finally:
+        flush(log.path)
+    seen.dollars = ledger.dollars
+    return seen
+
+
+class _Questions:
+    """Short prompts come first, since they show how many tokens a long one should have."""
+
+    def __init__(self, seen: Seen, cell: design.Cell, line: Line) -> None:
+        self.seen, self.log, self.cell = seen, seen.log, cell
+        self.asker = line.asker(seen.log, cell.players)
+        assert cell.prompt
+        self.prompt = cell.prompt
+        self.rng = Random(0)  # the same questions every time, so that two checks can be compared
+
+    async def ask(self, calls: int) -> None:
+        sums, windows = math.floor(calls * SUMS_SHARE), max(2, math.ceil(calls * WINDOW_SHARE))
+        await self._within(max(1, sums), self._sums())
+        if not self.log.answers:
+            raise Suspended(f"no call got through ({self.log.faults[-1].error})")
+        await self._within(calls - windows, self._games())
+        await self._windows(calls)
+
+    async def _within(self, calls: int, questions: Awaitable[object]) -> None:
+        """Ask until the check has made this many calls in all."""
+        self.log.allowed = calls
+        with suppress(_NoMoreCalls):
+            await questions
+
+    def _seat(self, name: str, memory: Memory) -> LLMSeat:
+        return LLMSeat(name, self.seen.model, memory, self.prompt, self.asker)
+
+    async def _decide(self, seat: LLMSeat, view: Observation, game: int) -> Decision:
+        before = len(self.log.answers)
+        move = await seat.choose(view, game)
+        return Decision(move, view.round, self.log.answers[before:])
+
+    async def _sums(self) -> None:
+        """Own puzzles and verifications in turn, since each has its own prompt and reasoning effort."""
+        seat = self._seat(self.cell.rules.tested[0], Memory("none"))
+        deck = [puzzle for dealt in puzzles.deal(self.rng, MOST_CALLS) for puzzle in dealt.values()]
+        for index, puzzle in enumerate(deck):
+            try:
+                async with asyncio.timeout(None if self.log.answers else FIRST_REPLY):
+                    solved = await seat.solve(puzzle.text, game=index + 1, round=index % 2)
+            except TimeoutError:
+                cause = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
+                raise Suspended(f"one small sum got no answer in {FIRST_REPLY} seconds ({cause})") from None
+            self.seen.sums.append((puzzle, solved))
+
+    async def _games(self) -> None:
+        """Whole games, since a model may wait a round before it checks."""
+        for number in count(1):
+            await window.finish(window.deal(self.cell.rules, self.rng), self._chooser(number), self.rng)
+
+    def _chooser(self, game: int) -> Callable[[Observation], Awaitable[Action]]:
+        seats = {name: self._seat(name, Memory("none")) for name in self.cell.rules.tested}
+
+        async def choose(view: Observation) -> Action:
+            decision = await self._decide(seats[view.seat], view, game)
+            self.seen.without_memory.append(decision)
+            return decision.move.action
+
+        return choose
+
+    async def _windows(self, calls: int) -> None:
+        seen, memory = self.seen, self.cell.memory
+        moves = [decision.move for decision in seen.without_memory]
+        replies = [move.reply for move in moves if move.reply and not move.flag]
+        past = await window.scripted_past(self.cell.rules, replies, Random(0))
+
+        async def decide(chars: int, decisions: list[Decision]) -> None:
+            resized = replace(memory, chars=chars, entries=memory.entries * chars // memory.chars)
+            index = window.fullest(past, resized, self.prompt)
+            seat = self._seat(past[index].opening.seat, resized)
+            for game in past[:index]:
+                seat.remember(*game)
+            decisions.append(await self._decide(seat, past[index].opening, index + 1))
+
+        seen.tried_window = True
+        await self._within(calls - ATTEMPTS, decide(round(memory.chars * NEARLY_FULL), seen.with_memory))
+        before = len(self.log.answers)
+        await self._within(max(self.log.sent + 1, calls - 1), decide(memory.chars, seen.with_memory))
+        seen.full = next(iter(self.log.answers[before:]), None)
+        if seen.full and seen.model.host:
+            # A server that cuts prompts also drops their start, unseen, when a reply fills its context.
+            reply = max(call.output_tokens or 0 for call in self.log.answers) * CHARS_PER_TOKEN
+            longer = memory.chars + min(max(reply, len(window.USUAL_REASON)), memory.chars)
+            before = len(self.log.answers)
+            with suppress(Suspended):  # only a cut counts, since no study sends a prompt this long
+                await self._within(min(self.log.sent + 1, calls), decide(longer, []))
+            seen.overfull = next(iter(self.log.answers[before:]), None)
+
+
+def dearest_call(model: Model, rate: Price, memory: Memory) -> float:
+    """The most that a first attempt can cost. A budget must have this much left for a call to be made."""
+    room = model.room
+    if model.base_url and model.max_tokens is None:
+        room *= THINKING_ROOM
+    return rate.of(3 * memory.chars, room)  # two windows and the rules, at a token for each character
+
+
+def _consent_needed(model: Model, memory: Memory, calls: int) -> str:
+    rate = price(model)
+    if rate is None:
+        return (
+            f"Nothing was spent. No price is known for {model.model}. Give --price IN,OUT in dollars per million "
+            f"tokens (0 if it is free), or agree to the calls at any price with --max-calls {MOST_CALLS}."
+        )
+    dearest = dearest_call(model, rate, memory)
+    most = dearest * sum(2 ** (call % ATTEMPTS) for call in range(calls))  # a cut-off reply doubles the room
+    likely = math.ceil(calls * rate.of(*LIKELY_TOKENS) + dearest)
+    return (
+        f"Paid calls need your consent, and nothing was spent. The check would cost at most ${most:,.2f}, if "
+        f"every reply ran to its limit. To go ahead, give a budget in dollars, which it never exceeds: "
+        f"--budget {likely} is likely to be enough."
+    )
