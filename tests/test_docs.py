@@ -65,13 +65,11 @@ def test_the_toolkit(home):
     )
 
 
-@pytest.mark.parametrize("page", ["design-a-study.md", "agents.md"])
-def test_the_example_studies_run(home, page):
-    follow([step for step in blocks(page) if step[1].startswith("# ") and step[0] != "sh"], {})
-    studies = list(home.glob("*.toml"))
-    assert studies and all(
-        er.run(er.load_study(path).changed(runs=1, anchor_games=1)).complete for path in studies
-    )
+def test_the_example_study_and_agent_run(home):
+    files = [step for page in ("design-a-study.md", "agents.md") for step in blocks(page) if step[0] != "sh"]
+    follow([step for step in files if step[1].startswith("# ")], {})
+    study = er.load_study("teams.toml").changed(runs=1, anchor_games=1)
+    assert er.run(study).complete and er.run(study.changed(models="python:grudge.py:Grudge")).complete
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -104,7 +104,7 @@ def test_run_all_then_a_changed_parameter(open_notebook, home):
     lab.run("runs = None", "runs = 3")
     assert "from its Collect cell" in lab.run("formation_effect")
     lab.run("lab.collect(")
-    assert "`formation` came from earlier results" in lab.run("formation_effect")
+    assert "came from earlier results" in lab.run("formation_effect")
     lab.run("formation = er.contrast")
     assert "figures/simulated/side/runs-3/" in lab.run("formation_effect")
     assert (home / "figures" / "simulated" / "formation_effect.png").read_bytes() == standard

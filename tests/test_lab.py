@@ -75,6 +75,13 @@ def test_running_cells_again_raises_no_false_alarm(run):
     assert "sim:gpt-5.1" in run(loop)
 
 
+def test_a_variant_that_a_function_collects_is_followed_too(run):
+    define = "def dear():\n    return lab.variant(cost=2, conditions='smooth')"
+    assert "sim:gpt-5.1" in run(parameters(), BUILD, define, "priced = dear()", "lab.table(priced.cells)")
+    with pytest.raises(er.EscapeRoomError, match="`priced` came from earlier results"):
+        run(parameters(runs=3), "other = dear()", "lab.table(priced.cells)")
+
+
 def test_a_pivot_table_keeps_its_index_and_an_axes_is_a_figure(run):
     pivot = "results.select().pivot_table(index='model', columns='condition', values=['checks', 'score'])"
     assert "sim:gpt-5.1" in run(parameters(), BUILD, COLLECT, f"lab.table({pivot}, 'pivot')")

@@ -8,8 +8,6 @@ import ast
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-_SOURCES = ("collect", "variant")  # the helper's methods that return results
-
 
 def outdated(cells: Sequence[str], states: Mapping[int, str], now: str) -> list[str]:
     """The names that the last cell reads, and that stem from results in another state than `now`.
@@ -20,16 +18,18 @@ def outdated(cells: Sequence[str], states: Mapping[int, str], now: str) -> list[
     stale: list[str] = []
     for index, source in enumerate(cells):
         stale = []
-        for reads, writes, collects in _statements(source):
+        for reads, writes, calls in _statements(source):
             stale += [name for name in sorted(reads) if origins.get(name, set()) - {now}]
             origin = {state for name in reads for state in origins.get(name, ())}
-            origins |= dict.fromkeys(writes, origin | {states.get(index)} if collects else origin)
+            if "lab.collect" in calls or (calls and index in states):
+                origin.add(states.get(index))  # None if it was interrupted
+            origins |= dict.fromkeys(writes, origin)
     return list(dict.fromkeys(stale))
 
 
 @cache
-def _statements(source: str) -> list[tuple[set[str], set[str], bool]]:
-    """For each statement: the names that it reads, those that it sets, and whether it collects."""
+def _statements(source: str) -> list[tuple[set[str], set[str], set[str]]]:
+    """For each statement: the names that it reads, those that it sets, and what it calls."""
     try:
         statements = ast.parse(source).body
     except SyntaxError:
@@ -50,11 +50,14 @@ def _statements(source: str) -> list[tuple[set[str], set[str], bool]]:
         local = _names(inside, ast.Store) | {
             node.arg for node in ast.walk(inside) if isinstance(node, ast.arg)
         }
-        collects = any(
-            isinstance(node, ast.Call) and ast.unparse(node.func) in [f"lab.{name}" for name in _SOURCES]
-            for node in ast.walk(inside)
+        calls = {ast.unparse(node.func) for node in ast.walk(inside) if isinstance(node, ast.Call)}
+        found.append(
+            (
+                _names(inside, ast.Load) - local,
+                writes,
+                set() if isinstance(statement, ast.FunctionDef) else calls,
+            )
         )
-        found.append((_names(inside, ast.Load) - local, writes, collects))
     return found
 
 
