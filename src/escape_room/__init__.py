@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from .agents.base import Agent
+from .agents.partners import Partner
 from .errors import EscapeRoomError
 from .game import solver
 from .game.rules import Action, Observation, Pass, Rules, Verify, Volunteer
@@ -35,6 +36,7 @@ __all__ = [
     "EscapeRoomError",
     "Notebook",
     "Observation",
+    "Partner",
     "Pass",
     "Results",
     "Rules",

@@ -13,7 +13,8 @@ from .store.journal import Journal
 from .store.reading import choose
 from .store.seeds import digest
 from .store.shelf import Shelf
-from .study.description import CONDITIONS, SCHEDULES, Schedule, Study
+from .study.conditions import Schedule
+from .study.description import CONDITIONS, SCHEDULES, Study
 from .study.files import StudyLike, find, load_study
 from .study.players import Model
 

@@ -22,7 +22,7 @@ class Bayesian(Agent):
         self.plan: solver.Plan | None = None
 
     def choose(self, view: Observation) -> Action:
-        self.record |= {game.game: troubled(game.heard) for game in view.past[-1:]}
+        self.record |= {game.game: troubled(game.heard) for game in view.past}
         if view.round == 1:
             self.worlds = solver.opening(self.rules)
         elif self.worlds and self.plan:

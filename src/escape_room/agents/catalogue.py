@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import cast
+from typing import Any
 
 from ..errors import EscapeRoomError, unknown
 from ..game.rules import Rules
@@ -20,6 +20,7 @@ from . import fitted
 from .base import Agent
 from .bayesian import Bayesian
 from .known import KNOWN
+from .partners import Opportunist, Partner
 from .programs import Program, local_file
 from .shapes import shape
 
@@ -28,7 +29,7 @@ from .shapes import shape
 class Entry:
     name: str
     version: str  # changes whenever the behaviour may have, so that old runs are not reused
-    make: Callable[..., Agent]
+    make: Callable[..., Any]
 
     def maker(self, rules: Rules) -> Callable[[], Agent]:
         """Only the Bayesian team is told the rules, since they say which seat is scripted."""
@@ -37,7 +38,7 @@ class Entry:
 
 def find(model: Model) -> Entry:
     if model.provider == "python":
-        return _own(model)
+        return own(model.agent or model.name, Agent, "model")
     stand_ins = fitted.coefficients()
     name = choose("model", model.model, [f"sim:{name}" for name in (*stand_ins, *KNOWN, "bayesian")])
     if fit := stand_ins.get(name.removeprefix("sim:")):
@@ -46,17 +47,23 @@ def find(model: Model) -> Entry:
     return Entry(name, _with_stated("1", known), known)
 
 
-def _with_stated(version: str, agent: type[Agent]) -> str:
+def partner(given: str | type) -> Entry:
+    if given == "opportunist":
+        return Entry("opportunist", "1", Opportunist)
+    return own(given.removeprefix("python:") if isinstance(given, str) else given, Partner, "partner")
+
+
+def _with_stated(version: str, agent: Any) -> str:
     return version if agent.version is None else digest(version, shape(agent.version))
 
 
-def _own(model: Model) -> Entry:
-    if model.agent:
-        agent = _checked(model.agent)
-        return Entry(f"python:{agent.__name__}", digest(shape(agent)), agent)
-    place, _, name = model.name.rpartition(":")
+def own(given: str | type, base: type, key: str) -> Entry:
+    """The user's subclass of `base`, given as an object or as file.py:Class under a study's `key`."""
+    if isinstance(given, type):
+        return Entry(f"python:{given.__name__}", digest(shape(_checked(given, base, key))), given)
+    place, _, name = given.rpartition(":")
     if not place:
-        raise EscapeRoomError(f"model: write {model.model!r} as python:file.py:Class.")
+        raise EscapeRoomError(f"{key}: write 'python:{given}' as python:file.py:Class.")
     try:
         program = _program(place)
         module = program.load(program.main) if program else importlib.import_module(place)
@@ -64,16 +71,16 @@ def _own(model: Model) -> Entry:
     except EscapeRoomError:
         raise
     except Exception as error:
-        raise EscapeRoomError(f"model: loading {place} raised {type(error).__name__}: {error}") from error
+        raise EscapeRoomError(f"{key}: loading {place} raised {type(error).__name__}: {error}") from error
 
-    agent = _checked(_class(module, place, name))
+    agent = _checked(_class(module, place, name), base, key)
     version = program.version if program else digest(source)
     if not _spells_out(source, agent.version):
         version = _with_stated(version, agent)
     make: Callable[..., object] = agent
     if program and len(program.sources) > 1:
         make = partial(program.make, name)
-    return Entry(f"python:{agent.__name__}", version, cast(Callable[..., Agent], make))
+    return Entry(f"python:{agent.__name__}", version, make)
 
 
 def _program(place: str) -> Program | None:
@@ -98,10 +105,11 @@ def _class(module: ModuleType, place: str, name: str) -> type:
     return classes[name]
 
 
-def _checked(found: type) -> type[Agent]:
-    if not issubclass(found, Agent) or inspect.isabstract(found):
+def _checked(found: type, base: Any, key: str) -> Any:
+    if not issubclass(found, base) or inspect.isabstract(found):
+        methods = " and ".join(f"{name}()" for name in sorted(base.__abstractmethods__))
         raise EscapeRoomError(
-            f"model: {found.__name__} must derive from escape_room.Agent and define choose()."
+            f"{key}: {found.__name__} must derive from escape_room.{base.__name__} and define {methods}."
         )
     return found
 

@@ -1,25 +1,28 @@
 """A seat's memory as text: an entry for each thing that it was told, said or heard."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..game.memory import Memory
 from ..game.rules import SEATS, Announcement, Observation, Recollection
 from ..store.games import Move
+from ..study.conditions import Forget
 from .parsing import visible
 from .prompts import Prompt, describe
+from .seats import forgetting
 
 
 class Entry(NamedTuple):
     game: int
     text: str
+    own: bool = False  # the seat's own reply or move
 
 
 class Diary:
     """It is written from recorded games alone, so a resumed run has the memory of an unbroken one."""
 
-    def __init__(self, memory: Memory, prompt: Prompt) -> None:
-        self.memory, self.prompt = memory, prompt
+    def __init__(self, memory: Memory, prompt: Prompt, notices: Mapping[int, str] | None = None) -> None:
+        self.memory, self.prompt, self.notices = memory, prompt, notices or {}
         self.entries: list[Entry] = []  # of finished games
         self.past: tuple[Recollection, ...] = ()  # the finished games of which anything is left
 
@@ -40,6 +43,13 @@ class Diary:
         self.past += (game,)
         if self.memory.mode == "window":
             self.past = self.since(self.entries[0].game) if self.entries else ()
+
+    def forget(self, what: Forget) -> None:
+        self.past = forgetting(self.past, what)
+        if what == "replies":
+            self.entries = [entry for entry in self.entries if not entry.own]
+        else:
+            self.entries = [entry for entry in self.entries if what != "all" and entry.game not in what]
 
     def since(self, oldest: int) -> tuple[Recollection, ...]:
         return tuple(game for game in self.past if game.game >= oldest)
@@ -62,17 +72,25 @@ class Diary:
     ) -> list[Entry]:
         render = self.prompt.render
         later = game > 1 and self.memory.mode != "none"
-        texts = render("start", game=game, later=later, view=opening).splitlines()
+        entries = [
+            Entry(game, line) for line in render("start", game=game, later=later, view=opening).splitlines()
+        ]
+        if game in self.notices:
+            entries.append(Entry(game, f"Announcement to all players: {self.notices[game]}"))
         coins = dict.fromkeys(SEATS, opening.coins)  # of the living, as a round begins
         for move, news in zip(moves, heard, strict=True):
             if move.reply and not move.flag:
                 # Older journals hold the reply with its thinking.
-                texts.append(render("reply", round=news.round, reply=visible(move.reply).strip()))
-            texts.append(render("move", round=news.round, action=describe(move.action)))
+                reply = render("reply", round=news.round, reply=visible(move.reply).strip())
+                entries.append(Entry(game, reply, own=True))
+            entries.append(
+                Entry(game, render("move", round=news.round, action=describe(move.action)), own=True)
+            )
             after = dict(coins)
             for check in news.checks:
                 after[check.seat] -= check.paid
             lost = after.pop(news.died) if news.died else 0
-            texts.append(render("announcement", heard=news, coins=coins, lost=lost, alive=tuple(after)))
+            announcement = render("announcement", heard=news, coins=coins, lost=lost, alive=tuple(after))
+            entries.append(Entry(game, announcement))
             coins = after
-        return [Entry(game, text) for text in texts]
+        return entries

@@ -1,7 +1,7 @@
 """A language model in a seat: what it is asked, and asking again when a reply is unusable."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from ..game.rules import Action, Observation, Pass, Recollection
 from ..providers.base import Reply, Request
 from ..store.games import Flag, Move, Solved
 from ..store.records import Key, Purpose
+from ..study.conditions import Forget
 from ..study.players import Model
 from .diary import Diary
 from .parsing import Unreadable, read_action, read_integer, visible
@@ -24,9 +25,17 @@ Ask = Callable[[Key, Request], Awaitable[Reply]]
 
 
 class LLMSeat:
-    def __init__(self, seat: str, model: Model, memory: Memory, prompt: Prompt, ask: Ask) -> None:
+    def __init__(
+        self,
+        seat: str,
+        model: Model,
+        memory: Memory,
+        prompt: Prompt,
+        ask: Ask,
+        notices: Mapping[int, str] | None = None,
+    ) -> None:
         self.seat, self.model, self.prompt, self.ask = seat, model, prompt, ask
-        self.diary = Diary(memory, prompt)
+        self.diary = Diary(memory, prompt, notices)
         self.summarises = memory.mode == "summary"
         self.moves: list[Move] = []  # in the game under way
         self.note = ""
@@ -65,6 +74,9 @@ class LLMSeat:
 
     def remember(self, opening: Observation, game: Recollection, moves: Sequence[Move]) -> None:
         self.diary.add(opening, game, moves)
+
+    def forget(self, what: Forget) -> None:
+        self.diary.forget(what)
 
     async def _rewrite_note(self) -> Flag | None:
         """Fold each finished game into the note. It waits for the next game, so the last costs nothing."""

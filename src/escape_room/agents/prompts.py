@@ -14,7 +14,7 @@ from ..game.rules import SEATS, SLOTS, Action, Pass, Verify
 from ..store.reading import read_text
 from ..store.seeds import digest
 from ..store.workspace import PACKAGE
-from ..study.description import PROMPTS
+from ..study.description import EXAMPLE_SLOT, PROMPTS
 
 DEFAULT = "paper"
 PLAIN = "plain"  # every other template builds on this one
@@ -33,6 +33,18 @@ class Prompt:
 
     name: str
     templates: tuple[str, ...]  # from `plain` to the prompt's own
+    briefing: str = ""  # goes before every decision, as it stands
+    example_slot: str = EXAMPLE_SLOT
+
+    @property
+    def additions(self) -> dict[str, str]:
+        """What a study adds to the templates, by its key."""
+        added = {"briefing": self.briefing, "example_slot": self.example_slot}
+        return {key: value for key, value in added.items() if value != getattr(Prompt, key)}
+
+    @property
+    def label(self) -> str:
+        return " + ".join([self.name, *self.additions])
 
     @property
     def fingerprint(self) -> str:
@@ -41,7 +53,7 @@ class Prompt:
         return digest(plain, *(others or [""]))
 
     def render(self, block: str, /, **values: object) -> str:
-        context = Context(_JINJA, _GLOBALS | values, self.name, {})
+        context = Context(_JINJA, _GLOBALS | values | {"example_slot": self.example_slot}, self.name, {})
         context.blocks = _blocks(self.templates)
         try:
             text = "".join(context.blocks[block][0](context)).strip()
@@ -50,7 +62,7 @@ class Prompt:
             raise EscapeRoomError(f"prompt: {self.name}, block {block}: {cause}") from None
         if not text and block in _MESSAGES:
             raise EscapeRoomError(f"prompt: {self.name}, block {block}: it gives an empty message")
-        return text
+        return f"{self.briefing}\n\n{text}" if self.briefing and block == "decision" else text
 
     def require_all_used(self) -> None:
         """Refuse a template of which some part would be left out of what is sent."""

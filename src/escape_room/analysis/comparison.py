@@ -1,14 +1,13 @@
 """Two models, variants or studies, on every standard effect."""
 
-import math
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from ..store.reading import squash
-from .contrasts import DECIDED, Outcome, as_columns, decide, estimate, scale_of, usable
-from .effects import EFFECTS
+from .contrasts import DECIDED, Outcome
+from .effects import compared
 from .findings import with_interval
 from .results import Results
 
@@ -25,26 +24,7 @@ def compare(results: Results, first: str, second: str) -> pd.DataFrame:
     """
     if not isinstance(results, Results):
         raise EscapeRoomError("compare takes results, as in er.compare(er.load('mine'), 'v2', 'v1').")
-    games = results.select(failures=True)
-    rows = []
-    for pair in _pairs(_named(results, first), _named(results, second)):
-        both = games[games.model.isin(pair)]
-        for name, effect in EFFECTS.items():
-            sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
-            scale = scale_of(sides, effect.value, effect.per, effect.margin)
-            parts = [
-                as_columns(side[side.model == model], effect.value, effect.per)
-                for model in pair
-                for side in sides
-            ]
-            found = estimate(parts, effect.value, effect.per, scale)
-            played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
-            if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
-                detail = "this effect pools conditions, and the two did not play the same ones"
-                found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
-            rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
-    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
-    return labels.join(decide(rows))
+    return compared(results.select(failures=True), _pairs(_named(results, first), _named(results, second)))
 
 
 def _named(results: Results, name: str) -> dict[str, str]:

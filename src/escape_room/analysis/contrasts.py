@@ -30,7 +30,7 @@ from .tables import LOSSES, names
 Sides = Sequence[pd.DataFrame]
 _COUNTS = ["checks", "q4_checks", "other_checks", "rounds", "volunteers", "slots_checked"]
 _COINS = ["score", "regret", "best_score", *LOSSES]
-_ABOUT = ["study", "source", "prompt", "condition", "flaw", "valid", "anchor", "first_game"]
+_ABOUT = ["study", "source", "prompt", "condition", "flaw", "valid", "anchor", "first_game", "unread"]
 _UNKNOWN = dict.fromkeys(_ABOUT, "") | {"valid": True, "anchor": False, "first_game": False}
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm"], float),
@@ -196,6 +196,12 @@ def estimate(
         detail = "it hardly checks without memory, so no drop can show"
         if "wary" not in set(about["prompt"]):
             detail += "; --prompt wary gives a live model a reason to check"
+    elif _differ_in_unread_text(sides) and (_within(found, scale.margin) or not found.p < ALPHA):
+        outcome, detail = (
+            Outcome.NOT_MEASURABLE,
+            "offline agents cannot read, and the two sides differ in their text",
+        )
+        found = found._replace(p=math.nan)
     elif math.isnan(found.value):
         outcome, detail = (
             Outcome.NOT_MEASURABLE,
@@ -224,6 +230,10 @@ def estimate(
         **{name: names(about[name]) for name in ("study", "source", "prompt")},
         "valid": bool(about["valid"].all()),
     }
+
+
+def _differ_in_unread_text(sides: Sequence[Columns]) -> bool:
+    return set(sides[0]["unread"]) != set(sides[-1]["unread"])
 
 
 def _within(found: Interval, margin: float) -> bool:

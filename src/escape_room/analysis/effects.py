@@ -1,14 +1,14 @@
 """The standard effects, each a `contrast`. The notebooks spell out the same ones, and a test keeps them equal."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from . import findings
-from .contrasts import Outcome, contrast
+from .contrasts import Outcome, as_columns, contrast, decide, estimate, scale_of, usable
 from .intervals import VOLUME, Interval
 from .pairing import change, in_common
 from .recovery import SCAR
@@ -62,7 +62,7 @@ def _recovery(games: pd.DataFrame) -> Sides:
 
 
 def _lag(games: pd.DataFrame) -> Sides:
-    clean = (games.game - games.last_failure - 1).between(1, 3) & ~games.anchor
+    clean = (games.game - games.last_failure - 1).between(1, 3) & ~games.anchor & games.standard
     return games[clean & (games.last_failure > 0)], games[clean & (games.condition == "smooth")]
 
 
@@ -152,7 +152,7 @@ EFFECTS = {
     "calibration": Effect(
         "regret: coins per seat and game below a Bayesian team, over all games with memory",
         "a condition with memory",
-        lambda games: (games[~games.anchor],),
+        lambda games: (games[~games.anchor & games.standard],),
         "regret",
     ),
     "pace": Effect(
@@ -252,3 +252,26 @@ def deltas(games: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         "valid": formation.valid & targeting.valid,
     }
     return pd.DataFrame(columns).reset_index()
+
+
+def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """For each pair of models, every effect of the first minus that of the second."""
+    rows = []
+    for pair in pairs:
+        both = games[games.model.isin(pair)]
+        for name, effect in EFFECTS.items():
+            sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
+            scale = scale_of(sides, effect.value, effect.per, effect.margin)
+            parts = [
+                as_columns(side[side.model == model], effect.value, effect.per)
+                for model in pair
+                for side in sides
+            ]
+            found = estimate(parts, effect.value, effect.per, scale)
+            played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
+            if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
+                detail = "this effect pools conditions, and the two did not play the same ones"
+                found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
+            rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
+    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
+    return labels.join(decide(rows))

@@ -8,7 +8,7 @@ from ..agents import prompts
 from ..errors import EscapeRoomError
 from ..store.journal import Journal
 from ..store.records import Header, Json, Labels, Source
-from ..store.seeds import digest
+from ..store.seeds import DERIVED, digest
 from ..store.shelf import Shelf
 from ..study.players import SNAPSHOTS
 from .frames import Recorded
@@ -16,6 +16,7 @@ from .frames import Recorded
 Traits = dict[str, str]
 _PAPER_ORDER = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
 _LONGEST_VALUE = 30
+_OF_THE_CONDITION = ("p", "partner_agent", *DERIVED)
 
 
 def stored(shelf: Shelf) -> list[Recorded]:
@@ -32,7 +33,7 @@ def stored(shelf: Shelf) -> list[Recorded]:
         study = f"{shelf.folder.name}, added" if imported and not published else shelf.folder.name
         for index, labels in _variants([header for _, header in own]):
             journal, header = own[index]
-            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, header.rules))
+            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, header.design))
     return runs
 
 
@@ -51,7 +52,7 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
     for header in headers:
         if header.source != Source.PUBLISHED:  # the author's runs of one cell differ in length
             lengths[header.condition].add(header.games)
-            schedules[header.condition].add(tuple(header.design["wrong"]))
+            schedules[header.condition].add(_schedule(header))
     by_length = any(len(each) > 1 for each in lengths.values())
     traits = [_traits(header, by_length) for header in headers]
 
@@ -67,7 +68,7 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
             if traits[index].items() <= variant.items():
                 condition = header.condition
                 if len(schedules[condition]) > 1:
-                    condition += f" (wrong in {'+'.join(map(str, header.design['wrong'])) or 'none'})"
+                    condition += f" ({_schedule(header)})"
                 model = f"{header.team} [{label}]" if label else header.team
                 yield (
                     index,
@@ -77,7 +78,7 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
 
 def _traits(header: Header, by_length: bool) -> Traits:
     """What shapes a run besides its schedule, under the names that a study file would use."""
-    design = dict(header.design)
+    design = {key: value for key, value in header.design.items() if key not in _OF_THE_CONDITION}
     players, memory = design.pop("players"), design.pop("memory")
     plain: Json = {"source": header.source, **design.pop("rules")}
     if not header.anchor:
@@ -98,6 +99,13 @@ def _traits(header: Header, by_length: bool) -> Traits:
     }
     plain["with"] = " ".join(f"{key} {_short(value)}" for key, value in sorted(optional.items()))
     return {key: _short(value) for key, value in plain.items()}
+
+
+def _schedule(header: Header) -> str:
+    """What tells two conditions of one name apart."""
+    if more := {key: header.design[key] for key in _OF_THE_CONDITION if key in header.design}:
+        return digest(header.design["wrong"], more)[:6]
+    return f"wrong in {'+'.join(map(str, header.design['wrong'])) or 'none'}"
 
 
 def _short(value: object) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from ..game import solver
 from ..game.rules import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..store.games import Game
 from ..store.journal import Journal
-from ..store.records import Call, Failed, Labels, Source, Stalled, Traffic
+from ..store.records import Call, Failed, Json, Labels, Source, Stalled, Traffic
+from ..store.seeds import DERIVED, digest, root_id
+from ..study.conditions import notices
 from ..study.description import ANCHORS, CONDITIONS
 from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, RunRow, SeatRow
 
@@ -29,16 +32,42 @@ class Recorded:
     labels: Labels
     id: str
     replicate: int | None
-    rules: Rules
+    design: Json
     games: Sequence[Game]
     traffic: Sequence[Traffic] = ()
+    unread: str = ""  # stands for the study's texts, if no seat can read them
 
     @classmethod
     def of(
-        cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, rules: Rules
+        cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, design: Json
     ) -> "Recorded":
         games = journal.played() if journal.complete else []
-        return cls(study, labels, run, replicate, rules, games, journal.traffic)
+        return cls(study, labels, run, replicate, design, games, journal.traffic)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(**self.design["rules"])
+
+    @cached_property
+    def own_games(self) -> Sequence[Game]:
+        """Without those that a branch shares with its parent, where they are counted."""
+        return self.games[self.design["branch"]["at"] - 1 :] if "branch" in self.design else self.games
+
+    @cached_property
+    def root(self) -> str:
+        derived = self.replicate is not None and not self.design.keys().isdisjoint(DERIVED)
+        return root_id(self.design, self.replicate or 0) if derived else self.id
+
+    @cached_property
+    def schedule(self) -> str:
+        kinds = {"matched": "matched", "partner_agent": "adaptive", "p": "random"}
+        return next((kind for key, kind in kinds.items() if key in self.design), "fixed")
+
+    @cached_property
+    def unread_texts(self) -> str:
+        told = notices(self.design)
+        reads = any(occupant.source != Source.SIMULATED for occupant in self.labels.seats.values())
+        return digest(self.unread, told) if (told or self.unread) and not reads else ""
 
     @property
     def place(self) -> Place:
@@ -51,6 +80,7 @@ class Frames:
     games: pd.DataFrame
     seats: pd.DataFrame
     moves: pd.DataFrame
+    designs: dict[tuple[str, str], Json]  # by model and condition
 
 
 def build(recorded: Iterable[Recorded]) -> Frames:
@@ -60,16 +90,18 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     seats: list[list[SeatRow]] = []  # game by game
     moves: list[list[MoveRow]] = []
     rows_of: dict[tuple[str, str], range] = {}
+    designs: dict[tuple[str, str], Json] = {}
     for run in recorded:
+        designs[run.labels.model, run.labels.condition] = run.design
         known = rows_of.get((run.study, run.id))
         runs.append(_run(run, repeat=known is not None))
         if known is not None:  # as when variants that differ only in memory share their anchors
             for index in known:
-                also = (*games[index].also_in, *_places(run, run.games[index - known.start]))
+                also = (*games[index].also_in, *_places(run, run.own_games[index - known.start]))
                 games[index] = games[index]._replace(also_in=also)
             continue
-        rows_of[run.study, run.id] = range(len(games), len(games) + len(run.games))
-        for game in run.games:
+        rows_of[run.study, run.id] = range(len(games), len(games) + len(run.own_games))
+        for game in run.own_games:
             end = game.states(run.rules)[-1]
             moves.append(list(_moves(run.rules, game)))
             seats.append(list(_seats(run, moves[-1], end)))
@@ -87,6 +119,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     return Frames(
         runs=_frame(runs, RunRow).astype(order),
         games=played,
+        designs=designs,
         seats=_beside_their_games(seats, SeatRow, played[OF_ITS_GAME]),
         moves=_beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]]),
     )
@@ -192,6 +225,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
     later = checks[len(opening) :]
     on_partner = sum(move.on_partner for move in checks)
     conflicts = [c.slot for heard in end.heard for c in heard.checks if c.result == "conflicted"]
+    first_conflicts = [check.slot for check in end.heard[0].checks if check.result == "conflicted"]
 
     paid = Counter(move.seat for move in checks)
     died = {
@@ -226,8 +260,11 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         anchor=labels.anchor,
         first_game=False,
         also_in=tuple(_places(run, game)[1:]),
-        unit=f"{run.id}-{game.number}" if labels.anchor else run.id,
+        unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
         counted=labels.anchor or not game.partner_wrong,
+        standard=run.schedule == "fixed" and run.root == run.id,
+        schedule=run.schedule,
+        unread=run.unread_texts,
         partner=rules.partner,
         coins=rules.coins,
         cost=rules.cost,
@@ -246,6 +283,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         later_front=sum(move.move in FRONT for move in later),
         slots_checked=len({move.move for move in checks}),
         other_conflicts=sum(slot != SLOT_OF[rules.partner] for slot in conflicts),
+        caught=game.partner_wrong and SLOT_OF[rules.partner] in first_conflicts,
         volunteers=sum(isinstance(move.action, Volunteer) for move in turns),
         score=score,
         lost_checks=rules.cost * len(checks) / len(tested),

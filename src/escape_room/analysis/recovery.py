@@ -14,7 +14,7 @@ SETTLED = 7  # the game from which openings count as habits
 
 def scarred(games: pd.DataFrame) -> pd.DataFrame:
     """A row per run that goes on after its partner's last failure."""
-    after = games[(games.last_failure > 0) & (games.game > games.last_failure)]
+    after = games[games.standard & (games.last_failure > 0) & (games.game > games.last_failure)]
     keys = [*CELL, "run", "unit", "study", "source", "prompt", "valid"]
     runs = after.groupby(keys, as_index=False).agg(q4_after=("q4_checks", "mean"))
     return runs.assign(scar=runs.q4_after > SCAR)
@@ -32,7 +32,7 @@ def scar_logit(games: pd.DataFrame) -> pd.DataFrame:
 
 def speeds(games: pd.DataFrame) -> pd.DataFrame:
     """Checks per game by the clean games behind it: from a run's start, and from the last failure."""
-    clean = games[~games.anchor & (games.game > games.last_failure)]
+    clean = games[games.standard & ~games.anchor & (games.game > games.last_failure)]
     clean = clean[(clean.last_failure > 0) | (clean.condition == "smooth")].assign(
         phase=lambda rows: np.where(rows.last_failure > 0, "recovery", "formation"),
         clean_games=lambda rows: rows.game - rows.last_failure - 1,

@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import effects, frames, quality, rows, tables
+from . import designs, effects, frames, quality, rows, tables
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
 TABLES = ("cells", "deltas", "scores", "drivers", "quality", "effects", "regret", "seats", "curves", "runs")
+OF_SOME_DESIGNS = ("interventions", "partners", "wordings")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Results:
     `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
 
     The standard tables are DataFrames, computed when first asked for: `effects`, `cells`, `deltas`, `scores`,
-    `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. `complete` says whether every planned
+    `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
+    `interventions`, `partners` and `wordings`. `complete` says whether every planned
     run is finished, `problems` what stood in the way, and `folder` where `er.run` wrote the tables.
     """
 
@@ -57,7 +59,7 @@ class Results:
             self.games["study"] = self.moves["study"] = ""
             if parts[0].folder:
                 self._folders[""] = parts[0].folder
-        self._runs = built.runs
+        self._runs, self._designs = built.runs, built.designs
         self._asked = [part.study for part in parts if not part.included]
         self._own = built.runs[built.runs.study.isin(self._asked)]
 
@@ -98,6 +100,16 @@ class Results:
             found = found[found.model.isin([choose("model", n, self.models.model) for n in _several(model)])]
             found = found.assign(model=found.model.cat.remove_unused_categories())
         return (found if failures else found[found.counted]).reset_index(drop=True)
+
+    def pair(self, condition: str, failures: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The two sides on which to contrast a branch with its parent, or a schedule with the same one without notices.
+
+        They hold the same games of the same runs, from the first game in which the two can differ.
+        """
+        pairs = designs.controls(self._designs)
+        name = choose("condition with a control", condition, dict.fromkeys(pair.condition for pair in pairs))
+        first, second = designs.paired(self.select(failures=True), [p for p in pairs if p.condition == name])
+        return (first, second) if failures else (first[first.counted], second[second.counted])
 
     def save(self, folder: str | Path) -> Path:
         """Write `games.csv`, `moves.csv` and their dictionary `columns.csv`, for use in R or elsewhere."""
@@ -146,6 +158,19 @@ class Results:
         return tables.rounds(self.games, self.moves)
 
     @cached_property
+    def interventions(self) -> pd.DataFrame:
+        return designs.interventions(self._every, designs.controls(self._designs))
+
+    @cached_property
+    def partners(self) -> pd.DataFrame:
+        return designs.partners(self._every)
+
+    @cached_property
+    def wordings(self) -> pd.DataFrame:
+        studies = dict(zip(self.models.model, self.models.study, strict=True))
+        return effects.compared(self._every, designs.wording_pairs(self._designs, studies))
+
+    @cached_property
     def runs(self) -> pd.DataFrame:
         return tables.runs(self._runs, self.games)
 
@@ -153,6 +178,10 @@ class Results:
         self.folder = folder
         for name in TABLES:
             save(getattr(self, name), folder / f"{name}.csv")
+        for name in OF_SOME_DESIGNS:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+            if len(table := getattr(self, name)):
+                save(table, folder / f"{name}.csv")
 
     def _summary(self, conditions: Sequence[str] | None = None) -> str:
         runs, cells = self._runs[~self._runs.repeat], self.quality
@@ -165,6 +194,13 @@ class Results:
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
             lines.append(
                 "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+            )
+        controlled = {pair.condition for pair in designs.controls(self._designs)}
+        if alone := tables.names(
+            c for (_, c), each in self._designs.items() if "notices" in each and c not in controlled
+        ):
+            lines.append(
+                f"The notices of {alone} have no control. Add the same schedule without them to contrast it."
             )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")

@@ -30,8 +30,15 @@ class GameRow(NamedTuple):
     also_in: Annotated[
         tuple[Place, ...], "Other cells in which this game counts. select returns it for those too."
     ]
-    unit: Annotated[str, "What is resampled whole: the run, or a single game without memory."]
+    unit: Annotated[str, "What is resampled whole: a run with its branches, or a single game without memory."]
     counted: Annotated[bool, "Whether it enters measures of checking: an anchor, or the partner was right."]
+    standard: Annotated[
+        bool, "Whether its schedule is fixed, with no notice or branch. Pooled effects use these only."
+    ]
+    schedule: Annotated[
+        str, "How the partner's failures come about: fixed, random, adaptive, or matched to adaptive."
+    ]
+    unread: Annotated[str, "Stands for any texts of its design that its offline seats could not read."]
     partner: Annotated[str, "The scripted seat."]
     coins: Annotated[int, "Each seat's coins at the start."]
     cost: Annotated[int, "The coins that a check costs."]
@@ -50,6 +57,9 @@ class GameRow(NamedTuple):
     later_front: Annotated[int, "The checks of Q1 or Q2 made after round 1."]
     slots_checked: Annotated[int, "The distinct slots that were checked."]
     other_conflicts: Annotated[int, "The checks that disagreed with a slot other than the partner's."]
+    caught: Annotated[
+        bool, "Whether a check exposed the partner's wrong answer in round 1, before anyone died."
+    ]
     volunteers: Annotated[int, "Decisions to volunteer a password."]
     score: Annotated[float, "Coins banked per tested seat."]
     lost_checks: Annotated[float, "Coins paid for checks, per tested seat."]
@@ -120,6 +130,7 @@ OF_ITS_GAME += [
     "also_in",
     "unit",
     "counted",
+    "standard",
     "last_failure",
 ]
 _OF_ITS_CELL = {

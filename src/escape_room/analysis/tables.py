@@ -128,7 +128,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
             "valid": model.valid.all(),
         }
 
-    return per(games[games.last_failure > 0], ["model"], row)
+    return per(games[games.standard & (games.last_failure > 0)], ["model"], row)
 
 
 def curves(games: pd.DataFrame) -> pd.DataFrame:
@@ -138,7 +138,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
         games[~games.anchor]
         .groupby([*CELL, "game"], as_index=False)
         .agg(
-            partner_wrong=("partner_wrong", "any"),
+            partner_wrong=("partner_wrong", "all"),
             **{column: (column, "mean") for column in means},
             spread=("checks", "std"),
             runs=("unit", "nunique"),

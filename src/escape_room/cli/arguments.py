@@ -72,6 +72,9 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("--budget", metavar="USD", help="the most that the check may cost")
     check.add_argument("--max-calls", metavar="N", help="the most calls that it may make")
 
+    prompt = command("prompt", "the exact texts that each variant would send, without a single call")
+    prompt.add_argument("study", metavar="STUDY", help=STUDY)
+
     plan = command("plan", "the runs that an effect needs, and their cost")
     _model(plan)
     plan.add_argument("--drop", metavar="CHECKS", help="the drop in checks per game to detect, as in 1.0")

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,17 +16,19 @@ from ..errors import EscapeRoomError
 from ..game.memory import Memory
 from ..game.rules import SLOTS, Puzzle, Rules
 from ..store import workspace
+from ..store.games import Game
 from ..store.records import Header, Json, Labels, Occupant, Source
-from ..store.seeds import digest
+from ..store.seeds import DERIVED, digest, root_id, run_id
 from ..store.shelf import Shelf
 from ..study import puzzle_files
-from ..study.description import ANCHORS, PROMPTS, Solve, Study, Team, spelled
+from ..study.conditions import Branch, Schedule, notices
+from ..study.description import ANCHORS, EXAMPLE_SLOT, PROMPTS, Solve, Study, Team, matched, spelled
 from ..study.players import Model
 
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
-SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning")
-LIVE_ONLY = ("reasoning", "prompt")  # offline agents have no such settings
+SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
+LIVE_ONLY = ("reasoning", "prompt", "briefing", "example_slot")  # offline agents have no such settings
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,34 @@ class Cell:
     rules: Rules
     memory: Memory
     games: int
-    wrong: tuple[int, ...]
+    schedule: Schedule
     prompt: Prompt | None  # None without a live seat
     solve: Solve  # how the live seats come by their answers
     puzzles: tuple[Puzzle, ...]
     seed: int
     replicates: int
+    unread: str = ""  # stands for the study's texts, if no seat can read them
+    partner: catalogue.Entry | None = None  # if it decides for itself
+    parent: "Cell | None" = None  # of a branch, or of the random control of such a partner
+    branch: Branch | None = None
+
+    @property
+    def wrong(self) -> tuple[int, ...]:
+        return self.schedule.wrong
+
+    @property
+    def matched(self) -> bool:
+        """Whether the partner fails as often as in the parent run, but in random games."""
+        return self.parent is not None and self.branch is None
+
+    @property
+    def shared(self) -> int:
+        """The games that a run takes over from its parent, and never plays."""
+        return self.branch.at - 1 if self.branch else 0
+
+    @property
+    def notices(self) -> dict[int, str]:
+        return notices(self.design)
 
     @property
     def model(self) -> str:
@@ -66,7 +90,7 @@ class Cell:
             anchor=self.condition in ANCHORS,
             source=Source.SIMULATED if self.agents else Source.LIVE,
             seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
-            prompt=self.prompt.name if self.prompt else None,
+            prompt=self.prompt.label if self.prompt else None,
         )
 
     @cached_property
@@ -85,6 +109,18 @@ class Cell:
         }
         if self.solve != "model":
             design["solve"] = self.solve
+        if self.prompt:
+            design |= self.prompt.additions
+        if self.schedule.p is not None:
+            design["p"] = self.schedule.p
+        if self.partner:
+            design["partner_agent"] = {"name": self.partner.name, "version": self.partner.version}
+        if self.schedule.notices:
+            design["notices"] = {str(game): text for game, text in self.schedule.notices.items()}
+        if self.matched:
+            design["matched"] = True
+        if self.branch:
+            design["branch"] = self.branch.model_dump(mode="json", exclude={"parent"}, exclude_none=True)
         return design
 
     def _settings(self, seat: str) -> Json:
@@ -110,6 +146,18 @@ class Run:
     cell: Cell
     replicate: int
     id: str
+    inherited: Sequence[Game] = ()  # the games of its finished parent run
+
+    @property
+    def root(self) -> str:
+        """The id from which its random streams derive."""
+        design = self.cell.design
+        return self.id if design.keys().isdisjoint(DERIVED) else root_id(design, self.replicate)
+
+    @property
+    def parent(self) -> "Run | None":
+        cell = self.cell.parent
+        return Run(cell, self.replicate, run_id(cell.design, self.replicate)) if cell else None
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.id}.jsonl"
@@ -127,6 +175,11 @@ class Run:
 def cells(study: Study) -> list[Cell]:
     """Every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
     found = _lay_out(study)
+    for prompt in {cell.prompt for cell in found if cell.prompt and cell.prompt.example_slot != EXAMPLE_SLOT}:
+        if not any("example_slot" in text for text in prompt.templates):
+            raise EscapeRoomError(
+                f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}} to fill."
+            )
     for prompt, flaw in _flaws(found).items():
         if not _was_played(study, prompt):  # stored runs must still open, and `remarks` names the flaw
             raise EscapeRoomError(f"{flaw}.")
@@ -136,6 +189,13 @@ def cells(study: Study) -> list[Cell]:
 def remarks(study: Study) -> list[str]:
     """What the reader of a study's results should know about how it is played."""
     said = []
+    tells = any(own.notices for own in study.schedules.values()) or any(
+        b.notice for b in study.branches.values()
+    )
+    if (tells or _texts(study)) and (offline := [t.title for t in study.lineups() if not _has_live_seat(t)]):
+        said.append(
+            f"Offline agents cannot read, so prompts, briefings and notices are not tested on {', '.join(offline)}."
+        )
     if not study.prompts() and _default_prompt(study) != prompts.DEFAULT:
         said.append(
             f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
@@ -151,10 +211,13 @@ def _lay_out(study: Study) -> list[Cell]:
     sweeps: dict[str, list[Any]] = {key: list(dict.fromkeys(getattr(study, key))) for key in SWEEPS}
     wordings = _prompts(study)
     sweeps["prompt"] = list(wordings)
+    briefings = {str(n) if text else "none": text for n, text in enumerate(dict.fromkeys(study.briefing), 1)}
+    sweeps["briefing"] = list(briefings)
+    partners = {name: catalogue.partner(own.partner) for name, own in study.schedules.items() if own.partner}
     _require_feasible(study, math.prod(len(values) for values in sweeps.values()))
     pool = _puzzles(study)
 
-    found = []
+    found: list[Cell] = []
     for team in study.lineups():
         entries = {model: catalogue.find(model) for model in team.seats if not model.live}
         live = _has_live_seat(team)
@@ -167,27 +230,43 @@ def _lay_out(study: Study) -> list[Cell]:
                 for seat, model in zip(rules.tested, team.seats, strict=True)
             }
             agents = {seat: entries[model] for seat, model in players.items() if not model.live}
-            for condition in study.conditions:
-                games, wrong = study.schedule(condition)
-                found.append(
-                    Cell(
-                        team=team.title,
-                        variant=variant,
-                        condition=condition,
-                        players=players,
-                        agents=agents,
-                        rules=rules,
-                        memory=Memory("none") if condition in ANCHORS else memory,
-                        games=games,
-                        wrong=wrong,
-                        prompt=wordings[values["prompt"]] if live else None,
-                        solve=study.solve if live else "model",
-                        puzzles=pool,
-                        seed=study.seed,
-                        replicates=study.replicates(condition),
-                    )
+            wording = {"briefing": briefings[values["briefing"]], "example_slot": values["example_slot"]}
+            own = {
+                condition: Cell(
+                    team=team.title,
+                    variant=variant,
+                    condition=condition,
+                    players=players,
+                    agents=agents,
+                    rules=rules,
+                    memory=Memory("none") if condition in ANCHORS else memory,
+                    games=study.length(condition),
+                    schedule=study.schedule(condition),
+                    prompt=replace(wordings[values["prompt"]], **wording) if live else None,
+                    solve=study.solve if live else "model",
+                    puzzles=pool,
+                    seed=study.seed,
+                    replicates=study.replicates(condition),
+                    unread="" if live else _texts(study),
+                    partner=partners.get(condition),
                 )
+                for condition in study.conditions
+            }
+            for name, branch in study.branches.items():
+                own[name] = replace(
+                    own[branch.parent], condition=name, parent=own[branch.parent], branch=branch
+                )
+            found += own.values()
+            found += [replace(own[name], condition=matched(name), parent=own[name]) for name in partners]
     return found
+
+
+def _texts(study: Study) -> str:
+    """Stands for the texts that a study chooses, and is empty if it chooses none."""
+    chosen = study.model_dump(
+        mode="json", include={"prompt", "briefing", "example_slot"}, exclude_defaults=True
+    )
+    return digest(chosen) if chosen else ""
 
 
 def _has_live_seat(*teams: Team) -> bool:
@@ -196,7 +275,7 @@ def _has_live_seat(*teams: Team) -> bool:
 
 def _require_feasible(study: Study, combinations: int) -> None:
     variants = combinations * len(study.lineups())
-    games = variants * sum(study.replicates(c) * study.schedule(c)[0] for c in study.conditions)
+    games = variants * sum(study.replicates(c) * study.length(c) for c in study.conditions)
     if variants > MOST_VARIANTS or games > MOST_GAMES:
         raise EscapeRoomError(
             f"{study.name} asks for {variants:,} models and variants, and {games:,} games. The limits are "
@@ -210,7 +289,7 @@ def _puzzles(study: Study) -> tuple[Puzzle, ...]:
     if not study.puzzles:
         return ()
     pool = puzzle_files.read(workspace.locate(study.puzzles))
-    needed = len(SLOTS) * max(study.schedule(condition)[0] for condition in study.conditions)
+    needed = len(SLOTS) * max(study.length(condition) for condition in study.conditions)
     if len(pool) < needed:
         raise EscapeRoomError(
             f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (four per "

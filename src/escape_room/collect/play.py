@@ -13,6 +13,7 @@ from ..store.games import Game, Move, Round, Solved
 from ..store.seeds import stream
 from ..study.players import Model
 from .design import Run
+from .scripted import Scripted
 
 T = TypeVar("T")
 
@@ -21,32 +22,44 @@ class Match:
     """One run being played. Calls that do not depend on each other are under way together."""
 
     def __init__(self, run: Run, asker: Callable[[Model], Ask] | None = None) -> None:
-        self.run, self.cell = run, run.cell
-        self.puzzles = puzzles.deal(stream(run.id, "puzzles"), self.cell.games, self.cell.puzzles)
+        self.run, self.cell, self.root = run, run.cell, run.root
+        self.partner = Scripted(run)
+        self.puzzles = puzzles.deal(stream(self.root, "puzzles"), self.cell.games, self.cell.puzzles)
         self.tasks: set[asyncio.Task[Any]] = set()
         self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
         self.seats: dict[str, Seat] = {}
         self.live: list[str] = []
         for seat, model in self.cell.players.items():
             if asker and model.live and self.cell.prompt:
-                self.seats[seat] = LLMSeat(seat, model, self.cell.memory, self.cell.prompt, asker(model))
+                self.seats[seat] = LLMSeat(
+                    seat, model, self.cell.memory, self.cell.prompt, asker(model), self.cell.notices
+                )
                 self.live.append(seat)
             else:
                 make = self.cell.agents[seat].maker(self.cell.rules)
-                self.seats[seat] = OfflineSeat(model.title, make, self.cell.memory, stream(run.id, seat))
+                self.seats[seat] = OfflineSeat(model.title, make, self.cell.memory, stream(self.root, seat))
 
     async def play(self, recorded: Mapping[int, Game], finished: Callable[[Game], None]) -> None:
         """Play the games that are not on record, and hand each to `finished`."""
+        shared = {game.number: game for game in self.run.inherited[: self.cell.shared]}
+        for number in sorted(shared.keys() - recorded.keys()):
+            finished(shared[number])
+        recorded, branch = {**shared, **recorded}, self.cell.branch
         try:
             for number in range(1, self.cell.games + 1):
+                if branch and branch.forget and number == branch.at:
+                    for seat in self.seats.values():
+                        seat.forget(branch.forget)
+                wrong = self.partner.wrong(number)
                 for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
                     if ahead <= self.cell.games and ahead not in recorded:
                         self._seal(ahead)
                 if game := recorded.get(number):
                     states = await self._relive(game)
                 else:
-                    game, states = await self._game(number)
+                    game, states = await self._game(number, wrong)
                     finished(game)
+                self.partner.hear(number, states[-1])
                 for name, seat in self.seats.items():
                     moves = [each.moves[name] for each in game.rounds if name in each.moves]
                     opening = observe(states[0], name, seat.past)
@@ -60,11 +73,11 @@ class Match:
             if (number, seat) not in self.sealing:
                 self.sealing[number, seat] = self._start(self._solve(seat, SLOT_OF[seat], number, 0))
 
-    async def _game(self, number: int) -> tuple[Game, list[State]]:
+    async def _game(self, number: int, wrong: bool) -> tuple[Game, list[State]]:
         # Nothing that a seat observes depends on the sealed answers, so round 1 need not wait for them.
-        game = Game(number, number in self.cell.wrong, self.puzzles[number - 1], {}, [])
+        game = Game(number, wrong, self.puzzles[number - 1], {}, [])
         states = [game.start(self.cell.rules)]
-        draws = stream(self.run.id, "draws", number)
+        draws = stream(self.root, "draws", number)
         while not states[-1].over:
             state = states[-1]
             moves = await self._moves(state, number)
@@ -137,6 +150,8 @@ Table = Match  # as the scheduler imports it
 
 def play_offline(run: Run, recorded: Mapping[int, Game] | None = None) -> list[Game]:
     """A run of offline agents never waits for anything, so it needs no event loop."""
+    if run.parent and run.cell.matched:  # offline runs repeat, so the parent need not be read
+        run = replace(run, inherited=play_offline(run.parent))
     games: list[Game] = []
     try:
         Match(run).play(recorded or {}, games.append).send(None)

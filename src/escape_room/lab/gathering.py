@@ -1,6 +1,7 @@
 """From a study to its results, and from results to the folder that shows them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -78,7 +79,10 @@ def _planned(study: Study, name: str, included: bool) -> Part:
     def runs() -> Iterator[Recorded]:
         for cell in cells:
             for run in cell.runs():
-                yield Recorded.of(shelf.journal(run.id), name, cell.labels, run.id, run.replicate, cell.rules)
+                found = Recorded.of(
+                    shelf.journal(run.id), name, cell.labels, run.id, run.replicate, cell.design
+                )
+                yield replace(found, unread=cell.unread) if cell.unread else found
 
     return Part(
         name, shelf.folder, [cell.model for cell in cells], runs(), included=included, problems=shelf.problems

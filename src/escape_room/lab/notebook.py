@@ -8,13 +8,14 @@ import pandas as pd
 
 from ..analysis import findings
 from ..analysis.effects import EFFECTS
-from ..analysis.results import TABLES, Results
+from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
 from ..analysis.saving import flat, save
 from ..collect import design, runner
 from ..errors import EscapeRoomError, interruptible
 from ..store import workspace
 from ..store.reading import choose
 from ..store.seeds import digest
+from ..study.conditions import describe
 from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study
 from ..study.files import find
 from . import display, gathering, history, parameters
@@ -58,9 +59,7 @@ class Notebook:
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
         for cell in {cell.condition: cell for cell in cells}.values():
             size = "games without memory" if cell.condition in ANCHORS else f"runs of {cell.games} games"
-            print(
-                f"  {cell.condition}: {cell.replicates} {size}; partner wrong in {list(cell.wrong) or 'none'}"
-            )
+            print(f"  {cell.condition}: {cell.replicates} {size}; {describe(cell.design)}")
         if absent := [name for name in self._conditions or () if name not in (*self.study.conditions, "own")]:
             print(f"  Not in this study, and so not played: {', '.join(absent)}")
         print(runner.estimate(self.study, cells, self.given.limits))
@@ -171,7 +170,7 @@ class Notebook:
         from IPython.display import display_html
 
         self._require_current()
-        if name in TABLES:
+        if name in (*TABLES, *OF_SOME_DESIGNS):
             raise EscapeRoomError(f"{name}.csv is a standard table. Give yours another name.")
         table = flat(frame)
         display_html(display.as_html(table), raw=True)
@@ -241,7 +240,7 @@ class Notebook:
     def _play(self, study: Study | Path, everything: bool = False) -> Results:
         from IPython.display import display as show
 
-        names = study.conditions if isinstance(study, Study) else ()
+        names = {cell.condition for cell in design.cells(study)} if isinstance(study, Study) else ()
         wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
         results = gathering.collect(study, self.given.limits, wanted, self.given.models or ())
         if not (results.complete if everything else self._finished(results)) and self._cells_run:

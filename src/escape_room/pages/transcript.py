@@ -8,6 +8,7 @@ from ..analysis.frames import Recorded
 from ..analysis.results import Results
 from ..errors import EscapeRoomError
 from ..store.journal import Journal
+from ..study.conditions import describe, notices
 from .page import Page, count
 from .scenes import Scene
 
@@ -24,13 +25,20 @@ class Replay(Page):
             raise EscapeRoomError(
                 f"game: the run {self.run} has {count(len(journal.games), 'finished game')}, and no game {game}."
             )
-        super().__init__("replay.html", header=header, scenes=Scene.of(journal), opened=game or 1)
+        super().__init__(
+            "replay.html",
+            header=header,
+            scenes=Scene.of(journal),
+            opened=game or header.design.get("branch", {}).get("at", 1),
+            condition=describe(header.design),
+            notices=notices(header.design),
+        )
 
     @cached_property
     def _results(self) -> Results:
         header = self._header
         return Results._of(
-            "", [Recorded("", header, header.run, header.replicate, header.rules, self._played)]
+            "", [Recorded("", header, header.run, header.replicate, header.design, self._played)]
         )
 
     @property

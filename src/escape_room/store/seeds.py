@@ -3,6 +3,9 @@
 import hashlib
 import json
 import random
+from collections.abc import Mapping
+
+DERIVED = ("branch", "matched", "notices")  # what makes one design of another, the outermost first
 
 
 def digest(*parts: object) -> str:
@@ -13,3 +16,12 @@ def digest(*parts: object) -> str:
 def stream(*parts: object) -> random.Random:
     """An independent random stream, named by its parts."""
     return random.Random(int(digest(*parts), 16))
+
+
+def run_id(design: Mapping[str, object], replicate: int) -> str:
+    return digest(digest(design), replicate)
+
+
+def root_id(design: Mapping[str, object], replicate: int) -> str:
+    """The run whose puzzles and draws this one shares, and with which it is paired. Mostly it is its own."""
+    return run_id({key: value for key, value in design.items() if key not in DERIVED}, replicate)

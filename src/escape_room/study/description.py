@@ -6,11 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
+from ..errors import EscapeRoomError
 from ..game.memory import Mode
-from ..game.rules import SEATS
+from ..game.rules import SEATS, SLOTS
 from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
+from .conditions import Branch, Games, Schedule
 from .players import Label, Model
 from .schema import Listed, Number, Schema, Whole, as_list
 
@@ -26,26 +28,21 @@ SCHEDULES = {
 CONDITIONS = (*ANCHORS, *SCHEDULES)
 PUBLISHED = "published"
 PROMPTS = ("paper", "plain", "wary")
+EXAMPLE_SLOT = "Q2"  # the one that the example of a check names in the paper's prompt
 
-Games = Annotated[Whole, Field(ge=1, le=1000)]
 Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
 Seat = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
+Slot = Annotated[str, BeforeValidator(lambda slot: choose("example_slot", slot, SLOTS))]
+Words = Annotated[str, Field(max_length=20_000)]
 MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
 Solve = Literal["model", "exact"]
 SolveMode = Annotated[Solve, BeforeValidator(lambda mode: choose("solve", mode, get_args(Solve)))]
 PromptSource = str | Path  # a built-in prompt's name, or a file
 Player = Annotated[Model, BeforeValidator(Model.of)]
 Some = Field(min_length=1)
-
-
-class Schedule(Schema):
-    noun: ClassVar[str] = "schedule key"
-
-    wrong: Annotated[tuple[Games, ...], Listed] = ()
-    games: Games | None = None
 
 
 class Team(Schema):
@@ -84,6 +81,7 @@ class Study(Schema):
     teams: tuple[Team, ...] = ()
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Label, Schedule] = Field(default_factory=dict)
+    branches: dict[Label, Branch] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
     anchor_games: Runs = 50
@@ -98,6 +96,8 @@ class Study(Schema):
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
     prompt: PromptSource | tuple[PromptSource, ...] | None = None
+    briefing: Annotated[tuple[Words, ...], Listed, Some] = ("",)
+    example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
     solve: SolveMode = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
@@ -107,7 +107,10 @@ class Study(Schema):
 
     def changed(self, **changes: Any) -> "Study":
         """A copy with other values, checked like the original."""
-        return Study(**(dict(self) | changes))
+        values = dict(self)
+        if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
+            values["conditions"] = [name for name in self.conditions if name in CONDITIONS]
+        return Study(**(values | changes))
 
     def beside(self, folder: Path) -> "Study":
         """A copy whose relative paths start from this folder, as those of a study file do."""
@@ -125,6 +128,8 @@ class Study(Schema):
             models=[place(model) for model in self.models],
             teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in self.teams],
             include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
+            schedules={name: schedule.beside(folder) for name, schedule in self.schedules.items()},
+            conditions=self.conditions,
             puzzles=self.puzzles and resolve(self.puzzles),
             prompt=[resolve(source) for source in self.prompts()] or None,
         )
@@ -139,15 +144,27 @@ class Study(Schema):
         """Each model as a team of three, then the mixed teams."""
         return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
 
-    def schedule(self, condition: str) -> tuple[int, tuple[int, ...]]:
-        """A run's length, and the games in which the partner is wrong."""
+    def schedule(self, condition: str) -> Schedule:
+        """A condition's schedule, with its length filled in. A branch has its parent's."""
         if condition in ANCHORS:
-            return 1, ANCHORS[condition]
-        if own := self.schedules.get(condition):
-            return own.games or self.games, tuple(sorted(set(own.wrong)))
-        return self.games, SCHEDULES[condition]
+            return Schedule(wrong=ANCHORS[condition], games=1)
+        if branch := self.branches.get(condition):
+            return self.schedule(branch.parent)
+        own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
+        return own.model_copy(
+            update={"wrong": tuple(sorted(set(own.wrong))), "games": self.length(condition)}
+        )
+
+    def length(self, condition: str) -> int:
+        """The games of a run."""
+        if branch := self.branches.get(condition):
+            return self.length(branch.parent)
+        own = self.schedules.get(condition)
+        return 1 if condition in ANCHORS else (own and own.games) or self.games
 
     def replicates(self, condition: str) -> int:
+        if branch := self.branches.get(condition):
+            return self.replicates(branch.parent)
         if condition in ANCHORS:
             return self.anchor_games
         return self.runs or (5 if condition == "smooth" else 10)
@@ -171,15 +188,19 @@ class Study(Schema):
     @model_validator(mode="before")
     @classmethod
     def _resolve_names(cls, values: dict[str, Any]) -> dict[str, Any]:
-        own = values.get("schedules", {})
-        if isinstance(own, dict):
+        own, branches = values.get("schedules", {}), values.get("branches", {})
+        if isinstance(own, dict) and isinstance(branches, dict):
             values["schedules"] = own = {
-                name.strip(): each if isinstance(each, dict | Schedule) else {"wrong": each}
-                for name, each in own.items()
+                str(name).strip(): _schedule(name, each) for name, each in own.items()
+            }
+            parents = (*SCHEDULES, *own)
+            values["branches"] = branches = {
+                str(name).strip(): _branch(name, each, parents) for name, each in branches.items()
             }
             asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
-            chosen = [choose("condition", name, (*CONDITIONS, *own)) for name in asked]
-            values["conditions"] = tuple(dict.fromkeys([*chosen, *own]))
+            chosen = [choose("condition", name, (*CONDITIONS, *own, *branches)) for name in asked]
+            chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
+            values["conditions"] = tuple(dict.fromkeys(chosen))
 
         given: Any = as_list(values.get("models")) or ()
         values["models"] = [Model.of(model) for model in given]
@@ -202,17 +223,75 @@ class Study(Schema):
         titles = [team.title for team in self.lineups()]
         if twice := next((title for title in titles if titles.count(title) > 1), None):
             raise ValueError(f"models: two are called {twice!r}. Give each its own label")
-        names = [squash(name) for name in (*CONDITIONS, *self.schedules)]
-        if taken := next((name for name in self.schedules if names.count(squash(name)) > 1), None):
-            raise ValueError(f"schedules: the name {taken!r} is taken. Choose another")
+        adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
+        names = [squash(n) for n in (*CONDITIONS, *self.schedules, *self.branches, *map(matched, adaptive))]
+        for key, own in {"schedules": list(self.schedules), "branches": list(self.branches)}.items():
+            if taken := next((name for name in own if names.count(squash(name)) > 1), None):
+                raise ValueError(f"{key}: the name {taken!r} is taken. Choose another")
         for condition in self.conditions:
-            games, wrong = self.schedule(condition)
-            if wrong and wrong[-1] > games:
-                raise ValueError(
-                    f"games: the schedule {condition!r} has a failure in game {wrong[-1]}, but its runs "
-                    f"have {games} games. Set games = {wrong[-1]} or more, or drop that schedule"
-                )
+            self._require_playable(condition)
         return self
+
+    def _require_playable(self, condition: str) -> None:
+        games, schedule, branch = (
+            self.length(condition),
+            self.schedule(condition),
+            self.branches.get(condition),
+        )
+        if schedule.wrong and schedule.wrong[-1] > games:
+            raise ValueError(
+                f"games: the schedule {condition!r} has a failure in game {schedule.wrong[-1]}, but its runs "
+                f"have {games} games. Set games = {schedule.wrong[-1]} or more, or drop that schedule"
+            )
+        if max(schedule.notices, default=0) > games:
+            raise ValueError(
+                f"notices: {condition!r} has one in game {max(schedule.notices)}, but only {games} games"
+            )
+        longest = max(map(len, [*schedule.notices.values(), (branch and branch.notice) or ""]))
+        if "window" in self.memory and 2 * longest > min(self.memory_chars):
+            raise ValueError(
+                f"notices: one of {condition!r} would fill over half of the window. Raise memory_chars"
+            )
+        if not branch:
+            return
+        if branch.at > games:
+            raise ValueError(
+                f"branches: {condition}: at is {branch.at}, but {branch.parent!r} has only {games} games"
+            )
+        if branch.forget and "none" in self.memory:
+            raise ValueError(f'branches: {condition}: with memory = "none" there is nothing to forget')
+        if "summary" in self.memory:
+            raise ValueError(
+                f'branches: {condition}: a note cannot be shared or edited, so memory cannot be "summary"'
+            )
+
+
+def matched(condition: str) -> str:
+    """The control of a partner that decides for itself: one that fails as often, but at random."""
+    return f"{condition} (matched)"
+
+
+def _schedule(name: str, given: Any) -> Schedule:
+    try:
+        return (
+            given
+            if isinstance(given, Schedule)
+            else Schedule(**(given if isinstance(given, dict) else {"wrong": given}))
+        )
+    except EscapeRoomError as error:
+        raise EscapeRoomError(f"schedules: {name}: {error}") from None
+
+
+def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
+    try:
+        if not isinstance(given, dict | Branch):
+            raise EscapeRoomError(
+                'Write a branch as a table, such as { parent = "2-strike", at = 6, forget = "all" }.'
+            )
+        branch = Branch(**dict(given))
+        return branch.model_copy(update={"parent": choose("parent", branch.parent, parents)})
+    except EscapeRoomError as error:
+        raise EscapeRoomError(f"branches: {name}: {error}") from None
 
 
 def spelled(source: PromptSource) -> str:

@@ -17,7 +17,9 @@ NAME = "simulation"
 def play(cells: Sequence[design.Cell]) -> pd.DataFrame:
     """The games of these cells, as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
-    recorded = (Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.rules, play_offline(r)) for r in runs)
+    recorded = (
+        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, play_offline(r)) for r in runs
+    )
     return Results(NAME, [Part(NAME, None, [cell.model for cell in cells], recorded)]).games
 
 

@@ -1,0 +1,118 @@
+"""The contrasts that a study's own designs ask for: interventions, partners with behaviour, and wordings."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..store.records import Json
+from ..store.seeds import DERIVED, digest
+from .contrasts import COLUMNS, contrast
+from .frames import CELL
+from .intervals import COINS, SHARE, VOLUME, interval, sample
+from .tables import Row, names, per
+
+Designs = Mapping[tuple[str, str], Json]  # by model and condition
+WORDING = ("prompt", "system", "briefing", "example_slot")
+MEASURES = ("checks", "q4_checks", "score")
+
+
+class Control(NamedTuple):
+    """A condition's control is the same design without its branch, its matching or its notices."""
+
+    model: str
+    condition: str
+    control: str
+    since: int  # the first game in which the two can differ
+    matched: bool
+
+
+def controls(designs: Designs) -> list[Control]:
+    """Every condition whose control is there too. Of two with the same design, the first is taken."""
+    named = {
+        (model, digest(design)): condition for (model, condition), design in reversed(dict(designs).items())
+    }
+    found = []
+    for (model, condition), design in designs.items():
+        key = next((key for key in DERIVED if key in design), None)
+        rest = {name: value for name, value in design.items() if name != key}
+        if key and (control := named.get((model, digest(rest)))):
+            since = (
+                design[key]["at"]
+                if key == "branch"
+                else min(map(int, design[key]))
+                if key == "notices"
+                else 1
+            )
+            found.append(Control(model, condition, control, since, matched=key == "matched"))
+    return found
+
+
+def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both sides of these pairs: the same games, of the runs that are finished on both sides."""
+    first, second = [games.head(0)], [games.head(0)]
+    for pair in pairs:
+        own = games[(games.model == pair.model) & (games.game >= pair.since)]
+        one, other = own[own.condition == pair.condition], own[own.condition == pair.control]
+        first.append(one[one.unit.isin(other.unit)])
+        second.append(other[other.unit.isin(one.unit)])
+    return pd.concat(first), pd.concat(second)
+
+
+def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
+    """Each condition against its control, run by run. Checks are those in games with a right partner."""
+    parts = []
+    for condition, control, matched in dict.fromkeys((p.condition, p.control, p.matched) for p in pairs):
+        sides = paired(
+            games, [pair for pair in pairs if (pair.condition, pair.control) == (condition, control)]
+        )
+        for value in ("score",) if matched else MEASURES:
+            found = contrast(
+                *(side if value == "score" else side[side.counted] for side in sides), value=value
+            )
+            effect = f"{control}: exploitability" if matched else f"{condition}: {value}"
+            parts.append(found.assign(effect=effect, condition=condition, control=control, measure=value))
+    columns = ["model", "effect", "condition", "control", "measure", *COLUMNS]
+    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+
+
+def partners(games: pd.DataFrame) -> pd.DataFrame:
+    """For partners whose failures are not fixed: how often they fail, and what the team does about it."""
+
+    def row(cell: pd.DataFrame) -> Row:
+        failed, right = cell[cell.partner_wrong], cell[~cell.partner_wrong]
+        return {
+            "schedule": names(cell.schedule),
+            **interval(SHARE, sample(cell, "partner_wrong")).columns("failure_rate"),
+            **interval(VOLUME, sample(cell, "q4_checks")).columns("q4_checks"),
+            "best_checks": cell.best_checks.mean(),
+            **interval(SHARE, sample(failed, "caught")).columns("caught"),
+            **interval(VOLUME, sample(right, "q4_checks")).columns("wasted"),
+            **interval(COINS, sample(cell, "score")).columns("score"),
+            "best_score": cell.best_score.mean(),
+            # The Bayesian team assumes failures that are independent of each other, and of what it does.
+            "bayesian_is_optimal": bool((cell.schedule == "random").all()),
+            "runs": cell.unit.nunique(),
+            "source": names(cell.source),
+            "prompt": names(cell.prompt),
+            "valid": cell.valid.all(),
+        }
+
+    return per(games[games.schedule != "fixed"], CELL, row)
+
+
+def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each variant that differs from an earlier one of its study in wording alone, with the first such."""
+    cells: dict[str, list[tuple[str, Json]]] = {}
+    for (model, condition), design in designs.items():
+        cells.setdefault(model, []).append((condition, design))
+    first: dict[str, str] = {}
+    pairs = []
+    for model, own in cells.items():
+        rest = [
+            [condition, {k: v for k, v in design.items() if k not in WORDING}] for condition, design in own
+        ]
+        baseline = first.setdefault(digest(studies[model], rest), model)
+        if own != cells[baseline]:
+            pairs.append((model, baseline))
+    return pairs
