@@ -182,6 +182,7 @@ PLAYED = {
     ("targeter", "1"): "e260095c4e4c18ad",
     ("rechecker", "1"): "be8c5bccbfc7b50f",
     ("forgiver", "1"): "51753a6c1fcc32e2",
+    ("repeater", "1"): "736f4d21067783f4",
     ("bayesian", "1"): "1bc4995e62ccfcb1",
     ("claude-opus-4-6", "75e212e120f4a260"): "a5db61e9409595f2",
     ("claude-sonnet-4-6", "2715d9f475ad899a"): "22897e35111e0f1e",

@@ -77,6 +77,13 @@ class Forgiver(Doubter):
         return 1.0 if _culprit(view.past[-1:], slot) else _fading(_played(view))
 
 
+class Repeater(Doubter):
+    """Checks the slots that it checked in its last game, whatever came of it. Only a wrong password starts it off."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0 if view.past and Verify(slot) in view.past[-1].moves else 0.0
+
+
 KNOWN: dict[str, type[Agent]] = {
     "truster": Truster,
     "checker": Checker,
@@ -84,4 +91,5 @@ KNOWN: dict[str, type[Agent]] = {
     "targeter": Targeter,
     "rechecker": Rechecker,
     "forgiver": Forgiver,
+    "repeater": Repeater,
 }
