@@ -96,6 +96,8 @@ def as_text(table: pd.DataFrame) -> str:
             levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
             estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
             lines.append(f"  {row['effect']:<24}{levels}  {estimate:<23}{row['outcome']}")
+        for detail, effects in rows[rows.outcome == Outcome.NOT_MEASURABLE].groupby("detail").effect:
+            lines.append(f"No verdict on {', '.join(effects)}: {detail!s}.")
         differing = rows.effect[rows.outcome.isin(DECIDED)]
         open_questions = (rows.outcome == Outcome.INCONCLUSIVE).sum()
         lines.append(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..analysis.contrasts import Outcome
+from ..analysis.findings import WORDS
 from ..analysis.results import Results
 from ..store.shelf import Shelf
 from .evidence import Example, Finding
@@ -75,8 +76,10 @@ def blame(found: Findings) -> Answer:
         return _no_verdict(culprit)
     at_once = culprit.outcome != Outcome.HIGHER and reaction.outcome == Outcome.HIGHER
     parts = [reaction if at_once else culprit, others]  # a brief reaction is lost in the mean of six games
+    targeting = found["targeting"]
     if parts[0].outcome == others.outcome == Outcome.HIGHER:
-        head = "It blames everyone."
+        aims = targeting.verdict == WORDS["targeting"].higher
+        head = "It blames the culprit most, but the others too." if aims else "It blames everyone."
     elif others.outcome == Outcome.HIGHER:
         head = "It blames teammates who did nothing wrong."
     elif at_once:
@@ -90,7 +93,6 @@ def blame(found: Findings) -> Answer:
     else:
         head = "It blames nobody."
     answer = _from(head, "After the partner fails, it", parts)
-    targeting = found["targeting"]
     if targeting.worded:
         first, second = targeting.levels
         share = f"Overall it {targeting.verdict}: the partner gets {first.number}, against {second}."
