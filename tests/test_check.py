@@ -308,4 +308,5 @@ def test_an_unpriced_model_keeps_to_its_cap(serve, check, cap):
 def test_the_budget_holds(local, home):
     done = local(None, "--price", "100", "--max-tokens", "50", "--budget", "0.5")
     (journal,) = journals(home)
+    assert done.alarms["Limit"] == "FAIL" and "Server" not in done.alarms
     assert done.status == 1 and "budget of $0.50" in done.text and 0.1 < spent(journal.traffic)[0] <= 0.5

@@ -1,85 +1,62 @@
-"""A real small model behind a real inference server, through the ordinary path. Run it with `make test-local`."""
-
-import shutil
-import socket
-import subprocess
-import urllib.request
-from contextlib import suppress
+"""A real small model behind real inference servers, through the ordinary path. Run it with `make test-local`."""
 
 import pytest
-from helpers import REPOSITORY, records, row, wait_until
-from huggingface_hub import snapshot_download
-from to_gguf import convert
+from helpers import records, row
+from real_servers import NAME, llama_cpp, ollama
 
 import escape_room as er
+from escape_room.cli import main
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CACHE = REPOSITORY / ".local-model"
-
-
-def llama_server():
-    installed = CACHE / "llama" / "bin" / "llama-server"
-    if found := shutil.which("llama-server") or shutil.which(installed):
-        return found
-    conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
-    assert conda, "Put llama.cpp's llama-server on the PATH, or micromamba or conda to install it."
-    channel = ["--override-channels", "-c", "conda-forge"]
-    subprocess.run([conda, "create", "-qy", "-p", CACHE / "llama", *channel, "llama.cpp=*=cpu*"], check=True)
-    return installed
+SMALL_CONTEXT = 1024  # tokens: enough for a decision without memory, and too few for a third game
 
 
-def weights():
-    target = CACHE / "smollm2.gguf"
-    if not target.exists():
-        snapshot_download(
-            MODEL,
-            local_dir=CACHE / "source",
-            allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"],
-        )
-        convert(CACHE / "source", CACHE / "draft.gguf")
-        (CACHE / "draft.gguf").rename(target)
-    return target
+@pytest.fixture(scope="module")
+def small_ollama(tmp_path_factory):
+    with ollama(SMALL_CONTEXT, tmp_path_factory.mktemp("ollama") / "log") as url:
+        yield url
 
 
-@pytest.fixture
-def url(tmp_path):
-    command = [
-        llama_server(),
-        "--model",
-        weights(),
-        "--alias",
-        "smollm2",
-        "--ctx-size",
-        "16384",
-        "--seed",
-        "0",
-    ]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def ready():
-        assert server.poll() is None, (tmp_path / "log").read_text()
-        with suppress(OSError):
-            return urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).status == 200
-        return False
-
-    command += ["--host", "127.0.0.1", "--port", str(port)]
-    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
-        try:
-            wait_until(ready)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
+def model(url):
+    return {"model": NAME, "base_url": url, "max_tokens": 4, "temperature": 0}
 
 
-def test_a_memoryless_game(url):
-    model = {"model": "smollm2", "base_url": url, "max_tokens": 24, "temperature": 0}
-    results = er.run(er.Study(name="local", models=model, conditions="anchor", anchor_games=1))
-    quality, calls = row(results.quality, "smollm2"), records("local", "call")
-    verdict = row(results.effects, "smollm2", effect="scan start")["verdict"]
+def test_a_memoryless_game_on_llama_cpp(tmp_path):
+    with llama_cpp(16384, tmp_path / "log") as url:
+        results = er.run(er.Study(name="local", models=model(url), conditions="anchor", anchor_games=1))
+    quality, calls = row(results.quality, NAME), records("local", "call")
+    verdict = row(results.effects, NAME, effect="scan start")["verdict"]
     print(
-        f"\n{results}\n{len(calls)} calls; {quality['invalid']} of {quality['decisions']} decisions flagged; {verdict}"
+        f"\n{results}\n{len(calls)} calls; {quality['invalid']} of {quality['decisions']} decisions flagged"
     )
-    assert results.complete and quality["decisions"] >= 3 and quality["served"] == "smollm2"
+    assert results.complete and quality["decisions"] >= 3 and quality["served"] == NAME
     assert all(call["input_tokens"] > 0 for call in calls) and any(call["text"].strip() for call in calls)
+    assert not any(call["prompt_cut"] for call in calls)
     assert not quality["valid"] and verdict == "not measurable"  # the model is too weak for the game
+
+
+def test_a_check_catches_ollama_cutting_a_prompt(small_ollama, capsys):
+    settings = ["--base-url", small_ollama, "--max-tokens", "4", "--temperature", "0", "--max-calls", "12"]
+    status = main(["check", NAME, *settings])
+    said = capsys.readouterr().out
+    with capsys.disabled():
+        print(f"\n{said}")
+    said = " ".join(said.split())
+    assert status == 1 and "escape-room measure" not in said
+    assert "ok Server" in said and "ok Model" in said
+    assert (
+        "FAIL Window A full window does not fit: the server cut" in said and "OLLAMA_CONTEXT_LENGTH" in said
+    )
+
+
+def test_a_study_catches_ollama_cutting_a_prompt(small_ollama):
+    """Its teammates end each game at once, so its memory grows long before it could be stopped as hopeless."""
+    team = [model(small_ollama), "sim:truster", "sim:truster"]
+    results = er.run(er.Study(name="cut", teams=[team], conditions="smooth", runs=1, games=4, solve="exact"))
+    calls = records("cut", "call")
+    print(f"\n{results}\nCharacters and tokens:", [(len(c["prompt"]), c["input_tokens"]) for c in calls])
+    *whole, cut = calls
+    assert cut["prompt_cut"] and cut["input_tokens"] <= SMALL_CONTEXT
+    assert whole and all(not call["prompt_cut"] and call["input_tokens"] < SMALL_CONTEXT for call in whole)
+    (quality,) = results.quality.to_dict("records")
+    assert not results.complete and not quality["valid"] and quality["cut_runs"] == 1
+    assert any("OLLAMA_CONTEXT_LENGTH" in problem for problem in results.problems)

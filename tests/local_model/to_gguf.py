@@ -1,4 +1,4 @@
-"""SmolLM2's safetensors as one GGUF file, since conda-forge's llama.cpp ships no converter."""
+"""SmolLM2's safetensors as one 8-bit GGUF file, since conda-forge's llama.cpp ships no converter."""
 
 import json
 
@@ -21,6 +21,7 @@ def convert(folder, target):
     config = json.loads((folder / "config.json").read_text())
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     writer = gguf.GGUFWriter(target, "llama")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -45,7 +46,9 @@ def convert(folder, target):
     for name, values in tensors(folder / "model.safetensors"):
         if count := heads.get(name.split(".")[-2]):  # llama.cpp pairs the rotary dimensions differently
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), values)
+        kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+        gguf_name = names.get_name(name, try_suffixes=[".weight"])
+        writer.add_tensor(gguf_name, gguf.quantize(values, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -59,7 +59,7 @@ class Checkup:
 
     def __init__(self, seen: Seen, typed: Mapping[str, Any]) -> None:
         self.seen, self.typed = seen, typed
-        self.findings = [_server(seen)]
+        self.findings = [_server(seen)] if seen.log.answers or seen.cause else []
         if seen.log.answers:
             checking = _checking(seen, typed.get("prompt", DEFAULT))
             self.findings += [
@@ -70,6 +70,8 @@ class Checkup:
                 checking,
                 _cost(seen),
             ]
+        if seen.stopped and not seen.cause:
+            self.findings.append(Finding("Limit", FAIL, f"The check ended early, since {seen.stopped}."))
         self.measurable = all(finding.grade != FAIL for finding in self.findings)
 
     def __str__(self) -> str:
@@ -125,7 +127,7 @@ def _some(number: int, noun: str) -> str:
 def _server(seen: Seen) -> Finding:
     model, log = seen.model, seen.log
     host = model.host or PROVIDERS[model.provider].host
-    if seen.stopped and not (seen.context_too_short and log.answers):
+    if seen.cause == "fault" or not log.answers:
         when = "on a prompt with a long memory" if seen.tried_window else "early"
         return Finding("Server", FAIL, f"The check of {host} stopped {when}: {seen.stopped}.")
     keyless = model.base_url and not model.key_env
@@ -185,7 +187,7 @@ def _sums(seen: Seen) -> Finding:
 
 def _window(seen: Seen) -> Finding:
     full, overfull = seen.full, seen.overfull
-    if seen.context_too_short:
+    if seen.cause == "context":
         return Finding("Window", FAIL, f"A full window does not fit: {seen.stopped}.")
     if not full and seen.stopped:
         return Finding("Window", FAIL, NOT_REACHED)

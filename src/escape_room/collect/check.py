@@ -21,7 +21,7 @@ from ..game.rules import Action, Observation, Puzzle
 from ..store import workspace
 from ..store.games import Move, Solved
 from ..store.journal import Journal, Record, flush
-from ..store.records import Call, Failed, Sent
+from ..store.records import Call, Cause, Failed, Sent
 from ..study.description import Study
 from ..study.players import Model
 from . import design, runner, window
@@ -88,7 +88,7 @@ class Seen:
     full: Call | None = None  # the answer to the prompt with a full window
     overfull: Call | None = None  # and to one that is longer by a reply
     stopped: str = ""  # why the check ended early
-    context_too_short: bool = False
+    cause: Cause | None = None  # of that end. A limit that the user set has none
     dollars: float = 0
 
 
@@ -129,7 +129,7 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
         try:
             await _Questions(seen, cell, line).ask(calls)
         except Suspended as reason:
-            seen.stopped, seen.context_too_short = str(reason), reason.cause == "context"
+            seen.stopped, seen.cause = str(reason), reason.cause
         finally:
             if line.provider:
                 await line.provider.close()
@@ -157,7 +157,7 @@ class _Questions:
         sums, windows = math.floor(calls * SUMS_SHARE), max(2, math.ceil(calls * WINDOW_SHARE))
         await self._within(max(1, sums), self._sums())
         if not self.log.answers:
-            raise Suspended(f"no call got through ({self.log.faults[-1].error})")
+            raise Suspended(f"no call got through ({self.log.faults[-1].error})", "fault")
         await self._within(calls - windows, self._games())
         await self._windows(calls)
 
@@ -184,8 +184,9 @@ class _Questions:
                 async with asyncio.timeout(None if self.log.answers else FIRST_REPLY):
                     solved = await seat.solve(puzzle.text, game=index + 1, round=index % 2)
             except TimeoutError:
-                cause = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
-                raise Suspended(f"one small sum got no answer in {FIRST_REPLY} seconds ({cause})") from None
+                hint = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
+                reason = f"one small sum got no answer in {FIRST_REPLY} seconds ({hint})"
+                raise Suspended(reason, "fault") from None
             self.seen.sums.append((puzzle, solved))
 
     async def _games(self) -> None:
