@@ -10,7 +10,7 @@ from test_providers import MODELS, ask, every_sdk, fault
 
 from escape_room.collect import design
 from escape_room.collect.context import ContextWatch
-from escape_room.collect.line import rerouted
+from escape_room.collect.meter import rerouted
 from escape_room.collect.runner import Limits, collect
 
 

@@ -7,6 +7,7 @@ from ..errors import EscapeRoomError
 from ..providers import PROVIDERS, has_key
 from ..store.journal import Journal
 from ..store.records import Call
+from ..store.spending import uncollected
 from ..study.players import Model
 from .design import Run
 
@@ -29,7 +30,10 @@ class Hosts:
         if not journal.complete:
             self.unfinished.update(run.cell.live)
         binding = not journal.complete or (journal.header and journal.header.revision)
-        for seat, host in {(r.key.seat, r.host) for r in journal.traffic if isinstance(r, Call)}:
+        places = {(each.key.seat, each.host) for each in journal.traffic if isinstance(each, Call)}
+        if not journal.complete:
+            places.update((each.key.seat, each.host) for each in uncollected(journal.traffic).values())
+        for seat, host in places:
             model = run.cell.players.get(seat)
             if model and model.live and not model.base_url:  # a base URL is part of the run's identity
                 name = host or PROVIDERS[model.provider].host

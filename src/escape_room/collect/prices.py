@@ -1,5 +1,7 @@
 """What a model's tokens cost."""
 
+import math
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,7 +9,13 @@ from ..providers import PROVIDERS
 from ..providers.network import on_this_machine
 from ..study.players import Model
 
-LONG_PROMPT = 200_000  # tokens, above which some models charge more
+LONG_PROMPT = 128_000  # tokens. Above this, some models charge more
+CACHE_WRITE = 1.25  # times the input price
+ECONOMY = 0.5  # times the full price, for flex and for batches
+# Models that only their makers serve, so a local server under such a name is a gateway to a paid service.
+_HOSTED_ONLY = re.compile(
+    r"(?:^|[/.:])((?:claude|gemini|grok|(?:chat)?gpt-[3-9]|o[1-9]\b|deepseek-(?:chat|reasoner)).*)", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +26,11 @@ class Price:
     cached: float
     output: float
 
-    def of(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
-        fresh = max(0, input_tokens - cached_tokens)
+    def of(
+        self, input_tokens: float, output_tokens: float, cached_tokens: float = 0, written_tokens: float = 0
+    ) -> float:
+        """Tokens read from and written to the cache are part of the input."""
+        fresh = max(0, input_tokens - cached_tokens) + written_tokens * (CACHE_WRITE - 1)
         return (fresh * self.input + cached_tokens * self.cached + output_tokens * self.output) / 1e6
 
 
@@ -28,39 +39,38 @@ FREE = Price(0, 0, 0)
 
 def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price | None:
     """What the model charges for a prompt of this size, or `None` if that is unknown."""
-    full = _full_price(model, input_tokens)
+    full = full_price(model, model.name, input_tokens)
     if full and economy:
-        return Price(full.input / 2, full.cached / 2, full.output / 2)
+        return Price(full.input * ECONOMY, full.cached * ECONOMY, full.output * ECONOMY)
     return full
 
 
-def _full_price(model: Model, input_tokens: float) -> Price | None:
-    """The user's price, else the listed one. An unlisted model served keyless on this machine is free."""
+def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
+    """The user's price, else that of the model `name` at this one's address."""
     if not model.live:
         return FREE
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
-    if listed := _listed(model.provider, model.name, model.base_url, input_tokens > LONG_PROMPT):
-        return listed
-    return FREE if model.base_url and not model.key_env and on_this_machine(model.base_url) else None
+    size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000
+    if not model.base_url:
+        return _listed(name, size, provider=PROVIDERS[model.provider].priced_as)
+    if not on_this_machine(model.base_url):
+        return _listed(name, size, url=model.base_url)
+    if hosted := _HOSTED_ONLY.search(name):
+        return _listed(hosted[1], size)
+    return None if model.key_env else FREE
 
 
 @cache
-def _listed(provider: str, name: str, url: str | None, long: bool) -> Price | None:
+def _listed(name: str, size: int, provider: str | None = None, url: str | None = None) -> Price | None:
     from genai_prices import Usage, calc_price
-
-    size = LONG_PROMPT + 1 if long else 1000
 
     def cost(output: int, cached: int) -> float:
         usage = Usage(input_tokens=size, output_tokens=output, cache_read_tokens=cached)
-        if url and not on_this_machine(url):
-            found = calc_price(usage, name, provider_api_url=url)
-        else:
-            found = calc_price(usage, name, provider_id=PROVIDERS[provider].priced_as)
-        return float(found.total_price) * 1e6
+        if url:
+            return float(calc_price(usage, name, provider_api_url=url).total_price) * 1e6
+        return float(calc_price(usage, name, provider_id=provider).total_price) * 1e6
 
-    if url and on_this_machine(url) and "oss" in name:  # open weights, listed at a host's price
-        return None
     try:
         return Price(cost(0, 0) / size, cost(0, size) / size, (cost(1000, 0) - cost(0, 0)) / 1000)
     except LookupError:

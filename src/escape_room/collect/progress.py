@@ -19,7 +19,10 @@ class Tally:
     calls: int = 0
     retries: int = 0
     waiting: int = 0  # calls that will be tried again
-    dollars: float = 0
+    dollars: float = 0  # known and possible
+    possible: float = 0
+    waves: int = 0
+    batched: int = 0  # calls in the waves that have not ended
     messages: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -58,7 +61,15 @@ class Display:
         tally = self.tally
         counts = f"{tally.runs:,}/{self.runs:,} runs"
         if self.live:
-            counts += f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars:,.2f}"
+            counts += (
+                f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars - tally.possible:z,.2f}"
+            )
+        if tally.possible >= 0.005:
+            counts += f" and possibly ${tally.possible:,.2f} more"
+        if tally.waves:
+            counts += f", wave {tally.waves:,}"
+        if tally.batched:
+            counts += f" with {tally.batched:,} calls pending"
         if tally.waiting:
             counts += f", {tally.waiting:,} calls waiting to try again"
         return counts

@@ -1,21 +1,50 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API, and its Message Batches."""
 
 import json
 import os
 import re
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 import anthropic
 
-from .base import Address, Fault, Provider, Reasoning, Reply, Request, Stop, count, http_fault, joined
-from .network import client_options
+from .base import (
+    Address,
+    BatchProvider,
+    Fault,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    content,
+    count,
+    http_fault,
+    joined,
+    tier_of,
+)
+from .network import http_client
 
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refused"}
 _NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
 LEAST_BUDGET = 1024
+CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
+_MARK = {"cache_control": {"type": "ephemeral"}}
+_BATCHES = "/v1/messages/batches"
+_STATUSES = {  # an errored item of a batch names its error, but has no status
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 
 
-class Client(Provider):
+class Client(BatchProvider):
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         bearer = key == os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
@@ -25,11 +54,12 @@ class Client(Provider):
             base_url=url or "https://api.anthropic.com",
             timeout=timeout,
             max_retries=0,
-            http_client=anthropic.DefaultAioHttpClient(**client_options(proxy)),
+            http_client=http_client(anthropic.DefaultAioHttpClient, proxy),
         )
         if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
             self.sdk.api_key, self.sdk.auth_token = (None, key) if bearer else (key, None)
             self.sdk._custom_headers = {}
+        self.caches_on_request = not model.base_url
         named = _NAME.search(model.name.lower())
         self.family = named[1] if named else ""
         self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
@@ -68,35 +98,68 @@ class Client(Provider):
             settings["output_config"] = {"effort": reasoning}
         return settings
 
-    async def _complete(self, request: Request) -> Reply:
+    def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self.model.name,
-            "messages": [{"role": "user", "content": request.prompt}],
+            "messages": [{"role": "user", "content": content(request, _MARK)}],
             "max_tokens": request.max_tokens,
             **self._thinking(request.reasoning),
         }
         if self.model.temperature is not None:
             body["temperature"] = self.model.temperature
+        return body
 
-        data = json.loads(await self.sdk.post("/v1/messages", body=body, cast_to=bytes))
-        if data.get("type") == "error":
-            raise http_fault(529, data)
-        reason, usage = data["stop_reason"], data.get("usage")
-        if reason is None:
-            raise Fault("the server broke off the reply")
-        if reason == "model_context_window_exceeded":
-            raise Fault("the prompt and reply overflow the model's context", lasting=True, overflow=True)
-        category = (data.get("stop_details") or {}).get("category")
-        return Reply(
-            "".join(block["text"] for block in data["content"] if block["type"] == "text"),
-            _STOPS.get(reason, "end"),
-            f"{reason}: {category}" if category else reason,
-            data.get("model"),
-            count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-            count(usage, "cache_read_input_tokens") or 0,
-            count(usage, "output_tokens"),
-            joined(block.get("thinking") for block in data["content"]),
-        )
+    async def _complete(self, request: Request) -> Reply:
+        options: anthropic.RequestOptions = {"timeout": self.timeout * request.stretch}
+        answer = await self.sdk.post("/v1/messages", body=self._body(request), cast_to=bytes, options=options)
+        return _reply(json.loads(answer))
+
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        items = [{"custom_id": item, "params": self._body(request)} for item, request in requests.items()]
+        with self._faults():
+            try:
+                answer = await self.sdk.post(_BATCHES, body={"requests": items}, cast_to=bytes)
+            except anthropic.NotFoundError:
+                problem = "this address takes no Message Batches. Run without --economy"
+                raise Fault(problem, lasting=True, status=404) from None
+            return str(json.loads(answer)["id"])
+
+    async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
+        with self._faults():
+            path = f"{_BATCHES}/{quote(batch, safe='')}"
+            status = json.loads(await self.sdk.get(path, cast_to=bytes))
+            if status["processing_status"] != "ended":
+                return None
+            url = status.get("results_url") or ""
+            if not url.startswith(f"{str(self.sdk.base_url).rstrip('/')}/"):  # the key goes nowhere else
+                url = f"{path}/results"
+            items = map(json.loads, (await self.sdk.get(url, cast_to=bytes)).strip().splitlines())
+            return {item["custom_id"]: self._outcome(item["result"]) for item in items}
+
+    def _outcome(self, result: dict[str, Any]) -> Reply | Fault:
+        try:
+            if result["type"] != "succeeded":
+                raise _unbilled(result)
+            return self._checked(_reply(result["message"]))
+        except Exception as error:
+            try:
+                return self._refusal(error)
+            except Fault as fault:
+                return fault
+
+    async def batches(self, size: int, since: float) -> list[str]:
+        found: list[str] = []
+        query: dict[str, object] = {"limit": 100}
+        with self._faults():
+            while True:
+                page = json.loads(await self.sdk.get(_BATCHES, cast_to=bytes, options={"params": query}))
+                found += [each["id"] for each in page["data"] if sum(each["request_counts"].values()) == size]
+                if not page.get("has_more"):
+                    return found
+                oldest = page["data"][-1]
+                if datetime.fromisoformat(oldest["created_at"]).timestamp() < since - CLOCK_SKEW:
+                    return found
+                query["after_id"] = oldest["id"]
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, anthropic.APIStatusError):
@@ -105,3 +168,40 @@ class Client(Provider):
 
     async def close(self) -> None:
         await self.sdk.close()
+
+
+def _reply(data: dict[str, Any]) -> Reply:
+    if data.get("type") == "error":
+        fault = http_fault(529, data)
+        fault.maybe_billed = True  # it came with a 200, so the reply had begun
+        raise fault
+    reason, usage = data["stop_reason"], data.get("usage")
+    if reason is None:
+        raise Fault("the server broke off the reply")
+    if reason == "model_context_window_exceeded":
+        raise Fault("the prompt and reply overflow the model's context", lasting=True, overflow=True)
+    category = (data.get("stop_details") or {}).get("category")
+    return Reply(
+        "".join(block["text"] for block in data["content"] if block["type"] == "text"),
+        _STOPS.get(reason, "end"),
+        f"{reason}: {category}" if category else reason,
+        data.get("model"),
+        count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        count(usage, "cache_read_input_tokens") or 0,
+        count(usage, "output_tokens"),
+        joined(block.get("thinking") for block in data["content"]),
+        written_tokens=count(usage, "cache_creation_input_tokens") or 0,
+        tier=tier_of((usage or {}).get("service_tier")),
+    )
+
+
+def _unbilled(result: dict[str, Any]) -> Fault:
+    """The fault of a batch's item that did not succeed. Only one that did is billed."""
+    if result["type"] == "expired":
+        return Fault("the call expired in its batch", sent=False)
+    if result["type"] == "canceled":
+        return Fault("its batch was cancelled. Run again to ask anew", lasting=True, sent=False)
+    error = result["error"].get("error", result["error"])
+    fault = http_fault(_STATUSES.get(error.get("type"), 500), error)
+    fault.maybe_billed = False
+    return fault

@@ -5,11 +5,12 @@ import math
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from .network import host_of
@@ -34,6 +35,9 @@ class Request:
     prompt: str
     max_tokens: int
     reasoning: Reasoning | None
+    flex: bool = False
+    stretch: float = 1  # times the usual time-out
+    breaks: tuple[int, ...] = ()  # where the prompt's cached parts end
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,10 @@ class Reply:
     cached_tokens: int
     output_tokens: int | None  # reasoning included
     thinking: str | None = None  # where the provider gives it apart from the text
+    written_tokens: int = 0  # to the cache; part of the input
+    hidden_tokens: int = 0  # reasoning that only the server's total showed; part of the output
+    tier: str | None = None  # that served it, in the provider's own words
+    stated_usd: float | None = None  # the server's own figure for the call
 
 
 class Fault(Exception):
@@ -65,7 +73,9 @@ class Fault(Exception):
         super().__init__(message)
         self.lasting, self.status, self.wait = lasting, status, wait
         self.timed_out, self.overflow = timed_out, overflow
-        self.maybe_billed = sent and status is None  # no error came back, so the model may have run
+        # The model may have run, unless the request never left or was plainly turned away.
+        broken_off = status in (None, 408, 499) or (status not in (503, 529) and (status or 0) >= 500)
+        self.maybe_billed = sent and broken_off
 
     @property
     def crowded(self) -> bool:
@@ -77,6 +87,8 @@ class Filtered(Fault):
 
 
 class Provider(ABC):
+    caches_on_request = False  # whether it takes `Request.breaks`
+
     def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
         self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
 
@@ -86,24 +98,42 @@ class Provider(ABC):
 
     async def complete(self, request: Request) -> Reply:
         try:
-            reply = await self._complete(request)
-            if not isinstance(reply.text, str):
-                raise TypeError("the reply's text is not text")
+            return self._checked(await self._complete(request))
         except Exception as error:
-            fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
-            message = " ".join(self._scrub(str(fault)).split())[:500]
-            if isinstance(fault, Filtered):
-                return Reply("", "refused", message, None, None, 0, 0)
-            if self.proxy:
-                if password := urlsplit(self.proxy).password:
-                    message = message.replace(password, "[password]")
-                message += f", through the proxy {host_of(self.proxy)} (NO_PROXY exempts a host)"
-            fault.args = (message,)
-            raise fault from None
+            return self._refusal(error)
+
+    def _checked(self, reply: Reply) -> Reply:
+        if not isinstance(reply.text, str):
+            raise TypeError("the reply's text is not text")
         text, thinking = self._scrub(reply.text), reply.thinking and self._scrub(reply.thinking)
         if (text, thinking) == (reply.text, reply.thinking):
             return reply
         return replace(reply, text=text, thinking=thinking)
+
+    def _refusal(self, error: Exception) -> Reply:
+        """The refused reply, if a filter caused the error. Any other error is raised as a fault."""
+        fault = self._typed(error)
+        if isinstance(fault, Filtered):
+            return Reply("", "refused", str(fault), None, None, 0, 0)
+        raise fault from None
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise self._typed(error) from None
+
+    def _typed(self, error: Exception) -> Fault:
+        """The error as a fault, whose message is one line and holds no secret."""
+        fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
+        message = " ".join(self._scrub(str(fault)).split())[:500]
+        if self.proxy and not isinstance(fault, Filtered):
+            if password := urlsplit(self.proxy).password:
+                message = message.replace(password, "[password]")
+            message += f", through the proxy {host_of(self.proxy)} (NO_PROXY exempts a host)"
+        fault.args = (message,)
+        return fault
 
     def _scrub(self, text: str) -> str:
         """Servers quote a key that they refuse. A short placeholder such as "EMPTY" is no secret."""
@@ -121,19 +151,37 @@ class Provider(ABC):
     async def close(self) -> None: ...
 
 
+class BatchProvider(Provider):
+    """One that also takes calls in batches. Each method raises a `Fault` if its request fails."""
+
+    @abstractmethod
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        """Make a batch of these requests, each under its own id, and return the batch's id."""
+
+    @abstractmethod
+    async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
+        """What came of each request, or `None` while the batch has not ended."""
+
+    @abstractmethod
+    async def batches(self, size: int, since: float) -> list[str]:
+        """The ids of batches of this size, newest first. All that were made since that time are among them."""
+
+
 def _transport_fault(error: Exception) -> Fault:
     if isinstance(error, json.JSONDecodeError | UnicodeError | LookupError | TypeError | AttributeError):
         return Fault(f"the server's reply is not the JSON of this API ({type(error).__name__})")
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
-    if any(isinstance(c, ConnectionRefusedError) or "Connector" in type(c).__name__ for c in causes):
+    if any(isinstance(c, ConnectionRefusedError) or _UNCONNECTED.search(type(c).__name__) for c in causes):
         return Fault(f"cannot connect to the server ({causes[-1]})", sent=False)
     if any("Timeout" in type(cause).__name__ for cause in causes):
         return Fault("the request timed out", timed_out=True)
     return Fault(f"{type(error).__name__}: {causes[-1]}")
 
 
+_UNCONNECTED = re.compile(r"Connector|NewConnection|Connect(ion)?Timeout")
+_GATEWAY = re.compile(r"<html|upstream|gateway", re.I)
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit.balance|spend_limit_|usage_limit_exceeded|PerDay|credits are depleted", re.I
 )
@@ -173,11 +221,16 @@ def http_fault(status: int, body: object, headers: Mapping[str, str] | None = No
         cause = "no credit or quota is left"
     elif status in (401, 403) or "API_KEY_INVALID" in text:
         cause = "the key was refused"
+    elif status == 400 and re.search(r"service.?tier", text, re.I):
+        cause = "the model has no flex tier here. Run it without --economy"
     elif status == 404:
         cause = "the model is unknown at this address"
     if cause:
         return Fault(f"{cause} ({message})", lasting=True, status=status)
-    return Fault(message, status=status, wait=_asked_wait(headers, text))
+    fault = Fault(message, status=status, wait=_asked_wait(headers, text))
+    if status == 503 and _GATEWAY.search(text):  # a gateway's 503 says nothing of what went on behind it
+        fault.maybe_billed = True
+    return fault
 
 
 def _message(body: object) -> object:
@@ -199,9 +252,25 @@ def _asked_wait(headers: Mapping[str, str], body: str) -> float:
     return max([0.0, *filter(math.isfinite, waits)])
 
 
+def content(request: Request, mark: Mapping[str, Any]) -> str | list[dict[str, Any]]:
+    """The prompt, in blocks if it has breaks. The last two are marked: one is read, and the other written."""
+    if not request.breaks:
+        return request.prompt
+    edges = pairwise([0, *request.breaks, len(request.prompt)])
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": request.prompt[a:b]} for a, b in edges]
+    for block in blocks[-3:-1]:
+        block.update(mark)
+    return blocks
+
+
 def joined(parts: Iterable[object]) -> str | None:
     """Pieces of thinking as one text, or `None` if there is none."""
     return "\n\n".join(part for part in parts if isinstance(part, str) and part.strip()) or None
+
+
+def tier_of(named: object) -> str | None:
+    """The tier that a reply names, or `None` if it names none."""
+    return named.lower() if isinstance(named, str) and named.lower() not in ("", "unspecified") else None
 
 
 def count(usage: object, *names: str) -> int | None:

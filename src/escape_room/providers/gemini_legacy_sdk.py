@@ -41,7 +41,7 @@ class Client(Provider):
                 "temperature": self.model.temperature,
             },
         )
-        response = self.sdk.generate_content(message, retry=None, timeout=self.timeout)
+        response = self.sdk.generate_content(message, retry=None, timeout=self.timeout * request.stretch)
         return dict(
             type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False)
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .base import Fault, Reply, Stop, count, joined
+from .base import Fault, Reply, Stop, count, joined, tier_of
 
 _STOPS: dict[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
 _BROKEN_OFF = ("FINISH_REASON_UNSPECIFIED", "OTHER", "MALFORMED_RESPONSE")
@@ -31,4 +31,5 @@ def read_reply(data: dict[str, Any]) -> Reply:
         count(usage, "cachedContentTokenCount") or 0,
         output,
         joined(part.get("text") for part in parts if part.get("thought")),
+        tier=tier_of((usage or {}).get("serviceTier")),
     )

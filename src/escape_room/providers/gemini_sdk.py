@@ -4,12 +4,12 @@ import json
 import re
 from functools import cache
 
-import aiohttp
 from google import genai
 from google.genai import errors, types
 
 from .base import Address, Fault, Provider, Reasoning, Reply, Request, http_fault
 from .gemini_reply import read_reply
+from .network import session
 
 _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
 
@@ -17,8 +17,7 @@ _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
 class Client(Provider):
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
-        # The SDK's own session would choose a proxy by itself.
-        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        self.session = session()  # the SDK's own would choose a proxy by itself
         options = types.HttpOptions(
             base_url=url,
             api_version="v1beta" if model.name.endswith("-latest") else None,  # the aliases are only there
@@ -31,7 +30,8 @@ class Client(Provider):
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        config = _config(self.model.name, request.max_tokens, self.model.temperature, request.reasoning)
+        timeout = None if request.stretch == 1 else self.timeout * request.stretch
+        config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
         response = await self.sdk.aio.models.generate_content(
             model=self.model.name, contents=request.prompt, config=config
         )
@@ -51,13 +51,15 @@ class Client(Provider):
 
 @cache
 def _config(
-    name: str, room: int, temperature: float | None, reasoning: Reasoning | None
+    model: Address, room: int, reasoning: Reasoning | None, flex: bool, timeout: float | None
 ) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
         max_output_tokens=room,
-        temperature=temperature,
-        thinking_config=_thinking(name, reasoning),
+        temperature=model.temperature,
+        thinking_config=_thinking(model.name, reasoning),
+        service_tier=types.ServiceTier.FLEX if flex else None,
+        http_options=types.HttpOptions(timeout=round(timeout * 1000)) if timeout else None,
         automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         should_return_http_response=True,
     )

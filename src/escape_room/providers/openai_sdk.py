@@ -1,15 +1,18 @@
 """OpenAI, and every server that speaks its Chat Completions API."""
 
 import json
+import math
 import re
 from typing import Any
 
 import openai
 
-from .base import Address, Fault, Provider, Reply, Request, Stop, count, http_fault, joined
-from .network import client_options
+from .base import Address, Fault, Provider, Reply, Request, Stop, content, count, http_fault, joined, tier_of
+from .network import http_client
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
+_PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 class Client(Provider):
@@ -20,7 +23,7 @@ class Client(Provider):
             base_url=url or "https://api.openai.com/v1",
             timeout=timeout,
             max_retries=0,
-            http_client=openai.DefaultAioHttpClient(**client_options(proxy)),
+            http_client=http_client(openai.DefaultAioHttpClient, proxy),
         )
         if model.base_url:  # whatever the environment holds for OpenAI's own service stays here
             self.sdk.organization = self.sdk.project = None
@@ -28,16 +31,20 @@ class Client(Provider):
         # OpenAI's models refuse the older name of the limit, and Ollama knows no other.
         by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
         self.limit = "max_completion_tokens" if by_openai else "max_tokens"
+        self.caches_on_request = bool(_PAYS_FOR_WRITES.match(model.name))
 
     async def _complete(self, request: Request) -> Reply:
-        limit = self.limit
+        """A name, as of a deployment on Azure, does not say which fields the server takes. Its refusal does."""
+        limit, caching = self.limit, self.caches_on_request
         try:
             return await self._send(request)
         except openai.BadRequestError as error:
-            # A deployment's name, as on Azure, does not say which model it is. Its refusal does.
-            if limit != "max_tokens" or not re.search(r"use\W+max_completion_tokens", str(error), re.I):
+            if limit == "max_tokens" and re.search(r"use\W+max_completion_tokens", str(error), re.I):
+                self.limit = "max_completion_tokens"
+            elif caching and "prompt_cache" in str(error):
+                self.caches_on_request = False
+            else:
                 raise
-        self.limit = "max_completion_tokens"
         return await self._send(request)
 
     async def _send(self, request: Request) -> Reply:
@@ -48,8 +55,14 @@ class Client(Provider):
             self.limit: request.max_tokens,
             **{name: value for name, value in optional.items() if value is not None},
         }
+        if request.flex:
+            body["service_tier"] = "flex"
+        if self.caches_on_request:  # else each prompt is written whole, at a fee, and never read
+            body["prompt_cache_options"] = {"mode": "explicit"}
+            body["messages"][0]["content"] = content(request, _MARK)
+        options: openai.RequestOptions = {"timeout": self.timeout * request.stretch}
         # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
-        data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes))
+        data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes, options=options))
         if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
             code = error.get("code") if isinstance(error, dict) else None
             raise http_fault(code if isinstance(code, int) else 502, error)
@@ -64,15 +77,25 @@ class Client(Provider):
         if isinstance(text, list):
             thoughts += [each for part in text for each in _texts(part.get("thinking"))]
             text = "".join(part["text"] for part in text if part.get("type") == "text")
+        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        hidden = 0
+        if prompt is not None and output is not None:  # xAI counts reasoning in the total alone
+            hidden = max(0, (count(usage, "total_tokens") or 0) - prompt - output)
+            output += hidden
+        details = usage.get("prompt_tokens_details")
         return Reply(
             text,
             "refused" if message.get("refusal") else _STOPS.get(reason, "end"),
             reason,
             data.get("model"),
-            count(usage, "prompt_tokens"),
-            count(usage.get("prompt_tokens_details"), "cached_tokens") or 0,
-            count(usage, "completion_tokens"),
+            prompt,
+            count(details, "cached_tokens") or 0,
+            output,
             joined(thoughts),
+            written_tokens=count(details, "cache_write_tokens") or 0,
+            hidden_tokens=hidden,
+            tier=tier_of(data.get("service_tier")),
+            stated_usd=_stated(usage),
         )
 
     def _fault(self, error: Exception) -> Fault | None:
@@ -82,6 +105,14 @@ class Client(Provider):
 
     async def close(self) -> None:
         await self.sdk.close()
+
+
+def _stated(usage: dict[str, Any]) -> float | None:
+    """OpenRouter's figure. With the user's own key that is only its fee, and the provider's bill stands beside it."""
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return sum(part for part in parts if isinstance(part, int | float) and 0 < part < math.inf) or None
 
 
 def _texts(parts: object) -> list[object]:

@@ -179,6 +179,8 @@ class Journal:
 
     def append(self, *records: Record) -> None:
         self.append_lines(encode(*records))
+        if records and isinstance(records[0], Header):
+            self.header = records[0]
 
     def append_lines(self, lines: bytes) -> None:
         if self.damage:

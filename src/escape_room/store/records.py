@@ -87,6 +87,10 @@ class Header(Labels):
         return int(self.design["games"])
 
     @property
+    def remembers_all(self) -> bool:
+        return bool((self.design.get("memory") or {}).get("mode") == "full")
+
+    @property
     def rules(self) -> Rules:
         return Rules(**self.design["rules"])
 
@@ -97,7 +101,36 @@ class Sent:
 
     type: Literal["sent"] = "sent"
     key: Key
+    usd: float  # the most that it could cost
+
+
+@dataclass(kw_only=True)
+class Queued:
+    """Written in place of `Sent` before a call goes in a batch. The batch can be found from this alone."""
+
+    type: Literal["queued"] = "queued"
+    key: Key
     usd: float
+    host: str | None
+    wave: str  # our name for the batch
+    size: int  # of the batch, in calls
+    time: float
+    request: str  # a hash of the run, the key and all that was asked
+
+    @property
+    def item(self) -> str:
+        """The call's id within the batch."""
+        return f"{self.wave}-{self.request}"
+
+
+@dataclass(kw_only=True)
+class Batch:
+    """The provider's id for a wave."""
+
+    type: Literal["batch"] = "batch"
+    wave: str
+    id: str
+    missing: bool = False  # when we came to collect it
 
 
 @_known_fields
@@ -123,6 +156,11 @@ class Call:
     priced: bool
     thinking: str | None = None  # where the provider gives it apart from the reply
     prompt_cut: bool = False  # by the server, so the reply was paid for but not used
+    written_tokens: int = 0
+    hidden_tokens: int = 0
+    tier: str | None = None
+    stated_usd: float | None = None
+    possible_usd: float = 0  # on top of `usd`, where the reply left out its usage or its tier
 
 
 @dataclass(kw_only=True)
@@ -144,4 +182,4 @@ class Stalled:
     reason: str
 
 
-Traffic = Sent | Call | Failed | Stalled
+Traffic = Sent | Queued | Batch | Call | Failed | Stalled

@@ -16,6 +16,7 @@ from .schema import Number, Schema, Whole
 
 LIVE = tuple(PROVIDERS)
 OFFLINE = ("sim", "python")
+USUAL_ROOM = 16_384  # output tokens per call
 
 # The paper's settings: for decisions and the own puzzle, then for verifications.
 SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
@@ -97,7 +98,7 @@ class Model(Schema):
     @property
     def room(self) -> int:
         """Output tokens per call. Self-hosted models tend to have small contexts."""
-        return self.max_tokens or (4096 if self.base_url else 16_384)
+        return self.max_tokens or (4096 if self.base_url else USUAL_ROOM)
 
     def effort(self, verifying: bool) -> Reasoning | None:
         given = self.verify_reasoning if verifying else self.reasoning
