@@ -109,8 +109,9 @@ def test_an_unusable_reply_is_a_reply_with_its_stop_reason(serve, model, stop, t
 )
 def test_a_passing_fault_is_typed_and_the_sdk_does_not_retry_it_unseen(serve, model, outcome):
     server = serve(lambda call: outcome)
-    assert not fault(model, timeout=1 if outcome == HANG else 30).lasting
-    assert len(server.calls) == 1
+    found = fault(model, timeout=1 if outcome == HANG else 30)
+    assert not found.lasting and len(server.calls) == 1
+    assert found.maybe_billed == (server.bill > 0) and found.timed_out == (outcome == HANG)
 
 
 @every_sdk

@@ -180,7 +180,8 @@ def _transport_fault(error: Exception) -> Fault:
     return Fault(f"{type(error).__name__}: {causes[-1]}")
 
 
-_UNCONNECTED = re.compile(r"Connector|NewConnection|Connect(ion)?Timeout")
+# Not httpx's ConnectTimeout, which its aiohttp transport also raises for a dropped connection.
+_UNCONNECTED = re.compile(r"Connector|NewConnection|ConnectionTimeout")
 _GATEWAY = re.compile(r"<html|upstream|gateway", re.I)
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit.balance|spend_limit_|usage_limit_exceeded|PerDay|credits are depleted", re.I
