@@ -175,7 +175,7 @@ def _transport_fault(error: Exception) -> Fault:
         causes.append(cause)
     if any(isinstance(c, ConnectionRefusedError) or _UNCONNECTED.search(type(c).__name__) for c in causes):
         return Fault(f"cannot connect to the server ({causes[-1]})", sent=False)
-    if any("Timeout" in type(cause).__name__ for cause in causes):
+    if any(isinstance(cause, TimeoutError) for cause in causes):
         return Fault("the request timed out", timed_out=True)
     return Fault(f"{type(error).__name__}: {causes[-1]}")
 
