@@ -285,6 +285,7 @@ def test_a_second_check_sees_a_mended_server(serve, check, home):
         (["openai:gpt-5.1", "--budget", "0"], 1, "budget"),
         (["openai:unheard-of", "--budget", "5"], 2, "No price is known"),
         (["openai:unheard-of", "--max-calls", "0"], 1, "0 calls"),
+        (["openai:unheard-of", "--max-calls", "30", "--budget", "0"], 1, "budget"),
         (["openai:gpt-5.1", "--budget", "lots"], 2, "budget"),
         (["openai:gpt-5.1", "--budget", "5", "--prompt", "weary"], 2, "'wary'"),
         (["sim:truster"], 0, "nothing to check"),

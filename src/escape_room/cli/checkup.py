@@ -27,7 +27,7 @@ from ..study.description import PROMPTS, Study
 
 OK, NOTE, FAIL = "ok", "note", "FAIL"
 QUOTED = 80  # characters of a reply
-NOT_REACHED = "The check ended before it got this far."
+NOT_REACHED = "The check ended, or ran out of calls, before it could tell."
 REMEDIES = {
     Flag.CUT_OFF: "Raise --max-tokens or the server's context, or lower --reasoning.",
     Flag.REFUSED: "Try another prompt or model.",
@@ -161,8 +161,10 @@ def _replies(seen: Seen) -> Finding:
     flag, call = lost[-1].move.flag, lost[-1].calls[-1]
     assert flag
     quoted = call.stop_reason if flag == Flag.REFUSED else call.text
+    if len(quoted) > QUOTED:
+        quoted = quoted[:QUOTED] + "..."
     remedy = REMEDIES.get(flag, "Check the server's chat template, or try another model.")
-    text += f" A study needs {1 - MOST_FLAGGED:.0%}. The last was {flag}: {quoted[:QUOTED]!r}. {remedy}"
+    text += f" A study needs {1 - MOST_FLAGGED:.0%}. The last was {flag}: {quoted!r}. {remedy}"
     return Finding("Replies", FAIL, text)
 
 
