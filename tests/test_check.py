@@ -306,6 +306,24 @@ def test_an_unpriced_model_keeps_to_its_cap(serve, check, cap):
     assert "$" not in done.text and (not done.next or done.next[-2] == "--max-calls")
 
 
+def test_a_gateway_that_turns_out_to_charge(local):
+    def charging(call):
+        return Say(play(call.prompt), cost=0.01)
+
+    unasked = local(charging)
+    assert unasked.server.count == 1 and unasked.alarms["Limit"] == "FAIL" and "--budget" in unasked.text
+    done = local(charging, "--max-calls", "30")
+    assert "$0.0100 without memory" in done.text and done.next[-2] == "--budget" and int(done.next[-1]) > 14
+
+
+def test_the_stated_most_holds_when_every_reply_runs_to_its_limit(serve, check):
+    server = serve(lambda call: Say("Hm", "length"))
+    server.lengths = lambda call: (call.room, 0)
+    most = float(re.search(r"at most \$([\d.]+)", check("openai:gpt-5.1").text)[1])
+    paid = float(re.search(r"spent \$([\d.]+)", check("openai:gpt-5.1", "--budget", "1000").text)[1])
+    assert most / 2 < paid <= most
+
+
 def test_the_budget_holds(local, home):
     done = local(None, "--price", "100", "--max-tokens", "50", "--budget", "0.5")
     (journal,) = journals(home)

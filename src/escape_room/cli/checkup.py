@@ -14,9 +14,8 @@ from ..api import QUICK
 from ..collect import costs, design
 from ..collect.check import Decision, Seen, dearest_call
 from ..collect.context import FAR_TOO_LOW, advice
-from ..collect.prices import FREE, price
+from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
-from ..game.memory import Memory
 from ..game.rules import Verify
 from ..providers import PROVIDERS
 from ..store import workspace
@@ -76,7 +75,9 @@ class Checkup:
 
     def __str__(self) -> str:
         seen = self.seen
-        spent = "" if price(seen.model) is None else f" and spent ${seen.dollars:,.4f}"
+        spent = ""
+        if seen.ledger.dollars:
+            spent = f" and spent {'at most ' if seen.ledger.possible else ''}${seen.ledger.dollars:,.4f}"
         lines = [*map(str, self.findings), ""]
         lines.append(
             f"The check made {_some(seen.log.sent, 'call')}{spent}: {workspace.shown(seen.log.path)}"
@@ -100,14 +101,12 @@ class Checkup:
         fewest, most = float(row["calls_lo"] or 0), float(row["calls_hi"] or 0)
         hours = most * fmean(call.seconds for call in answers) / 3600
         text = f"The study makes {fewest:,.0f} to {most:,.0f} calls, or up to {hours:,.1f} hours of them in a row."
-        rate = price(model)
-        if rate is None:
+        # The estimate assumes a price and a length of replies, and this model's may be higher.
+        if dollars := max(float(row["dollars_hi"] or 0), most * _dollars(answers) / len(answers)):
+            text += f" It should cost at most ${dollars:,.2f}."
+            options["budget"] = str(math.ceil(dollars + dearest_call(model, answers)))
+        if price(model) is None:
             options["max_calls"] = str(math.ceil(most))
-        elif rate != FREE:
-            # The estimate assumes how long replies are, and this model's may be longer.
-            dearest = max(float(row["dollars_hi"] or 0), most * fmean(call.usd for call in answers))
-            text += f" It should cost at most ${dearest:,.2f}."
-            options["budget"] = str(math.ceil(dearest + dearest_call(model, rate, Memory())))
         return f"{text}\n{model.title} can be measured:\n\n  {_command(options)}"
 
 
@@ -246,9 +245,9 @@ def _cost(seen: Seen) -> Finding:
     groups = {"without memory": seen.without_memory, "with a long memory": seen.with_memory}
     parts = [f"{_mean_cost(decisions)} {kind}" for kind, decisions in groups.items() if decisions]
     text = f"A decision takes {', and '.join(parts)}." if parts else NOT_REACHED
-    if price(seen.model) is None:
+    if not all(call.priced for call in seen.log.answers):
         return Finding("Cost", NOTE, f"{text} No price is known. Give one with --price.")
-    if price(seen.model) != FREE and any(call.output_tokens is None for call in seen.log.answers):
+    if any(call.possible_usd for call in seen.log.answers):
         return Finding("Cost", NOTE, f"{text} The server gives no usage, so each call counts at its dearest.")
     return Finding("Cost", OK if parts else NOTE, text)
 
@@ -256,6 +255,8 @@ def _cost(seen: Seen) -> Finding:
 def _mean_cost(decisions: Sequence[Decision]) -> str:
     calls = [call for decision in decisions for call in decision.calls]
     seconds = f"{sum(call.seconds for call in calls) / len(decisions):,.1f} s"
-    if not all(call.priced for call in calls):
-        return seconds
-    return f"{seconds} and ${sum(call.usd for call in calls) / len(decisions):,.4f}"
+    return f"{seconds} and ${_dollars(calls) / len(decisions):,.4f}" if _dollars(calls) else seconds
+
+
+def _dollars(calls: Sequence[Call]) -> float:
+    return sum(call.usd + call.possible_usd for call in calls)

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -18,6 +18,7 @@ from ..errors import BudgetRequired
 from ..game import puzzles
 from ..game.memory import Memory
 from ..game.rules import Action, Observation, Puzzle
+from ..providers.base import Request
 from ..store import workspace
 from ..store.games import Move, Solved
 from ..store.journal import Journal, Record, flush
@@ -28,7 +29,8 @@ from . import design, runner, window
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line
-from .prices import Price, price
+from .meter import Meter
+from .prices import price
 from .progress import Tally
 
 MOST_CALLS = 30
@@ -81,6 +83,7 @@ class Seen:
 
     model: Model
     log: Log
+    ledger: Ledger
     sums: list[tuple[Puzzle, Solved]] = field(default_factory=list)
     without_memory: list[Decision] = field(default_factory=list)
     with_memory: list[Decision] = field(default_factory=list)
@@ -89,7 +92,6 @@ class Seen:
     overfull: Call | None = None  # and to one that is longer by a reply
     stopped: str = ""  # why the check ended early
     cause: Cause | None = None  # of that end. A limit that the user set has none
-    dollars: float = 0
 
 
 class _Notices(Tally):
@@ -115,17 +117,17 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     try:
         runner._require_consent([run], limits)
     except BudgetRequired:  # its estimate is that of a whole run
-        raise BudgetRequired(_consent_needed(model, cell.memory, calls)) from None
+        raise BudgetRequired(_consent_needed(model, calls)) from None
 
     name = uuid.uuid4().hex[:8]
     folder = workspace.root() / "data" / "checks"
     folder.mkdir(parents=True, exist_ok=True)
     log = Log(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.jsonl")
     log.append(replace(run.header(), run=name, replicate=None, condition="check"))
-    seen, ledger = Seen(model, log), Ledger(limits.budget, limits.max_calls)
+    seen = Seen(model, log, Ledger(limits.budget, limits.max_calls))
 
     async def ask_all() -> None:
-        line = Line(model, RETRIES, study.timeout, Limiter(1), ledger, _Notices())
+        line = Line(model, RETRIES, study.timeout, Limiter(1), seen.ledger, _Notices())
         try:
             await _Questions(seen, cell, line).ask(calls)
         except Suspended as reason:
@@ -139,7 +141,6 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
         asyncio.run(ask_all())
     finally:
         flush(log.path)
-    seen.dollars = ledger.dollars
     return seen
 
 
@@ -233,22 +234,25 @@ class _Questions:
             seen.overfull = next(iter(self.log.answers[before:]), None)
 
 
-def dearest_call(model: Model, rate: Price, memory: Memory) -> float:
+def dearest_call(model: Model, answers: Sequence[Call] = ()) -> float:
     """The most that a first attempt can cost. A budget must have this much left for a call to be made."""
-    room = model.room
+    meter, room = Meter(model), model.room
+    for call in answers:
+        meter.learn(call)
     if model.base_url and model.max_tokens is None:
         room *= THINKING_ROOM
-    return rate.of(3 * memory.chars, room)  # two windows and the rules, at a token for each character
+    longest = "x" * 3 * Memory().chars  # two windows, and the rules
+    return meter.hold(Request(longest, room, None), batched=False).worst
 
 
-def _consent_needed(model: Model, memory: Memory, calls: int) -> str:
+def _consent_needed(model: Model, calls: int) -> str:
     rate = price(model)
     if rate is None:
         return (
             f"Nothing was spent. No price is known for {model.model}. Give --price IN,OUT in dollars per million "
             f"tokens (0 if it is free), or agree to the calls at any price with --max-calls {MOST_CALLS}."
         )
-    dearest = dearest_call(model, rate, memory)
+    dearest = dearest_call(model)
     most = dearest * sum(2 ** (call % ATTEMPTS) for call in range(calls))  # a cut-off reply doubles the room
     likely = math.ceil(calls * rate.of(*LIKELY_TOKENS) + dearest)
     return (
