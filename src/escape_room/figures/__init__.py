@@ -10,9 +10,8 @@ the standard tables. For a figure of your own in the same look, see `theme.style
 from . import checking as checking
 from . import estimates as estimates
 from . import payoff as payoff
-from . import theme
+from . import theme, validity
 from . import trust_map as trust_map
-from . import validity as validity
 from .checking import anchors, formation, one_strike, schedules, speeds
 from .estimates import by_condition, priors, seats
 from .outcomes import comparison, contrasts
@@ -36,4 +35,5 @@ __all__ = [
     "seats",
     "speeds",
     "theme",
+    "validity",
 ]
