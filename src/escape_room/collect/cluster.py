@@ -11,6 +11,7 @@ from ..store.journal import Journal
 from ..store.shelf import Shelf
 from ..study.description import Study
 from .design import Run
+from .forecast import Forecast
 from .ledger import Ledger
 from .progress import Tally
 from .scheduler import Scheduler
@@ -83,10 +84,12 @@ def _on_worker(work: bytes) -> tuple[list[bytes], Tally]:
     import cloudpickle
 
     batch, begun, concurrency, retries, timeout = cloudpickle.loads(work)
-    tally = Tally()
+    tally, forecast = Tally(), Forecast()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for run in batch:
             run.path(folder).write_bytes(begun.get(run.id, b""))
-        Scheduler(folder, Ledger(), tally, concurrency, retries, timeout).play(batch)
+            if run.cell.live:
+                forecast.read(Journal.read(run.path(folder)))
+        Scheduler(folder, Ledger(), tally, concurrency, retries, timeout, forecast).play(batch)
         return [run.path(folder).read_bytes()[len(begun.get(run.id, b"")) :] for run in batch], tally

@@ -1,114 +1,135 @@
-"""Calls, dollars and hours, before a single call is made."""
+"""Calls, dollars and hours, before they are spent."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..store.records import Purpose
 from ..study.players import Model
 from .design import Run
-from .line import CHARS_PER_TOKEN
+from .forecast import Forecast, Need
+from .line import in_waves
 from .prices import price
+from .typical import Role
 
-# Decisions and verifications span the published models. Tokens and seconds are assumptions.
-DECISIONS = (3.3, 7.5)
-VERIFICATIONS = (0.5, 6.2)
-ROUNDS = (1.1, 3.0)
-DECISION_OUTPUT = (200, 1500)
-PUZZLE_OUTPUT = (10, 200)
-SECONDS = (2, 12)
-BARE_PROMPT, NOTE, PUZZLE_PROMPT, GAME = 2400, 2000, 160, (1500, 4500)  # characters
+DEVIATIONS = 2  # standard deviations from the likely figure to each end of a range
+SECONDS = (2, 12)  # per call
+WAVE_MINUTES = (2, 60)
+ROUNDS = (1.1, 3.0)  # per game, from the most trusting published model to the wariest
 
-ASSUMPTIONS = (
-    f"Per game: 3 own puzzles, {DECISIONS[0]}-{DECISIONS[1]} decisions and {VERIFICATIONS[0]}-{VERIFICATIONS[1]} "
-    f"verifications, as in the published logs.\nPer call: {DECISION_OUTPUT[0]}-{DECISION_OUTPUT[1]:,} output "
-    f"tokens for a decision (reasoning included) and {PUZZLE_OUTPUT[0]}-{PUZZLE_OUTPUT[1]} for a puzzle, "
-    f"{CHARS_PER_TOKEN} characters per token, {SECONDS[0]}-{SECONDS[1]} seconds.\nList prices, no caching, no "
-    "retries and no rate limits. Finished runs are not counted."
-)
+Row = dict[str, str | float | None]
 
 
 @dataclass
-class Need:
-    """What one model still has to do. `dollars` is `None` when its price is unknown."""
+class Work:
+    """What one model still has to do."""
 
     model: Model
-    games: int
-    calls: list[float]
-    dollars: list[float] | None
-    chain: list[float]
+    games: int = 0
+    need: Need = field(default_factory=Need)
+    turns: int = 0  # of its longest run, if every game had one round
 
-    def hours(self, concurrency: int) -> list[float]:
-        steps = [max(chain, calls / concurrency) for chain, calls in zip(self.chain, self.calls, strict=True)]
-        return [count * seconds / 3600 for count, seconds in zip(steps, SECONDS, strict=True)]
+    def row(self, concurrency: int, economy: bool) -> Row:
+        row: Row = {"model": self.model.title, "games": self.games}
+        calls = [self.need.calls.bound(end) for end in (-DEVIATIONS, DEVIATIONS)]
+        dollars = [
+            self.need.dollars.bound(end) if price(self.model) else None for end in (-DEVIATIONS, DEVIATIONS)
+        ]
+        chains = [self.turns * rounds for rounds in ROUNDS]
+        if in_waves(self.model, economy):
+            hours = [chain * minutes / 60 for chain, minutes in zip(chains, WAVE_MINUTES, strict=True)]
+        else:
+            hours = [
+                max(chain, count / concurrency) * seconds / 3600
+                for chain, count, seconds in zip(chains, calls, SECONDS, strict=True)
+            ]
+        spans: dict[str, Sequence[float | None]] = {"calls": calls, "dollars": dollars, "hours": hours}
+        for name, (low, high) in spans.items():
+            row |= {f"{name}_lo": low, f"{name}_hi": high}
+        return row
 
 
 @dataclass(frozen=True)
 class Estimate:
     """Low and high figures per model. Print it, or read `rows`."""
 
-    rows: list[dict[str, str | float | None]]
+    rows: list[Row]
     concurrency: int
+    basis: Sequence[str] = ()  # what the figures rest on
+    notices: Sequence[str] = ()  # about stored runs that no longer match, or that another study holds
 
     def __str__(self) -> str:
         if not self.rows:
-            return "Nothing to pay for: every run is finished or is played offline."
-        total: dict[str, str | float | None] = {"model": "all"}
+            nothing = "Nothing to pay for: every run is finished or is played offline."
+            return "\n\n".join([nothing, *self.notices])
+        total: Row = {"model": "all"}
         for column in list(self.rows[0])[1:]:
             values = [row[column] for row in self.rows]
             numbers = [value for value in values if isinstance(value, int | float)]
             combine = max if column.startswith("hours") else sum
             total[column] = combine(numbers) if len(numbers) == len(values) else None
         table = [("model", "games", "calls", "dollars", "hours")]
-        for row in self.rows + [total] * (len(self.rows) > 1):
+        for row in [*self.rows, total] if len(self.rows) > 1 else self.rows:
             spans = (_span(row, "calls", ",.0f"), _span(row, "dollars", ",.2f"), _span(row, "hours", ",.2f"))
             table.append((str(row["model"]), f"{row['games']:,}", *spans))
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join(
-            [*lines, "", ASSUMPTIONS, f"Hours at {self.concurrency} calls at once for each model."]
-        )
+        return "\n\n".join(["\n".join(lines), "\n".join(self.basis), *self.notices])
 
     __repr__ = __str__
 
 
-def _span(row: dict[str, str | float | None], name: str, form: str) -> str:
+def _span(row: Row, name: str, form: str) -> str:
     low, high = row[f"{name}_lo"], row[f"{name}_hi"]
     return "price unknown" if low is None else f"{low:{form}} to {high:{form}}"
 
 
-def estimate(runs: Iterable[Run], concurrency: int) -> Estimate:
-    needs: dict[str, Need] = {}
-    for run in runs:
-        for model in dict.fromkeys(run.cell.live):
-            known = None if price(model) is None else [0.0, 0.0]
-            need = needs.setdefault(model.title, Need(model, 0, [0, 0], known, [0, 0]))
-            need.games += run.cell.games
-            for end in (0, 1):
-                _add(need, run, run.cell.live.count(model) / 3, end)
-    rows: list[dict[str, str | float | None]] = []
-    for title, need in needs.items():
-        spans: dict[str, Sequence[float | None]] = {
-            "calls": need.calls,
-            "dollars": (None, None) if need.dollars is None else need.dollars,
-            "hours": need.hours(concurrency),
-        }
-        ends = {
-            f"{name}_{end}": span[i] for name, span in spans.items() for i, end in enumerate(("lo", "hi"))
-        }
-        rows.append({"model": title, "games": need.games, **ends})
-    return Estimate(rows, concurrency)
-
-
-def _add(need: Need, run: Run, seats: float, end: int) -> None:
-    games, memory = run.cell.games, run.cell.memory
-    history = [game * GAME[end] for game in range(games)]
-    carried = {"none": 0, "summary": NOTE, "window": memory.chars, "full": history[-1]}[memory.mode]
-    prompt = BARE_PROMPT + GAME[end] / 4 + sum(min(chars, carried) for chars in history) / games
-    long_calls = seats * (games * DECISIONS[end] + (3 * (games - 1) if memory.mode == "summary" else 0))
-    short_calls = seats * games * (3 + VERIFICATIONS[end])
-    need.calls[end] += long_calls + short_calls
-    need.chain[end] = max(need.chain[end], games * ROUNDS[end] * 2)
-    if need.dollars and (rate := price(need.model)):
-        need.dollars[end] += long_calls * rate.of(
-            prompt / CHARS_PER_TOKEN, min(DECISION_OUTPUT[end], need.model.room)
+def estimate(
+    runs: Iterable[Run], concurrency: int, forecast: Forecast | None = None, notices: Sequence[str] = ()
+) -> Estimate:
+    """What these runs still need, going by all that the forecast has seen."""
+    forecast = forecast or Forecast()
+    works: dict[str, Work] = {}
+    bases: dict[str, dict[str, None]] = {}
+    for run in {run.id: run for run in runs}.values():
+        progress = forecast.begun.get(run.id)
+        games = run.cell.games - (progress.games if progress else 0)
+        for model, need in forecast.rest(run).items():
+            role = forecast.role(run.cell, model)
+            work = works.setdefault(model.title, Work(model))
+            work.games += games
+            work.need += need
+            work.turns = max(work.turns, games if run.cell.solve == "exact" else 2 * games)
+            bases.setdefault(_basis(role, forecast), {}).setdefault(model.title)
+    basis = [f"{', '.join(titles)}: {text}" for text, titles in bases.items()]
+    if any(not forecast.evidence[work.model.model].finished for work in works.values()):
+        basis.append("A few finished runs narrow the range: the study's own, or those of a --pilot study.")
+    prices = "Half the list prices, by the economy routes" if forecast.economy else "List prices"
+    basis.append(f"{prices}. What is already paid for is not counted, and neither are calls lost to faults.")
+    basis.append(
+        f"Hours assume {SECONDS[0]} to {SECONDS[1]} seconds per call, {concurrency} calls at once for each model "
+        "and no rate limits."
+    )
+    if forecast.economy:
+        basis.append(
+            f"Flex calls can take longer. A wave of batched calls is taken to last {WAVE_MINUTES[0]} to "
+            f"{WAVE_MINUTES[1]} minutes, and can last a day."
         )
-        need.dollars[end] += short_calls * rate.of(PUZZLE_PROMPT / CHARS_PER_TOKEN, PUZZLE_OUTPUT[end])
+    rows = [work.row(concurrency, forecast.economy) for work in works.values()]
+    return Estimate(rows, concurrency, basis, notices)
+
+
+def _basis(role: Role, forecast: Forecast) -> str:
+    seen, effort = forecast.evidence[role.model], role.effort(Purpose.DECIDE)
+    setting = "its default reasoning" if effort is None else f"reasoning = {effort}"
+    if calls := seen.answered[effort]:
+        hosts = f", answered by {', '.join(sorted(seen.hosts))}" if seen.hosts else ""
+        return (
+            f"rests on {calls:,} recorded calls at {setting}{hosts}, and on {seen.finished:,} finished runs."
+        )
+    if seen.finished:
+        source = f"{seen.finished:,} finished runs at another reasoning effort"
+    elif role.published:
+        source = "the model's calls and reply lengths in Yujiao Chen's published logs"
+    else:
+        source = "the other models in Yujiao Chen's published logs"
+    return f"rests on {source}, and on an assumed length of thinking at {setting}."

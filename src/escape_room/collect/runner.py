@@ -12,15 +12,17 @@ from pydantic import Field
 
 from ..errors import BudgetRequired, EscapeRoomError
 from ..store import workspace
+from ..store.journal import Journal
 from ..store.shelf import Shelf
 from ..study.description import Study
-from ..study.files import StudyLike
+from ..study.files import StudyLike, find
 from ..study.players import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
-from . import costs
+from . import costs, design, stored
 from .design import Cell, Run
+from .forecast import Forecast
 from .hosts import Hosts
-from .ledger import Ledger, spent
+from .ledger import Ledger
 from .line import require_economy
 from .prices import FREE, price
 from .progress import Display, Tally
@@ -37,6 +39,10 @@ class Limits(Schema):
     concurrency: Annotated[Whole, Field(ge=1, le=1000)] = CONCURRENCY
     scheduler: str | None = None
     economy: bool = False
+
+    @property
+    def spending(self) -> bool:
+        return self.budget != 0 and self.max_calls != 0
 
 
 def missing(runs: Iterable[Run], shelf: Shelf, hosts: Hosts | None = None) -> list[Run]:
@@ -55,7 +61,7 @@ def _playable(runs: Iterable[Run], shelf: Shelf, limits: Limits) -> tuple[list[R
     """The missing runs, less those of models that another host answered, and all that the user should know."""
     hosts = Hosts()
     found = missing(runs, shelf, hosts)
-    elsewhere = hosts.judge(spending=limits.budget != 0 and limits.max_calls != 0)
+    elsewhere = hosts.judge(limits.spending)
     playable = [run for run in found if elsewhere.keys().isdisjoint(run.cell.live)]
     return playable, [*shelf.problems, *dict.fromkeys(elsewhere.values())]
 
@@ -64,8 +70,56 @@ def estimate(
     study: Study, cells: Sequence[Cell], limits: Limits, pilot: StudyLike | None = None
 ) -> costs.Estimate:
     """What `collect` would still have to pay for."""
-    runs = (run for cell in cells if cell.live for run in cell.runs())
-    return costs.estimate(missing(runs, Shelf(workspace.raw(study.name))), limits.concurrency)
+    workspace.load_env()
+    shelf = Shelf(workspace.raw(study.name))
+    runs = missing((run for cell in cells if cell.live for run in cell.runs()), shelf)
+    return _estimate(study, runs, shelf, limits, pilot)
+
+
+def _estimate(
+    study: Study, runs: Sequence[Run], shelf: Shelf, limits: Limits, pilot: StudyLike | None = None
+) -> costs.Estimate:
+    _require_routes(runs, limits)
+    offers = stored.offers(runs, shelf)
+    taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
+    runs = [run for run in runs if run.id not in taken]
+    forecast = Forecast(limits.economy)
+    if runs:
+        for journal in shelf.journals():
+            forecast.read(journal)
+        for path in taken.values():
+            forecast.read(Journal.read(path))
+        if pilot is not None:
+            _read_pilot(pilot, runs, shelf, forecast)
+    return costs.estimate(runs, limits.concurrency, forecast, _notices(study, runs, shelf, offers))
+
+
+def _read_pilot(pilot: StudyLike, runs: Sequence[Run], own: Shelf, forecast: Forecast) -> None:
+    try:
+        found = find(pilot)
+    except EscapeRoomError as error:
+        raise EscapeRoomError(f"pilot: {error}") from None
+    shelf = Shelf(found if isinstance(found, Path) else workspace.raw(found.name))
+    models, useful = {model.model for run in runs for model in run.cell.live}, False
+    for journal in shelf.journals():
+        assert journal.header
+        if journal.places and any(
+            each["model"] in models for each in journal.header.design["players"].values()
+        ):
+            useful = True
+            if journal.traffic != own.journal(journal.header.run).traffic:  # else it has been read
+                forecast.read(journal, own=False)
+    if not useful:
+        raise EscapeRoomError(
+            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(models))}. Run it first, with "
+            "the same model."
+        )
+
+
+def _notices(study: Study, runs: Sequence[Run], shelf: Shelf, offers: Sequence[stored.Offer]) -> list[str]:
+    """What the user should know before these runs are paid for."""
+    changes = stored.changes(runs, design.cells(study), shelf) if runs and shelf.files else []
+    return [*changes, *map(str, offers)]
 
 
 def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False) -> list[str]:
@@ -73,25 +127,34 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     folder = workspace.raw(study.name)
     workspace.load_env()
     runs, problems = _playable((run for cell in cells for run in cell.runs()), Shelf(folder), limits)
+    offers = stored.offers(runs, Shelf(folder))
+    if accepted := [offer for offer in offers if offer.accepted]:
+        with _locked(folder):
+            for offer in accepted:
+                offer.take(Shelf(folder))
+        _say(accepted, quiet)
+        runs = missing(runs, Shelf(folder))
     if not runs:
         return problems
-    if limits.economy:
-        for model in dict.fromkeys(model for run in runs for model in run.cell.live):
-            require_economy(model)
-    _require_consent(runs, limits)
+    _require_routes(runs, limits)
+    _require_consent(study, runs, Shelf(folder), limits)
+    live = [run for run in runs if run.cell.live]
+    if live and limits.spending:
+        _say(_notices(study, live, Shelf(folder), [offer for offer in offers if not offer.accepted]), quiet)
     with _locked(folder):
         shelf = Shelf(folder)  # another process may have played in the meantime
         runs, later = _playable(runs, shelf, limits)
-        live = any(run.cell.live for run in runs)
-        ledger = Ledger(limits.budget, limits.max_calls)
+        ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(limits.economy)
         if live:
             _allow_open_files()
             for run_id in shelf.files:
-                dollars, calls = spent(shelf.journal(run_id).traffic)
-                ledger.dollars, ledger.calls = ledger.dollars + dollars, ledger.calls + calls
+                journal = shelf.journal(run_id)
+                forecast.read(journal)
+                if not journal.path.name.endswith(stored.TAKEN):
+                    ledger.count(journal.traffic)
         tally = Tally(dollars=ledger.dollars)
         display = Display(
-            study.name, tally, len(runs), sum(run.cell.games for run in runs), live, quiet or not runs
+            study.name, tally, len(runs), sum(run.cell.games for run in runs), bool(live), quiet or not runs
         )
         try:
             if limits.scheduler:
@@ -100,7 +163,7 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
                 cluster.play(runs, study, limits.scheduler, limits.concurrency, tally, display.update)
             else:
                 scheduler = Scheduler(
-                    folder, ledger, tally, limits.concurrency, study.retries, study.timeout, limits.economy
+                    folder, ledger, tally, limits.concurrency, study.retries, study.timeout, forecast
                 )
                 scheduler.play(runs, display.update)
         finally:
@@ -108,7 +171,19 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     return list(dict.fromkeys([*tally.problems, *problems, *later]))
 
 
-def _require_consent(runs: Sequence[Run], limits: Limits) -> None:
+def _say(notices: Iterable[object], quiet: bool) -> None:
+    if not quiet:
+        for notice in notices:
+            print(notice, file=sys.stderr, flush=True)
+
+
+def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
+    if limits.economy:
+        for model in dict.fromkeys(model for run in runs for model in run.cell.live):
+            require_economy(model)
+
+
+def _require_consent(study: Study, runs: Sequence[Run], shelf: Shelf, limits: Limits) -> None:
     prices = {model: price(model) for run in runs for model in run.cell.live}
     paid = [model.title for model, rate in prices.items() if rate != FREE]
     if limits.scheduler and (paid or limits.max_calls is not None):
@@ -131,13 +206,9 @@ def _require_consent(runs: Sequence[Run], limits: Limits) -> None:
             "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
         )
     if asks:
+        figures = _estimate(study, runs, shelf, limits)
         raise BudgetRequired(
-            "\n\n".join(
-                [
-                    f"Paid calls need your consent. The estimate:\n\n{costs.estimate(runs, limits.concurrency)}",
-                    *dict.fromkeys(asks),
-                ]
-            )
+            "\n\n".join([f"Paid calls need your consent. The estimate:\n\n{figures}", *dict.fromkeys(asks)])
         )
 
 

@@ -3,30 +3,45 @@
 import asyncio
 import gc
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..agents.llm import Ask
 from ..errors import EscapeRoomError
+from ..providers.base import Reply, Request
 from ..store.games import Game
-from ..store.journal import flush
-from ..store.records import Stalled
+from ..store.journal import Journal, flush
+from ..store.records import Key, Stalled
 from ..store.shelf import Shelf
 from ..study.players import Model
 from .design import Run
+from .forecast import Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import Line, in_waves
+from .line import THINKING_ROOM, Line, in_waves
 from .play import Match, play_offline
 from .progress import Tally
+from .rationing import Rationing
 
 TICK = 1  # seconds between flushes, and between updates of the display
 GC_THRESHOLD = 50_000  # at Python's 700, scanning the calls in flight takes a sixth of the CPU time
 GRACE = 10  # seconds that calls in flight get to land after an interrupt
 
 
+@dataclass
+class Turn:
+    """An open run. It pauses while the cap is unlikely to finish it."""
+
+    run: Run
+    go: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Scheduler:
+    rationing: Rationing
+
     def __init__(
         self,
         folder: Path,
@@ -35,18 +50,23 @@ class Scheduler:
         concurrency: int,
         retries: int,
         timeout: float,
-        economy: bool = False,
+        forecast: Forecast,
     ) -> None:
         self.folder, self.ledger, self.tally = folder, ledger, tally
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
-        self.economy = economy
+        self.forecast, self.economy = forecast, forecast.economy
         self.shelf = Shelf(folder)
         self.lines: dict[Model, Line] = {}
+        self.open: dict[str, Turn] = {}
+        self.funded: set[str] = set()
+        self.active: Counter[str] = Counter()  # open runs that are not paused, by team
+        self.failed: set[str] = set()  # teams
+        self.news = asyncio.Event()
         self.halted = False
         self.error: BaseException | None = None
 
     def play(self, runs: Sequence[Run], tick: Callable[[], None] = lambda: None) -> None:
-        """Return when every run is finished or suspended."""
+        """Return when every run is finished, suspended or beyond the cap."""
         loop, done = asyncio.new_event_loop(), threading.Event()
         main = loop.create_task(self._play_all(runs))
 
@@ -95,54 +115,103 @@ class Scheduler:
 
     async def _play_all(self, runs: Sequence[Run]) -> None:
         limiters: dict[object, Limiter] = {}
-        queues: dict[str, deque[Run]] = {}
-        for run in sorted(runs, key=lambda run: -run.cell.games):  # the longest chains start first
-            queues.setdefault(run.cell.team, deque()).append(run)
-            for model in run.cell.live:
-                if model not in self.lines:
-                    service = (model.provider, model.endpoint)
-                    limiter = limiters.setdefault(service, Limiter(self.concurrency))
-                    self.lines[model] = Line(
-                        model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
-                    )
-        # A bounded number of open runs keeps memory flat, and a spent budget leaves whole runs behind.
-        workers = [self._work(queue) for queue in queues.values() for _ in range(self._width(queue))]
+        for model in dict.fromkeys(model for run in runs for model in run.cell.live):
+            limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(self.concurrency))
+            self.lines[model] = Line(
+                model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
+            )
+        live = [run for run in runs if run.cell.live]
+        self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
         try:
-            await asyncio.gather(*workers)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._play_offline([run for run in runs if not run.cell.live]))
+                await self._dispatch(tasks)
         finally:
             for line in self.lines.values():
                 if line.provider:
                     await line.provider.close()
 
-    def _width(self, queue: deque[Run]) -> int:
-        """How many of a team's runs are open at once."""
-        live = queue[0].cell.live
-        if any(in_waves(model, self.economy) for model in live):
-            return len(queue)
-        return min(len(queue), self.concurrency) if live else 1
+    async def _play_offline(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            if not self._stopped(run):
+                await self._attempt(run)
+                await asyncio.sleep(0)
 
-    async def _work(self, queue: deque[Run]) -> None:
-        while queue and not self.halted:
-            run = queue.popleft()
-            if any(self.lines[model].stopped.is_set() for model in run.cell.live):
-                continue
-            try:
-                await self._play(run)
-                self.tally.runs += 1
-            except Suspended as reason:
-                if not any(self.lines[model].stopped.is_set() for model in run.cell.live):
-                    self.tally.problem(f"{run.cell.model}: runs are suspended: {reason}")
-            except EscapeRoomError as error:  # the user's agent is at fault, and would be again
-                self.tally.problem(f"{run.cell.team} stopped: {error}")
-                queue.clear()
-            except OSError as error:
-                self.tally.problem(
-                    f"Cannot write to {self.folder}: {error.strerror}. Mend that and run again"
-                )
-                self._halt(None)
-            except Exception as error:
-                self._halt(error)
-            await asyncio.sleep(0)
+    async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
+        """Open live runs as the cap allows. Their number is bounded, which keeps memory flat."""
+        ready: dict[str, deque[Run]] = {}
+        while not self.halted:
+            self.news.clear()
+            if self.rationing.stale or not (self.active.total() or any(ready.values())):
+                ready = self._plan()
+                if not self.open and not ready:
+                    if self.rationing.order:
+                        self.tally.problem(self.rationing.shortfall())
+                    return
+            for team, queue in ready.items():
+                while queue and (self.active[team] < self.concurrency or self._in_waves(queue[0])):
+                    tasks.create_task(self._play_open(self._open(queue.popleft())))
+            await self.news.wait()
+
+    def _plan(self) -> dict[str, deque[Run]]:
+        """Pause or resume the open runs, and return by team those that may be opened."""
+        if self.failed or any(line.stopped.is_set() for line in self.lines.values()):
+            for run in list(self.rationing.order.values()):
+                if run.id not in self.open and self._stopped(run):
+                    self.rationing.close(run)
+        funded = self.rationing.plan()
+        self.funded = {run.id for run in funded}
+        for turn in self.open.values():
+            self._let(turn, turn.run.id in self.funded or self._stopped(turn.run))
+        if self.rationing.ample:
+            funded.sort(key=lambda run: -run.cell.games)  # the longest chains start first
+        else:  # a batch that was sent is paid for, so its run must collect it even if it then pauses
+            begun = (self.rationing.order.get(run_id) for run_id in self.forecast.begun)
+            funded += [run for run in begun if run and run.id not in self.funded and self._in_waves(run)]
+        ready: dict[str, deque[Run]] = {}
+        for run in funded:
+            if run.id not in self.open:
+                ready.setdefault(run.cell.team, deque()).append(run)
+        return ready
+
+    def _open(self, run: Run) -> Turn:
+        turn = self.open[run.id] = Turn(run)
+        self.rationing.begin(run)
+        self._let(turn, run.id in self.funded)
+        return turn
+
+    def _let(self, turn: Turn, go: bool) -> None:
+        if go and not turn.go.is_set():
+            turn.go.set()
+            self.active[turn.run.cell.team] += 1
+        elif not go and turn.go.is_set():
+            turn.go.clear()
+            self.active[turn.run.cell.team] -= 1
+
+    async def _play_open(self, turn: Turn) -> None:
+        try:
+            if not self._stopped(turn.run):
+                await self._attempt(turn.run)
+        finally:
+            self._let(self.open.pop(turn.run.id), False)
+            self.rationing.close(turn.run)
+            self.news.set()
+
+    async def _attempt(self, run: Run) -> None:
+        try:
+            await self._play(run)
+            self.tally.runs += 1
+        except Suspended as reason:
+            if not self._stopped(run):
+                self.tally.problem(f"{run.cell.model}: runs are suspended: {reason}")
+        except EscapeRoomError as error:  # the user's agent is at fault, and would be again
+            self.tally.problem(f"{run.cell.team} stopped: {error}")
+            self.failed.add(run.cell.team)
+        except OSError as error:
+            self.tally.problem(f"Cannot write to {self.folder}: {error.strerror}. Mend that and run again")
+            self._halt(None)
+        except Exception as error:
+            self._halt(error)
 
     async def _play(self, run: Run) -> None:
         journal = self.shelf.journal(run.id)
@@ -157,11 +226,12 @@ class Scheduler:
 
         def finished(game: Game) -> None:
             journal.append(game)
+            self.rationing.played(run)
             self.tally.games += 1
 
         if header:
             journal.append(*header)
-        askers = {model: self.lines[model].asker(journal, run.cell.players) for model in set(run.cell.live)}
+        askers = {model: self._asker(self.open[run.id], model, journal) for model in set(run.cell.live)}
         try:
             await Match(run, askers.__getitem__).play(recorded, finished)
         except Suspended as reason:
@@ -169,8 +239,45 @@ class Scheduler:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))
             raise
 
+    def _asker(self, turn: Turn, model: Model, journal: Journal) -> Ask:
+        """The model's line, behind the run's turn. The game at which a run was opened is always played."""
+        ask = self.lines[model].asker(journal, turn.run.cell.players)
+        known, opened_at = set(journal.places), len(journal.games) + 1
+
+        async def rationed(key: Key, request: Request) -> Reply:
+            if key.game > opened_at and not turn.go.is_set():
+                await turn.go.wait()
+            reply = await ask(key, request)
+            if key not in known:
+                self.rationing.answered(turn.run, model, key, reply)
+                if self.rationing.stale:
+                    self.news.set()
+            return reply
+
+        return rationed
+
+    def _reserve(self, run: Run) -> float:
+        """The most that one of a run's calls can cost."""
+        costs = []
+        for model in set(run.cell.live):
+            line = self.lines[model]
+            room = model.room * THINKING_ROOM if line.may_widen and line.thinks else model.room
+            costs.append(self.forecast.dearest_call(run.cell, model, room))
+        return max(costs)
+
+    def _in_waves(self, run: Run) -> bool:
+        return any(in_waves(model, self.economy) for model in run.cell.live)
+
+    def _stopped(self, run: Run) -> bool:
+        if self.halted or run.cell.team in self.failed:
+            return True
+        return any(self.lines[model].stopped.is_set() for model in run.cell.live)
+
     def _halt(self, error: BaseException | None) -> None:
         self.halted = True
         self.error = self.error or error
         for line in self.lines.values():
             line.stop("halted", None, quietly=True)
+        for turn in self.open.values():
+            self._let(turn, True)
+        self.news.set()
