@@ -50,9 +50,9 @@ def server():
         yield running
 
 
-@pytest.mark.parametrize(("models", "runs"), [([ONE], 6), (SEVERAL, 3)])
+@pytest.mark.parametrize(("models", "runs"), [([ONE], 10), (SEVERAL, 4)])
 def test_at_70_percent_the_money_ends_in_whole_runs_of_every_condition(server, models, runs):
-    study = small(models, runs=runs, games=4, anchor_games=2 * runs)
+    study = small(models, runs=runs, games=3, anchor_games=2 * runs)
     need = play(study.changed(name="whole"))
     for cap in ("budget", "max_calls"):
         most = 0.7 * need.spent[cap] if cap == "budget" else int(0.7 * need.spent[cap])
@@ -64,8 +64,8 @@ def test_at_70_percent_the_money_ends_in_whole_runs_of_every_condition(server, m
 
 def test_a_model_far_dearer_than_expected_still_finishes_runs(server):
     server.lengths = lambda call: (100, 9000 if call.deciding else 900)
-    study = small(ONE, runs=6, games=5, anchor_games=10)
-    most = 0.4 * play(study.changed(name="whole")).spent["budget"]
+    study = small(ONE, runs=6, games=3, anchor_games=10)
+    most = 0.5 * play(study.changed(name="whole")).spent["budget"]
     got = play(study, budget=most)
     assert got.whole["budget"] >= 0.7 * most and len(got.finished) == 3
 
@@ -79,11 +79,12 @@ def test_the_runs_that_finish_are_the_first_of_each_cell_and_not_the_cheap_ones(
 
 
 def test_the_rest_is_left_unspent_and_the_message_says_why(server):
-    study = small(ONE, conditions="smooth", runs=10)
+    server.script = None
+    study = small(ONE, conditions="smooth", runs=20)
     got = play(study, budget=1.2)
     (problem,) = got.problems
     assert f"${1.2 - got.spent['budget']:.2f} is left unspent" in problem and "likely to finish" in problem
-    assert f"with {10 - got.finished.total()} of the runs not begun" in problem and not got.broken
+    assert f"with {20 - got.finished.total()} of the runs not begun" in problem and not got.broken
     assert play(study, budget=1.2).spent == got.spent
     (problem,) = play(study, max_calls=got.spent["max_calls"] + 5).problems
     assert "5 are left unused" in problem

@@ -12,7 +12,7 @@ from ..store.records import Call, Json, Key, Purpose
 from ..study.players import Model
 from .design import Cell, Run
 from .prices import FREE, price
-from .ratios import Guess, Ratio, Sample, Spreads
+from .ratios import ASSUMED, Guess, Ratio, Sample, Spreads
 from .typical import CHARS_PER_TOKEN, Role, roles
 
 # Standard deviations, as shares. Those of calls span the published models and their runs.
@@ -105,6 +105,13 @@ class Forecast:
     def role(self, cell: Cell, model: Model) -> Role:
         return self.roles(cell.design)[_seats(cell, model)[0]]
 
+    def heard(self, cell: Cell) -> bool:
+        """Whether the cell's models have shown how long they think."""
+        return all(
+            self.evidence[role.model].output[Purpose.DECIDE, role.effort(Purpose.DECIDE)].size() >= ASSUMED
+            for role in self.roles(cell.design).values()
+        )
+
     def read(self, journal: Journal, own: bool = True) -> None:
         """Learn from a stored run. What one of the study's own has paid need not be paid again."""
         if not journal.header or not journal.traffic or journal.damage:
@@ -186,6 +193,8 @@ class Forecast:
 
     def _games(self, role: Role, model: Model, done: int) -> Need:
         """One seat's games after `done`."""
+        if done == role.design["games"]:
+            return Need()
         seen = self.evidence[role.model]
         between_runs = seen.runs.scatter(BETWEEN_RUNS)
         calls = calls_doubt = dollars = luck = 0.0

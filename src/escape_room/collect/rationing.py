@@ -14,7 +14,9 @@ from .design import Run
 from .forecast import Amount, Forecast, Need, Progress
 from .ledger import Ledger
 
-DOUBT_MARGIN, LUCK_MARGIN = 1, 2.5  # in standard deviations: of the forecast, and of the runs themselves
+DOUBT_MARGIN, LUCK_MARGIN = 2, 2.5  # in standard deviations: of the forecast, and of the runs themselves
+BLIND = 0.2  # of what is left: the most that opening moves may cost before their model has been heard
+AHEAD = 0.2  # of its runs: how far a cell may get ahead of one whose next run is too dear
 NEWS = 1.1  # the growth in calls seen that is worth a new plan
 SPENDING = 0.98  # so is a fall of what is left to this share
 
@@ -86,7 +88,7 @@ class Rationing:
         self._reserves.clear()
         free, funded, need, reserve = [], list[Run](), Need(), 0.0
         waiting = paused = False
-        furthest = math.inf  # no cell may get far ahead of one whose next run is too dear
+        furthest, blind = math.inf, 0.0
         for run in self.order.values():
             rest, begun = self._rest(run), run.id in self.forecast.begun
             if not rest.dollars.likely and self.ledger.max_calls is None:
@@ -100,12 +102,15 @@ class Rationing:
             if (owed and not funded) or self._fits(need + rest, most, _likely if begun else _wary):
                 funded.append(run)
                 need, reserve = need + rest, most
+                if not self.forecast.heard(run.cell):
+                    blind += len(run.cell.live) * self._reserve(run)
+                    waiting = waiting or blind > BLIND * self._dollars_left
             elif begun:
                 paused = True
             elif owed or self._fits(rest, self._reserve(run), _wary):
                 waiting = True
             else:
-                furthest = min(furthest, _share(run) + 1 / run.cell.replicates)
+                furthest = min(furthest, _share(run) + max(AHEAD, 1 / run.cell.replicates))
         self.ample = len(free) + len(funded) == len(self.order)
         return free + funded
 

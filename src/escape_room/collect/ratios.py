@@ -97,6 +97,9 @@ class Ratio:
         weight = self.spreads.cells**2 / (self.spreads.cells**2 + own.spread**2)
         return Guess(weight * own.value + (1 - weight) * guess.value, guess.spread)
 
+    def size(self) -> int:
+        return sum(sample.size for sample in self._pooled().values())
+
     def scatter(self) -> float:
         return Sample.pooled(self._pooled().values()).scatter(self.spreads.observations)
 

@@ -125,7 +125,10 @@ class Scheduler:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._play_offline([run for run in runs if not run.cell.live]))
-                await self._dispatch(tasks)
+                try:
+                    await self._dispatch(tasks)
+                except Exception as error:  # or the paused runs would wait for ever
+                    self._halt(error)
         finally:
             for line in self.lines.values():
                 if line.provider:
@@ -240,12 +243,13 @@ class Scheduler:
             raise
 
     def _asker(self, turn: Turn, model: Model, journal: Journal) -> Ask:
-        """The model's line, behind the run's turn. The game at which a run was opened is always played."""
+        """The model's line, behind the run's turn."""
         ask = self.lines[model].asker(journal, turn.run.cell.players)
-        known, opened_at = set(journal.places), len(journal.games) + 1
+        known = set(journal.places)
+        may_be_batched = len(journal.games) + 1 if journal.traffic and self._in_waves(turn.run) else 0
 
         async def rationed(key: Key, request: Request) -> Reply:
-            if key.game > opened_at and not turn.go.is_set():
+            if not turn.go.is_set() and key.game > may_be_batched:
                 await turn.go.wait()
             reply = await ask(key, request)
             if key not in known:
