@@ -11,7 +11,7 @@ from ..store.journal import Journal
 from ..store.records import Call, Json, Key, Purpose
 from ..study.players import Model
 from .design import Cell, Run
-from .prices import FREE, price
+from .prices import FREE, Price, price
 from .ratios import ASSUMED, Guess, Ratio, Sample, Spreads
 from .typical import CHARS_PER_TOKEN, Role, roles
 
@@ -72,6 +72,16 @@ class Progress:
     decisions: Counter[Role] = field(default_factory=Counter)
 
 
+@dataclass
+class Stated:
+    """The totals of the calls whose server said what they cost, as OpenRouter does."""
+
+    dollars: float = 0
+    input_tokens: float = 0
+    output_tokens: float = 0
+    cached_tokens: float = 0
+
+
 class Evidence:
     """All that was seen of one model."""
 
@@ -84,6 +94,7 @@ class Evidence:
         self.output: dict[tuple[Purpose, object], Ratio] = defaultdict(lambda: Ratio(OUTPUT))  # by effort
         self.cached: dict[str, Sample] = defaultdict(Sample)  # of decisions' input, by memory
         self.runs = Sample()  # the decisions of whole runs with memory
+        self.stated = Stated()
         self.finished = 0
         self.hosts: set[str] = set()  # other than the provider's own
         self.answered: Counter[object] = Counter()  # calls, by the effort set for decisions
@@ -140,6 +151,11 @@ class Forecast:
         )
         if purpose == Purpose.DECIDE:
             seen.cached[role.memory].add(reply.cached_tokens, read)
+        if reply.stated_usd is not None:
+            seen.stated.dollars += reply.stated_usd
+            seen.stated.input_tokens += read
+            seen.stated.output_tokens += written
+            seen.stated.cached_tokens += reply.cached_tokens
         seen.answered[role.effort(Purpose.DECIDE)] += 1
         use = Use(key.seat, purpose, read, written)
         progress.unfinished[game].append(use)
@@ -183,13 +199,21 @@ class Forecast:
         return needs
 
     def dollars(self, model: Model, use: Use) -> float:
-        rate = price(model, use.input_tokens, self.economy) or FREE
-        return rate.of(use.input_tokens, use.output_tokens)
+        return self._price(model, use.input_tokens).of(use.input_tokens, use.output_tokens)
+
+    def _price(self, model: Model, input_tokens: float) -> Price:
+        rate, stated = price(model, input_tokens, self.economy) or FREE, self.evidence[model.model].stated
+        if stated.dollars and (
+            listed := rate.of(stated.input_tokens, stated.output_tokens, stated.cached_tokens)
+        ):
+            factor = stated.dollars / listed
+            return Price(rate.input * factor, rate.cached * factor, rate.output * factor)
+        return rate
 
     def dearest_call(self, cell: Cell, model: Model, room: int) -> float:
         """As the cap reckons it: a token for each character of the last prompt, and all the room used."""
         chars = self.role(cell, model).input_tokens(Purpose.DECIDE, cell.games) * CHARS_PER_TOKEN
-        return (price(model, chars, self.economy) or FREE).of(chars, room)
+        return self._price(model, chars).of(chars, room)
 
     def _games(self, role: Role, model: Model, done: int) -> Need:
         """One seat's games after `done`."""
@@ -236,7 +260,7 @@ class Forecast:
         )
         cache = seen.cached[role.memory]
         cached = read * cache.seen / cache.expected if cache.size and purpose == Purpose.DECIDE else 0
-        rate = price(model, read, self.economy) or FREE
+        rate = self._price(model, read)
         return (
             Guess(rate.of(read, 0, cached), longer.spread),
             Guess(rate.of(0, typical.value * wordier.value), wordier.spread),

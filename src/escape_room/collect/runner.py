@@ -73,13 +73,14 @@ def estimate(
     workspace.load_env()
     shelf = Shelf(workspace.raw(study.name))
     runs = missing((run for cell in cells if cell.live for run in cell.runs()), shelf)
-    return _estimate(study, runs, shelf, limits, pilot)
+    return _estimate(study, runs, limits, pilot)
 
 
 def _estimate(
-    study: Study, runs: Sequence[Run], shelf: Shelf, limits: Limits, pilot: StudyLike | None = None
+    study: Study, runs: Sequence[Run], limits: Limits, pilot: StudyLike | None = None
 ) -> costs.Estimate:
     _require_routes(runs, limits)
+    shelf = Shelf(workspace.raw(study.name))
     offers = stored.offers(runs, shelf)
     taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
     runs = [run for run in runs if run.id not in taken]
@@ -137,7 +138,7 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     if not runs:
         return problems
     _require_routes(runs, limits)
-    _require_consent(study, runs, Shelf(folder), limits)
+    _require_consent(runs, limits, study)
     live = [run for run in runs if run.cell.live]
     if live and limits.spending:
         _say(_notices(study, live, Shelf(folder), [offer for offer in offers if not offer.accepted]), quiet)
@@ -183,7 +184,8 @@ def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
             require_economy(model)
 
 
-def _require_consent(study: Study, runs: Sequence[Run], shelf: Shelf, limits: Limits) -> None:
+def _require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = None) -> None:
+    """With the `study`, the estimate shown uses its stored runs."""
     prices = {model: price(model) for run in runs for model in run.cell.live}
     paid = [model.title for model, rate in prices.items() if rate != FREE]
     if limits.scheduler and (paid or limits.max_calls is not None):
@@ -206,7 +208,7 @@ def _require_consent(study: Study, runs: Sequence[Run], shelf: Shelf, limits: Li
             "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
         )
     if asks:
-        figures = _estimate(study, runs, shelf, limits)
+        figures = _estimate(study, runs, limits) if study else costs.estimate(runs, limits.concurrency)
         raise BudgetRequired(
             "\n\n".join([f"Paid calls need your consent. The estimate:\n\n{figures}", *dict.fromkeys(asks)])
         )
