@@ -14,9 +14,8 @@ from ..api import QUICK
 from ..collect import costs, design
 from ..collect.check import Decision, Seen, dearest_call
 from ..collect.context import FAR_TOO_LOW, advice
-from ..collect.prices import FREE, price
+from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
-from ..game.memory import Memory
 from ..game.rules import Verify
 from ..providers import PROVIDERS
 from ..store import workspace
@@ -27,7 +26,7 @@ from ..study.description import PROMPTS, Study
 
 OK, NOTE, FAIL = "ok", "note", "FAIL"
 QUOTED = 80  # characters of a reply
-NOT_REACHED = "The check ended before it got this far."
+NOT_REACHED = "The check ended, or ran out of calls, before it could tell."
 REMEDIES = {
     Flag.CUT_OFF: "Raise --max-tokens or the server's context, or lower --reasoning.",
     Flag.REFUSED: "Try another prompt or model.",
@@ -59,7 +58,7 @@ class Checkup:
 
     def __init__(self, seen: Seen, typed: Mapping[str, Any]) -> None:
         self.seen, self.typed = seen, typed
-        self.findings = [_server(seen)]
+        self.findings = [_server(seen)] if seen.log.answers or seen.cause else []
         if seen.log.answers:
             checking = _checking(seen, typed.get("prompt", DEFAULT))
             self.findings += [
@@ -70,11 +69,15 @@ class Checkup:
                 checking,
                 _cost(seen),
             ]
+        if seen.stopped and not seen.cause:
+            self.findings.append(Finding("Limit", FAIL, f"The check ended early, since {seen.stopped}."))
         self.measurable = all(finding.grade != FAIL for finding in self.findings)
 
     def __str__(self) -> str:
         seen = self.seen
-        spent = "" if price(seen.model) is None else f" and spent ${seen.dollars:,.4f}"
+        spent = ""
+        if seen.ledger.dollars:
+            spent = f" and spent {'at most ' if seen.ledger.possible else ''}${seen.ledger.dollars:,.4f}"
         lines = [*map(str, self.findings), ""]
         lines.append(
             f"The check made {_some(seen.log.sent, 'call')}{spent}: {workspace.shown(seen.log.path)}"
@@ -98,14 +101,12 @@ class Checkup:
         fewest, most = float(row["calls_lo"] or 0), float(row["calls_hi"] or 0)
         hours = most * fmean(call.seconds for call in answers) / 3600
         text = f"The study makes {fewest:,.0f} to {most:,.0f} calls, or up to {hours:,.1f} hours of them in a row."
-        rate = price(model)
-        if rate is None:
+        # The estimate assumes a price and a length of replies, and this model's may be higher.
+        if dollars := max(float(row["dollars_hi"] or 0), most * _dollars(answers) / len(answers)):
+            text += f" It should cost at most ${dollars:,.2f}."
+            options["budget"] = str(math.ceil(dollars + dearest_call(model, answers)))
+        if price(model) is None:
             options["max_calls"] = str(math.ceil(most))
-        elif rate != FREE:
-            # The estimate assumes how long replies are, and this model's may be longer.
-            dearest = max(float(row["dollars_hi"] or 0), most * fmean(call.usd for call in answers))
-            text += f" It should cost at most ${dearest:,.2f}."
-            options["budget"] = str(math.ceil(dearest + dearest_call(model, rate, Memory())))
         return f"{text}\n{model.title} can be measured:\n\n  {_command(options)}"
 
 
@@ -125,7 +126,7 @@ def _some(number: int, noun: str) -> str:
 def _server(seen: Seen) -> Finding:
     model, log = seen.model, seen.log
     host = model.host or PROVIDERS[model.provider].host
-    if seen.stopped and not (seen.context_too_short and log.answers):
+    if seen.cause == "fault" or not log.answers:
         when = "on a prompt with a long memory" if seen.tried_window else "early"
         return Finding("Server", FAIL, f"The check of {host} stopped {when}: {seen.stopped}.")
     keyless = model.base_url and not model.key_env
@@ -159,8 +160,10 @@ def _replies(seen: Seen) -> Finding:
     flag, call = lost[-1].move.flag, lost[-1].calls[-1]
     assert flag
     quoted = call.stop_reason if flag == Flag.REFUSED else call.text
+    if len(quoted) > QUOTED:
+        quoted = quoted[:QUOTED] + "..."
     remedy = REMEDIES.get(flag, "Check the server's chat template, or try another model.")
-    text += f" A study needs {1 - MOST_FLAGGED:.0%}. The last was {flag}: {quoted[:QUOTED]!r}. {remedy}"
+    text += f" A study needs {1 - MOST_FLAGGED:.0%}. The last was {flag}: {quoted!r}. {remedy}"
     return Finding("Replies", FAIL, text)
 
 
@@ -185,7 +188,7 @@ def _sums(seen: Seen) -> Finding:
 
 def _window(seen: Seen) -> Finding:
     full, overfull = seen.full, seen.overfull
-    if seen.context_too_short:
+    if seen.cause == "context":
         return Finding("Window", FAIL, f"A full window does not fit: {seen.stopped}.")
     if not full and seen.stopped:
         return Finding("Window", FAIL, NOT_REACHED)
@@ -242,9 +245,9 @@ def _cost(seen: Seen) -> Finding:
     groups = {"without memory": seen.without_memory, "with a long memory": seen.with_memory}
     parts = [f"{_mean_cost(decisions)} {kind}" for kind, decisions in groups.items() if decisions]
     text = f"A decision takes {', and '.join(parts)}." if parts else NOT_REACHED
-    if price(seen.model) is None:
+    if not all(call.priced for call in seen.log.answers):
         return Finding("Cost", NOTE, f"{text} No price is known. Give one with --price.")
-    if price(seen.model) != FREE and any(call.output_tokens is None for call in seen.log.answers):
+    if any(call.possible_usd for call in seen.log.answers):
         return Finding("Cost", NOTE, f"{text} The server gives no usage, so each call counts at its dearest.")
     return Finding("Cost", OK if parts else NOTE, text)
 
@@ -252,6 +255,8 @@ def _cost(seen: Seen) -> Finding:
 def _mean_cost(decisions: Sequence[Decision]) -> str:
     calls = [call for decision in decisions for call in decision.calls]
     seconds = f"{sum(call.seconds for call in calls) / len(decisions):,.1f} s"
-    if not all(call.priced for call in calls):
-        return seconds
-    return f"{seconds} and ${sum(call.usd for call in calls) / len(decisions):,.4f}"
+    return f"{seconds} and ${_dollars(calls) / len(decisions):,.4f}" if _dollars(calls) else seconds
+
+
+def _dollars(calls: Sequence[Call]) -> float:
+    return sum(call.usd + call.possible_usd for call in calls)

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -18,17 +18,19 @@ from ..errors import BudgetRequired
 from ..game import puzzles
 from ..game.memory import Memory
 from ..game.rules import Action, Observation, Puzzle
+from ..providers.base import Request
 from ..store import workspace
 from ..store.games import Move, Solved
 from ..store.journal import Journal, Record, flush
-from ..store.records import Call, Failed, Sent
+from ..store.records import Call, Cause, Failed, Sent
 from ..study.description import Study
 from ..study.players import Model
 from . import design, runner, window
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line
-from .prices import Price, price
+from .meter import Meter
+from .prices import price
 from .progress import Tally
 
 MOST_CALLS = 30
@@ -81,6 +83,7 @@ class Seen:
 
     model: Model
     log: Log
+    ledger: Ledger
     sums: list[tuple[Puzzle, Solved]] = field(default_factory=list)
     without_memory: list[Decision] = field(default_factory=list)
     with_memory: list[Decision] = field(default_factory=list)
@@ -88,8 +91,7 @@ class Seen:
     full: Call | None = None  # the answer to the prompt with a full window
     overfull: Call | None = None  # and to one that is longer by a reply
     stopped: str = ""  # why the check ended early
-    context_too_short: bool = False
-    dollars: float = 0
+    cause: Cause | None = None  # of that end. A limit that the user set has none
 
 
 class _Notices(Tally):
@@ -115,21 +117,21 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     try:
         runner._require_consent([run], limits)
     except BudgetRequired:  # its estimate is that of a whole run
-        raise BudgetRequired(_consent_needed(model, cell.memory, calls)) from None
+        raise BudgetRequired(_consent_needed(model, calls)) from None
 
     name = uuid.uuid4().hex[:8]
     folder = workspace.root() / "data" / "checks"
     folder.mkdir(parents=True, exist_ok=True)
     log = Log(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.jsonl")
     log.append(replace(run.header(), run=name, replicate=None, condition="check"))
-    seen, ledger = Seen(model, log), Ledger(limits.budget, limits.max_calls)
+    seen = Seen(model, log, Ledger(limits.budget, limits.max_calls))
 
     async def ask_all() -> None:
-        line = Line(model, RETRIES, study.timeout, Limiter(1), ledger, _Notices())
+        line = Line(model, RETRIES, study.timeout, Limiter(1), seen.ledger, _Notices())
         try:
             await _Questions(seen, cell, line).ask(calls)
         except Suspended as reason:
-            seen.stopped, seen.context_too_short = str(reason), reason.cause == "context"
+            seen.stopped, seen.cause = str(reason), reason.cause
         finally:
             if line.provider:
                 await line.provider.close()
@@ -139,7 +141,6 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
         asyncio.run(ask_all())
     finally:
         flush(log.path)
-    seen.dollars = ledger.dollars
     return seen
 
 
@@ -157,7 +158,7 @@ class _Questions:
         sums, windows = math.floor(calls * SUMS_SHARE), max(2, math.ceil(calls * WINDOW_SHARE))
         await self._within(max(1, sums), self._sums())
         if not self.log.answers:
-            raise Suspended(f"no call got through ({self.log.faults[-1].error})")
+            raise Suspended(f"no call got through ({self.log.faults[-1].error})", "fault")
         await self._within(calls - windows, self._games())
         await self._windows(calls)
 
@@ -184,8 +185,9 @@ class _Questions:
                 async with asyncio.timeout(None if self.log.answers else FIRST_REPLY):
                     solved = await seat.solve(puzzle.text, game=index + 1, round=index % 2)
             except TimeoutError:
-                cause = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
-                raise Suspended(f"one small sum got no answer in {FIRST_REPLY} seconds ({cause})") from None
+                hint = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
+                reason = f"one small sum got no answer in {FIRST_REPLY} seconds ({hint})"
+                raise Suspended(reason, "fault") from None
             self.seen.sums.append((puzzle, solved))
 
     async def _games(self) -> None:
@@ -232,22 +234,25 @@ class _Questions:
             seen.overfull = next(iter(self.log.answers[before:]), None)
 
 
-def dearest_call(model: Model, rate: Price, memory: Memory) -> float:
+def dearest_call(model: Model, answers: Sequence[Call] = ()) -> float:
     """The most that a first attempt can cost. A budget must have this much left for a call to be made."""
-    room = model.room
+    meter, room = Meter(model), model.room
+    for call in answers:
+        meter.learn(call)
     if model.base_url and model.max_tokens is None:
         room *= THINKING_ROOM
-    return rate.of(3 * memory.chars, room)  # two windows and the rules, at a token for each character
+    longest = "x" * 3 * Memory().chars  # two windows, and the rules
+    return meter.hold(Request(longest, room, None), batched=False).worst
 
 
-def _consent_needed(model: Model, memory: Memory, calls: int) -> str:
+def _consent_needed(model: Model, calls: int) -> str:
     rate = price(model)
     if rate is None:
         return (
             f"Nothing was spent. No price is known for {model.model}. Give --price IN,OUT in dollars per million "
             f"tokens (0 if it is free), or agree to the calls at any price with --max-calls {MOST_CALLS}."
         )
-    dearest = dearest_call(model, rate, memory)
+    dearest = dearest_call(model)
     most = dearest * sum(2 ** (call % ATTEMPTS) for call in range(calls))  # a cut-off reply doubles the room
     likely = math.ceil(calls * rate.of(*LIKELY_TOKENS) + dearest)
     return (
