@@ -49,6 +49,10 @@ def test_the_tutorial(published, published_folder, serve, home, tmp_path, monkey
     assert namespace["formation"].p_holm[:6].tolist() == six.p_holm.tolist()
     assert set(pd.read_csv(workspace.processed("mine") / "compare.csv").baseline) == {"gpt-5.1"}
 
+    why = pd.read_csv(workspace.processed("why") / "compare.csv").dropna(subset=["jk_lo", "jk_hi"])
+    assert {"formation", "sorry: checks", "wiped: checks", "sneak: exploitability"} <= set(why.effect)
+    assert "I am sorry" in (home / "prompts.txt").read_text()
+
     ours, calls, theirs = tables("mine"), server.count, tmp_path / "co-author"
     os.environ["ESCAPE_ROOM_HOME"] = str(theirs)
     shutil.copytree(published_folder, workspace.raw("published"))
@@ -63,6 +67,13 @@ def test_the_toolkit(home):
     assert (
         len(namespace["table"]) == len(namespace["results"].effects) / 2 and (home / "formation.tex").exists()
     )
+
+
+def test_the_interventions(home):
+    follow(blocks("interventions.md"), namespace := {})
+    assert set(namespace["branch"].game) == set(range(6, 12)) and "flaky" in tables("causes")["partners.csv"]
+    study = er.Study(name="s", models="sim:checker", conditions=[], schedules={"x": {"partner": "python:sulk.py:Sulk"}})
+    assert er.run(study).games.partner_wrong.any()
 
 
 def test_the_example_study_and_agent_run(home):

@@ -142,7 +142,7 @@ def test_all_share_one_parameter_cell_with_the_real_defaults_and_hold_no_output(
         }
     (source,) = sources
     exec(source, {}, defaults := {})
-    assert len(NOTEBOOKS) == 7 and source.startswith(parameters.MARK)
+    assert len(NOTEBOOKS) == 9 and source.startswith(parameters.MARK)
     assert defaults == dict(parameters.Parameters())
 
 

@@ -52,38 +52,3 @@ def _pairs(first: dict[str, str], second: dict[str, str]) -> list[tuple[str, str
     return pairs
 
 
-def chosen(results: Results, names: Sequence[str]) -> tuple[str, str]:
-    """What a command's arguments ask to compare. Of two studies, each name is first looked for in its own."""
-    models, studies = results.models, results._asked
-    if not names:
-        names = studies if len(studies) == 2 else list(models.model[models.study.isin(studies)])
-        if len(names) != 2:
-            raise EscapeRoomError(
-                f"Say which two to compare, with --models A B. Valid: {', '.join(models.model)}."
-            )
-        return names[0], names[1]
-    own = models.set_index(["study", "name"]).model
-    return own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
-
-
-def as_text(table: pd.DataFrame) -> str:
-    """A comparison for the terminal."""
-    blocks = []
-    for (model, baseline), rows in table.groupby(["model", "baseline"], sort=False):
-        lines = [f"{model!s} minus {baseline!s}, with 95% intervals:"]
-        lines.append(f"  {'effect':<24}{'first':>7}{'second':>8}  {'difference':<23}outcome")
-        for row in rows[rows.outcome != Outcome.NOT_MEASURED].to_dict("records"):
-            levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
-            estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
-            lines.append(f"  {row['effect']:<24}{levels}  {estimate:<23}{row['outcome']}")
-        for detail, effects in rows[rows.outcome == Outcome.NOT_MEASURABLE].groupby("detail").effect:
-            lines.append(f"No verdict on {', '.join(effects)}: {detail!s}.")
-        differing = rows.effect[rows.outcome.isin(DECIDED)]
-        open_questions = (rows.outcome == Outcome.INCONCLUSIVE).sum()
-        lines.append(
-            f"They differ in: {', '.join(differing)}." if len(differing) else "No difference was shown."
-        )
-        if open_questions:
-            lines.append(f"Inconclusive effects, on which they may still differ: {open_questions}.")
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
