@@ -45,7 +45,7 @@ def test_branches_share_their_parents_games_and_edit_only_what_they_name(serve):
 
     texts = {name: sent(results, name, 3) for name in ("1-strike", *FORKS)}
     holds = {
-        name: [part in text for part in ("Game 1 ended", "Game 2 ended", "your action", "announcement:", ODD)]
+        name: [part in text for part in ("Game 1 ended", "Game 2 ended", ", your action:", "announcement:", ODD)]
         for name, text in texts.items()
     }
     assert holds == {
