@@ -10,6 +10,7 @@ from escape_room.agents import prompts
 from escape_room.agents.parsing import read_action, read_integer, visible
 from escape_room.game import rules
 from escape_room.game.rules import SLOTS, Verify
+from escape_room.study.description import PROMPTS
 
 EARLIER = "Q3 has one name.\nDECISION: Pass\nOn reflection, no.\nDECISION: Verify: Q3\nREASONING: One name."
 COPIES = {
@@ -24,8 +25,7 @@ COPIES = {
 }
 
 
-TEMPLATES = {path.stem: path.read_text(encoding="utf-8") for path in prompts.DEFAULT.parent.glob("*.j2")}
-TEMPLATES["examples with reasons"] = """You are Player {{ view.seat }}, and this is what you remember.
+WITH_REASONS = """You are Player {{ view.seat }}, and this is what you remember.
 {{ memory | join("\\n") }}
 Examples:
 DECISION: Verify: Q2
@@ -38,16 +38,18 @@ DECISION: Volunteer: Q1-A+B, Q2-B, Q3-C+A, Q4-D
 REASONING: Two capsules have several names."""
 
 
-@pytest.fixture(params=sorted(TEMPLATES))
-def texts(request):
+@pytest.fixture(params=[*PROMPTS, "own"])
+def texts(request, home):
     """A template's decision prompt with one earlier reply, its solve prompt, and its reminder."""
-    render = prompts.compiled(TEMPLATES[request.param])
+    (home / "own.j2").write_text(WITH_REASONS)
+    own = request.param == "own"
+    render = (prompts.read(home / "own.j2", "own") if own else prompts.builtin(request.param)).render
     puzzles = dict.fromkeys(SLOTS, rules.Puzzle("What is 12 × 7?", 84))
     view = rules.observe(rules.start(rules.Rules(), puzzles, {}, partner_wrong=False), "A")
     memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]
     return (
         render("decision", view=view, memory=memory, note=""),
-        render("solve", question="What is 12 × 7?"),
+        render("verify", question="What is 12 × 7?"),
         "\n\n" + render("retry", reason="it was empty"),
     )
 
