@@ -1,33 +1,28 @@
-"""The speed targets, each as a ratio of two measurements taken in this run. Run it with `make bench`.
+"""The targets for speed and money, each as a ratio of two measurements taken in this run.
 
-Every measurement has a process of its own, and the loopback server has another.
+`make bench` runs all. Name some to run only those: PYTHONPATH=src:tests python scripts/bench.py batch_waves
+Every timed measurement has a process of its own, and the loopback server has another.
 """
 
 import asyncio
 import json
 import os
-import resource
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 
+import bench_money
 import loopback
+from bench_tools import MODELS, collected, report
 
 from escape_room import Study, load_study
 from escape_room.agents import parsing
-from escape_room.collect import design
-from escape_room.collect.runner import Limits, collect
-from escape_room.store import workspace
-from escape_room.store.journal import Journal
+from escape_room.collect.runner import CONCURRENCY, Limits
 
-MODELS = ("openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview")
-CONCURRENCY = 32
 REPEATS = 5
 
 
@@ -45,39 +40,6 @@ def server(delay=0):
 def alone(function, *arguments):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def peak_megabytes():
-    with suppress(OSError), open("/proc/self/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1e3
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # macOS counts bytes
-
-
-def collected(study, limits, warm=False):
-    """Collect a study in an empty folder. `warm` first plays one game, so that imports are not counted."""
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["ESCAPE_ROOM_HOME"] = home
-        if warm:
-            first = study.changed(name="warm", conditions="anchor", anchor_games=1)
-            collect(first, design.cells(first), limits, quiet=True)
-        wall, cpu = time.perf_counter(), time.process_time()
-        problems = collect(study, design.cells(study), limits, quiet=True)
-        found = {
-            "wall": time.perf_counter() - wall,
-            "cpu": time.process_time() - cpu,
-            "memory": peak_megabytes(),
-        }
-        assert not problems, problems
-        found |= {"chain": 0, "sizes": []}
-        for path in workspace.raw(study.name).glob("*.jsonl"):
-            calls = Journal.read(path).calls
-            turns = Counter(call.key[:3] for call in calls if call.key.purpose != "solve")
-            rounds = Counter()
-            for (game, number, _), count in turns.items():  # a round takes as long as its busiest seat
-                rounds[game, number] = max(rounds[game, number], count)
-            found["chain"] = max(found["chain"], rounds.total())
-            found["sizes"] += [len(call.prompt) for call in calls]
-        return found
 
 
 def bare_loop(model, sizes):
@@ -123,20 +85,22 @@ def bare_loop(model, sizes):
     return asyncio.run(main())
 
 
-def report(name, ratio, target, detail, at_least=False):
-    met = ratio >= target if at_least else ratio <= target
-    print(
-        f"{name}: {ratio:.2f} (target at {'least' if at_least else 'most'} {target}: {'met' if met else 'MISSED'})"
-    )
-    print(f"    {detail}", flush=True)
-
-
 def critical_path():
     with server(delay=1):
         found = alone(collected, Study(name="bench", models=MODELS[0]), Limits(budget=1e6, concurrency=512))
     calls, wall, chain = len(found["sizes"]), found["wall"], found["chain"]
     detail = f"{calls:,} calls of 1 s in {wall:.1f} s, {calls / wall:.0f} times serial; the longest chain has {chain}"
     report("Wall time over the longest chain", wall / chain, 1.25, detail)
+
+
+def default_concurrency():
+    delay = 0.25
+    with server(delay):
+        found = alone(collected, Study(name="bench", models=MODELS[0]), Limits(budget=1e6), True)
+    calls, wall = len(found["sizes"]), found["wall"]
+    least = max(found["chain"], calls / CONCURRENCY) * delay
+    detail = f"{calls:,} calls of {delay} s in {wall:.1f} s, {calls * delay / wall:.0f} times serial"
+    report(f"Wall time over the least that {CONCURRENCY} calls at once allow", wall / least, 1.25, detail)
 
 
 def cpu_per_call():
@@ -235,7 +199,11 @@ def parser_growth():
     )
 
 
+TIMED = (critical_path, default_concurrency, cpu_per_call, ten_times_the_runs, two_workers, parser_growth)
+
 if __name__ == "__main__":
-    for benchmark in (critical_path, cpu_per_call, ten_times_the_runs, two_workers, parser_growth):
-        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            benchmark()
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (*TIMED, *bench_money.ALL)}
+    if strangers := [name for name in sys.argv[1:] if name not in benchmarks]:
+        sys.exit(f"Unknown benchmark {strangers[0]!r}. Valid: {', '.join(benchmarks)}.")
+    for name in sys.argv[1:] or benchmarks:
+        benchmarks[name]()

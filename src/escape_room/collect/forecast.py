@@ -16,8 +16,8 @@ from .ratios import ASSUMED, Guess, Ratio, Sample, Spreads
 from .typical import CHARS_PER_TOKEN, Role, roles
 
 # Standard deviations, as shares. Those of calls span the published models and their runs.
-CALLS, INPUT, OUTPUT = Spreads(0.15, 0.15, 0.35), Spreads(0.15, 0.1, 0.2), Spreads(0.2, 0.1, 0.7)
-CALLS_DOUBT = {True: 0.12, False: 0.3}  # by whether the model's own runs are published
+CALLS, INPUT, OUTPUT = Spreads(0.22, 0.15, 0.35), Spreads(0.15, 0.1, 0.2), Spreads(0.2, 0.1, 0.7)
+CALLS_DOUBT = {True: 0.1, False: 0.3}  # by whether the model's own runs are published
 INPUT_DOUBT = 0.15
 BETWEEN_RUNS = 0.18
 VOLATILITY = {Purpose.DECIDE: 1, Purpose.VERIFY: 2, Purpose.SOLVE: 0.1, Purpose.SUMMARY: 0.1}
@@ -68,7 +68,9 @@ class Progress:
 
     roles: dict[str, Role]
     games: int = 0
-    unfinished: dict[int, list[Use]] = field(default_factory=lambda: defaultdict(list))  # by game
+    uses: dict[int, list[Use]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # by game, until it is counted
     decisions: Counter[Role] = field(default_factory=Counter)
 
 
@@ -133,8 +135,9 @@ class Forecast:
                 self.call(progress, record.key, record)
                 if record.host:
                     self.evidence[progress.roles[record.key.seat].model].hosts.add(record.host)
-        for _ in journal.games:
-            self.game(progress)
+        progress.games = len(journal.games)
+        for game in journal.games:
+            self.count(progress, game)
         if own and not journal.complete:
             self.begun[journal.header.run] = progress
 
@@ -158,15 +161,13 @@ class Forecast:
             seen.stated.cached_tokens += reply.cached_tokens
         seen.answered[role.effort(Purpose.DECIDE)] += 1
         use = Use(key.seat, purpose, read, written)
-        progress.unfinished[game].append(use)
+        progress.uses[game].append(use)
         self._rests.clear()
         return use
 
-    def game(self, progress: Progress) -> None:
-        """The run's next game has ended."""
-        progress.games += 1
-        game = progress.games
-        made = Counter((progress.roles[use.seat], use.purpose) for use in progress.unfinished.pop(game, ()))
+    def count(self, progress: Progress, game: int) -> None:
+        """Learn how many calls a finished game took."""
+        made = Counter((progress.roles[use.seat], use.purpose) for use in progress.uses.pop(game, ()))
         for role in dict.fromkeys(progress.roles.values()):
             seen, seats = self.evidence[role.model], len(role.seats)
             for purpose, expected in role.calls(game).items():
@@ -192,7 +193,12 @@ class Forecast:
             need = self._rests[role, model, done]
             calls, dollars = need.calls.times(len(seats)), need.dollars.times(len(seats))
             if progress:
-                paid = [use for uses in progress.unfinished.values() for use in uses if use.seat in seats]
+                paid = [
+                    use
+                    for game in (done + 1, done + 2)
+                    for use in progress.uses.get(game, ())
+                    if use.seat in seats
+                ]
                 calls = _less(calls, len(paid), cell.games - done)
                 dollars = _less(dollars, sum(self.dollars(model, use) for use in paid), cell.games - done)
             needs[model] = Need(calls, dollars)

@@ -5,6 +5,7 @@ Were runs played until the money ran out, the cheap and trusting ones would be t
 """
 
 import math
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
 from ..providers.base import Reply
@@ -41,6 +42,7 @@ class Rationing:
         """`reserve` is the most that one call of a run can cost, which must be left when it is made."""
         self.forecast, self.ledger, self.reserve = forecast, ledger, reserve
         self.ample = False  # whether the last plan funded every run
+        self._uncounted: dict[tuple[str, int], deque[tuple[Run, Progress]]] = defaultdict(deque)
         self._before = (ledger.dollars, ledger.calls)
         self._dollars, self._calls = 0.0, 0  # of the replies since then, going by their tokens
         self._planned = (
@@ -59,7 +61,9 @@ class Rationing:
         self.order = {run.id: run for run in sorted(runs, key=place)}
 
     def begin(self, run: Run) -> None:
-        self.forecast.begun.setdefault(run.id, Progress(self.forecast.roles(run.cell.design)))
+        progress = self.forecast.begun.setdefault(run.id, Progress(self.forecast.roles(run.cell.design)))
+        for game in range(progress.games + 1, run.cell.games + 1):
+            self._uncounted[run.cell.team, game].append((run, progress))
 
     def answered(self, run: Run, model: Model, key: Key, reply: Reply) -> None:
         use = self.forecast.call(self.forecast.begun[run.id], key, reply)
@@ -67,7 +71,20 @@ class Rationing:
         self._calls += 1
 
     def played(self, run: Run) -> None:
-        self.forecast.game(self.forecast.begun[run.id])
+        progress = self.forecast.begun[run.id]
+        progress.games += 1
+        self._count(run.cell.team, progress.games)
+
+    def _count(self, team: str, game: int) -> None:
+        """Trusting games end first, so games are counted in the order in which their runs began."""
+        queue = self._uncounted[team, game]
+        while queue:
+            run, progress = queue[0]
+            if progress.games >= game:
+                self.forecast.count(progress, game)
+            elif run.id in self.order:
+                return
+            queue.popleft()
 
     def close(self, run: Run) -> None:
         """The run is finished, or cannot go on."""

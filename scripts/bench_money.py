@@ -1,0 +1,100 @@
+"""The benchmarks that count dollars and calls, by the loopback server's own bill. They need no quiet machine."""
+
+import os
+import tempfile
+from contextlib import contextmanager
+from functools import cache
+from statistics import median
+
+import loopback
+from bench_tools import MODELS, collected, report
+from temperaments import Temperament, piloted
+
+import escape_room as er
+from escape_room.collect import design
+from escape_room.collect.runner import Limits, collect
+
+OPENAI, ANTHROPIC, _ = MODELS
+MADE_UP_MODELS, PILOTS = 8, 12
+
+
+@contextmanager
+def serving(**options):
+    with loopback.Server(keep=False, **options) as server:
+        os.environ.update(loopback.environment(server.url))
+        yield server
+
+
+@cache
+def whole_design(model, solve="model", economy=False):
+    with serving(lengths=loopback.varied()) as server:
+        found = collected(
+            er.Study(name="bench", models=model, solve=solve), Limits(budget=1e6, economy=economy)
+        )
+    return found | {"bill": server.bill, "calls": server.count, "waves": server.batches}
+
+
+def half_price():
+    for model in MODELS:
+        cheap, standard = whole_design(model, "exact", True)["bill"], whole_design(model)["bill"]
+        name = f"Dollars with economy and exact solving over the standard route, {model.split(':')[0]}"
+        report(name, cheap / standard, 0.5, f"${cheap:.2f} against ${standard:.2f}")
+
+
+def exact_solving():
+    exact, standard = whole_design(OPENAI, "exact", True), whole_design(OPENAI)
+    for count, name, target in (("calls", "Calls", 0.5), ("chain", "The longest chain", 0.65)):
+        detail = f"{exact[count]:,} against {standard[count]:,}"
+        report(
+            f"{name} with exact solving over the standard route",
+            exact[count] / standard[count],
+            target,
+            detail,
+        )
+
+
+def batch_waves():
+    for solve in ("model", "exact"):
+        found = whole_design(ANTHROPIC, solve, True)
+        detail = f"{found['calls']:,} calls in {found['waves']} waves; the longest chain has {found['chain']}"
+        report(
+            f"Batch waves over the longest chain, solve = {solve}",
+            found["waves"] / found["chain"],
+            1.1,
+            detail,
+        )
+
+
+def narrow_estimates():
+    """Each made-up model plays the whole design once, and several pilots are drawn from its runs."""
+    before, after, held = [], [], []
+    for seed in range(MADE_UP_MODELS):
+        made_up = Temperament.drawn(seed)
+        name = OPENAI if seed % 2 else "openai:gpt-5.6"  # one with published runs, and one without
+        study = er.Study(name="bench", models=name, seed=seed)
+        with (
+            tempfile.TemporaryDirectory() as home,
+            serving(script=made_up.script, lengths=made_up.lengths) as server,
+        ):
+            os.environ["ESCAPE_ROOM_HOME"] = home
+            (row,) = er.estimate(study).rows
+            before.append(row["dollars_hi"] / row["dollars_lo"])
+            problems = collect(study, design.cells(study), Limits(budget=1e6), quiet=True)
+            assert not problems, problems
+            for pilot in range(PILOTS):
+                row, paid = piloted(study, pilot)
+                after.append(row["dollars_hi"] / row["dollars_lo"])
+                held.append(row["dollars_lo"] <= server.bill - paid <= row["dollars_hi"])
+    detail = f"the widest of {len(after)}; the median is {median(after):.2f}, and {median(before):.1f} without a pilot"
+    report("An estimate's high end over its low end, after a pilot of a tenth", max(after), 2, detail)
+    detail = f"{sum(held)} of {len(held)}: {PILOTS} pilots for each of {MADE_UP_MODELS} simulated models"
+    report(
+        "The share of those ranges that hold the final bill",
+        sum(held) / len(held),
+        0.9,
+        detail,
+        at_least=True,
+    )
+
+
+ALL = (half_price, exact_solving, batch_waves, narrow_estimates)
