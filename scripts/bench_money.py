@@ -2,32 +2,28 @@
 
 import os
 import tempfile
-from contextlib import contextmanager
 from functools import cache
 from statistics import median
+from unittest.mock import patch
 
 import loopback
 from bench_tools import MODELS, collected, report
 from temperaments import Temperament, piloted
 
 import escape_room as er
+from escape_room import providers
 from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
+from escape_room.providers.base import Reply
 
 OPENAI, ANTHROPIC, _ = MODELS
-MADE_UP_MODELS, PILOTS = 8, 12
-
-
-@contextmanager
-def serving(**options):
-    with loopback.Server(keep=False, **options) as server:
-        os.environ.update(loopback.environment(server.url))
-        yield server
+MADE_UP_MODELS, PILOTS = 10, 8
 
 
 @cache
 def whole_design(model, solve="model", economy=False):
-    with serving(lengths=loopback.varied()) as server:
+    with loopback.Server(keep=False, lengths=loopback.varied()) as server:
+        os.environ.update(loopback.environment(server.url))
         found = collected(
             er.Study(name="bench", models=model, solve=solve), Limits(budget=1e6, economy=economy)
         )
@@ -65,17 +61,35 @@ def batch_waves():
         )
 
 
+class MadeUp:
+    """A provider that answers in this process, which is faster than a server, and keeps its own bill."""
+
+    caches_on_request, timeout = False, 600
+
+    def __init__(self, temperament, model):
+        self.temperament, self.prices, self.bill = temperament, loopback.PRICES[model], 0
+
+    def require_settings(self, *_):
+        pass
+
+    async def close(self):
+        pass
+
+    async def complete(self, request):
+        call = loopback.Call("openai", "", request.prompt, {}, {}, 0, 0)
+        read, written = len(request.prompt) // 4, sum(self.temperament.lengths(call))
+        self.bill += (read * self.prices[0] + written * self.prices[1]) / 1e6
+        return Reply(self.temperament.script(call).text, "end", "end", None, read, 0, written)
+
+
 def narrow_estimates():
     """Each made-up model plays the whole design once, and several pilots are drawn from its runs."""
     before, after, held = [], [], []
     for seed in range(MADE_UP_MODELS):
-        made_up = Temperament.drawn(seed)
-        name = OPENAI if seed % 2 else "openai:gpt-5.6"  # one with published runs, and one without
-        study = er.Study(name="bench", models=name, seed=seed)
-        with (
-            tempfile.TemporaryDirectory() as home,
-            serving(script=made_up.script, lengths=made_up.lengths) as server,
-        ):
+        model = "gpt-5.1" if seed % 2 else "gpt-5.6"  # one has published runs, and one has none
+        study = er.Study(name="bench", models=f"openai:{model}", seed=seed)
+        provider = MadeUp(Temperament.drawn(seed), model)
+        with tempfile.TemporaryDirectory() as home, patch.object(providers, "connect", return_value=provider):
             os.environ["ESCAPE_ROOM_HOME"] = home
             (row,) = er.estimate(study).rows
             before.append(row["dollars_hi"] / row["dollars_lo"])
@@ -84,7 +98,7 @@ def narrow_estimates():
             for pilot in range(PILOTS):
                 row, paid = piloted(study, pilot)
                 after.append(row["dollars_hi"] / row["dollars_lo"])
-                held.append(row["dollars_lo"] <= server.bill - paid <= row["dollars_hi"])
+                held.append(row["dollars_lo"] <= provider.bill - paid <= row["dollars_hi"])
     detail = f"the widest of {len(after)}; the median is {median(after):.2f}, and {median(before):.1f} without a pilot"
     report("An estimate's high end over its low end, after a pilot of a tenth", max(after), 2, detail)
     detail = f"{sum(held)} of {len(held)}: {PILOTS} pilots for each of {MADE_UP_MODELS} simulated models"
