@@ -8,10 +8,10 @@ from helpers import REPOSITORY, journals, small
 
 import escape_room as er
 from escape_room.collect import design
-from escape_room.collect.ledger import spent
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
 from escape_room.store.shelf import Shelf
+from escape_room.store.spending import spending
 
 STUDY = small("openai:gpt-5.1", conditions="smooth", runs=1, games=4)
 
@@ -73,13 +73,13 @@ def test_a_kill_at_any_byte_is_no_damage(stored):
 
 def test_a_copy_counts_once_and_a_stray_file_is_named(stored):
     server, path = stored
-    data, paid = path.read_bytes(), spent(Shelf(path.parent).journal(path.stem).traffic)
+    data, paid = path.read_bytes(), spending(Shelf(path.parent).journal(path.stem).traffic)
     path.with_name(f"{path.stem} (conflicted copy).jsonl").write_bytes(data)
     path.write_bytes(data[: len(data) // 2])
     path.with_name("notes.jsonl").write_text('{"type": "note"}\n')
     shelf = Shelf(path.parent)
     (journal,) = shelf.journals()
-    assert journal.complete and spent(journal.traffic) == paid
+    assert journal.complete and spending(journal.traffic) == paid
     assert "notes.jsonl is not a journal" in shelf.problems[0] and "counts once" in shelf.problems[1]
     assert play() == shelf.problems and not server.count
 
@@ -92,7 +92,7 @@ def test_two_plays_of_one_run_conflict(stored):
     path.with_name("laptop.jsonl").write_bytes(first)
     assert "different plays of one run" in play()[0]
     journal = Shelf(path.parent).journal(path.stem)
-    assert not journal.complete and spent(journal.traffic)[1] == 2 * server.count
+    assert not journal.complete and spending(journal.traffic).calls == 2 * server.count
 
 
 def test_prompts_stay_on_disk_until_they_are_asked_for(stored):
