@@ -18,9 +18,7 @@ from .waves import Order, Waves, result_of
 
 REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
 FLEX_STRETCH = 3  # times the time-out, since a flex call may wait a quarter of an hour to begin
-FULL_PRICE_CALLS = (
-    5  # that a server may serve at full price, under economy, before its share of them is judged
-)
+FULL_PRICE_CALLS = 5  # that economy bears before their share is judged
 
 
 class Caller:

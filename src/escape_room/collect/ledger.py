@@ -63,7 +63,7 @@ class Ledger:
         if not self.in_flight and self.unclaimed and not self._fits(needs()):
             await asyncio.sleep(CLAIM_WAIT)
         hold = needs()
-        if self._fits(hold) and not (self.queue and hold.worst):
+        if self._fits(hold) and not (self.queue and hold.worst):  # a free call need not wait its turn
             return self._take(hold)
         turn: asyncio.Future[Hold] = asyncio.get_running_loop().create_future()
         self.queue.append((needs, turn))

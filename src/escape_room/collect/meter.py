@@ -9,7 +9,7 @@ from ..store.records import Call
 from ..store.spending import Spending
 from ..study.players import Model
 from .ledger import Hold
-from .prices import ECONOMY, FREE, Price, full_price, price
+from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price
 
 HALF_PRICE = ("flex", "batch")  # tiers
 FRAMING = 50  # tokens that a server puts around a prompt
@@ -35,8 +35,9 @@ class Meter:
 
     def __init__(self, model: Model) -> None:
         self.model, self.name = model, model.name
-        self.priced = price(model) is not None
-        self.names = {self.name}  # of the models that have answered
+        listed = price(model)
+        self.priced, self.usual = listed is not None, listed or FREE
+        self.others: set[str] = set()  # the models that have answered in its place
         self.markup = 0.0  # the most that the server has stated, over the price list
         self.hidden = HIDDEN_ROOM if "grok" in self.name.lower() else 0
         self.replies = 0
@@ -44,9 +45,11 @@ class Meter:
     def hold(self, request: Request, batched: bool) -> Hold:
         """A flex call counts at the full price, since only its reply says which tier served it."""
         tokens, output = self._most_input(request), request.max_tokens + self.hidden
-        worst = max(self._price(name, tokens).of(tokens, output, 0, tokens) for name in self.names)
+        worst = self._price(self.name, tokens).of(tokens, output, written_tokens=tokens)
+        for name in self.others:
+            worst = max(worst, self._price(name, tokens).of(tokens, output, written_tokens=tokens))
         if self.markup:
-            worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, 0, tokens))
+            worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, written_tokens=tokens))
         if batched:
             return Hold(worst * ECONOMY)
         if not self.priced and not self.replies:
@@ -77,12 +80,14 @@ class Meter:
         if beyond := max(call.hidden_tokens, output - call.max_tokens):
             self.hidden = max(self.hidden, HIDDEN_ROOM, 2 * beyond)
         if call.rerouted and call.served:
-            self.names.add(call.served)
+            self.others.add(call.served)
         if call.stated_usd and (listed := self._guide(tokens).of(tokens, output, call.cached_tokens)):
             self.markup = max(self.markup, call.stated_usd / listed)
 
     def _price(self, name: str, tokens: int) -> Price:
         """A model that is not listed costs what the one that we asked for does."""
+        if name == self.name and tokens <= LONG_PROMPT:
+            return self.usual
         found = full_price(self.model, name, tokens)
         if name != self.name and found in (None, FREE):
             return self._price(self.name, tokens)

@@ -137,7 +137,8 @@ class Provider(ABC):
 
     def _scrub(self, text: str) -> str:
         """Servers quote a key that they refuse. A short placeholder such as "EMPTY" is no secret."""
-        text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
 
     @abstractmethod
