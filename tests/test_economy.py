@@ -12,8 +12,9 @@ from test_money import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
 from test_notebooks import FIGURES, MAKE
 
 import escape_room as er
-from escape_room.collect import waves
+from escape_room.collect import design, waves
 from escape_room.collect.line import require_economy
+from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
 from escape_room.store.shelf import Shelf
 from escape_room.study.players import Model
@@ -218,17 +219,25 @@ def test_cache_writes_that_a_gateway_will_not_turn_off_are_counted(serve):
 def test_the_paper_is_reproduced_at_half_price_across_a_kill(serve):
     sizes = {"runs": 2, "anchor_games": 4, "games": 7}
     standard = serve(lengths=varied())
-    assert er.run(er.load_study("paper").changed(name="standard", **sizes), budget=5000).complete
+    study = er.load_study("paper").changed(name="standard", **sizes)
+    assert collect(study, design.cells(study), Limits(budget=5000), quiet=True) == []
 
-    faults = flaky(0.02)
-    server = serve(faults, lengths=varied(), batch_script=faults)
+    faults, polls = flaky(0.02), []
+
+    def hold_the_fifth_batch(step):
+        if server.batches >= 5 and len(polls) < 5:
+            server.hold = True
+            polls.append(step)
+        return faults(step)
+
+    server = serve(faults, lengths=varied(), batch_script=hold_the_fifth_batch)
     params = " ".join(f"{name}={value}" for name, value in sizes.items())
     command = [*MAKE, "reproduce", "STUDY=paper", "ECONOMY=1", "BUDGET=500", f"PARAMS={params}"]
     with subprocess.Popen(command, start_new_session=True) as process:
-        wait_until(lambda: server.batches >= 4 or process.poll() is not None)
-        server.hold, sent = True, server.batches
-        wait_until(lambda: server.batches > sent or process.poll() is not None)
-        os.killpg(process.pid, signal.SIGKILL)
+        try:
+            wait_until(lambda: len(polls) == 5 or process.poll() is not None)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
     server.hold = False
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
