@@ -148,13 +148,13 @@ def test_a_batchs_id_is_flushed_before_it_is_waited_for(serve, monkeypatch):
 @pytest.mark.parametrize("id_lost", [False, True])
 def test_a_pending_batch_is_collected_though_it_fills_the_budget(serve, economy, id_lost):
     server = serve()
-    leave_a_batch(server, budget=5, anchor_games=4)
-    assert 4.5 < spent().possible <= 5
+    leave_a_batch(server)
+    budget = spent().possible
     if id_lost:
         for path in workspace.raw("small").glob("*.jsonl"):
             lines = path.read_text().splitlines(keepends=True)
             path.write_text("".join(line for line in lines if not line.startswith('{"type":"batch"')))
-    assert run(OPUS, budget=5, economy=economy, anchor_games=4, concurrency=2) == []
+    assert run(OPUS, budget=budget, economy=economy, concurrency=2) == []
     assert spent() == (pytest.approx(server.bill), 0, server.count)
 
 
