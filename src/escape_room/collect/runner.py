@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -86,16 +87,21 @@ def _estimate(
     runs = [run for run in runs if run.id not in taken]
     forecast = Forecast(limits.economy)
     if runs:
-        for journal in shelf.journals():
+        read = set()
+        for journal in chain(shelf.journals(), map(Journal.read, taken.values())):
             forecast.read(journal)
-        for path in taken.values():
-            forecast.read(Journal.read(path))
+            read.add(_play_of(journal))
         if pilot is not None:
-            _read_pilot(pilot, runs, shelf, forecast)
+            _read_pilot(pilot, runs, read, forecast)
     return costs.estimate(runs, limits.concurrency, forecast, _notices(study, runs, shelf, offers))
 
 
-def _read_pilot(pilot: StudyLike, runs: Sequence[Run], own: Shelf, forecast: Forecast) -> None:
+def _play_of(journal: Journal) -> object:
+    """What copies of a journal share, and two plays of one run do not."""
+    return journal.header and (journal.header.run, journal.header.created)
+
+
+def _read_pilot(pilot: StudyLike, runs: Sequence[Run], read: set[object], forecast: Forecast) -> None:
     try:
         found = find(pilot)
     except EscapeRoomError as error:
@@ -108,7 +114,7 @@ def _read_pilot(pilot: StudyLike, runs: Sequence[Run], own: Shelf, forecast: For
             each["model"] in models for each in journal.header.design["players"].values()
         ):
             useful = True
-            if journal.traffic != own.journal(journal.header.run).traffic:  # else it has been read
+            if _play_of(journal) not in read:
                 forecast.read(journal, own=False)
     if not useful:
         raise EscapeRoomError(

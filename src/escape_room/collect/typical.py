@@ -102,7 +102,7 @@ class Role:
         else:
             text, thinking = Guess(ANSWER_TOKENS, 1), thinking * PUZZLE_THINKING
         total = text.value + thinking
-        spread = (text.value * text.spread + thinking * 0.7) / total
+        spread = (text.value * text.spread + thinking * 0.5) / total
         return Guess(min(total, self.settings["max_tokens"]), spread)
 
 
