@@ -18,7 +18,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="escape-room",
         description="Measure how language-model agents form, lose and regain trust in a teammate.",
-        epilog="Exit status: 0 done, 1 the study is incomplete, 2 bad input or no budget, "
+        epilog="Exit status: 0 done, 1 the study is incomplete or a check failed, 2 bad input or no budget, "
         "3 compare --gate found a difference, 130 interrupted.",
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -142,5 +142,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"escape-room: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nInterrupted. Nothing is lost: the same command goes on from here.", file=sys.stderr)
+        print(
+            "\nInterrupted. No reply is lost, and a study goes on from here when it is run again.",
+            file=sys.stderr,
+        )
         return 130
