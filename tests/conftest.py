@@ -1,8 +1,9 @@
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
-from helpers import LOGS
+from helpers import LOGS, REPOSITORY
 from hypothesis import settings
 from loopback import Server, environment
 
@@ -55,9 +56,13 @@ def serve():
 
 @pytest.fixture(scope="session")
 def published_folder(tmp_path_factory):
-    if not LOGS.is_dir():
-        pytest.skip("the published logs are not beside the checkout")
+    """A copy of the logs that `make published-logs` imported, or else an import of those beside the checkout."""
     folder = tmp_path_factory.mktemp("published")
+    in_the_checkout = REPOSITORY / "data" / "raw" / "published"
+    if len(list(in_the_checkout.glob("*.jsonl"))) == 172:
+        return shutil.copytree(in_the_checkout, folder / "data" / "raw" / "published")
+    if not LOGS.is_dir():
+        pytest.skip("the published logs are not imported. Get them with: make published-logs")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ESCAPE_ROOM_HOME", str(folder))
         imported = er.import_logs(LOGS)

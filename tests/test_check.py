@@ -14,8 +14,8 @@ import escape_room as er
 from escape_room.cli import main
 from escape_room.cli.arguments import parser
 from escape_room.collect import check as checking
-from escape_room.collect.ledger import spent
 from escape_room.store.journal import Journal
+from escape_room.store.spending import spending
 
 HOSTED = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-2.5-flash"]
 VOLUNTEER = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
@@ -85,7 +85,7 @@ def test_a_clean_server_raises_no_alarm(serve, check, home, model):
     assert "10 of 10 were right. So few cannot show" in done.text
 
     (journal,) = journals(home)
-    dollars, calls = spent(journal.traffic)
+    dollars, _, calls = spending(journal.traffic)
     assert (
         not journal.damage
         and calls == server.count
@@ -328,4 +328,8 @@ def test_the_budget_holds(local, home):
     done = local(None, "--price", "100", "--max-tokens", "50", "--budget", "0.5")
     (journal,) = journals(home)
     assert done.alarms["Limit"] == "FAIL" and "Server" not in done.alarms
-    assert done.status == 1 and "budget of $0.50" in done.text and 0.1 < spent(journal.traffic)[0] <= 0.5
+    assert (
+        done.status == 1
+        and "budget of $0.50" in done.text
+        and 0.1 < sum(spending(journal.traffic)[:2]) <= 0.5
+    )

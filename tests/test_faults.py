@@ -9,6 +9,7 @@ from loopback import Fail, Say, flaky
 
 import escape_room as er
 from escape_room.collect.limiter import Limiter
+from escape_room.store import workspace
 
 THREE = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview"]
 
@@ -135,3 +136,16 @@ def test_a_rerouted_model_is_reported_and_a_dated_snapshot_is_not(serve):
     results = er.run(small(["gemini:gemini-2.5-flash", "openai:gpt-5.1"], conditions="anchor"), budget=10)
     assert (results.quality.rerouted > 0).tolist() == [True, False]
     assert "answered by another model (served: gemini-3.5-flash-lite)" in repr(results)
+
+
+def test_a_stored_second_request_is_not_paid_again_when_its_reminder_is_reworded(serve):
+    server = serve(
+        lambda call: Say("Hm.") if call.deciding and "could not be used" not in call.prompt else None
+    )
+    study = small(own_server(server), conditions="anchor", anchor_games=1)
+    er.run(study)
+    (path,), calls = workspace.raw("small").glob("*.jsonl"), server.count
+    *traffic, _ = path.read_text().splitlines(keepends=True)  # all but the finished game
+    assert "has no DECISION line" in "".join(traffic)
+    path.write_text("".join(traffic).replace("has no DECISION line", "lacks a decision"))
+    assert er.run(study).complete and server.count == calls

@@ -75,6 +75,11 @@ def test_running_cells_again_raises_no_false_alarm(run):
     assert "sim:gpt-5.1" in run(loop)
 
 
+def test_the_helper_may_be_built_in_the_cell_that_collects(run):
+    run(parameters(), f"{BUILD}\n{COLLECT}", parameters(runs=3))
+    assert "Saved as" in run(COLLECT, ESTIMATE, SHOW)
+
+
 def test_a_variant_that_a_function_collects_is_followed_too(run):
     define = "def dear():\n    return lab.variant(cost=2, conditions='smooth')"
     assert "sim:gpt-5.1" in run(parameters(), BUILD, define, "priced = dear()", "lab.table(priced.cells)")

@@ -90,6 +90,8 @@ def read_action(reply: str, labels: tuple[Label, ...], can_pay: bool = True) -> 
     lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
     try:
         action = _action(_decisive(_offers(lines)))
+        if action is None and "decision" not in text:
+            raise Unreadable("it has no DECISION line with exactly one action")
         if action is None:
             raise Unreadable("its DECISION line does not hold exactly one complete action")
         require_legal(action, labels, can_pay)

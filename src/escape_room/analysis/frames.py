@@ -14,6 +14,7 @@ from ..game.rules import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..store.games import Game
 from ..store.journal import Journal
 from ..store.records import Call, Failed, Labels, Source, Stalled, Traffic
+from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
 from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, RunRow, SeatRow
 
@@ -149,6 +150,7 @@ def _run(run: Recorded, repeat: bool) -> RunRow:
         calls=len(paid),
         retries=0 if repeat else faults + sum(call.key.attempt > 0 for call in calls),
         usd=round(sum(call.usd for call in paid), 9),
+        possible_usd=0 if repeat else round(spending(run.traffic).possible, 9),
         unpriced=sum(not call.priced for call in paid),
         served=tuple({call.served for call in calls if call.served}),
         rerouted=sum(call.rerouted for call in paid),

@@ -103,6 +103,7 @@ class RunRow(NamedTuple):
     calls: int
     retries: int
     usd: float
+    possible_usd: float  # the most that calls without usage could have cost
     unpriced: int
     served: tuple[str, ...]
     rerouted: int

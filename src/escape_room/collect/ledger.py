@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -20,11 +20,6 @@ class Suspended(Exception):
     def __init__(self, reason: str, cause: Cause | None = None) -> None:
         super().__init__(reason)
         self.cause = cause  # none for a budget or an interrupt
-
-
-def spent(traffic: Iterable[Traffic]) -> tuple[float, int]:
-    found = spending(traffic)
-    return found.known + found.possible, found.calls
 
 
 class Hold(NamedTuple):

@@ -59,6 +59,13 @@ def _thinks(reply: Reply) -> bool:
     return bool(reply.thinking) or unbegun
 
 
+def _same(recorded: str, prompt: str, key: Key) -> bool:
+    """A question that is asked again ends in a reminder, whose words may differ between releases."""
+    if key.attempt:
+        return recorded.rpartition("\n\n")[0] == prompt.rpartition("\n\n")[0]
+    return recorded == prompt
+
+
 class Line:
     def __init__(
         self,
@@ -100,7 +107,11 @@ class Line:
         async def ask(key: Key, request: Request) -> Reply:
             if key.attempt:
                 self.replies.asked_again(key)
-            matches = (each.call for each in recorded.get(key, ()) if journal.prompt(each) == request.prompt)
+            matches = (
+                each.call
+                for each in recorded.get(key, ())
+                if _same(journal.prompt(each), request.prompt, key)
+            )
             if call := next(matches, None):
                 reply = Reply(**{name: getattr(call, name) for name in REPLY_FIELDS})
             else:

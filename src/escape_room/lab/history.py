@@ -5,14 +5,15 @@ source of every cell that it has run, and following the names through those show
 """
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cache
 
 
-def outdated(cells: Sequence[str], states: Mapping[int, str], now: str) -> list[str]:
+def outdated(cells: Sequence[str], states: Mapping[int, str], now: str, timeless: Set[str]) -> list[str]:
     """The names that the last cell reads, and that stem from results in another state than `now`.
 
-    `states` holds, for each cell that collected, the state of the results that it got.
+    `states` holds, for each cell that collected, the state of the results that it got. `timeless` names never
+    go out of date.
     """
     origins: dict[str, set[str | None]] = {}
     stale: list[str] = []
@@ -23,7 +24,7 @@ def outdated(cells: Sequence[str], states: Mapping[int, str], now: str) -> list[
             origin = {state for name in reads for state in origins.get(name, ())}
             if "lab.collect" in calls or (calls and index in states):
                 origin.add(states.get(index))  # None if it was interrupted
-            origins |= dict.fromkeys(writes, origin)
+            origins |= dict.fromkeys(writes - timeless, origin)
     return list(dict.fromkeys(stale))
 
 

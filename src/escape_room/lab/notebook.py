@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -28,7 +28,9 @@ _RELEASED = {
     "04_recovery": (*SCHEDULES, "own"),
     "06_validity": (*SCHEDULES, "own"),
 }
-_states: dict[int, str] = {}  # by the cell that collected. It outlasts a `Notebook` that is built again.
+_STATES = (
+    "_escape_room_states"  # a variable of the kernel, since it must outlast a `Notebook` that is built again
+)
 
 
 class Notebook:
@@ -43,6 +45,10 @@ class Notebook:
 
     def __init__(self, name: str, namespace: Mapping[str, Any]) -> None:
         self._namespace = namespace
+        in_a_kernel = isinstance(namespace, dict) and "In" in namespace
+        self._states: dict[int, str] = (
+            cast(dict[str, Any], namespace).setdefault(_STATES, {}) if in_a_kernel else {}
+        )
         self._conditions: Sequence[str] | None = _RELEASED.get(name)
         self._results: Results | None = None
         self._state, self._collected_in = "", 0
@@ -81,7 +87,7 @@ class Notebook:
         self._results = results
         self._state = digest(str(self.tables), results._runs.run[results._runs.complete].tolist())
         self._collected_in = len(self._cells_run) - 1
-        _states[self._collected_in] = self._state
+        self._states[self._collected_in] = self._state
         return results
 
     @interruptible()
@@ -94,7 +100,7 @@ class Notebook:
         self._state = self._state or digest(str(self.tables))
         results = self._play(self.playable.changed(**changes), everything=True)
         self._collected_in = len(self._cells_run) - 1
-        _states[self._collected_in] = self._state
+        self._states[self._collected_in] = self._state
         return results
 
     @property
@@ -262,7 +268,8 @@ class Notebook:
             raise EscapeRoomError(
                 "Nothing is collected under the current parameters. Run the notebook again from its Collect cell."
             )
-        if stale := history.outdated(cells, _states, self._state):
+        helpers = {name for name, value in self._namespace.items() if value is self}
+        if stale := history.outdated(cells, self._states, self._state, timeless=helpers):
             raise EscapeRoomError(
                 f"`{'`, `'.join(stale)}` came from earlier results. Run the notebook again from its Collect cell."
             )
