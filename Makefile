@@ -62,6 +62,7 @@ bench: $(DEV)
 
 fit: $(BASE)
 	@$(PY) scripts/fit.py
+	@$(PY) scripts/typical.py
 
 validate: $(BASE)
 	@$(PY) scripts/validate.py

@@ -115,7 +115,7 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     if limits.max_calls is not None:
         calls = min(calls, limits.max_calls)
     try:
-        runner._require_consent([run], limits)
+        runner.require_consent([run], limits)
     except BudgetRequired:  # its estimate is that of a whole run
         raise BudgetRequired(_consent_needed(model, calls)) from None
 

@@ -132,9 +132,6 @@ class Match:
             self.tasks.discard(task)
 
 
-Table = Match  # as the scheduler imports it
-
-
 def play_offline(run: Run, recorded: Mapping[int, Game] | None = None) -> list[Game]:
     """A run of offline agents never waits for anything, so it needs no event loop."""
     games: list[Game] = []

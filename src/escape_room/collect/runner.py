@@ -144,7 +144,7 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     if not runs:
         return problems
     _require_routes(runs, limits)
-    _require_consent(runs, limits, study)
+    require_consent(runs, limits, study)
     live = [run for run in runs if run.cell.live]
     if live and limits.spending:
         _say(_notices(study, live, Shelf(folder), [offer for offer in offers if not offer.accepted]), quiet)
@@ -190,7 +190,7 @@ def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
             require_economy(model)
 
 
-def _require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = None) -> None:
+def require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = None) -> None:
     """With the `study`, the estimate shown uses its stored runs."""
     prices = {model: price(model) for run in runs for model in run.cell.live}
     paid = [model.title for model, rate in prices.items() if rate != FREE]

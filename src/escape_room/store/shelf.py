@@ -9,7 +9,7 @@ from .journal import Journal
 from .records import Sent
 from .workspace import shown
 
-_RUN_ID = re.compile(r"[0-9a-f]{16}")
+_RUN_ID = re.compile(r"([0-9a-f]{16})(\.reused)?")
 
 
 class Shelf:
@@ -49,8 +49,8 @@ class Shelf:
         """The files of each run, the one with the run's own name first."""
         files: dict[str, list[Path]] = {}
         for path in sorted(self.folder.glob("*.jsonl"), key=lambda path: (len(path.name), path.name)):
-            if _RUN_ID.fullmatch(path.stem):
-                files.setdefault(path.stem, []).append(path)
+            if named := _RUN_ID.fullmatch(path.stem):
+                files.setdefault(named[1], []).append(path)
             elif header := Journal.read(path).header:
                 files.setdefault(header.run, []).append(path)
             else:
