@@ -72,7 +72,9 @@ def test_the_toolkit(home):
 def test_the_interventions(home):
     follow(blocks("interventions.md"), namespace := {})
     assert set(namespace["branch"].game) == set(range(6, 12)) and "flaky" in tables("causes")["partners.csv"]
-    study = er.Study(name="s", models="sim:checker", conditions=[], schedules={"x": {"partner": "python:sulk.py:Sulk"}})
+    study = er.Study(
+        name="s", models="sim:checker", conditions=[], schedules={"x": {"partner": "python:sulk.py:Sulk"}}
+    )
     assert er.run(study).games.partner_wrong.any()
 
 

@@ -1,14 +1,10 @@
 """Two models, variants or studies, on every standard effect."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from ..store.reading import squash
-from .contrasts import DECIDED, Outcome
 from .effects import compared
-from .findings import with_interval
 from .results import Results
 
 
@@ -50,5 +46,3 @@ def _pairs(first: dict[str, str], second: dict[str, str]) -> list[tuple[str, str
     if any(one == other for one, other in pairs):
         raise EscapeRoomError(f"{pairs[0][0]} would be compared with itself. Name two models or studies.")
     return pairs
-
-

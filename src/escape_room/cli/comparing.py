@@ -13,7 +13,11 @@ from ..analysis.saving import save
 from ..errors import EscapeRoomError
 from ..store import workspace
 
-AXES = {"checks": "checks per game", "q4_checks": "checks of the partner per game", "score": "coins per seat and game"}
+AXES = {
+    "checks": "checks per game",
+    "q4_checks": "checks of the partner per game",
+    "score": "coins per seat and game",
+}
 
 
 def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
@@ -23,7 +27,9 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     changes = results.interventions if alone else results.interventions.head(0)
     if effects.empty and changes.empty:
         valid = ", ".join(results.models.model)
-        raise EscapeRoomError(" ".join([*results.remarks, f"Say which two to compare, with --models A B. Valid: {valid}."]))
+        raise EscapeRoomError(
+            " ".join([*results.remarks, f"Say which two to compare, with --models A B. Valid: {valid}."])
+        )
 
     print(results)
     drawn = {}
@@ -32,7 +38,9 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     if len(effects):
         drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
-        print(f"\n{model!s}, each condition minus its control, run by run, with 95% intervals:\n{_as_text(rows)}")
+        print(
+            f"\n{model!s}, each condition minus its control, run by run, with 95% intervals:\n{_as_text(rows)}"
+        )
     if len(changes):
         by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
         panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}
