@@ -15,7 +15,7 @@ from ..game.rules import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..store.games import Game
 from ..store.journal import Journal
 from ..store.records import Call, Failed, Json, Labels, Source, Stalled, Traffic
-from ..store.seeds import DERIVED, digest, root_id
+from ..store.seeds import DERIVED, digest, root_id, shared_games
 from ..store.spending import spending
 from ..study.conditions import notices
 from ..study.description import ANCHORS, CONDITIONS
@@ -52,7 +52,7 @@ class Recorded:
     @cached_property
     def own_games(self) -> Sequence[Game]:
         """Without those that a branch shares with its parent, where they are counted."""
-        return self.games[self.design["branch"]["at"] - 1 :] if "branch" in self.design else self.games
+        return self.games[shared_games(self.design) :]
 
     @cached_property
     def root(self) -> str:

@@ -48,17 +48,10 @@ def _run(study: str, **limits: Any) -> Status:
 
 
 def _compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> Status:
-    from ..analysis import comparison
-    from ..figures import theme
+    from . import comparing
 
-    found = [find(name) for name in (study, other) if name is not None]
-    results = escape_room.load(found)
-    table = escape_room.compare(results, *comparison.chosen(results, models))
-    folder, figures = workspace.processed(found[0].name), workspace.figures(found[0].name)
-    print(f"{results}\n\n{comparison.as_text(table)}\n")
-    print(f"Table: {workspace.shown(escape_room.save(table, folder / 'compare.csv'))}")
-    figure = theme.render(escape_room.figures.comparison(table))
-    print(f"Figure: {workspace.shown(workspace.write(figures / 'compare.png', figure))}")
+    results = escape_room.load([name for name in (study, other) if name is not None])
+    table = comparing.write(results, models)
     if gate and table.outcome.isin(["higher", "lower"]).any():
         return Status.DIFFERS
     if gate and not (table.valid.all() and table.p.notna().any()):
@@ -92,6 +85,15 @@ def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
     checkup = Checkup(check(model, typed.get("prompt"), Limits(budget=budget, max_calls=max_calls)), typed)
     print(checkup)
     return Status.DONE if checkup.measurable else Status.INCOMPLETE
+
+
+def _prompt(study: str) -> Status:
+    from ..collect import design
+    from ..collect.preview import preview
+
+    found = escape_room.load_study(study)
+    print(*design.remarks(found), preview(design.cells(found)), sep="\n\n")
+    return Status.DONE
 
 
 def _plan(**given: Any) -> Status:
@@ -146,6 +148,7 @@ COMMANDS: dict[str, Callable[..., Status]] = {
     "compare": _compare,
     "estimate": _estimate,
     "check": _check,
+    "prompt": _prompt,
     "plan": _plan,
     "replay": _replay,
     "import": _import,

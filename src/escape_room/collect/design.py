@@ -18,7 +18,7 @@ from ..game.rules import SLOTS, Puzzle, Rules
 from ..store import workspace
 from ..store.games import Game
 from ..store.records import Header, Json, Labels, Occupant, Source
-from ..store.seeds import DERIVED, digest, root_id, run_id
+from ..store.seeds import DERIVED, digest, root_id, run_id, shared_games
 from ..store.shelf import Shelf
 from ..study import puzzle_files
 from ..study.conditions import Branch, Schedule, notices
@@ -65,8 +65,7 @@ class Cell:
 
     @property
     def shared(self) -> int:
-        """The games that a run takes over from its parent, and never plays."""
-        return self.branch.at - 1 if self.branch else 0
+        return shared_games(self.design)
 
     @property
     def notices(self) -> dict[int, str]:
@@ -158,6 +157,13 @@ class Run:
     def parent(self) -> "Run | None":
         cell = self.cell.parent
         return Run(cell, self.replicate, run_id(cell.design, self.replicate)) if cell else None
+
+    def with_inheritance(self, shelf: Shelf) -> "Run | None":
+        """This run, with its parent's games if it needs them. `None` means that the parent is not finished."""
+        if not (self.parent and self.cell.live) or self.inherited:
+            return self
+        journal = shelf.journal(self.parent.id)
+        return replace(self, inherited=journal.played()) if journal.complete else None
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.id}.jsonl"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 from collections.abc import Mapping
+from typing import Any
 
 DERIVED = ("branch", "matched", "notices")  # what makes one design of another, the outermost first
 
@@ -16,6 +17,11 @@ def digest(*parts: object) -> str:
 def stream(*parts: object) -> random.Random:
     """An independent random stream, named by its parts."""
     return random.Random(int(digest(*parts), 16))
+
+
+def shared_games(design: Mapping[str, Any]) -> int:
+    """The games that a branch takes over from its parent, and never plays."""
+    return int(design["branch"]["at"]) - 1 if "branch" in design else 0
 
 
 def run_id(design: Mapping[str, object], replicate: int) -> str:
