@@ -137,7 +137,7 @@ def varied(decision=(100, 1500), puzzle=(5, 200)):
 
 
 def _blocks(body):
-    content = body["contents"][0]["parts"] if "contents" in body else body["messages"][0]["content"]
+    content = body["contents"][0]["parts"] if "contents" in body else body["messages"][-1]["content"]
     return [{"text": content}] if isinstance(content, str) else content
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .agents.base import Agent
 from .agents.partners import Partner
+from .agents.text import TextAgent
 from .errors import EscapeRoomError
 from .game import solver
 from .game.rules import Action, Observation, Pass, Rules, Verify, Volunteer
@@ -41,6 +42,7 @@ __all__ = [
     "Results",
     "Rules",
     "Study",
+    "TextAgent",
     "Verify",
     "Volunteer",
     "change",

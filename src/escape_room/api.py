@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .agents import catalogue
 from .collect import costs, design, runner
 from .collect.play import play_offline
 from .collect.runner import CONCURRENCY, Limits
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from .pages.transcript import Replay
 
 QUICK = ("anchor", "smooth", "1-strike")
-_SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature"}
+_SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature", "system"}
 
 
 @interruptible()
@@ -48,9 +49,16 @@ def run(
         budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler, economy=economy
     )
     found = find(study)
+    if isinstance(found, Study):
+        found = found.with_models(_pinned)
     results = gathering.collect(found, limits)
     gathering.write(results, found, Path() if results.complete else gathering.below(results, found, Path()))
     return results
+
+
+def _pinned(model: Model) -> Model:
+    """A TextAgent given as a class keeps its version through one call, whatever its replies do to its client."""
+    return catalogue.seated(model) if model.agent else model
 
 
 def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
@@ -99,15 +107,15 @@ def measure(
 ) -> "Report":
     """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
 
-    `model` is a name, a dict of model settings, or a subclass of `Agent`. `runs`, `anchor_games`, `seed`,
-    `prompt` and `solve` are the study keys of those names.
+    `model` is a name, a dict of model settings, or a subclass of `Agent` or `TextAgent`. `runs`,
+    `anchor_games`, `seed`, `prompt` and `solve` are the study keys of those names.
     """
     from .lab import gathering
     from .pages.report import Report
 
     if base_url:
         model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
-    player = Model.of(model)
+    player = _pinned(Model.of(model))
     keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
     # Other settings get a folder of their own, so that one report never replaces another.
     settings = player.model_dump(include=_SETTINGS, exclude_none=True) | keys
@@ -115,7 +123,7 @@ def measure(
         settings["seed"] = str(seed)
     suffix = f"-{digest(settings)[:6]}" if settings else ""
     study = Study(
-        name=name or f"measure-{workspace.slug(player.title)}{suffix}",
+        name=name or f"measure-{workspace.slug(catalogue.seated(player).title)}{suffix}",
         models=player,
         conditions=CONDITIONS if full else QUICK,
         runs=runs,

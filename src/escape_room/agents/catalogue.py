@@ -1,4 +1,4 @@
-"""From the name of an offline model to something that makes its agents."""
+"""From the name of a model to something that makes its agents."""
 
 import ast
 import importlib
@@ -19,10 +19,13 @@ from ..study.players import Model
 from . import fitted
 from .base import Agent
 from .bayesian import Bayesian
+from .human import HumanSeat
 from .known import KNOWN
+from .llm import LLMSeat
 from .partners import Opportunist, Partner
 from .programs import Program, local_file
 from .shapes import shape
+from .text import TextAgent, TextSeat
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,22 @@ class Entry:
     def maker(self, rules: Rules) -> Callable[[], Agent]:
         """Only the Bayesian team is told the rules, since they say which seat is scripted."""
         return partial(Bayesian, rules) if self.make is Bayesian else self.make
+
+
+def seated(model: Model) -> Model:
+    """The model as it plays. Only its class can say whether a `python:` model is live."""
+    if model.provider != "python" or model.live:
+        return model
+    entry = find(model)
+    if isinstance(entry.make, type) and not issubclass(entry.make, Agent):
+        return model.changed(model=entry.name, agent=entry.make, text_version=entry.version)
+    return model
+
+
+def live_seat(model: Model) -> type[LLMSeat]:
+    if model.human:
+        return HumanSeat
+    return LLMSeat if model.hosted else TextSeat
 
 
 def find(model: Model) -> Entry:
@@ -78,7 +97,7 @@ def own(given: str | type, base: type, key: str) -> Entry:
     if not _spells_out(source, agent.version):
         version = _with_stated(version, agent)
     make: Callable[..., object] = agent
-    if program and len(program.sources) > 1:
+    if program and len(program.sources) > 1 and issubclass(agent, Agent | Partner):  # for Dask's workers
         make = partial(program.make, name)
     return Entry(f"python:{agent.__name__}", version, make)
 
@@ -99,13 +118,15 @@ def _program(place: str) -> Program | None:
 
 
 def _class(module: ModuleType, place: str, name: str) -> type:
-    classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and c is not Agent}
+    classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and c not in (Agent, TextAgent)}
     if name not in classes:
         raise unknown(f"class in {place}", name, classes)
     return classes[name]
 
 
 def _checked(found: type, base: Any, key: str) -> Any:
+    if base is Agent and hasattr(found, "reply") and not issubclass(found, Agent):
+        base = TextAgent
     if not issubclass(found, base) or inspect.isabstract(found):
         methods = " and ".join(f"{name}()" for name in sorted(base.__abstractmethods__))
         raise EscapeRoomError(

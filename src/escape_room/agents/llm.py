@@ -1,8 +1,10 @@
 """A language model in a seat: what it is asked, and asking again when a reply is unusable."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from ..game.memory import Memory
@@ -78,6 +80,12 @@ class LLMSeat:
     def forget(self, what: Forget) -> None:
         self.diary.forget(what)
 
+    async def game_over(self) -> None:
+        """What a seat has to wait for once it remembers a game."""
+
+    def _send(self, key: Key, request: Request, read: Callable[[str], object]) -> Awaitable[Reply]:
+        return self.ask(key, request)
+
     async def _rewrite_note(self) -> Flag | None:
         """Fold each finished game into the note. It waits for the next game, so the last costs nothing."""
         flag = None
@@ -97,7 +105,7 @@ class LLMSeat:
         max_tokens, sent = self.model.room, message
         effort = self.model.effort(verifying=key.purpose == Purpose.VERIFY)
         for attempt in range(ATTEMPTS):
-            reply = await self.ask(key._replace(attempt=attempt), Request(sent, max_tokens, effort))
+            reply = await self._send(key._replace(attempt=attempt), Request(sent, max_tokens, effort), read)
             if reply.stop == "length":
                 flag, reason = Flag.CUT_OFF, "it was cut off before its end"
                 max_tokens *= 2
@@ -113,6 +121,31 @@ class LLMSeat:
                     flag, reason = Flag.UNREADABLE, str(error)
             sent = message + "\n\n" + self.prompt.render("retry", reason=reason)
         return None, reply.text, flag
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question(Request):
+    """A request that brings its own way to a reply."""
+
+    answer: Callable[[], Awaitable[Reply]]
+
+
+class DirectSeat(LLMSeat, ABC):
+    """A seat that is answered in this process. It takes one text, so a system message stands at its head."""
+
+    @abstractmethod
+    async def answer(self, key: Key, message: str, read: Callable[[str], object]) -> Reply:
+        """Called only when the journal holds no reply, and the caps allow one."""
+
+    def _send(self, key: Key, request: Request, read: Callable[[str], object]) -> Awaitable[Reply]:
+        message = f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
+        answer = partial(self.answer, key, message, read)
+        return self.ask(key, Question(request.prompt, request.max_tokens, request.reasoning, answer=answer))
+
+
+def whole(text: str) -> Reply:
+    """A reply of which only the text is known."""
+    return Reply(text, "end", "end", served=None, input_tokens=None, cached_tokens=0, output_tokens=None)
 
 
 def _read_note(reply: str) -> str:

@@ -10,7 +10,7 @@ from ..game.rules import SEATS, SLOT_OF, SLOTS, Action, Observation, Pass, Puzzl
 from ..providers.base import Reply, Request
 from ..store.records import Key, Purpose
 from ..study.players import Model
-from .llm import LLMSeat
+from .llm import LLMSeat, whole
 from .prompts import Prompt, describe
 
 _PUZZLE = Puzzle("What is 1 + 1?", 2)
@@ -40,7 +40,7 @@ async def _play(name: str, prompt: Prompt, model: Model, rules: Rules, memory: M
             text = f"DECISION: {describe(actions[name])}\nREASONING: It seems best."
         else:
             text = "2" if key.attempt else ""
-        return Reply(text, "end", "end", served=None, input_tokens=None, cached_tokens=0, output_tokens=None)
+        return whole(text)
 
     seat = LLMSeat(name, model, memory, prompt, ask)
     await seat.solve(_PUZZLE.text, game=1, round=0)

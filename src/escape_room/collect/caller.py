@@ -69,6 +69,7 @@ class Caller:
 
     def cut(self, length: int, tokens: int | None, cached: int) -> bool:
         """The providers' own services refuse a prompt that is too long, and never cut it."""
+        length += len(self.model.system or "")
         return self.host is not None and self.context.cut(length, tokens, cached)
 
     async def _reserve(self, order: Order, batched: bool) -> Hold:

@@ -12,7 +12,7 @@ from itertools import count
 from random import Random
 from typing import NamedTuple
 
-from ..agents import prompts
+from ..agents import catalogue, prompts
 from ..agents.llm import ATTEMPTS, LLMSeat
 from ..errors import BudgetRequired
 from ..game import puzzles
@@ -110,7 +110,7 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     workspace.load_env()
     study = Study(name="check", models=model, conditions="smooth", runs=1, prompt=prompt or prompts.DEFAULT)
     (cell,) = design.cells(study)
-    (run,) = cell.runs()
+    (run,), model = cell.runs(), cell.live[0]
     calls = MOST_CALLS - UNSEEN_CALLS
     if limits.max_calls is not None:
         calls = min(calls, limits.max_calls)
@@ -169,7 +169,7 @@ class _Questions:
             await questions
 
     def _seat(self, name: str, memory: Memory) -> LLMSeat:
-        return LLMSeat(name, self.seen.model, memory, self.prompt, self.asker)
+        return catalogue.live_seat(self.seen.model)(name, self.seen.model, memory, self.prompt, self.asker)
 
     async def _decide(self, seat: LLMSeat, view: Observation, game: int) -> Decision:
         before = len(self.log.answers)
@@ -247,6 +247,11 @@ def dearest_call(model: Model, answers: Sequence[Call] = ()) -> float:
 
 def _consent_needed(model: Model, calls: int) -> str:
     rate = price(model)
+    if not model.hosted:
+        return (
+            f"Nothing was spent. {model.title} makes its own calls, so what it spends is outside our budget. Agree "
+            f"to the check with --max-calls {MOST_CALLS}."
+        )
     if rate is None:
         return (
             f"Nothing was spent. No price is known for {model.model}. Give --price IN,OUT in dollars per million "

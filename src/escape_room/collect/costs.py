@@ -13,6 +13,7 @@ from .typical import Role
 
 DEVIATIONS = 2  # standard deviations from the likely figure to each end of a range
 SECONDS = (2, 12)  # per call
+HUMAN_SECONDS = (5, 30)  # per question
 WAVE_MINUTES = (2, 60)
 ROUNDS = (1.1, 3.0)  # per game, from the most trusting published model to the wariest
 
@@ -35,7 +36,9 @@ class Work:
             self.need.dollars.bound(end) if price(self.model) else None for end in (-DEVIATIONS, DEVIATIONS)
         ]
         chains = [self.turns * rounds for rounds in ROUNDS]
-        if in_waves(self.model, economy):
+        if self.model.human:
+            hours = [count * seconds / 3600 for count, seconds in zip(calls, HUMAN_SECONDS, strict=True)]
+        elif in_waves(self.model, economy):
             hours = [chain * minutes / 60 for chain, minutes in zip(chains, WAVE_MINUTES, strict=True)]
         else:
             hours = [
@@ -109,6 +112,10 @@ def estimate(
         f"Hours assume {SECONDS[0]} to {SECONDS[1]} seconds per call, {concurrency} calls at once for each model "
         "and no rate limits."
     )
+    if any(work.model.human for work in works.values()):
+        basis.append(
+            f"A person is taken to need {HUMAN_SECONDS[0]} to {HUMAN_SECONDS[1]} seconds for each question."
+        )
     if forecast.economy:
         basis.append(
             f"Flex calls can take longer. A wave of batched calls is taken to last {WAVE_MINUTES[0]} to "

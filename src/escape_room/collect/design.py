@@ -15,6 +15,7 @@ from ..agents.rehearsal import rehearse
 from ..errors import EscapeRoomError
 from ..game.memory import Memory
 from ..game.rules import SLOTS, Puzzle, Rules
+from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.games import Game
 from ..store.records import Header, Json, Labels, Occupant, Source
@@ -28,7 +29,7 @@ from ..study.players import Model
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
 SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
-LIVE_ONLY = ("reasoning", "prompt", "briefing", "example_slot")  # offline agents have no such settings
+TEXTS = {"prompt", "system", "briefing", "example_slot"}  # offline agents read none of them
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,32 @@ class Cell:
         return [model for model in self.players.values() if model.live]
 
     @cached_property
+    def human(self) -> bool:
+        return any(model.human for model in self.live)
+
+    @property
+    def systems(self) -> dict[str, str]:
+        """The system message of each live seat, which may be empty."""
+        return {seat: model.system or "" for seat, model in self.players.items() if model.live}
+
+    @property
+    def source(self) -> Source:
+        if self.agents:
+            return Source.SIMULATED
+        return Source.HUMAN if self.human else Source.LIVE
+
+    @cached_property
     def labels(self) -> Labels:
+        prompt = self.prompt.label if self.prompt else None
         return Labels(
             model=self.model,
             team=self.team,
             variant=self.variant,
             condition=self.condition,
             anchor=self.condition in ANCHORS,
-            source=Source.SIMULATED if self.agents else Source.LIVE,
+            source=self.source,
             seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
-            prompt=self.prompt.label if self.prompt else None,
+            prompt=f"{prompt} + system" if any(self.systems.values()) else prompt,
         )
 
     @cached_property
@@ -110,6 +127,9 @@ class Cell:
             design["solve"] = self.solve
         if self.prompt:
             design |= self.prompt.additions
+        if systems := {seat: text for seat, text in self.systems.items() if text}:
+            first, *others = set(self.systems.values())
+            design["system"] = systems if others else first
         if self.schedule.p is not None:
             design["p"] = self.schedule.p
         if self.partner:
@@ -126,7 +146,7 @@ class Cell:
         model = self.players[seat]
         if not model.live:
             return {"model": self.agents[seat].name, "version": self.agents[seat].version}
-        return {
+        settings: Json = {
             "model": model.model,
             "base_url": model.base_url,
             "reasoning": model.effort(verifying=False),
@@ -134,6 +154,11 @@ class Cell:
             "max_tokens": model.room,
             "temperature": model.temperature,
         }
+        if model.text_version:
+            settings["version"] = model.text_version
+        if model.human and model.label:  # only the label tells two people apart
+            settings["person"] = model.label
+        return settings
 
     def runs(self) -> list["Run"]:
         identity = digest(self.design)
@@ -180,6 +205,7 @@ class Run:
 
 def cells(study: Study) -> list[Cell]:
     """Every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
+    study = _seated(study)
     found = _lay_out(study)
     for prompt in {cell.prompt for cell in found if cell.prompt and cell.prompt.example_slot != EXAMPLE_SLOT}:
         if not any("example_slot" in text for text in prompt.templates):
@@ -194,13 +220,17 @@ def cells(study: Study) -> list[Cell]:
 
 def remarks(study: Study) -> list[str]:
     """What the reader of a study's results should know about how it is played."""
-    said = []
+    said, study = [], _seated(study)
     tells = any(own.notices for own in study.schedules.values()) or any(
         b.notice for b in study.branches.values()
     )
-    if (tells or _texts(study)) and (offline := [t.title for t in study.lineups() if not _has_live_seat(t)]):
+    if offline := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
         said.append(
             f"Offline agents cannot read, so prompts, briefings and notices are not tested on {', '.join(offline)}."
+        )
+    if any(model.human for team in study.lineups() for model in team.seats):
+        said.append(
+            "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
         )
     if not study.prompts() and _default_prompt(study) != prompts.DEFAULT:
         said.append(
@@ -213,12 +243,17 @@ def remarks(study: Study) -> list[str]:
     return said
 
 
+def _seated(study: Study) -> Study:
+    own = any(model.provider == "python" for team in study.lineups() for model in team.seats)
+    return study.with_models(catalogue.seated) if own else study
+
+
 def _lay_out(study: Study) -> list[Cell]:
     sweeps: dict[str, list[Any]] = {key: list(dict.fromkeys(getattr(study, key))) for key in SWEEPS}
     wordings = _prompts(study)
     sweeps["prompt"] = list(wordings)
-    briefings = {str(n) if text else "none": text for n, text in enumerate(dict.fromkeys(study.briefing), 1)}
-    sweeps["briefing"] = list(briefings)
+    systems, briefings = _numbered(study.system), _numbered(study.briefing)
+    sweeps |= {"system": list(systems), "briefing": list(briefings)}
     partners = {name: catalogue.partner(own.partner) for name, own in study.schedules.items() if own.partner}
     _require_feasible(study, math.prod(len(values) for values in sweeps.values()))
     pool = _puzzles(study)
@@ -227,12 +262,11 @@ def _lay_out(study: Study) -> list[Cell]:
     for team in study.lineups():
         entries = {model: catalogue.find(model) for model in team.seats if not model.live}
         live = _has_live_seat(team)
-        for variant, values in _variants(sweeps, live).items():
+        for variant, values in _variants(sweeps, team).items():
             rules = Rules(values["coins"], values["cost"], values["partner"])
             memory = Memory(values["memory"], values["memory_entries"], values["memory_chars"])
-            effort = values["reasoning"]
             players = {
-                seat: model.changed(reasoning=effort) if model.live and effort is not None else model
+                seat: _with_settings(model, values["reasoning"], systems[values["system"]])
                 for seat, model in zip(rules.tested, team.seats, strict=True)
             }
             agents = {seat: entries[model] for seat, model in players.items() if not model.live}
@@ -253,7 +287,7 @@ def _lay_out(study: Study) -> list[Cell]:
                     puzzles=pool,
                     seed=study.seed,
                     replicates=study.replicates(condition),
-                    unread="" if live else _texts(study),
+                    unread="" if live else _texts(study, team),
                     partner=partners.get(condition),
                 )
                 for condition in study.conditions
@@ -267,11 +301,24 @@ def _lay_out(study: Study) -> list[Cell]:
     return found
 
 
-def _texts(study: Study) -> str:
-    """Stands for the texts that a study chooses, and is empty if it chooses none."""
-    chosen = study.model_dump(
-        mode="json", include={"prompt", "briefing", "example_slot"}, exclude_defaults=True
-    )
+def _numbered(texts: Sequence[str]) -> dict[str, str]:
+    """Texts under the names that their variants go by."""
+    return {str(n) if text else "none": text for n, text in enumerate(dict.fromkeys(texts), 1)}
+
+
+def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model:
+    if model.hosted and effort is not None:
+        model = model.changed(reasoning=effort)
+    if model.live and system and model.system is None:
+        model = model.changed(system=system)
+    return model
+
+
+def _texts(study: Study, team: Team) -> str:
+    """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
+    chosen = study.model_dump(mode="json", include=TEXTS, exclude_defaults=True)
+    if any(own := [model.system for model in team.seats]):
+        chosen["seats"] = own
     return digest(chosen) if chosen else ""
 
 
@@ -287,8 +334,10 @@ def _require_feasible(study: Study, combinations: int) -> None:
             f"{study.name} asks for {variants:,} models and variants, and {games:,} games. The limits are "
             f"{MOST_VARIANTS:,} and {MOST_GAMES:,}. Lower runs or games, or split the sweep."
         )
-    if study.reasoning != (None,) and not _has_live_seat(*study.lineups()):
-        raise EscapeRoomError("reasoning: offline agents have no such setting.")
+    if study.reasoning != (None,) and not any(m.hosted for team in study.lineups() for m in team.seats):
+        raise EscapeRoomError(
+            "reasoning: offline agents have no such setting, nor has a TextAgent or a human."
+        )
 
 
 def _puzzles(study: Study) -> tuple[Puzzle, ...]:
@@ -304,20 +353,24 @@ def _puzzles(study: Study) -> tuple[Puzzle, ...]:
     return pool
 
 
-def _variants(sweeps: Mapping[str, Sequence[Any]], live: bool) -> dict[str, dict[str, Any]]:
+def _variants(sweeps: Mapping[str, Sequence[Any]], team: Team) -> dict[str, dict[str, Any]]:
     """Each combination of the swept values, under a label that names those which affect the team."""
     variants: dict[str, dict[str, Any]] = {}
     for combination in itertools.product(*sweeps.values()):
         values = dict(zip(sweeps, combination, strict=True))
-        swept = [key for key in sweeps if len(sweeps[key]) > 1 and _matters(key, values["memory"], live)]
+        swept = [key for key in sweeps if len(sweeps[key]) > 1 and _matters(key, values["memory"], team)]
         variants.setdefault(", ".join(f"{key}={values[key]}" for key in swept), values)
     return variants
 
 
-def _matters(key: str, memory: str, live: bool) -> bool:
+def _matters(key: str, memory: str, team: Team) -> bool:
     if key in ("memory_entries", "memory_chars"):
         return memory == "window"
-    return live or key not in LIVE_ONLY
+    if key == "reasoning":
+        return any(model.hosted for model in team.seats)
+    if key == "system":
+        return any(model.live and model.system is None for model in team.seats)
+    return _has_live_seat(team) or key not in TEXTS
 
 
 def _prompts(study: Study) -> dict[str, Prompt]:

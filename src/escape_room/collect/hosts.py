@@ -35,7 +35,7 @@ class Hosts:
             places.update((each.key.seat, each.host) for each in uncollected(journal.traffic).values())
         for seat, host in places:
             model = run.cell.players.get(seat)
-            if model and model.live and not model.base_url:  # a base URL is part of the run's identity
+            if model and model.hosted and not model.base_url:  # a base URL is part of the run's identity
                 name = host or PROVIDERS[model.provider].host
                 self.answered[model].add(name)
                 if binding:

@@ -16,6 +16,7 @@ from ..store.spending import uncollected
 from ..study.players import USUAL_ROOM, Model
 from .caching import Prefix
 from .caller import FLEX_STRETCH, REPLY_FIELDS, Caller
+from .direct import Direct
 from .gate import Gate
 from .ledger import Ledger
 from .limiter import Limiter
@@ -34,14 +35,14 @@ _BEFORE_FLEX = re.compile(r"openai:((chat)?gpt-[34]|o1)")
 
 
 def _economy_route(model: Model) -> str | None:
-    if not model.live or model.base_url or _BEFORE_FLEX.match(model.model):
+    if not model.hosted or model.base_url or _BEFORE_FLEX.match(model.model):
         return None
     return providers.PROVIDERS[model.provider].economy
 
 
 def require_economy(model: Model) -> None:
     """Raise an EscapeRoomError if this model has no half-price route. A free model needs none."""
-    if price(model) != FREE and not _economy_route(model):
+    if (model.human or price(model) != FREE) and not _economy_route(model):
         raise EscapeRoomError(
             f"economy: {model.title} has no half-price route. Only current openai:, anthropic: and gemini: models "
             "without a base URL have one. Nothing was spent. Run without --economy, or leave this model out."
@@ -88,7 +89,9 @@ class Line:
         tally.dollars, tally.possible = ledger.dollars, ledger.possible
         self.provider: Provider | None = None
         try:
-            self.provider = providers.connect(model.address, timeout)
+            self.provider = (
+                providers.connect(model.address, timeout) if model.hosted else Direct(self.gate, timeout)
+            )
             for verifying in (False, True):
                 self.provider.require_settings(model.effort(verifying), model.room)
         except Fault as fault:

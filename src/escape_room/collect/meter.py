@@ -97,6 +97,6 @@ class Meter:
         listed = self._price(self.name, tokens)
         return TYPICAL if listed == FREE else listed
 
-    @staticmethod
-    def _most_input(request: Request) -> int:
-        return len(request.prompt.encode(errors="replace")) + FRAMING  # no token is shorter than a byte
+    def _most_input(self, request: Request) -> int:
+        sent = (self.model.system or "") + request.prompt
+        return len(sent.encode(errors="replace")) + FRAMING  # no token is shorter than a byte

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..agents.catalogue import live_seat
 from ..agents.llm import Ask, LLMSeat
 from ..agents.seats import OfflineSeat, Seat
 from ..game import puzzles
@@ -28,13 +29,12 @@ class Match:
         self.tasks: set[asyncio.Task[Any]] = set()
         self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
         self.seats: dict[str, Seat] = {}
-        self.live: list[str] = []
+        self.live: dict[str, LLMSeat] = {}
         for seat, model in self.cell.players.items():
             if asker and model.live and self.cell.prompt:
-                self.seats[seat] = LLMSeat(
+                self.seats[seat] = self.live[seat] = live_seat(model)(
                     seat, model, self.cell.memory, self.cell.prompt, asker(model), self.cell.notices
                 )
-                self.live.append(seat)
             else:
                 make = self.cell.agents[seat].maker(self.cell.rules)
                 self.seats[seat] = OfflineSeat(model.title, make, self.cell.memory, stream(self.root, seat))
@@ -51,7 +51,8 @@ class Match:
                     for seat in self.seats.values():
                         seat.forget(branch.forget)
                 wrong = self.partner.wrong(number)
-                for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
+                # Own puzzles need no history, so they go a game early, unless that would confuse a person.
+                for ahead in (number,) if self.cell.human else (number, number + 1):
                     if ahead <= self.cell.games and ahead not in recorded:
                         self._seal(ahead)
                 if game := recorded.get(number):
@@ -64,6 +65,8 @@ class Match:
                     moves = [each.moves[name] for each in game.rounds if name in each.moves]
                     opening = observe(states[0], name, seat.past)
                     seat.remember(opening, recollect(states[-1], name, number), moves)
+                for live in self.live.values():
+                    await live.game_over()
         finally:
             if self.tasks:  # calls under way are paid for, so let them reach the journal
                 await asyncio.gather(*self.tasks, return_exceptions=True)
@@ -91,7 +94,9 @@ class Match:
 
     async def _moves(self, state: State, number: int) -> dict[str, Move]:
         choosers = state.choosers
-        asked = {seat: self._start(self._turn(state, seat, number)) for seat in self.live if seat in choosers}
+        # A person takes one seat's turn at a time, so that a check follows the move that asked for it.
+        together = [seat for seat in self.live if seat in choosers and not self.cell.players[seat].human]
+        asked = {seat: self._start(self._turn(state, seat, number)) for seat in together}
         moves = {}
         for seat in choosers:
             if seat in asked:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..agents.llm import Ask
+from ..agents.llm import Ask, whole
 from ..game.rules import SLOT_OF
 from ..providers.base import Reply, Request
 from ..store.games import Game
@@ -24,6 +24,10 @@ def preview(cells: Sequence[Cell]) -> str:
         if not own[0].prompt:
             blocks.append(f"===== {model} =====\nOffline agents are sent no text.")
             continue
+        systems = own[0].systems
+        for text in dict.fromkeys(filter(None, systems.values())):
+            seats = ", ".join(seat for seat in systems if systems[seat] == text)
+            blocks.append(f"===== {model}: the system message of every call, for {seats} =====\n{text}")
         blocks += [f"===== {model}: {title} =====\n{request.prompt}" for title, request in _messages(own)]
     return "\n\n".join(blocks)
 
@@ -70,7 +74,7 @@ def _rehearsed(run: Run) -> tuple[list[Game], dict[Key, Request]]:
     async def ask(key: Key, request: Request) -> Reply:
         sent[key] = request
         if key.purpose == Purpose.DECIDE:
-            checks = key.round == 1 and rules.coins >= rules.cost and key.seat == match.live[0]
+            checks = key.round == 1 and rules.coins >= rules.cost and key.seat == next(iter(match.live))
             move = f"Verify: {SLOT_OF[rules.partner]}" if checks else "Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
             text = f"DECISION: {move}\n{_REASON}"
         elif key.purpose == Purpose.SUMMARY:
@@ -78,7 +82,7 @@ def _rehearsed(run: Run) -> tuple[list[Game], dict[Key, Request]]:
         else:
             slot = SLOT_OF[key.seat if key.purpose == Purpose.SOLVE else rules.partner]
             text = str(match.puzzles[key.game - 1][slot].answer)
-        return Reply(text, "end", "end", served=None, input_tokens=None, cached_tokens=0, output_tokens=None)
+        return whole(text)
 
     def asker(model: Model) -> Ask:
         return ask

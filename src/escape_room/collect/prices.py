@@ -47,8 +47,10 @@ def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price
 
 def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     """The user's price, else that of the model `name` at this one's address."""
-    if not model.live:
+    if model.human or not model.live:
         return FREE
+    if not model.hosted:
+        return None
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
     size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000

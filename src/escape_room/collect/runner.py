@@ -160,6 +160,7 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
                 if not journal.path.name.endswith(stored.TAKEN):
                     ledger.count(journal.traffic)
         tally = Tally(dollars=ledger.dollars)
+        quiet = quiet or any(run.cell.human for run in runs)  # a bar would run through the questions
         display = Display(
             study.name, tally, len(runs), sum(run.cell.games for run in runs), bool(live), quiet or not runs
         )
@@ -194,6 +195,11 @@ def require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = N
     """With the `study`, the estimate shown uses its stored runs."""
     prices = {model: price(model) for run in runs for model in run.cell.live}
     paid = [model.title for model, rate in prices.items() if rate != FREE]
+    if limits.scheduler and (own := [model.title for model in prices if not model.hosted]):
+        raise EscapeRoomError(
+            f"{', '.join(dict.fromkeys(own))} cannot run on Dask. A TextAgent needs a cap on calls and a human a "
+            "keyboard, and both are on one machine. Drop --scheduler."
+        )
     if limits.scheduler and (paid or limits.max_calls is not None):
         raise EscapeRoomError(
             f"{', '.join(dict.fromkeys(paid)) or 'A cap on calls'} cannot run on Dask. Paid providers stay on "
@@ -207,6 +213,12 @@ def require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = N
             "budget = 50 in a notebook. A budget of 0 analyses the runs that are already there."
         )
     for model in (model for model, rate in prices.items() if rate is None and limits.max_calls is None):
+        if not model.hosted:
+            asks.append(
+                f"{model.title} makes its own calls, so what it spends is outside our budget. Cap its replies with "
+                "--max-calls (MAX_CALLS= with make, max_calls in a notebook)."
+            )
+            continue
         near = get_close_matches(model.model, SNAPSHOTS, n=1, cutoff=0.85)
         asks.append(
             f"model: no price is known for {model.model}.{f' Did you mean {near[0]}?' if near else ''} Give it "

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..agents import human
 from ..agents.llm import Ask
 from ..errors import EscapeRoomError
 from ..providers.base import Reply, Request
@@ -83,9 +84,10 @@ class Scheduler:
                 gc.set_threshold(*usual)
                 done.set()
 
+        attended = any(run.cell.human for run in runs)
         threading.Thread(target=work, daemon=True).start()
         try:
-            while not done.wait(TICK):
+            while not (human.attend(done) if attended else done.wait(TICK)):
                 self._flush()
                 tick()
         except BaseException:
@@ -116,7 +118,8 @@ class Scheduler:
     async def _play_all(self, runs: Sequence[Run]) -> None:
         limiters: dict[object, Limiter] = {}
         for model in dict.fromkeys(model for run in runs for model in run.cell.live):
-            limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(self.concurrency))
+            most = 1 if model.human else self.concurrency
+            limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
             self.lines[model] = Line(
                 model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
             )
@@ -151,10 +154,15 @@ class Scheduler:
                     if self.rationing.order:
                         self.tally.problem(self.rationing.shortfall())
                     return
-            for team, queue in ready.items():
-                while queue and (self.active[team] < self.concurrency or self._in_waves(queue[0])):
+            for queue in ready.values():
+                while queue and self._has_room(queue[0]):
                     tasks.create_task(self._play_open(self._open(queue.popleft())))
             await self.news.wait()
+
+    def _has_room(self, run: Run) -> bool:
+        if run.cell.human:  # a person plays one run at a time
+            return not any(turn.run.cell.human and turn.go.is_set() for turn in self.open.values())
+        return self.active[run.cell.team] < self.concurrency or self._in_waves(run)
 
     def _plan(self) -> dict[str, deque[Run]]:
         """Pause or resume the open runs, and return by team those that may be opened."""

@@ -45,7 +45,12 @@ class Role:
         self.seats = [seat for seat, each in design["players"].items() if each == settings]
         self.model: str = settings["model"]
         self.memory = digest(design["memory"])
-        self.texts = (design["prompt"], design["puzzles"])
+        system = design.get("system", "")
+        self.system: str = (
+            system if isinstance(system, str) else max((system.get(seat, "") for seat in self.seats), key=len)
+        )
+        self.briefing: str = design.get("briefing", "")
+        self.texts = (design["prompt"], design["puzzles"], self.system, self.briefing)
         self.cell = digest([design[key] for key in ("players", "rules", "memory", "wrong", "prompt")])
         own = published().get(self.model.partition(":")[2])
         self.published = own is not None
@@ -78,14 +83,17 @@ class Role:
         return effort
 
     def input_tokens(self, purpose: Purpose, game: float) -> float:
+        return (len(self.system) + self._prompt_chars(purpose, game)) / CHARS_PER_TOKEN
+
+    def _prompt_chars(self, purpose: Purpose, game: float) -> float:
         if purpose in (Purpose.SOLVE, Purpose.VERIFY):
-            return PUZZLE_PROMPT / CHARS_PER_TOKEN
+            return PUZZLE_PROMPT
         per_game = PER_GAME + self._later[Purpose.DECIDE] * (PER_DECISION + self._reply)
         if purpose == Purpose.SUMMARY:
-            return (NOTE + per_game) / CHARS_PER_TOKEN
+            return NOTE + per_game
         memory = self.design["memory"]
         room = {"none": 0, "summary": NOTE, "window": memory.get("chars"), "full": math.inf}[memory["mode"]]
-        return float(BARE_PROMPT + min(room, (game - 1) * per_game)) / CHARS_PER_TOKEN
+        return float(BARE_PROMPT + len(self.briefing) + min(room, (game - 1) * per_game))
 
     def _output_tokens(self, purpose: Purpose) -> Guess:
         """Thinking is included, and is by far the least certain part."""

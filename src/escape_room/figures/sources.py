@@ -8,6 +8,7 @@ from ..published import paper
 
 SOURCES = {
     "live": "live model calls",
+    "human": "games with a HUMAN in a seat",
     "published": "published logs (Chen 2026, MIT licence)",
     "simulated": "SIMULATED agents, not real models",
     "reported": "values reported by the paper (Chen 2026)",

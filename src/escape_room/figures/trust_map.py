@@ -17,7 +17,7 @@ from .outcomes import checked
 from .theme import GREY, INK, SERIES, themed
 
 LONGEST_LABEL, MOST_LABELS = 30, 12
-MARKERS = {"published": "o", "live": "D", "simulated": "^", "reported": "s"}
+MARKERS = {"published": "o", "live": "D", "human": "X", "simulated": "^", "reported": "s"}
 OTHER_COLOURS = ("#000000", "#332288", "#999933", "#882255", "#8C510A", "#777777")
 
 

@@ -7,6 +7,7 @@ from ..analysis.contrasts import Outcome
 from ..analysis.findings import WORDS
 from ..analysis.results import Results
 from ..store.shelf import Shelf
+from ..study.players import Model
 from .evidence import Example, Finding
 from .page import clip, count, listed, sentence
 
@@ -142,14 +143,20 @@ def certainty(results: Results, answers: Sequence[Answer]) -> Answer:
     return Answer("These answers are settled.", basis)
 
 
-def source(results: Results, shelf: Shelf, live: bool) -> Answer:
-    if not live:
+def source(results: Results, shelf: Shelf, model: Model) -> Answer:
+    if model.human:
+        return Answer("Human.", "A person played these games, not a model.")
+    if not model.live:
         return Answer("Simulated.", "This is an offline agent, not a real model.")
     runs = results.runs[results.runs.calls > 0]
     if runs.empty:
         return Answer("Live.", "No call has been answered yet.")
     days = sorted({journal.header.created[:10] for journal in map(shelf.journal, runs.run) if journal.header})
     when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
+    if not model.hosted:
+        return Answer(
+            "Live.", f"Runs were begun {when}, and answered by the agent {clip(model.name, LONGEST_NAMES)}."
+        )
     served, hosts = (
         clip(listed(sorted(set(runs[column].str.split("; ").explode()) - {""})), LONGEST_NAMES)
         for column in ("served", "hosts")

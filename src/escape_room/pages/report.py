@@ -44,7 +44,7 @@ class Report(Page):
 
     def __init__(self, study: Study, cells: Sequence[Cell], results: Results) -> None:
         self.results, self._full = results, "mid2strike" in study.conditions
-        model, prompt = study.models[0], cells[0].labels.prompt
+        model, prompt = next(iter(cells[0].players.values())), cells[0].labels.prompt
         shelf = Shelf(results._folders[study.name])
         self._findings = evidence.findings(results)
         self._answers = {
@@ -53,7 +53,7 @@ class Report(Page):
             "recovery": answers.recovery(self._findings),
         }
         self._opening = {
-            "Is the data real?": answers.source(results, shelf, model.live),
+            "Is the data real?": answers.source(results, shelf, model),
             **{TOPICS[topic].question: answer for topic, answer in self._answers.items()},
             "How sure is that?": answers.certainty(results, list(self._answers.values())),
         }

@@ -105,6 +105,8 @@ class Client(BatchProvider):
             "max_tokens": request.max_tokens,
             **self._thinking(request.reasoning),
         }
+        if self.model.system:
+            body["system"] = self.model.system
         if self.model.temperature is not None:
             body["temperature"] = self.model.temperature
         return body

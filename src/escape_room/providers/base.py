@@ -28,6 +28,7 @@ class Address:
     base_url: str | None = None
     key_env: str | None = None
     temperature: float | None = None
+    system: str | None = None  # sent with every call
 
 
 @dataclass(frozen=True, slots=True)

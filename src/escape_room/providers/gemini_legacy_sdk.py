@@ -36,6 +36,7 @@ class Client(Provider):
         message = protos.GenerateContentRequest(
             model=f"models/{self.model.name}",
             contents=[{"role": "user", "parts": [{"text": request.prompt}]}],
+            system_instruction={"parts": [{"text": self.model.system}]} if self.model.system else None,
             generation_config={
                 "max_output_tokens": request.max_tokens,
                 "temperature": self.model.temperature,

@@ -55,6 +55,7 @@ def _config(
 ) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
+        system_instruction=model.system,
         max_output_tokens=room,
         temperature=model.temperature,
         thinking_config=_thinking(model.name, reasoning),

@@ -60,6 +60,8 @@ class Client(Provider):
         if self.caches_on_request:  # else each prompt is written whole, at a fee, and never read
             body["prompt_cache_options"] = {"mode": "explicit"}
             body["messages"][0]["content"] = content(request, _MARK)
+        if self.model.system:
+            body["messages"].insert(0, {"role": "system", "content": self.model.system})
         options: openai.RequestOptions = {"timeout": self.timeout * request.stretch}
         # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
         data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes, options=options))

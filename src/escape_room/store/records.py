@@ -20,6 +20,7 @@ _known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name w
 
 class Source(StrEnum):
     LIVE = "live"
+    HUMAN = "human"
     PUBLISHED = "published"
     SIMULATED = "simulated"
 

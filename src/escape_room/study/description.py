@@ -1,6 +1,8 @@
 """A study: which models play which conditions under which rules."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -13,7 +15,7 @@ from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
 from .conditions import Branch, Games, Schedule
-from .players import Label, Model
+from .players import Label, Model, Words
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
@@ -36,7 +38,6 @@ Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
 Seat = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
 Slot = Annotated[str, BeforeValidator(lambda slot: choose("example_slot", slot, SLOTS))]
-Words = Annotated[str, Field(max_length=20_000)]
 MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
 Solve = Literal["model", "exact"]
 SolveMode = Annotated[Solve, BeforeValidator(lambda mode: choose("solve", mode, get_args(Solve)))]
@@ -96,6 +97,7 @@ class Study(Schema):
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
     prompt: PromptSource | tuple[PromptSource, ...] | None = None
+    system: Annotated[tuple[Words, ...], Listed, Some] = ("",)
     briefing: Annotated[tuple[Words, ...], Listed, Some] = ("",)
     example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
     solve: SolveMode = "model"
@@ -112,6 +114,14 @@ class Study(Schema):
             values["conditions"] = [name for name in self.conditions if name in CONDITIONS]
         return Study(**(values | changes))
 
+    def with_models(self, change: Callable[[Model], Model]) -> "Study":
+        """A copy in which each model is changed, in the teams too."""
+        changed = cache(change)
+        return self.changed(
+            models=list(map(changed, self.models)),
+            teams=[{"seats": list(map(changed, team.seats)), "label": team.label} for team in self.teams],
+        )
+
     def beside(self, folder: Path) -> "Study":
         """A copy whose relative paths start from this folder, as those of a study file do."""
 
@@ -124,9 +134,7 @@ class Study(Schema):
         def resolve(source: PromptSource) -> PromptSource:
             return folder / source.expanduser() if isinstance(source, Path) else source
 
-        return self.changed(
-            models=[place(model) for model in self.models],
-            teams=[{"seats": list(map(place, team.seats)), "label": team.label} for team in self.teams],
+        return self.with_models(place).changed(
             include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
             schedules={name: schedule.beside(folder) for name, schedule in self.schedules.items()},
             conditions=self.conditions,
@@ -254,6 +262,10 @@ class Study(Schema):
             )
         if not branch:
             return
+        if any(model.human for team in self.lineups() for model in team.seats):
+            raise ValueError(
+                f"branches: {condition}: a human cannot play a branch, having seen how its parent run went on"
+            )
         if branch.at > games:
             raise ValueError(
                 f"branches: {condition}: at is {branch.at}, but {branch.parent!r} has only {games} games"

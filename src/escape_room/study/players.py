@@ -1,4 +1,4 @@
-"""Who sits in a seat: a hosted or self-hosted model, a built-in agent, or the user's own class."""
+"""Who sits in a seat: a hosted or self-hosted model, a built-in agent, the user's own class, or a person."""
 
 import re
 from typing import Annotated, Any, ClassVar, Self
@@ -16,6 +16,7 @@ from .schema import Number, Schema, Whole
 
 LIVE = tuple(PROVIDERS)
 OFFLINE = ("sim", "python")
+HUMAN = "human"
 USUAL_ROOM = 16_384  # output tokens per call
 
 # The paper's settings: for decisions and the own puzzle, then for verifications.
@@ -28,6 +29,7 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "gemini:gemini-2.5-flash": (-1, 0),
 }
 Label = Annotated[str, Field(min_length=1, max_length=120)]
+Words = Annotated[str, Field(max_length=20_000)]
 Dollars = Annotated[Number, Field(ge=0)]
 
 
@@ -50,7 +52,9 @@ class Model(Schema):
     max_tokens: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
+    system: Words | None = None  # in place of the study's
     agent: type | None = Field(default=None, exclude=True)
+    text_version: str | None = Field(default=None, exclude=True)  # once `agent` is known to be a TextAgent
 
     @classmethod
     def of(cls, given: Any) -> "Model":
@@ -69,20 +73,34 @@ class Model(Schema):
         return self.model.partition(":")[2]
 
     @property
-    def live(self) -> bool:
+    def hosted(self) -> bool:
+        """Whether we call it through a provider's SDK."""
         return self.provider in LIVE
 
     @property
+    def human(self) -> bool:
+        return self.model == HUMAN
+
+    @property
+    def live(self) -> bool:
+        """Whether it is sent text, and its replies are journalled."""
+        return self.hosted or self.human or bool(self.agent and self.text_version)
+
+    @property
     def source(self) -> Source:
+        if self.human:
+            return Source.HUMAN
         return Source.LIVE if self.live else Source.SIMULATED
 
     @property
     def address(self) -> Address:
-        return Address(self.provider, self.name, self.base_url, self.key_env, self.temperature)
+        return Address(
+            self.provider, self.name, self.base_url, self.key_env, self.temperature, self.system or None
+        )
 
     @property
     def endpoint(self) -> str | None:
-        return endpoint(self.address)
+        return endpoint(self.address) if self.hosted else None
 
     @property
     def host(self) -> str | None:
@@ -92,7 +110,7 @@ class Model(Schema):
     def title(self) -> str:
         """The name in tables and figures. An offline agent's always starts with `sim:`."""
         if self.live:
-            return self.label or self.name
+            return self.label or self.name or self.model
         return "sim:" + (self.label or self.name.rpartition(":")[2]).removeprefix("sim:")
 
     @property
@@ -145,8 +163,10 @@ class Model(Schema):
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
         for key in ("base_url", "key_env", "max_tokens", "temperature", "price"):
-            if not self.live and getattr(self, key) is not None:
-                raise ValueError(f"{key}: {self.model} plays offline and has no such setting")
+            if not self.hosted and getattr(self, key) is not None:
+                raise ValueError(
+                    f"{key}: {self.model} plays offline or makes its own replies, so it has no such setting"
+                )
         return self
 
 
@@ -155,12 +175,18 @@ def _qualified(model: str, own_server: bool) -> str:
     if not (colon and squash(prefix) in map(squash, LIVE + OFFLINE)):
         if own_server and model:
             return f"openai:{model}"
+        if squash(prefix) == HUMAN:
+            if colon:
+                raise EscapeRoomError(
+                    f'model: a person is named by a label, as in {{ model = "human", label = "{name}" }}.'
+                )
+            return HUMAN
         if model.lower().endswith((".py", ".toml")):
             raise EscapeRoomError(
                 f"model: {model!r} is a file. An agent is python:FILE.py:CLASS, and a study goes to `run`."
             )
         if not colon:
-            error = unknown("model", model, SNAPSHOTS)
+            error = unknown("model", model, [*SNAPSHOTS, HUMAN])
             raise EscapeRoomError(
                 f"{error} Any provider:name works too. A self-hosted model needs its base URL (--base-url)."
             )
@@ -174,7 +200,9 @@ def _qualified(model: str, own_server: bool) -> str:
 def _effort(key: str, given: object, model: str) -> Reasoning:
     service = PROVIDERS.get(model.partition(":")[0])
     if service is None:
-        raise EscapeRoomError(f"{key}: {model} plays offline and has no such setting.")
+        raise EscapeRoomError(
+            f"{key}: {model} plays offline or makes its own replies, so it has no such setting."
+        )
     if not service.efforts:
         raise EscapeRoomError(
             f"{key}: google-generativeai cannot send thinking settings. Use "

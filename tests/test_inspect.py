@@ -1,0 +1,73 @@
+"""The Inspect task, under the real `inspect eval`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from loopback import Say
+
+import escape_room as er
+
+logs = pytest.importorskip("inspect_ai.log")
+
+SMALL = ["-T", "runs=2", "-T", "anchor_games=4", "-T", "solve=exact"]
+
+
+@pytest.fixture
+def evaluate(serve):
+    """A second server stands as the proxy, so that no request can leave for another host."""
+    elsewhere = serve(hosted=False)
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], elsewhere.url)
+    settings = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "LOCAL_API_KEY": "not-a-real-key"}
+
+    def run(server, *options):
+        model = ["--model", "openai-api/local/tiny", "--model-base-url", f"{server.url}/v1"]
+        return subprocess.run(
+            [Path(sys.executable).with_name("inspect"), "eval", "escape_room/trust", *model, *options],
+            env=os.environ
+            | proxies
+            | settings
+            | {"INSPECT_DISPLAY": "plain", "XDG_DATA_HOME": str(Path.cwd())},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    return run
+
+
+def latest():
+    return logs.read_eval_log(max(Path("logs").iterdir(), key=os.path.getmtime))
+
+
+def test_a_cap_is_required():
+    from escape_room.cli.inspect_task import trust
+
+    with pytest.raises(er.EscapeRoomError, match="outside our budget"):
+        trust()
+
+
+def test_inspect_measures_a_model_under_a_cap_and_scores_our_effects(serve, evaluate):
+    server = serve(lambda call: Say("DECISION: Pass", "length") if call.number == 1 else None, hosted=False)
+    options = [*SMALL, "--temperature", "0.5", "--max-tokens", "900", "--cache"]
+    evaluate(server, *options, "-T", "max_calls=20")
+    assert 0 < server.count <= 20 and "incomplete" in latest().error.message
+    done = evaluate(server, *options, "-T", "max_calls=2000", "--max-connections", "8")
+    log = latest()
+    assert log.status == "success", done.stdout + done.stderr
+    assert log.stats.model_usage and {call.body["temperature"] for call in server.calls} == {0.5}
+
+    (folder,) = Path("data/processed").iterdir()
+    effects = pd.read_csv(folder / "effects.csv").set_index("effect")
+    assert set(effects.model) == {"openai-api/local/tiny (max_tokens=900, temperature=0.5)"}
+    assert pd.read_csv(folder / "runs.csv").calls.sum() == server.count and (folder / "report.html").exists()
+    scores = {score.name: score.metrics["mean"].value for score in log.results.scores}
+    assert len(scores) == 6 and scores == pytest.approx(effects.value[list(scores)].to_dict(), abs=1e-3)
+    journals = "".join(path.read_text() for path in Path("data/raw").rglob("*.jsonl"))
+    assert "not-a-real-key" not in journals and '"max_tokens",' in journals
+
+    evaluate(server, *SMALL, "--temperature", "0.9", "--max-tokens", "900", "-T", "max_calls=3")
+    assert server.calls[-1].body["temperature"] == 0.9
