@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from distributed import LocalCluster
 from helpers import own_server, records, row, small
 
 import escape_room as er
@@ -190,3 +191,20 @@ def test_the_preview_is_what_is_sent(serve):
     for model in results.models.model:
         calls = er.replay(results, model=model).calls
         assert next(call["prompt"] for call in calls if call["key"][:4] == [1, 1, "A", "decide"]) in text
+
+
+def test_branches_and_partners_on_dask_and_under_a_short_cap(serve):
+    server = serve()
+    keys = {
+        "conditions": [],
+        "branches": {"wiped": FORKS["wiped"]},
+        "schedules": {"sneak": {"partner": "opportunist"}},
+    }
+    study = small([own_server(server), "sim:gpt-5.1"], games=4, runs=5, solve="exact", **keys)
+    here = er.run(study.changed(name="here"))
+    calls = server.count
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert er.run(study, scheduler=cluster.scheduler_address).games.equals(here.games)
+    assert server.count == 2 * calls
+    short = er.run(study.changed(name="short"), max_calls=int(0.7 * calls))
+    assert not short.complete and len(short.cells) == len(here.cells)

@@ -95,7 +95,7 @@ def estimate(
     bases: dict[str, dict[str, None]] = {}
     for run in {run.id: run for run in runs}.values():
         progress = forecast.begun.get(run.id)
-        games = run.cell.games - (progress.games if progress else 0)
+        games = run.cell.games - (progress.games if progress else run.cell.shared)
         for model, need in forecast.rest(run).items():
             role = forecast.role(run.cell, model)
             work = works.setdefault(model.title, Work(model))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..providers.base import Reply
 from ..store.journal import Journal
 from ..store.records import Call, Json, Key, Purpose
+from ..store.seeds import shared_games
 from ..study.players import Model
 from .design import Cell, Run
 from .prices import FREE, Price, price
@@ -135,8 +136,9 @@ class Forecast:
                 self.call(progress, record.key, record)
                 if record.host:
                     self.evidence[progress.roles[record.key.seat].model].hosts.add(record.host)
-        progress.games = len(journal.games)
-        for game in journal.games:
+        shared = shared_games(journal.header.design)
+        progress.games = max(shared, len(journal.games))
+        for game in range(shared + 1, progress.games + 1):
             self.count(progress, game)
         if own and not journal.complete:
             self.begun[journal.header.run] = progress
@@ -177,14 +179,14 @@ class Forecast:
             progress.decisions[role] += made[role, Purpose.DECIDE]
             if game == role.design["games"]:
                 seen.finished += 1
-                if game > 1:
+                if game > 1 and not shared_games(role.design):
                     seen.runs.add(progress.decisions[role], seats * role.decisions())
         self._rests.clear()
 
     def rest(self, run: Run) -> dict[Model, Need]:
         """What each model has yet to do in a run. It goes by the cell, and not by this run's own habits."""
         progress, cell = self.begun.get(run.id), run.cell
-        done = progress.games if progress else 0
+        done = progress.games if progress else cell.shared
         needs = {}
         for model in dict.fromkeys(cell.live):
             seats, role = _seats(cell, model), self.role(cell, model)

@@ -54,14 +54,20 @@ class Rationing:
         def place(run: Run) -> tuple[float, ...]:
             need = self._rest(run)
             begun = run.id in forecast.begun  # its own cost must have no say in its place
-            return (0, _share(run)) if begun else (1, _share(run), need.dollars.likely, need.calls.likely)
+            return (
+                (0, _share(run))
+                if begun
+                else (1, _share(run), run.cell.parent is not None, need.dollars.likely, need.calls.likely)
+            )
 
         self._fresh: dict[int, Need] = {}  # an unbegun run's need, by cell
         self._reserves: dict[int, float] = {}  # by cell
         self.order = {run.id: run for run in sorted(runs, key=place)}
 
     def begin(self, run: Run) -> None:
-        progress = self.forecast.begun.setdefault(run.id, Progress(self.forecast.roles(run.cell.design)))
+        progress = self.forecast.begun.setdefault(
+            run.id, Progress(self.forecast.roles(run.cell.design), run.cell.shared)
+        )
         for game in range(progress.games + 1, run.cell.games + 1):
             self._uncounted[run.cell.team, game].append((run, progress))
 

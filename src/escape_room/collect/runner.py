@@ -168,7 +168,12 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
             if limits.scheduler:
                 from . import cluster
 
-                cluster.play(runs, study, limits.scheduler, limits.concurrency, tally, display.update)
+                for derived in (False, True):  # a branch travels with its parent's games
+                    due = (run.with_inheritance(shelf) for run in runs if bool(run.cell.parent) == derived)
+                    if ready := [run for run in due if run]:
+                        cluster.play(
+                            ready, study, limits.scheduler, limits.concurrency, tally, display.update
+                        )
             else:
                 scheduler = Scheduler(
                     folder, ledger, tally, limits.concurrency, study.retries, study.timeout, forecast

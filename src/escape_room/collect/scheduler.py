@@ -61,6 +61,8 @@ class Scheduler:
         self.open: dict[str, Turn] = {}
         self.funded: set[str] = set()
         self.active: Counter[str] = Counter()  # open runs that are not paused, by team
+        self.parents: dict[str, str] = {}  # of the runs that wait for another
+        self.released = False  # whether such a wait has ended since the last plan
         self.failed: set[str] = set()  # teams
         self.news = asyncio.Event()
         self.halted = False
@@ -124,6 +126,7 @@ class Scheduler:
                 model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
             )
         live = [run for run in runs if run.cell.live]
+        self.parents = {run.id: parent.id for run in live if (parent := run.parent)}
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -148,7 +151,7 @@ class Scheduler:
         ready: dict[str, deque[Run]] = {}
         while not self.halted:
             self.news.clear()
-            if self.rationing.stale or not (self.active.total() or any(ready.values())):
+            if self.rationing.stale or self.released or not (self.active.total() or any(ready.values())):
                 ready = self._plan()
                 if not self.open and not ready:
                     if self.rationing.order:
@@ -170,7 +173,7 @@ class Scheduler:
             for run in list(self.rationing.order.values()):
                 if run.id not in self.open and self._stopped(run):
                     self.rationing.close(run)
-        funded = self.rationing.plan()
+        funded, self.released = self.rationing.plan(), False
         self.funded = {run.id for run in funded}
         for turn in self.open.values():
             self._let(turn, turn.run.id in self.funded or self._stopped(turn.run))
@@ -181,7 +184,7 @@ class Scheduler:
             funded += [run for run in begun if run and run.id not in self.funded and self._in_waves(run)]
         ready: dict[str, deque[Run]] = {}
         for run in funded:
-            if run.id not in self.open:
+            if run.id not in self.open and self.parents.get(run.id) not in self.rationing.order:
                 ready.setdefault(run.cell.team, deque()).append(run)
         return ready
 
@@ -206,6 +209,7 @@ class Scheduler:
         finally:
             self._let(self.open.pop(turn.run.id), False)
             self.rationing.close(turn.run)
+            self.released = self.released or turn.run.id in self.parents.values()
             self.news.set()
 
     async def _attempt(self, run: Run) -> None:
@@ -224,7 +228,9 @@ class Scheduler:
         except Exception as error:
             self._halt(error)
 
-    async def _play(self, run: Run) -> None:
+    async def _play(self, waiting: Run) -> None:
+        if not (run := waiting.with_inheritance(self.shelf)):
+            raise Suspended("the runs that they derive from are not finished", None)
         journal = self.shelf.journal(run.id)
         recorded = {game.number: game for game in journal.played()}
         header = [] if journal.header else [run.header()]
@@ -237,7 +243,8 @@ class Scheduler:
 
         def finished(game: Game) -> None:
             journal.append(game)
-            self.rationing.played(run)
+            if game.number > run.cell.shared:
+                self.rationing.played(run)
             self.tally.games += 1
 
         if header:

@@ -30,6 +30,7 @@ def collect(
     if isinstance(found, Study):
         _with_included([found])  # a study that is not there must show before any call is paid for
         cells = [cell for cell in design.cells(found) if conditions is None or cell.condition in conditions]
+        cells += [cell.parent for cell in cells if cell.parent]
         problems = runner.collect(found, cells, limits)
     results = load([found], models)
     results.problems[:0] = problems
