@@ -66,6 +66,8 @@ def test_a_live_model_is_estimated_first_and_gets_every_interval(serve, name):
     own = pd.read_csv(workspace.processed("own") / "interventions.csv").query("effect in @EFFECTS")
     found = pd.concat([own, *map(contrast, TEXT_ONLY[name])])
     assert len(own) == 2 * 3 and found.jk_lo.notna().all() and set(found.source) == {"live"}
+    rates = pd.read_csv(workspace.processed("own") / "partners.csv").groupby("model").failure_rate
+    assert rates.max().sum() > 0 and rates.max().equals(rates.min())  # the control fails as often
 
 
 def test_replies_are_coded_on_the_published_logs(published_folder):
