@@ -239,6 +239,14 @@ def test_the_manuals_agent_plays():
     assert results.games.q4_checks.tolist() == [0, 3, 3] and results.quality.valid.all()
 
 
+def test_the_commands_check_and_plan_take_a_text_agent_as_live():
+    Path("mine.py").write_text(FILE.replace("from loopback import play", "play = lambda _: 'DECISION: Pass'"))
+    done = command("check", "python:mine.py:Mine", "--max-calls", 30)
+    assert "Mine answers" in done.stdout and "outside our budget" in done.stdout, done.stdout + done.stderr
+    with pytest.raises(er.EscapeRoomError, match="is a live model"):
+        er.plan_runs("sim:truster", like="python:mine.py:Mine", drop=0.5)
+
+
 def test_a_text_agent_can_be_checked_and_previewed():
     Path("mine.py").write_text(FILE)
     seen = check(Model.of("python:mine.py:Mine"), None, Limits(max_calls=30))

@@ -125,11 +125,11 @@ def _some(number: int, noun: str) -> str:
 
 def _server(seen: Seen) -> Finding:
     model, log = seen.model, seen.log
-    host = model.host or PROVIDERS[model.provider].host
+    host = (model.host or PROVIDERS[model.provider].host) if model.hosted else model.title
     if seen.cause == "fault" or not log.answers:
         when = "on a prompt with a long memory" if seen.tried_window else "early"
         return Finding("Server", FAIL, f"The check of {host} stopped {when}: {seen.stopped}.")
-    keyless = model.base_url and not model.key_env
+    keyless = not model.hosted or (model.base_url and not model.key_env)
     text = f"{host} answers, and needs no key." if keyless else f"{host} answers, and the key works."
     if log.faults and not seen.stopped:
         text += f" {len(log.faults)} of {log.sent} calls failed, the last with: {log.faults[-1].error}"
@@ -245,6 +245,8 @@ def _cost(seen: Seen) -> Finding:
     groups = {"without memory": seen.without_memory, "with a long memory": seen.with_memory}
     parts = [f"{_mean_cost(decisions)} {kind}" for kind, decisions in groups.items() if decisions]
     text = f"A decision takes {', and '.join(parts)}." if parts else NOT_REACHED
+    if not seen.model.hosted:
+        return Finding("Cost", NOTE, f"{text} What the agent spends is outside our budget.")
     if not all(call.priced for call in seen.log.answers):
         return Finding("Cost", NOTE, f"{text} No price is known. Give one with --price.")
     if any(call.possible_usd for call in seen.log.answers):

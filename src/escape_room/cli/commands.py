@@ -75,7 +75,10 @@ def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
     from ..collect.runner import Limits
     from .checkup import Checkup
 
-    model = Model.of(_model(dict(typed)))
+    model = catalogue.seated(Model.of(_model(dict(typed))))
+    if model.human:
+        print("A person needs no check. Play with escape-room measure human.")
+        return Status.DONE
     if not model.live:
         catalogue.find(model)  # a name that is misspelt must not pass
         print(

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from .. import api
-from ..agents import fitted
+from ..agents import catalogue, fitted
 from ..analysis.effects import EFFECTS
 from ..analysis.intervals import BOTTOM, TOP, Array, sample
 from ..analysis.sizes import anchor_games_for
@@ -85,7 +85,7 @@ def plan_runs(
         raise EscapeRoomError("Give either drop (in checks per game, as in 1.0) or share (as in 0.15).")
     if like and pilot:
         raise EscapeRoomError("Give either like or pilot, not both.")
-    player = Model.of(model)
+    player = catalogue.seated(Model.of(model))
     name, condition, size = (
         ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from ..agents import catalogue
 from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
 from ..collect import design
@@ -35,6 +36,6 @@ def population(
         anchor_games=anchor_games,
         seed=seed,
     )
-    if live := [model.model for model in study.models if model.live]:
+    if live := [model.model for model in map(catalogue.seated, study.models) if model.live]:
         raise EscapeRoomError(f"{live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
     return play(design.cells(study))
