@@ -66,6 +66,7 @@ fit: $(BASE)
 
 validate: $(BASE)
 	@$(PY) scripts/validate.py
+	@$(PY) scripts/pairing.py
 
 docs: $(BASE)
 	@$(PY) scripts/compare.py
