@@ -201,7 +201,7 @@ def estimate(
             Outcome.NOT_MEASURABLE,
             "offline agents cannot read, and the two sides differ in their text",
         )
-        found = found._replace(p=math.nan)
+        found = Interval()
     elif math.isnan(found.value):
         outcome, detail = (
             Outcome.NOT_MEASURABLE,

@@ -16,7 +16,7 @@ from ..store import workspace
 from ..store.reading import choose
 from ..store.seeds import digest
 from ..study.conditions import describe
-from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study
+from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, matched
 from ..study.files import find
 from . import display, gathering, history, parameters
 
@@ -52,6 +52,7 @@ class Notebook:
         )
         self._conditions: Sequence[str] | None = _RELEASED.get(name)
         self._results: Results | None = None
+        self._latest: Results | None = None  # of `collect` or `variant`
         self._state, self._collected_in = "", 0
         self._configure(parameters.from_namespace(namespace))
 
@@ -121,7 +122,9 @@ class Notebook:
     def needs(self, condition: str) -> bool:
         """Whether this notebook collects a condition."""
         wanted = self._conditions
-        return wanted is None or condition in wanted or ("own" in wanted and condition not in CONDITIONS)
+        if wanted is None or condition in (*wanted, *map(matched, wanted)):
+            return True
+        return "own" in wanted and condition not in CONDITIONS
 
     def needed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows of this notebook's conditions."""
@@ -194,8 +197,8 @@ class Notebook:
         whole = getattr(figure.flat[0] if hasattr(figure, "flat") else figure, "figure", None)
         if not isinstance(whole, Figure):
             raise EscapeRoomError(f"figure: give a matplotlib Figure or Axes, not {type(figure).__name__}.")
-        if self._results:
-            theme.stamp(whole, self._results.games)
+        if self._latest:
+            theme.stamp(whole, self._latest.games)
         png, path = theme.render(whole), self.figures / _file_name(name)
         display_png(png, raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))})
         workspace.write(Path(f"{path}.pdf"), theme.render(whole, "pdf"))
@@ -248,7 +251,7 @@ class Notebook:
 
         names = {cell.condition for cell in design.cells(study)} if isinstance(study, Study) else ()
         wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
-        results = gathering.collect(study, self.given.limits, wanted, self.given.models or ())
+        results = self._latest = gathering.collect(study, self.given.limits, wanted, self.given.models or ())
         if not (results.complete if everything else self._finished(results)) and self._cells_run:
             text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
             show({"text/plain": "\n".join([text, *results.problems])}, raw=True, metadata={INCOMPLETE: True})
