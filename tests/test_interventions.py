@@ -132,6 +132,8 @@ def test_an_opportunist_cheats_when_unchecked_and_its_control_fails_as_often():
     assert sneak.partner_wrong.tolist() == unchecked.astype(bool).tolist()
     found = results.interventions.set_index("model")
     assert set(found.effect) == {"sneak: exploitability"} and found.value["sim:truster"] == 0
+    scores = er.contrast(*results.pair("sneak"), value="score")
+    assert scores.value.tolist() == found.value.tolist() and len(results.select("sneak")) == len(sneak)
     assert not results.partners.bayesian_is_optimal.any()
 
 
@@ -168,6 +170,11 @@ def test_a_partner_of_ones_own(home):
         ({"branches": {"smooth": {"parent": "recur", "at": 2}}}, "is taken"),
         ({"branches": FORKS, "memory": "summary"}, "summary"),
         ({"branches": FORKS, "memory": "none"}, "nothing to forget"),
+        ({"branches": {"x": {"parent": "smooth", "at": 2, "forget": True}}}, "forget: Give"),
+        ({"schedules": {"x": [1], "runs": 2}}, r"runs is a key of the study.*above \[schedules\]"),
+        ({"branches": {"seed": 2}}, r"above \[branches\]"),
+        ({"temperature": 0}, "belongs in a model's table"),
+        ({"budget": 5}, "Give it to the command"),
         ({"prompt": "plain", "example_slot": "Q1"}, "example_slot"),
     ],
 )

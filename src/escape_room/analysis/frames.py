@@ -263,7 +263,8 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         first_game=False,
         also_in=tuple(_places(run, game)[1:]),
         unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
-        counted=labels.anchor or not game.partner_wrong,
+        # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
+        counted=labels.anchor or not game.partner_wrong or run.schedule in ("adaptive", "matched"),
         standard=run.schedule == "fixed" and run.root == run.id,
         schedule=run.schedule,
         unread=run.unread_texts,

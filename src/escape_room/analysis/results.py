@@ -87,9 +87,10 @@ class Results:
     ) -> pd.DataFrame:
         """The games that enter the measure of these conditions, or of all if none is named.
 
-        In runs with memory, games in which the partner was wrong are left out unless `failures` is true. In
-        imported logs, the first game of each run also counts as an anchor game. `model` keeps some models only,
-        and `moves=True` gives the moves of the games instead. Columns that you have added come along.
+        In runs with memory, games in which the partner was wrong are left out, unless `failures` is true or the
+        partner chose them. In imported logs, the first game of each run also counts as an anchor game. `model`
+        keeps some models only, and `moves=True` gives the moves of the games instead. Columns that you have added
+        come along.
         """
         found = in_every_cell(self.moves if moves else self.games)
         if conditions:
@@ -104,10 +105,13 @@ class Results:
     def pair(self, condition: str, failures: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The two sides on which to contrast a branch with its parent, or a schedule with the same one without notices.
 
-        They hold the same games of the same runs, from the first game in which the two can differ.
+        They hold the same games of the same runs, from the first game in which the two can differ. For a partner
+        that decides for itself, the first side is its matched control, as in exploitability.
         """
         pairs = designs.controls(self._designs)
-        name = choose("condition with a control", condition, dict.fromkeys(pair.condition for pair in pairs))
+        named = {pair.condition: pair.condition for pair in pairs}
+        named = {pair.control: pair.condition for pair in pairs if pair.matched} | named
+        name = named[choose("condition with a control", condition, named)]
         first, second = designs.paired(self.select(failures=True), [p for p in pairs if p.condition == name])
         return (first, second) if failures else (first[first.counted], second[second.counted])
 

@@ -31,7 +31,9 @@ class GameRow(NamedTuple):
         tuple[Place, ...], "Other cells in which this game counts. select returns it for those too."
     ]
     unit: Annotated[str, "What is resampled whole: a run with its branches, or a single game without memory."]
-    counted: Annotated[bool, "Whether it enters measures of checking: an anchor, or the partner was right."]
+    counted: Annotated[
+        bool, "Whether select keeps it: a right partner, an anchor, or an adaptive or matched one."
+    ]
     standard: Annotated[
         bool, "Whether its schedule is fixed, with no notice or branch. Pooled effects use these only."
     ]

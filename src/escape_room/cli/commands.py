@@ -22,7 +22,9 @@ class Status(IntEnum):
 
 def _status(complete: bool) -> Status:
     if not complete:
-        print("The study is incomplete. The same command goes on from here.")
+        print(
+            "The study is incomplete. The same command goes on from here, with a higher cap if one was reached."
+        )
     return Status.DONE if complete else Status.INCOMPLETE
 
 

@@ -23,7 +23,8 @@ AXES = {
 def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     """Print, save and draw two models' effects. A study that is given alone also shows its own designs."""
     study, alone = results._asked[0], len(results._asked) == 1 and not names
-    effects = compare(results, *pair) if (pair := _chosen(results, names)) else results.wordings
+    pair = () if alone and len(results.wordings) else _chosen(results, names)
+    effects = compare(results, *pair) if pair else results.wordings
     changes = results.interventions if alone else results.interventions.head(0)
     if effects.empty and changes.empty:
         valid = ", ".join(results.models.model)
@@ -39,7 +40,11 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
         print(
-            f"\n{model!s}, each condition minus its control, run by run, with 95% intervals:\n{_as_text(rows)}"
+            f"\n{model!s}, each condition against its control, run by run, with 95% intervals:\n{_as_text(rows)}"
+        )
+    if changes.effect.str.endswith("exploitability").any():
+        print(
+            "Exploitability is the score against the matched control, minus that against the partner itself."
         )
     if len(changes):
         by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")

@@ -129,7 +129,7 @@ def certainty(results: Results, answers: Sequence[Answer]) -> Answer:
         f"{count(done.get('anchor', 0), 'game')} without memory",
     ]
     basis = f"Verdicts rest on 95% intervals over {listed(sizes)}."
-    advice = "The same command goes on from here."
+    advice = "The same command goes on from here, with a higher cap if one was reached."
     if len(flawed):
         flaw, remedy = flawed.flaw.iloc[0], flawed.remedy.iloc[0]
         advice = f"In {listed(flawed.condition[flawed.flaw == flaw])}, {flaw}. {remedy}"

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from ..errors import EscapeRoomError
 from ..store.reading import choose
 from .schema import Listed, Number, Schema, Whole
 
@@ -18,7 +19,10 @@ PARTNERS = ("opportunist",)
 def _forgettable(given: Any) -> Any:
     if isinstance(given, str):
         return choose("forget", given, ("all", "replies"))
-    return None if given is None else tuple(sorted(set(Schedule(wrong=given).wrong)))
+    try:
+        return None if given is None else tuple(sorted(set(Schedule(wrong=given).wrong)))
+    except EscapeRoomError:
+        raise ValueError('Give "all", "replies" or a list of games') from None
 
 
 class Schedule(Schema):

@@ -77,6 +77,14 @@ class Study(Schema):
 
     synonyms: ClassVar[dict[str, str]] = {"verification_cost": "cost", "reasoning_effort": "reasoning"}
 
+    elsewhere: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(Model.model_fields, "It belongs in a model's table, inside models = [{ ... }]."),
+        **dict.fromkeys(
+            ["budget", "max_calls", "concurrency", "economy"],
+            "Give it to the command or to er.run, and not in the study.",
+        ),
+    }
+
     name: str
     models: Annotated[tuple[Player, ...], Listed] = ()
     teams: tuple[Team, ...] = ()
@@ -284,6 +292,10 @@ def matched(condition: str) -> str:
 
 
 def _schedule(name: str, given: Any) -> Schedule:
+    if squash(name) in map(squash, Study.model_fields) and not isinstance(given, dict | Schedule):
+        raise EscapeRoomError(
+            f"schedules: {name} is a key of the study. In a file, move it above [schedules]."
+        )
     try:
         return (
             given
@@ -296,6 +308,8 @@ def _schedule(name: str, given: Any) -> Schedule:
 
 def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
     try:
+        if squash(name) in map(squash, Study.model_fields):
+            raise EscapeRoomError("This is a key of the study. In a file, move it above [branches].")
         if not isinstance(given, dict | Branch):
             raise EscapeRoomError(
                 'Write a branch as a table, such as { parent = "2-strike", at = 6, forget = "all" }.'

@@ -29,6 +29,7 @@ class Schema(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
     noun: ClassVar[str] = "key"
     synonyms: ClassVar[Mapping[str, str]] = {}
+    elsewhere: ClassVar[Mapping[str, str]] = {}  # keys that are often put here, and where they go
 
     def __init__(self, /, **given: Any) -> None:
         fields = type(self).model_fields
@@ -36,7 +37,12 @@ class Schema(BaseModel):
         values = {}
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
-                raise unknown(self.noun, key, (n for n, field in fields.items() if not field.exclude))
+                error = unknown(self.noun, key, (n for n, field in fields.items() if not field.exclude))
+                raise (
+                    EscapeRoomError(f"{key}: {self.elsewhere[key]} {error}")
+                    if key in self.elsewhere
+                    else error
+                )
             if name in values:
                 raise EscapeRoomError(f"{name}: given twice.")
             values[name] = value
