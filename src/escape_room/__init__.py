@@ -1,6 +1,6 @@
 """Measure how language-model agents form, lose and regain trust in a teammate.
 
-The names in `__all__` are the public interface. Those that need pandas are imported on first use.
+The names in `__all__` are the public interface. Those that are slow to load are imported on first use.
 """
 
 import importlib
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from .agents.base import Agent
 from .agents.partners import Partner
-from .agents.text import TextAgent
 from .errors import EscapeRoomError
 from .game import solver
 from .game.rules import Action, Observation, Pass, Rules, Verify, Volunteer
 
 if TYPE_CHECKING:
     from . import figures, validity
+    from .agents.text import TextAgent
     from .analysis.comparison import compare
     from .analysis.contrasts import contrast
     from .analysis.pairing import change, in_common
@@ -72,6 +72,7 @@ sys.modules[f"{__name__}.solver"] = solver  # so that `import escape_room.solver
 
 _MODULES = {"figures": "figures", "paper": "published.paper", "validity": "validity"}
 _HOMES = {
+    "agents.text": ["TextAgent"],
     "analysis.comparison": ["compare"],
     "analysis.contrasts": ["contrast"],
     "analysis.pairing": ["change", "in_common"],
