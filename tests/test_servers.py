@@ -94,6 +94,8 @@ def test_a_limit_that_passes_is_not_taken_for_no_credit(serve, model, outcome):
 
 
 def test_a_long_rate_limit_is_outlasted_visibly(serve, capsys):
+    import ipykernel  # noqa: F401 - being imported does not make this a notebook
+
     server = serve(lambda call: Fail(429) if call.number <= 6 * 25 else None)
     assert run(own_server(server), quiet=False, **ONE_GAME) == []
     said = capsys.readouterr().err

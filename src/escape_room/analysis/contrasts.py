@@ -148,7 +148,8 @@ def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = N
         return scale_of(sides, value, per)._replace(margin=margin)
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
     bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
-    fractions = bool(((tops >= 0) & (tops <= bottoms)).all())
+    signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
+    fractions = not signed and bool((tops <= bottoms).all())
     if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
         return COINS
     if not per and _copies(sides, value, _COUNTS):
@@ -157,7 +158,7 @@ def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = N
     step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))
     if fractions:
         return SHARE._replace(step=step)
-    return Scale(step, margin=step / 2, low=0 if (tops >= 0).all() else -math.inf)
+    return Scale(step, margin=step / 2, low=-math.inf if signed else 0)
 
 
 def _copies(sides: Sides, value: str, columns: Sequence[str]) -> bool:

@@ -51,7 +51,7 @@ def quality(runs: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
         .agg(
             source=("source", names),
             served=("served", lambda served: names(name for each in served for name in each)),
-            **{c: (c, "sum") for c in ("retries", "calls", "usd", "possible_usd", "unpriced", "rerouted")},
+            **{c: (c, "sum") for c in ("retries", "calls", "usd", "unpriced", "rerouted")},
             **{
                 f"{c}_runs": (f"{c}_runs", "sum")
                 for c in ("incomplete", "begun", "stalled", "cut", "hopeless")
@@ -96,4 +96,4 @@ _COLUMNS += [
     "begun_runs",
     "stalled_runs",
 ]
-_COLUMNS += ["cut_runs", "possible_usd", "flaw", "remedy"]
+_COLUMNS += ["cut_runs", "flaw", "remedy"]

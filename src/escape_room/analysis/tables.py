@@ -180,6 +180,6 @@ def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     means = pd.concat([volume, games.groupby(keys)[["score", "regret"]].mean()], axis=1)
     once = planned[~planned.repeat]
     once = once.assign(usd=known_cost(once), served=once.served.map(names), hosts=once.hosts.map(names))
-    return once.drop(columns=["study", "unpriced", "repeat", "begun"]).merge(
+    return once.drop(columns=["study", "possible_usd", "unpriced", "repeat", "begun"]).merge(
         means.reset_index(), on=keys, how="left"
     )

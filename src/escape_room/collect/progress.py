@@ -45,7 +45,7 @@ class Display:
         self.title, self.tally, self.runs, self.games = title, tally, runs, games
         self.live, self.quiet, self.said = live, quiet, 0
         self.began = self.logged = time.monotonic()
-        self.redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
         self.bar = tqdm(
             desc=title,
             total=games,

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from .journal import Journal
-from .records import Sent
 from .workspace import shown
 
 _RUN_ID = re.compile(r"([0-9a-f]{16})(\.reused)?")
@@ -69,7 +68,7 @@ def _merge(longest: Journal, other: Journal) -> bool:
         if ours != theirs:
             break
         shared += 1
-    if shared < len(other.traffic) and all(isinstance(each, Sent) for each in other.traffic[:shared]):
-        shared = 0  # two plays begin with the same calls
+    if shared < len(other.traffic):
+        shared = 0  # two plays can begin with the same calls, so all of both may have been paid
     longest.traffic += other.traffic[shared:]
     return shared == len(other.traffic) and all(longest.games.get(n) == g for n, g in other.games.items())
