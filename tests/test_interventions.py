@@ -215,3 +215,15 @@ def test_branches_and_partners_on_dask_and_under_a_short_cap(serve):
     assert server.count == 2 * calls
     short = er.run(study.changed(name="short"), max_calls=int(0.7 * calls))
     assert not short.complete and len(short.cells) == len(here.cells)
+
+
+def test_a_study_that_chooses_no_text_has_none_unread(serve):
+    serve()
+    models = ["sim:truster", "openai:gpt-5.1"]
+    study = er.Study(
+        name="mixed", models=models, conditions=["anchor", "smooth"], runs=3, games=2, anchor_games=6
+    )
+    results = er.run(study, budget=100)
+    assert set(results.games.unread) == {""} and "cannot read" not in repr(results)
+    pace = er.compare(results, "sim:truster", "gpt-5.1").set_index("effect").loc["pace"]
+    assert "cannot read" not in pace.detail and pace.jk_lo <= pace.value <= pace.jk_hi

@@ -7,13 +7,13 @@ import pandas as pd
 
 from ..store.records import Json
 from ..store.seeds import DERIVED, digest
+from ..study.description import TEXTS
 from .contrasts import COLUMNS, contrast
 from .frames import CELL
 from .intervals import COINS, SHARE, VOLUME, interval, sample
 from .tables import Row, names, per
 
 Designs = Mapping[tuple[str, str], Json]  # by model and condition
-WORDING = ("prompt", "system", "briefing", "example_slot")
 MEASURES = ("checks", "q4_checks", "score")
 
 
@@ -37,13 +37,11 @@ def controls(designs: Designs) -> list[Control]:
         key = next((key for key in DERIVED if key in design), None)
         rest = {name: value for name, value in design.items() if name != key}
         if key and (control := named.get((model, digest(rest)))):
-            since = (
-                design[key]["at"]
-                if key == "branch"
-                else min(map(int, design[key]))
-                if key == "notices"
-                else 1
-            )
+            since = 1
+            if key == "branch":
+                since = design[key]["at"]
+            elif key == "notices":
+                since = min(map(int, design[key]))
             found.append(Control(model, condition, control, since, matched=key == "matched"))
     return found
 
@@ -109,9 +107,7 @@ def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[st
     first: dict[str, str] = {}
     pairs = []
     for model, own in cells.items():
-        rest = [
-            [condition, {k: v for k, v in design.items() if k not in WORDING}] for condition, design in own
-        ]
+        rest = [[condition, {k: v for k, v in design.items() if k not in TEXTS}] for condition, design in own]
         baseline = first.setdefault(digest(studies[model], rest), model)
         if own != cells[baseline]:
             pairs.append((model, baseline))

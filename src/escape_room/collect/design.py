@@ -23,13 +23,12 @@ from ..store.seeds import DERIVED, digest, root_id, run_id, shared_games
 from ..store.shelf import Shelf
 from ..study import puzzle_files
 from ..study.conditions import Branch, Schedule, notices
-from ..study.description import ANCHORS, EXAMPLE_SLOT, PROMPTS, Solve, Study, Team, matched, spelled
+from ..study.description import ANCHORS, EXAMPLE_SLOT, PROMPTS, TEXTS, Solve, Study, Team, matched, spelled
 from ..study.players import Model
 
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
 SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
-TEXTS = {"prompt", "system", "briefing", "example_slot"}  # offline agents read none of them
 
 
 @dataclass(frozen=True)
@@ -316,7 +315,7 @@ def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model
 
 def _texts(study: Study, team: Team) -> str:
     """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
-    chosen = study.model_dump(mode="json", include=TEXTS, exclude_defaults=True)
+    chosen = study.model_dump(mode="json", include=TEXTS, exclude_defaults=True, exclude_none=True)
     if any(own := [model.system for model in team.seats]):
         chosen["seats"] = own
     return digest(chosen) if chosen else ""

@@ -30,6 +30,7 @@ SCHEDULES = {
 CONDITIONS = (*ANCHORS, *SCHEDULES)
 PUBLISHED = "published"
 PROMPTS = ("paper", "plain", "wary")
+TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
 EXAMPLE_SLOT = "Q2"  # the one that the example of a check names in the paper's prompt
 
 Runs = Annotated[Whole, Field(ge=1, le=100_000)]
