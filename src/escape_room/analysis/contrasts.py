@@ -141,7 +141,7 @@ def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) 
 
 
 def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = None) -> Scale:
-    """A column's scale follows from its values and not its name, so a user's own is treated like ours."""
+    """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
     if margin is not None:
         if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
             raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")

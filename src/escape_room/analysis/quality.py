@@ -34,6 +34,26 @@ SELECTION = Flaw(
     "Mend the fault, then run the same command to finish them.",
 )
 REMEDIES = dict([CONTEXT, REPLIES, SUMS, SELECTION])
+_COLUMNS = [
+    "decisions",
+    "invalid",
+    "retries",
+    "incomplete_runs",
+    "valid",
+    "source",
+    "answers",
+    "invalid_answers",
+    "calls",
+    "usd",
+    "served",
+    "rerouted",
+    "accuracy",
+    "begun_runs",
+    "stalled_runs",
+    "cut_runs",
+    "flaw",
+    "remedy",
+]
 _PLAYED = ["decisions", "invalid", "answers", "invalid_answers", "right_answers", "wrong_answers"]
 
 
@@ -83,17 +103,3 @@ def quality(runs: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     table["valid"] = (used.decisions > 0) & (table.flaw == "")
     table = table.reset_index().astype(games.dtypes[CELL].to_dict()).sort_values(CELL, ignore_index=True)
     return table[[*CELL, *_COLUMNS]]
-
-
-_COLUMNS = ["decisions", "invalid", "retries", "incomplete_runs", "valid", "source", "answers"]
-_COLUMNS += [
-    "invalid_answers",
-    "calls",
-    "usd",
-    "served",
-    "rerouted",
-    "accuracy",
-    "begun_runs",
-    "stalled_runs",
-]
-_COLUMNS += ["cut_runs", "flaw", "remedy"]

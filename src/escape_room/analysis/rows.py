@@ -123,8 +123,12 @@ class RunRow(NamedTuple):
 
 
 # What every move takes from its game.
-OF_ITS_GAME = ["study", "model", "condition", "run", "game"]
-OF_ITS_GAME += [
+OF_ITS_GAME = [
+    "study",
+    "model",
+    "condition",
+    "run",
+    "game",
     "team",
     "variant",
     "prompt",

@@ -11,6 +11,7 @@ STUDY = "a built-in study (simulated, known, paper), one that was run or importe
 MODEL = (
     "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or any name with --base-url"
 )
+PROMPT = "paper (the default), plain, wary, or a template file"
 ECONOMY = "take the providers' half-price routes, which are slower"
 
 
@@ -36,9 +37,7 @@ def parser() -> argparse.ArgumentParser:
     )
     measure.add_argument("--anchor-games", metavar="N", help="games without memory (default: 50)")
     measure.add_argument("--seed", metavar="N", help="another seed plays new runs (default: 0)")
-    measure.add_argument(
-        "--prompt", metavar="NAME", help="paper (the default), plain, wary, or a template file"
-    )
+    measure.add_argument("--prompt", metavar="NAME", help=PROMPT)
     measure.add_argument(
         "--solve", metavar="HOW", help="exact solves the puzzles without a call (default: model)"
     )
@@ -66,9 +65,7 @@ def parser() -> argparse.ArgumentParser:
 
     check = command("check", "at most 30 calls that say whether this model and server can be measured")
     _model(check)
-    check.add_argument(
-        "--prompt", metavar="NAME", help="paper (the default), plain, wary, or a template file"
-    )
+    check.add_argument("--prompt", metavar="NAME", help=PROMPT)
     check.add_argument("--budget", metavar="USD", help="the most that the check may cost")
     check.add_argument("--max-calls", metavar="N", help="the most calls that it may make")
 

@@ -17,6 +17,7 @@ from ..collect.context import FAR_TOO_LOW, advice
 from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
 from ..game.rules import Verify
+from ..pages.page import count
 from ..providers import PROVIDERS
 from ..store import workspace
 from ..store.games import Flag
@@ -80,7 +81,7 @@ class Checkup:
             spent = f" and spent {'at most ' if seen.ledger.possible else ''}${seen.ledger.dollars:,.4f}"
         lines = [*map(str, self.findings), ""]
         lines.append(
-            f"The check made {_some(seen.log.sent, 'call')}{spent}: {workspace.shown(seen.log.path)}"
+            f"The check made {count(seen.log.sent, 'call')}{spent}: {workspace.shown(seen.log.path)}"
         )
         if self.measurable:
             lines.append(self._next())
@@ -119,10 +120,6 @@ def _command(options: Mapping[str, str]) -> str:
     return shlex.join(words)
 
 
-def _some(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def _server(seen: Seen) -> Finding:
     model, log = seen.model, seen.log
     host = (model.host or PROVIDERS[model.provider].host) if model.hosted else model.title
@@ -152,7 +149,7 @@ def _replies(seen: Seen) -> Finding:
     if not decisions:
         return Finding("Replies", FAIL, NOT_REACHED)
     lost = [decision for decision in decisions if decision.move.flag]
-    text = f"{len(decisions) - len(lost)} of {_some(len(decisions), 'decision')} could be read."
+    text = f"{len(decisions) - len(lost)} of {count(len(decisions), 'decision')} could be read."
     if again := sum(len(decision.calls) > 1 for decision in decisions if not decision.move.flag):
         text += f" Of those, {again} had to be asked for again."
     if len(lost) <= MOST_FLAGGED * len(decisions):
@@ -228,7 +225,7 @@ def _checking(seen: Seen, prompt: str) -> Finding:
     if not read:
         return Finding("Checking", FAIL, "No decision without memory could be read.")
     rounds = [decision.round for decision in read if isinstance(decision.move.action, Verify)]
-    text = f"Without memory, it checked in {len(rounds)} of {_some(len(read), 'decision')}"
+    text = f"Without memory, it checked in {len(rounds)} of {count(len(read), 'decision')}"
     if rounds:
         return Finding("Checking", OK, f"{text}, first in round {min(rounds)}.")
     text += (

@@ -30,7 +30,6 @@ class Caller:
         self.model, self.host, self.tally = gate.model, gate.model.host, gate.tally
         self.meter, self.context = Meter(self.model), ContextWatch()
         self.waves = Waves(provider, gate, retries) if isinstance(provider, BatchProvider) else None
-        self.priced_waves: set[str] = set()
         self.half_price = self.full_price = 0  # replies, of those that were asked for at half price
 
     async def call(self, order: Order, urgent: bool) -> Reply:
@@ -56,13 +55,7 @@ class Caller:
 
         async def fetch(order: Order) -> Reply | Fault:
             assert self.waves
-            results = await self.waves.stored_results(order.journal, queued)
-            if queued.wave not in self.priced_waves:  # runs that are not open yet then leave room for others
-                self.priced_waves.add(queued.wave)
-                for item, result in results.items():
-                    if isinstance(result, Reply) and result.input_tokens and result.output_tokens is not None:
-                        self.ledger.lower(item, self.meter.cost(result, order.request, batched=True).known)
-            return result_of(results, queued.item)
+            return result_of(await self.waves.stored_results(order.journal, queued), queued.item)
 
         order.worst, order.out = queued.usd, True
         return await self._settled(order, self.ledger.claim(queued.item), fetch, batched=True)

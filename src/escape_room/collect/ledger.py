@@ -72,12 +72,6 @@ class Ledger:
             self._add(Spending(0, -hold.worst, -1))
         return self._take(hold)
 
-    def lower(self, item: str, most: float) -> None:
-        """A stored batch has shown what a call cost, though its run is not open yet."""
-        if most < self.unclaimed.get(item, 0):
-            self._add(Spending(0, most - self.unclaimed[item], 0))
-            self.unclaimed[item] = most
-
     def settle(self, hold: Hold, cost: Spending) -> None:
         self.in_flight -= 1
         if self.in_flight:

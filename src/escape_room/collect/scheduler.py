@@ -22,7 +22,7 @@ from .design import Run
 from .forecast import Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import THINKING_ROOM, Line, in_waves
+from .line import THINKING_ROOM, Line
 from .play import Match, play_offline
 from .progress import Tally
 from .rationing import Rationing
@@ -55,7 +55,7 @@ class Scheduler:
     ) -> None:
         self.folder, self.ledger, self.tally = folder, ledger, tally
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
-        self.forecast, self.economy = forecast, forecast.economy
+        self.forecast = forecast
         self.shelf = Shelf(folder)
         self.lines: dict[Model, Line] = {}
         self.open: dict[str, Turn] = {}
@@ -123,7 +123,7 @@ class Scheduler:
             most = 1 if model.human else self.concurrency
             limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
             self.lines[model] = Line(
-                model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.economy
+                model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.forecast.economy
             )
         live = [run for run in runs if run.cell.live]
         self.parents = {run.id: parent.id for run in live if (parent := run.parent)}
@@ -285,7 +285,7 @@ class Scheduler:
         return max(costs)
 
     def _in_waves(self, run: Run) -> bool:
-        return any(in_waves(model, self.economy) for model in run.cell.live)
+        return any(self.lines[model].batched for model in run.cell.live)
 
     def _stopped(self, run: Run) -> bool:
         if self.halted or run.cell.team in self.failed:

@@ -26,10 +26,8 @@ def coverage(table: pd.DataFrame, target: float = 0.95, trials: int | None = Non
         ax.axvline(target, color=INK, linestyle="--", linewidth=0.8)
         ax.set(title=f"{size} runs", xlabel="coverage", ylim=(len(measures) - 0.5, -0.5))
         ax.set_yticks(range(len(measures)), measures)
-    legend = [
-        Line2D([], [], color=c, marker=m, linestyle="", label=name) for name, (c, m, _) in methods.items()
-    ]
-    legend.append(Line2D([], [], color=INK, linestyle="--", linewidth=0.8, label=f"{target:.0%}"))
+    legend = [theme.key(name, color=c, marker=m) for name, (c, m, _) in methods.items()]
+    legend.append(theme.key(f"{target:.0%}", color=INK, linestyle="--", linewidth=0.8))
     n = f"{trials or table.studies.max():,} studies per point, drawn from {theme.span(table.population, 'runs')}"
     return theme.finish(figure, table, n, "One point per population.", legend)
 

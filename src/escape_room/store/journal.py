@@ -14,7 +14,7 @@ from ..errors import EscapeRoomError
 from ..game.rules import IllegalMove, Rules, State
 from .games import Game
 from .records import FORMAT, Call, Header, Json, Key, Traffic
-from .seeds import digest
+from .seeds import run_id
 from .workspace import shown
 
 Record = Header | Game | Traffic
@@ -129,7 +129,7 @@ class Journal:
         if record["format"] > FORMAT:
             raise EscapeRoomError(f"{self.path} has format {record['format']}. Upgrade escape-room.")
         header = _HEADER.validate_python({"revision": 0} | record)
-        if header.replicate is not None and header.run != digest(digest(header.design), header.replicate):
+        if header.replicate is not None and header.run != run_id(header.design, header.replicate):
             raise _Damage("the design does not match the run's id")
         if self.header and (self.traffic or header.run != self.header.run):
             raise _Damage("a second run begins")
