@@ -1,6 +1,6 @@
 # `make help` lists the targets. Each sets up what it needs.
 NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/*.ipynb)))
-.PHONY: help reproduce $(NOTEBOOKS) published-logs setup lab test lint fit validate docs bench test-local pins
+.PHONY: help reproduce $(NOTEBOOKS) published-logs setup lab test test-slow lint fit validate docs bench test-local pins
 .NOTPARALLEL:
 
 # An active conda environment is used if it was made from environment.yml. Otherwise .venv is.
@@ -28,7 +28,8 @@ help:
 	@echo 'make 03_perturb [STUDY=...] [PARAMS="runs=20 seed=7"] one of: $(NOTEBOOKS)'
 	@echo 'make published-logs [FROM=folder|archive]            get and import the logs of the paper'
 	@echo 'make setup, make lab                                 install; open JupyterLab'
-	@echo 'make test, make lint, make test-local, make bench    check the code'
+	@echo 'make test, make lint                                 check the code'
+	@echo 'make test-slow, make test-local, make bench          the longer checks'
 	@echo 'make fit, make validate, make docs, make pins        rebuild what is generated'
 
 reproduce: $(BASE)
@@ -46,8 +47,13 @@ setup: $(BASE)
 lab: $(BASE)
 	$(PY) -m jupyterlab --allow-root --notebook-dir=. --FileContentsManager.preferred_dir=notebooks
 
+PYTEST := $(PY) -m pytest -n auto --maxprocesses 4 --dist worksteal
+
 test: $(DEV)
-	$(PY) -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: $(DEV)
+	$(PYTEST) -m slow
 
 lint: $(DEV)
 	$(PY) -m ruff check .

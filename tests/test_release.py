@@ -84,6 +84,7 @@ def test_a_half_finished_live_study_goes_on_without_repeating_a_call(server):
     assert all(journals("half")[name].startswith(content) for name, content in played.items())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_copied_notebook_still_runs(server, path):
     done = papermill(path, "-p", "study", "finished.toml")
