@@ -105,10 +105,16 @@ def assert_same_play(before, after):
 OTHER_PYTHON = pytest.mark.skipif(
     list(sys.version_info[:2]) != expected("python"), reason="the hash of a class depends on Python's version"
 )
-STUDIES = [pytest.param(name, marks=[OTHER_PYTHON] if name == "classes" else []) for name in FINISHED]
 
 
-@pytest.mark.parametrize("study", STUDIES)
+def studies(quick=FINISHED):
+    """The finished studies as test parameters, of which all but the `quick` ones are marked as slow."""
+    for name in FINISHED:
+        marks = [OTHER_PYTHON] if name == "classes" else []
+        yield pytest.param(name, marks=marks if name in quick else [*marks, pytest.mark.slow])
+
+
+@pytest.mark.parametrize("study", list(studies()))
 def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, study):
     played = journals(study)
     stored = tables(study) | files(f"expected/{study}", "*.csv")
@@ -126,7 +132,7 @@ def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, s
     assert study != MEASURED or list(results.folder.glob("*.html"))
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", list(studies(quick=["designs", "branched"])))
 def test_a_study_played_afresh_has_the_same_run_ids_prompts_and_games(second, study):
     before = contents(f"data/raw/{study}")
     shutil.rmtree("data")
