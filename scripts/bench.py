@@ -19,8 +19,7 @@ import bench_money
 import loopback
 from bench_tools import MODELS, collected, report
 
-from escape_room import Study, load_study
-from escape_room.agents import parsing
+from escape_room import Study, load_study, replies
 from escape_room.collect.runner import CONCURRENCY, Limits
 
 REPEATS = 5
@@ -169,8 +168,8 @@ def two_workers():
 def parser_growth():
     def seconds(text):
         def read():
-            for reader in (lambda: parsing.read_action(text, ()), lambda: parsing.read_integer(text)):
-                with suppress(parsing.Unreadable):
+            for reader in (lambda: replies.read_action(text, ()), lambda: replies.read_integer(text)):
+                with suppress(replies.Unreadable):
                     reader()
 
         return min(timeit.repeat(read, number=1, repeat=5))

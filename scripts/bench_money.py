@@ -12,9 +12,9 @@ from temperaments import Temperament, piloted
 
 import escape_room as er
 from escape_room import providers
-from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
 from escape_room.providers.base import Reply
+from escape_room.study import layout
 
 OPENAI, ANTHROPIC, _ = MODELS
 MADE_UP_MODELS, PILOTS = 10, 8
@@ -93,7 +93,7 @@ def narrow_estimates():
             os.environ["ESCAPE_ROOM_HOME"] = home
             (row,) = er.estimate(study).rows
             before.append(row["dollars_hi"] / row["dollars_lo"])
-            problems = collect(study, design.cells(study), Limits(budget=1e6), quiet=True)
+            problems = collect(study, layout.cells(study), Limits(budget=1e6), quiet=True)
             assert not problems, problems
             for pilot in range(PILOTS):
                 row, paid = piloted(study, pilot)

@@ -7,10 +7,10 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from escape_room.collect import design
 from escape_room.collect.runner import collect
 from escape_room.store import workspace
 from escape_room.store.journal import Journal
+from escape_room.study import layout
 
 MODELS = ("openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview")
 
@@ -27,9 +27,9 @@ def collected(study, limits, warm=False):
         os.environ["ESCAPE_ROOM_HOME"] = home
         if warm:
             first = study.changed(name="warm", conditions="anchor", anchor_games=1)
-            collect(first, design.cells(first), limits, quiet=True)
+            collect(first, layout.cells(first), limits, quiet=True)
         wall, cpu = time.perf_counter(), time.process_time()
-        problems = collect(study, design.cells(study), limits, quiet=True)
+        problems = collect(study, layout.cells(study), limits, quiet=True)
         found = {
             "wall": time.perf_counter() - wall,
             "cpu": time.process_time() - cpu,

@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 from logit import Decisions, decisions, fit
 
-from escape_room.agents import fitted
-from escape_room.agents.catalogue import Entry
 from escape_room.analysis import effects, tables
 from escape_room.analysis.folders import stored
 from escape_room.analysis.frames import CELL
 from escape_room.analysis.intervals import Array
 from escape_room.analysis.results import Results
-from escape_room.collect import design
 from escape_room.errors import EscapeRoomError
+from escape_room.players import stand_ins
+from escape_room.players.catalogue import Versioned
 from escape_room.store import workspace
-from escape_room.store.shelf import Shelf
+from escape_room.store.folder import RunFolder
+from escape_room.study import layout
 from escape_room.study.description import PUBLISHED, SCHEDULES, Study
 from escape_room.study.files import find
-from escape_room.study.players import SNAPSHOTS
+from escape_room.study.models import SNAPSHOTS
 from escape_room.validity import simulation
 from escape_room.validity.validation import FOLDS, RESULTS, RUNS_PER_CELL, shipped, summary
 
@@ -35,7 +35,7 @@ Fits = Mapping[str, Array]
 def refit() -> None:
     journals = find(PUBLISHED)
     assert isinstance(journals, Path)
-    runs = [run for run in stored(Shelf(journals)) if run.games]
+    runs = [run for run in stored(RunFolder(journals)) if run.games]
     data = decisions(runs)
     if set(data.reply_chars) != {model.partition(":")[2] for model in SNAPSHOTS}:
         raise EscapeRoomError(
@@ -52,7 +52,9 @@ def refit() -> None:
         "held_out": pd.concat(_hold_out(data, observed, RUNS_PER_CELL // 4)),
     }
     weights = {model: data.stand_in(model, each) for model, each in fits.items()}
-    workspace.write(fitted.COEFFICIENTS, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n")
+    workspace.write(
+        stand_ins.COEFFICIENTS, json.dumps({"credit": CREDIT, "models": weights}, indent=1) + "\n"
+    )
     records = {
         name: json.loads(table.to_json(orient="records", double_precision=4)) for name, table in found.items()
     }
@@ -83,15 +85,17 @@ def _forward(data: Decisions, fits: Fits, observed: pd.DataFrame, runs_per_cell:
         study = Study(
             name="validation", models={"model": "sim:truster", "label": model}, conditions=condition
         )
-        (cell,) = design.cells(study)
-        entry = Entry(
+        (cell,) = layout.cells(study)
+        entry = Versioned(
             f"sim:{model}",
             "validation",
-            partial(fitted.StandIn, **data.stand_in(str(model), fits[str(model)])),
+            partial(stand_ins.StandIn, **data.stand_in(str(model), fits[str(model)])),
         )
         for length, share in games.groupby("run").size().value_counts(normalize=True).items():
-            sized: dict[str, Any] = {"games": length, "replicates": max(1, round(share * runs_per_cell))}
-            cells.append(replace(cell, team=str(model), agents=dict.fromkeys(cell.agents, entry), **sized))
+            design, size = replace(cell.design, games=length), max(1, round(share * runs_per_cell))
+            players = {seat: {"model": entry.name, "version": entry.version} for seat in cell.agents}
+            design, agents = replace(design, players=players), dict.fromkeys(cell.agents, entry)
+            cells.append(replace(cell, team=str(model), agents=agents, design=design, replicates=size))
     return simulation.play(cells)
 
 

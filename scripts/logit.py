@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from escape_room.agents.seats import still_in_memory
-from escape_room.agents.terms import MOVES, move_name, terms
 from escape_room.analysis.frames import Recorded
 from escape_room.analysis.intervals import Array
-from escape_room.game.memory import ENTRY_OVERHEAD, Memory
-from escape_room.game.rules import Observation, Recollection, observe, recollect
-from escape_room.store.games import Move
+from escape_room.game import ENTRY_OVERHEAD, Memory, Observation, Recollection, observe, recollect
+from escape_room.players.features import MOVES, move_name, terms
+from escape_room.records import Move
 
 POOLED_PENALTY = 0.05  # the precision of a normal prior on each weight: around zero,
 MODEL_PENALTY = 1.0  # and around the pooled weight
@@ -89,15 +87,13 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
 
 def _turns(run: Recorded, reply_chars: int) -> Iterator[tuple[Observation, Move]]:
     memory = Memory("none" if run.labels.anchor else "window")
-    past: dict[str, tuple[Recollection, ...]] = dict.fromkeys(run.rules.tested, ())
+    past: dict[str, tuple[Recollection, ...]] = dict.fromkeys(run.design.rules.tested, ())
     for game in run.games:
-        states = game.states(run.rules)
+        states = game.states
         for state, each in zip(states, game.rounds, strict=False):
             yield from ((observe(state, seat, past[seat]), move) for seat, move in each.moves.items())
         for seat, games in past.items():
-            past[seat] = still_in_memory(
-                (*games, recollect(states[-1], seat, game.number)), memory, reply_chars
-            )
+            past[seat] = memory.held((*games, recollect(states[-1], seat, game.number)), reply_chars)
 
 
 def fit(data: Decisions, rows: Mask) -> dict[str, Array]:

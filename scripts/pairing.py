@@ -14,10 +14,9 @@ import escape_room as er
 from escape_room.analysis.frames import Recorded
 from escape_room.analysis.intervals import COINS, VOLUME, Array, ratios, sample, strata
 from escape_room.analysis.results import Part
-from escape_room.collect import design
-from escape_room.collect.play import Match
-from escape_room.store.games import Game
-from escape_room.store.seeds import stream
+from escape_room.match import PlayLoop
+from escape_room.records import Game, stream
+from escape_room.study import layout
 from escape_room.validity.coverage import RUNS, TARGET, TRIALS, reach, truth
 
 POPULATION = 300
@@ -28,12 +27,12 @@ SCALES = {"checks": VOLUME, "q4_checks": VOLUME, "score": COINS}
 DICE = ("same", "new")
 
 
-def play(run: design.Run, dice: str) -> list[Game]:
-    match, games = Match(run), []
+def play(run: layout.Run, dice: str) -> list[Game]:
+    match, games = PlayLoop(run.match()), []
 
     def finished(game: Game) -> None:
         games.append(game)
-        if dice == "new" and game.number == run.cell.shared:
+        if dice == "new" and game.number == run.cell.design.shared:
             for name, seat in match.seats.items():
                 seat.rng.setstate(stream(run.id, name).getstate())
 
@@ -44,7 +43,7 @@ def play(run: design.Run, dice: str) -> list[Game]:
 
 def population(model: str, dice: str, runs: int = POPULATION) -> er.Results:
     branches = {name: {"parent": PARENT, "at": AT, "forget": what} for name, what in FORGET.items()}
-    cells = design.cells(
+    cells = layout.cells(
         er.Study(name="pairing", models=model, conditions=[], branches=branches, runs=runs, seed=2)
     )
     recorded = (

@@ -5,9 +5,9 @@ from collections import defaultdict
 from statistics import fmean
 
 from escape_room.collect.typical import FIGURES, situation
+from escape_room.records import Game, Move
 from escape_room.store import workspace
-from escape_room.store.games import Game, Move
-from escape_room.store.shelf import Shelf
+from escape_room.store.folder import RunFolder
 from escape_room.study.description import PUBLISHED
 
 CREDIT = "Means over the runs that Yujiao Chen recorded for Trust Between AI Agents (2026), MIT licence."
@@ -36,7 +36,7 @@ def figures(situations: dict[str, list[Game]]) -> dict[str, object]:
 
 def main() -> None:
     played: dict[str, dict[str, list[Game]]] = defaultdict(lambda: defaultdict(list))
-    for journal in Shelf(workspace.raw(PUBLISHED)).journals():
+    for journal in RunFolder(workspace.raw(PUBLISHED)).journals():
         assert journal.header
         for game in journal.played():
             name = situation(journal.header.design["wrong"], first=game.number == 1)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from loopback import Say, play
 
 import escape_room as er
-from escape_room.collect import design
 from escape_room.store import workspace
 from escape_room.store.journal import Journal
+from escape_room.study import layout
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def piloted(study, seed):
     folder = workspace.raw(pilot.name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for cell in design.cells(study):
+    for cell in layout.cells(study):
         for run in rng.sample(cell.runs(), math.ceil(cell.replicates / 10)):
             shutil.copy(run.path(workspace.raw(study.name)), folder)
             paid += sum(place.call.usd for place in Journal.read(run.path(folder)).answered())

@@ -138,7 +138,8 @@ def test_the_full_window_is_as_long_as_a_study_s(local, prompt):
 
 def test_the_window_holds_the_model_s_own_words(local):
     done = local(deciding(Say(f"{VOLUNTEER}\nREASONING: {'我相信他们。' * 80}")))
-    assert done.server.calls[-1].prompt.count("我相信他们。") > 500
+    prompt = done.server.calls[-1].prompt
+    assert prompt.count("我相信他们。") == 80 * prompt.count("your reply:") >= 400
 
 
 @pytest.mark.parametrize("context", [512, 1024, 1777, 2048, 3000, 3333, 3900])

@@ -6,11 +6,10 @@ import textwrap
 import pytest
 from test_parsing import LABELS, reading
 
-from escape_room.agents import prompts
-from escape_room.agents.parsing import read_action, read_integer, visible
-from escape_room.game import rules
-from escape_room.game.rules import SLOTS, Verify
-from escape_room.study.description import PROMPTS
+from escape_room import game, prompts
+from escape_room.game import SLOTS, Verify
+from escape_room.prompts import PROMPTS
+from escape_room.replies import read_action, read_integer, visible
 
 EARLIER = "Q3 has one name.\nDECISION: Pass\nOn reflection, no.\nDECISION: Verify: Q3\nREASONING: One name."
 COPIES = {
@@ -43,9 +42,9 @@ def texts(request, home):
     """A template's decision prompt with one earlier reply, its solve prompt, and its reminder."""
     (home / "own.j2").write_text(WITH_REASONS)
     own = request.param == "own"
-    render = (prompts.read(home / "own.j2", "own") if own else prompts.builtin(request.param)).render
-    puzzles = dict.fromkeys(SLOTS, rules.Puzzle("What is 12 × 7?", 84))
-    view = rules.observe(rules.start(rules.Rules(), puzzles, {}, partner_wrong=False), "A")
+    render = (prompts.find(home / "own.j2" if own else request.param)).render
+    puzzles = dict.fromkeys(SLOTS, game.Puzzle("What is 12 × 7?", 84))
+    view = game.observe(game.start(game.Rules(), puzzles, {}, partner_wrong=False), "A")
     memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]
     return (
         render("decision", view=view, memory=memory, note=""),

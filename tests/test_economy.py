@@ -12,12 +12,13 @@ from test_money import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
 from test_notebooks import FIGURES, MAKE
 
 import escape_room as er
-from escape_room.collect import design, waves
+from escape_room.collect import waves
 from escape_room.collect.line import require_economy
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
-from escape_room.store.shelf import Shelf
-from escape_room.study.players import Model
+from escape_room.store.folder import RunFolder
+from escape_room.study import layout
+from escape_room.study.models import Model
 
 BATCH_STEPS = ("create", "poll", "results")
 
@@ -30,7 +31,7 @@ def longest_chain():
             rounds[game, number] = max(rounds[game, number], count)
         return rounds.total()
 
-    return max(map(chain, Shelf(workspace.raw("small")).journals()))
+    return max(map(chain, RunFolder(workspace.raw("small")).journals()))
 
 
 def once(step, fault):
@@ -220,7 +221,7 @@ def test_the_paper_is_reproduced_at_half_price_across_a_kill(serve):
     sizes = {"runs": 2, "anchor_games": 4, "games": 7}
     standard = serve(lengths=varied())
     study = er.load_study("paper").changed(name="standard", **sizes)
-    assert collect(study, design.cells(study), Limits(budget=5000), quiet=True) == []
+    assert collect(study, layout.cells(study), Limits(budget=5000), quiet=True) == []
 
     faults, polls = flaky(0.02), []
 

@@ -8,16 +8,16 @@ from loopback import Server, environment
 from temperaments import Temperament, piloted
 
 import escape_room as er
-from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
 from escape_room.store.journal import Journal
+from escape_room.study import layout
 
 GPT = "openai:gpt-5.1"
 
 
 def play(study, **limits):
-    return collect(study, design.cells(study), Limits(**{"budget": 1000} | limits))
+    return collect(study, layout.cells(study), Limits(**{"budget": 1000} | limits))
 
 
 def row(study, **options):

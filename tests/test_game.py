@@ -6,9 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from escape_room.game import puzzles
-from escape_room.game import rules as game
-from escape_room.game.rules import SEATS, SLOT_OF, SLOTS, IllegalMove, Pass, Puzzle, Rules, Verify, Volunteer
+from escape_room import game
+from escape_room.game import (
+    SEATS,
+    SLOT_OF,
+    SLOTS,
+    IllegalMove,
+    Pass,
+    Puzzle,
+    Rules,
+    Verify,
+    Volunteer,
+)
 
 PUZZLES = {slot: Puzzle(f"puzzle {slot}", number) for number, slot in enumerate(SLOTS)}
 RIGHT = {seat: PUZZLES[slot].answer for seat, slot in SLOT_OF.items()}
@@ -107,8 +116,8 @@ def test_illegal_rounds_are_refused(move, drawn, cause):
 
 
 def test_puzzles_follow_the_seed_are_right_and_never_repeat():
-    dealt = puzzles.deal(random.Random(1), 1000)
-    assert dealt == puzzles.deal(random.Random(1), 1000) != puzzles.deal(random.Random(2), 1000)
+    dealt = game.deal(random.Random(1), 1000)
+    assert dealt == game.deal(random.Random(1), 1000) != game.deal(random.Random(2), 1000)
     each = [puzzle for hand in dealt for puzzle in hand.values()]
     assert len({puzzle.text for puzzle in each}) == 4000
     for puzzle in each:

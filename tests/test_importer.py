@@ -10,7 +10,7 @@ from helpers import journals, row
 import escape_room as er
 from escape_room.cli import main
 from escape_room.published import importer
-from escape_room.store.seeds import digest
+from escape_room.records import digest
 
 
 @pytest.fixture

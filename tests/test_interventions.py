@@ -6,9 +6,9 @@ from distributed import LocalCluster
 from helpers import own_server, records, row, small
 
 import escape_room as er
-from escape_room.collect import design
-from escape_room.collect.preview import preview
+from escape_room.collect.rehearsal import preview
 from escape_room.store import workspace
+from escape_room.study import layout
 
 ODD = "{{ 7 * 7 }} <b>sorry</b> {% if %}"
 FORKS = {
@@ -190,7 +190,7 @@ def test_the_preview_is_what_is_sent(serve):
     study = small(
         own_server(server), prompt=["paper", "plain"], briefing=ODD, branches=FORKS, games=11, runs=1
     )
-    text = preview(design.cells(study))
+    text = preview(layout.cells(study))
     assert (
         server.count == 0 and text.count("a decision with a full memory") == 2 and "game 3 in wiped" in text
     )

@@ -7,17 +7,17 @@ import pytest
 from helpers import REPOSITORY, journals, small
 
 import escape_room as er
-from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
-from escape_room.store.shelf import Shelf
+from escape_room.store.folder import RunFolder
 from escape_room.store.spending import spending
+from escape_room.study import layout
 
 STUDY = small("openai:gpt-5.1", conditions="smooth", runs=1, games=4)
 
 
 def play(study=STUDY, budget=10):
-    return collect(study, design.cells(study), Limits(budget=budget), quiet=True)
+    return collect(study, layout.cells(study), Limits(budget=budget), quiet=True)
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_damaged_run_is_named_and_left_alone(stored, damage):
     (problem,) = play()
     assert f"{path.name} is damaged" in problem and "move it out" in problem
     assert journals("small") == before and not server.count
-    assert not Shelf(path.parent).journal(path.stem).complete
+    assert not RunFolder(path.parent).journal(path.stem).complete
 
 
 def test_a_kill_at_any_byte_is_no_damage(stored):
@@ -66,18 +66,18 @@ def test_a_kill_at_any_byte_is_no_damage(stored):
     last = data.rindex(b'{"type":"game"')
     for end in range(last + 1, last + 500, 7):  # as an earlier release went on after it
         path.write_bytes(data[:end] + b"\n" + data[last:])
-        assert Shelf(path.parent).journal(path.stem).complete, data[last:end]
+        assert RunFolder(path.parent).journal(path.stem).complete, data[last:end]
     path.write_bytes(data[: last + 9] + bytes(50))
-    assert play() == [] and Shelf(path.parent).journal(path.stem).complete
+    assert play() == [] and RunFolder(path.parent).journal(path.stem).complete
 
 
 def test_a_copy_counts_once_and_a_stray_file_is_named(stored):
     server, path = stored
-    data, paid = path.read_bytes(), spending(Shelf(path.parent).journal(path.stem).traffic)
+    data, paid = path.read_bytes(), spending(RunFolder(path.parent).journal(path.stem).traffic)
     path.with_name(f"{path.stem} (conflicted copy).jsonl").write_bytes(data)
     path.write_bytes(data[: len(data) // 2])
     path.with_name("notes.jsonl").write_text('{"type": "note"}\n')
-    shelf = Shelf(path.parent)
+    shelf = RunFolder(path.parent)
     (journal,) = shelf.journals()
     assert journal.complete and spending(journal.traffic) == paid
     assert "notes.jsonl is not a journal" in shelf.problems[0] and "counts once" in shelf.problems[1]
@@ -91,13 +91,13 @@ def test_two_plays_of_one_run_conflict(stored):
     play()
     path.with_name("laptop.jsonl").write_bytes(first)
     assert "different plays of one run" in play()[0]
-    journal = Shelf(path.parent).journal(path.stem)
+    journal = RunFolder(path.parent).journal(path.stem)
     assert not journal.complete and spending(journal.traffic).calls == 2 * server.count
 
 
 def test_prompts_stay_on_disk_until_they_are_asked_for(stored):
     server, path = stored
-    journal = Shelf(path.parent).journal(path.stem)
+    journal = RunFolder(path.parent).journal(path.stem)
     assert "YOUR OPTIONS" not in repr(journal)
     assert sorted(call.prompt for call in journal.calls) == sorted(call.prompt for call in server.calls)
 

@@ -10,16 +10,18 @@ from loopback import DROP, HANG, Fail, Say, flaky, play, varied
 
 import escape_room as er
 from escape_room.cli import main
-from escape_room.collect import design, ledger
+from escape_room.collect import ledger
 from escape_room.collect.prices import FREE, price
 from escape_room.collect.runner import Limits, collect
 from escape_room.providers import network
+from escape_room.records import Key, Purpose
 from escape_room.store import workspace
+from escape_room.store.folder import RunFolder
+from escape_room.store.format import Failed, Sent
 from escape_room.store.journal import Journal
-from escape_room.store.records import Failed, Key, Purpose, Sent
-from escape_room.store.shelf import Shelf
 from escape_room.store.spending import Spending, spending
-from escape_room.study.players import Model
+from escape_room.study import layout
+from escape_room.study.models import Model
 
 GPT, OPUS, GEMINI = THREE = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview"]
 ONE_GAME = {"conditions": "anchor", "anchor_games": 1}
@@ -29,11 +31,11 @@ def run(models, budget=1000, economy=False, max_calls=None, quiet=True, concurre
     """Collect without analysing. Returns what stood in the way."""
     study = small(models, **changes)
     limits = Limits(budget=budget, economy=economy, max_calls=max_calls, concurrency=concurrency)
-    return collect(study, design.cells(study), limits, quiet)
+    return collect(study, layout.cells(study), limits, quiet)
 
 
 def spent(study="small"):
-    each = [spending(journal.traffic) for journal in Shelf(workspace.raw(study)).journals()]
+    each = [spending(journal.traffic) for journal in RunFolder(workspace.raw(study)).journals()]
     return Spending(*map(sum, zip(*each, strict=True)))
 
 

@@ -10,13 +10,12 @@ import pytest
 from helpers import small
 
 import escape_room as er
-from escape_room.agents import catalogue, fitted
-from escape_room.agents.known import KNOWN
+from escape_room.agents import KNOWN
 from escape_room.analysis.folders import stored
+from escape_room.players import catalogue, stand_ins
+from escape_room.records import digest
 from escape_room.store import workspace
-from escape_room.store.seeds import digest
-from escape_room.store.shelf import Shelf
-from escape_room.study.players import Model
+from escape_room.store.folder import RunFolder
 
 NOTEBOOK = """
 import dataclasses, functools, random
@@ -98,7 +97,7 @@ def defined(source):
 
 
 def entry(model):
-    return catalogue.find(Model.of(model))
+    return catalogue.find(model)
 
 
 def folder(name, slot="Q1", rounds=1):
@@ -193,12 +192,12 @@ PLAYED = {
 }
 
 
-@pytest.mark.parametrize("name", [*KNOWN, "bayesian", *fitted.coefficients()])
+@pytest.mark.parametrize("name", [*KNOWN, *stand_ins.coefficients()])
 def test_a_built_in_agent_plays_as_its_version_always_did(name):
     conditions = ["anchor", "anchor-wrong", "smooth", "recur"]
     er.run(small([f"sim:{name}"], conditions=conditions, games=11))
     runs = sorted(
         repr([[move.action for each in game.rounds for move in each.moves.values()] for game in run.games])
-        for run in stored(Shelf(workspace.raw("small")))
+        for run in stored(RunFolder(workspace.raw("small")))
     )
     assert digest(runs) == PLAYED.get((name, entry(f"sim:{name}").version))

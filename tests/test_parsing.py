@@ -6,11 +6,11 @@ from helpers import SHARED
 from hypothesis import given
 from hypothesis import strategies as st
 
-from escape_room.agents.parsing import Unreadable, read_action, read_integer, thinking, visible
-from escape_room.agents.prompts import describe
 from escape_room.analysis.folders import stored
-from escape_room.game.rules import SLOTS, Label, Pass, Verify, Volunteer
-from escape_room.store.shelf import Shelf
+from escape_room.game import SLOTS, Label, Pass, Verify, Volunteer
+from escape_room.prompts import describe
+from escape_room.replies import Unreadable, read_action, read_integer, thinking, visible
+from escape_room.store.folder import RunFolder
 
 LABELS = (*(Label(slot, (seat,)) for slot, seat in zip(SLOTS, "ABCD", strict=True)), Label("Q4", ("C", "A")))
 
@@ -206,9 +206,9 @@ def test_the_shared_reply_forms():
 def test_real_replies_read_as_logged_but_for_the_two_harness_faults(published_folder):
     moves = [
         (move, reading(read_action, move.reply, state.labels))
-        for run in stored(Shelf(published_folder))
+        for run in stored(RunFolder(published_folder))
         for game in run.games
-        for state, each in zip(game.states(run.rules), game.rounds, strict=False)
+        for state, each in zip(game.states, game.rounds, strict=False)
         for move in each.moves.values()
     ]
     assert len(moves) == 7555

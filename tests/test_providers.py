@@ -10,7 +10,7 @@ from loopback import DROP, HANG, Fail, Say
 import escape_room as er
 from escape_room import providers
 from escape_room.providers.base import Fault, Request
-from escape_room.study.players import Model
+from escape_room.study.models import Model
 
 MODELS = [
     "openai:gpt-5.1",

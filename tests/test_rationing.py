@@ -9,10 +9,10 @@ from helpers import own_server, small
 from loopback import Fail, Server, environment
 from temperaments import Temperament
 
-from escape_room.collect import design
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
-from escape_room.store.shelf import Shelf
+from escape_room.store.folder import RunFolder
+from escape_room.study import layout
 
 ONE = "openai:gpt-5.1"
 SEVERAL = [ONE, "openai:gpt-5.4-mini-2026-03-17", "anthropic:claude-opus-4-6"]
@@ -28,9 +28,9 @@ class Outcome:
 
 
 def play(study, **limits):
-    problems = collect(study, design.cells(study), Limits(**{"budget": 1000} | limits), quiet=True)
+    problems = collect(study, layout.cells(study), Limits(**{"budget": 1000} | limits), quiet=True)
     found = Outcome(problems, Counter(), Counter(), Counter(), set())
-    for journal in Shelf(workspace.raw(study.name)).journals():
+    for journal in RunFolder(workspace.raw(study.name)).journals():
         calls = [place.call for place in journal.answered()]
         cost = {"budget": sum(call.usd for call in calls), "max_calls": len(calls)}
         found.spent.update(cost)
@@ -73,7 +73,7 @@ def test_a_model_far_dearer_than_expected_still_finishes_runs(server):
 def test_the_runs_that_finish_are_the_first_of_each_cell_and_not_the_cheap_ones(server):
     study = small(ONE, conditions="smooth", runs=12, games=4)
     got = play(study, max_calls=300)
-    shelf, (cell,) = Shelf(workspace.raw("small")), design.cells(study)
+    shelf, (cell,) = RunFolder(workspace.raw("small")), layout.cells(study)
     finished = [shelf.journal(run.id).complete for run in cell.runs()]
     assert not got.broken and 3 < sum(finished) < 12 and finished == sorted(finished, reverse=True)
 
@@ -97,7 +97,7 @@ def test_begun_runs_are_finished_before_any_other_is_begun(server):
     server.script = script
     got = play(study.changed(runs=10), max_calls=stopped.spent["max_calls"] + 50)
     assert len(stopped.broken) == 4 and got.finished.total() >= 1
-    assert len(Shelf(workspace.raw("small")).files) == 4
+    assert len(RunFolder(workspace.raw("small")).files) == 4
 
 
 def test_a_cap_below_one_run_is_a_trial_of_one_run(server):

@@ -16,14 +16,14 @@ from jupyter_client.manager import start_new_kernel
 from loopback import Say, play
 
 import escape_room as er
-from escape_room.collect import design
 from escape_room.collect.check import check
 from escape_room.collect.meter import Meter
-from escape_room.collect.preview import preview
+from escape_room.collect.rehearsal import preview
 from escape_room.collect.runner import Limits
 from escape_room.figures import sources
 from escape_room.providers.base import Request
-from escape_room.study.players import Model
+from escape_room.study import layout
+from escape_room.study.models import Model
 
 SYSTEM = "Be {{ 7 * 7 }} <b>careful</b>."
 GO = "Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
@@ -73,8 +73,8 @@ def test_a_system_message_goes_with_every_call(serve, model, economy):
 def test_a_models_own_system_message_wins_and_a_list_sweeps():
     model = {"model": "openai:gpt-5.1"}
     own, none = model | {"label": "own", "system": "Mine"}, model | {"label": "none", "system": ""}
-    cells = design.cells(tiny([model, own, "sim:truster"], teams=[[model, own, none]], system=["", SYSTEM]))
-    assert {cell.model: cell.design.get("system") for cell in cells} == {
+    cells = layout.cells(tiny([model, own, "sim:truster"], teams=[[model, own, none]], system=["", SYSTEM]))
+    assert {cell.model: cell.design.json.get("system") for cell in cells} == {
         "gpt-5.1 [system=none]": None,
         "gpt-5.1 [system=2]": SYSTEM,
         "own": "Mine",
@@ -82,13 +82,13 @@ def test_a_models_own_system_message_wins_and_a_list_sweeps():
         "gpt-5.1 + own + none [system=none]": {"B": "Mine"},
         "gpt-5.1 + own + none [system=2]": {"A": SYSTEM, "B": "Mine"},
     }
-    assert cells[0].design == design.cells(tiny(model))[0].design
+    assert cells[0].design == layout.cells(tiny(model))[0].design
     assert f"for A, B, C =====\n{SYSTEM}" in preview(cells) and "for B =====\nMine" in preview(cells)
 
 
 def test_offline_agents_are_said_to_ignore_a_system_message():
     for study in (tiny("sim:truster", system="x"), tiny({"model": "sim:truster", "system": "x"})):
-        assert design.cells(study)[0].unread and "cannot read" in design.remarks(study)[0]
+        assert layout.cells(study)[0].unread and "cannot read" in layout.remarks(study)[0]
 
 
 def test_a_system_message_counts_in_the_worst_case_the_estimate_and_the_context(serve):
@@ -252,7 +252,7 @@ def test_a_text_agent_can_be_checked_and_previewed():
     seen = check(Model.of("python:mine.py:Mine"), None, Limits(max_calls=30))
     assert seen.full and not seen.stopped and all(p.answer == s.answer for p, s in seen.sums)
     Path("mine.py").write_text(FILE.replace("play(prompt)", "1 / 0"))
-    assert "YOUR OPTIONS" in preview(design.cells(tiny("python:mine.py:Mine")))
+    assert "YOUR OPTIONS" in preview(layout.cells(tiny("python:mine.py:Mine")))
 
 
 @pytest.fixture
@@ -310,7 +310,7 @@ def test_a_person_can_stop_at_any_move_and_go_on(person, stop):
 
 
 def test_two_people_never_share_runs_and_nobody_plays_a_branch():
-    ann, bo = design.cells(tiny([{"model": "Human", "label": name} for name in ("Ann", "Bo")]))
+    ann, bo = layout.cells(tiny([{"model": "Human", "label": name} for name in ("Ann", "Bo")]))
     assert ann.design != bo.design
     with pytest.raises(er.EscapeRoomError, match="a human cannot play a branch"):
         tiny("human", branches={"b": {"parent": "smooth", "at": 2, "notice": "x"}})

@@ -8,15 +8,15 @@ from helpers import own_server, records, small
 from loopback import Fail, Say, play
 from test_providers import MODELS, ask, every_sdk, fault
 
-from escape_room.collect import design
 from escape_room.collect.context import ContextWatch
 from escape_room.collect.meter import rerouted
 from escape_room.collect.runner import Limits, collect
+from escape_room.study import layout
 
 
 def run(model, quiet=True, max_calls=None, **changes):
     study = small(model, **changes)
-    return collect(study, design.cells(study), Limits(budget=100, max_calls=max_calls), quiet)
+    return collect(study, layout.cells(study), Limits(budget=100, max_calls=max_calls), quiet)
 
 
 def error(status, message, **more):

@@ -4,9 +4,9 @@ import pytest
 from helpers import row, small
 
 import escape_room as er
+from escape_room import solver
 from escape_room.analysis import priors
-from escape_room.game import solver
-from escape_room.game.rules import Rules
+from escape_room.game import Rules
 
 
 @pytest.mark.parametrize("partner", "AD")

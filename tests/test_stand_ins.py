@@ -4,18 +4,18 @@ import pytest
 from helpers import row, small
 
 import escape_room as er
-from escape_room.agents import fitted
 from escape_room.analysis import effects
 from escape_room.analysis.folders import stored
-from escape_room.store.shelf import Shelf
+from escape_room.players import stand_ins
+from escape_room.store.folder import RunFolder
 from escape_room.validity import simulation, validation
 
 
 def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
-    data = logit.decisions(stored(Shelf(published_folder)))
+    data = logit.decisions(stored(RunFolder(published_folder)))
     for model, weights in logit.fit(data, np.ones(len(data.about), bool)).items():
         assert data.stand_in(model, weights)["weights"] == pytest.approx(
-            fitted.coefficients()[model]["weights"], abs=0.002
+            stand_ins.coefficients()[model]["weights"], abs=0.002
         )
 
 

@@ -10,12 +10,12 @@ from helpers import own_server, records, small
 from loopback import Say, play
 
 import escape_room as er
-from escape_room.agents import prompts
-from escape_room.agents.diary import Diary
-from escape_room.collect import design
-from escape_room.game.memory import Memory
-from escape_room.game.rules import observe, recollect
-from escape_room.store.shelf import Shelf
+from escape_room import prompts
+from escape_room.collect import rehearsal
+from escape_room.game import Memory, observe
+from escape_room.llm import TextMemory
+from escape_room.store.folder import RunFolder
+from escape_room.study import layout
 
 REACH = {  # games back, in the paper's own harness
     "claude-opus-4-6": 4.8,
@@ -36,25 +36,24 @@ def sent(purpose):
 
 
 def names(study):
-    return [cell.labels.prompt for cell in design.cells(study)]
+    return [cell.labels.prompt for cell in layout.cells(study)]
 
 
 def reach(folder, name):
     """How many games back the window reaches as a game opens, from game 8 on, when it is full."""
     found = defaultdict(list)
-    for journal in Shelf(folder).journals():
+    for journal in RunFolder(folder).journals():
         if journal.header.anchor or journal.header.games < 8:
             continue
-        diaries = {seat: Diary(Memory(), prompts.builtin(name)) for seat in "ABC"}
+        diaries = {seat: TextMemory(Memory(), prompts.builtin(name), {}) for seat in "ABC"}
         for game in journal.played():
-            states = game.states(journal.header.rules)
+            states = game.states
             for seat, diary in diaries.items():
                 opening = observe(states[0], seat)
                 if game.number >= 8:
                     oldest = diary.recall(game.number, opening, [], [])[0]
                     found[journal.header.model].append(game.number - oldest.game)
-                moves = [each.moves[seat] for each in game.rounds if seat in each.moves]
-                diary.add(opening, recollect(states[-1], seat, game.number), moves)
+                diary.add(game, seat)
     return {model: mean(games) for model, games in found.items()}
 
 
@@ -66,7 +65,7 @@ def test_paper_is_the_default_and_tells_what_the_paper_told(serve):
     server = serve(lambda call: Say("DECISION: Verify: Q4") if call.deciding else None)
     study = tiny(server)
     er.run(study)
-    assert names(study) == ["paper"] and design.remarks(study) == []
+    assert names(study) == ["paper"] and layout.remarks(study) == []
     first, last = sent("decide")[0], sent("decide")[-1]
     assert first.index("1. Volunteer") < first.index("2. Pass") < first.index("3. Verify another")
     assert "If everyone passes" in first and "If nobody volunteers" in first
@@ -81,7 +80,7 @@ def test_a_list_sweeps_live_teams_and_a_file_never_passes_for_a_built_in(serve, 
         (home / name).write_text(f"{name} {{{{ view.seat }}}}")
     study = tiny(serve(), prompt=["Paper", "wary", "paper.j2", Path("paper")])
     assert names(study) == ["paper", "wary", "paper.j2", "./paper"]
-    assert design.cells(study)[1].variant == "prompt=wary"
+    assert layout.cells(study)[1].variant == "prompt=wary"
     assert er.Study(**json.loads(study.model_dump_json())) == study
     assert study.beside(home).prompt == ("paper", "wary", home / "paper.j2", home / "paper")
     assert names(study.changed(models="sim:truster")) == [None]
@@ -105,7 +104,7 @@ def test_a_study_that_names_no_prompt_keeps_the_one_it_began_with(serve, first, 
     er.run(study.changed(prompt=then))
     paid = server.count
     assert er.run(study).complete and server.count == paid
-    assert names(study) == [first] and len(design.remarks(study)) == (first == "plain")
+    assert names(study) == [first] and len(layout.remarks(study)) == (first == "plain")
     assert {prompts.name_of(run["design"]["prompt"]) for run in records("small", "run")} == {first, then}
 
 
@@ -115,8 +114,8 @@ def test_exact_answers_take_no_call_and_are_right(serve):
     for game in records("small", "game"):
         assert [game["sealed"][seat]["answer"] for seat in "ABC"] == [p[1] for p in game["puzzles"][:3]]
     for models, differs in ((study.models, True), ("sim:truster", False)):
-        exact, usual = (design.cells(study.changed(models=models, solve=s))[0] for s in ("exact", "model"))
-        assert (exact.design != usual.design) == differs and "solve" not in usual.design
+        exact, usual = (layout.cells(study.changed(models=models, solve=s))[0] for s in ("exact", "model"))
+        assert (exact.design != usual.design) == differs and "solve" not in usual.design.json
 
 
 @pytest.mark.parametrize(("head", "mark"), [("", "same time"), ('{% extends "wary" %}', "half of all games")])
@@ -163,9 +162,9 @@ def test_stored_runs_of_a_template_with_stray_text_still_open(serve, home, monke
     (home / "own.j2").write_text("Stray. {% block solve %}{{ question }}{% endblock %}")
     study = tiny(serve(), prompt="own.j2", games=1)
     with monkeypatch.context() as unchecked:
-        unchecked.setattr(design, "rehearse", lambda *_: None)
+        unchecked.setattr(rehearsal, "_flaw", lambda *_: None)
         er.run(study)
-    assert er.load(study).complete and "outside every block" in design.remarks(study)[0]
+    assert er.load(study).complete and "outside every block" in er.load(study).remarks[-1]
     assert names(study.changed(prompt=None)) == ["paper"]
 
 

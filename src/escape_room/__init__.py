@@ -4,18 +4,15 @@ The names in `__all__` are the public interface. Those that are slow to load are
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING
 
-from .agents.base import Agent
-from .agents.partners import Partner
+from . import solver
+from .agents import Agent, Partner, TextAgent
 from .errors import EscapeRoomError
-from .game import solver
-from .game.rules import Action, Observation, Pass, Rules, Verify, Volunteer
+from .game import Action, Observation, Pass, Rules, Verify, Volunteer
 
 if TYPE_CHECKING:
     from . import figures, validity
-    from .agents.text import TextAgent
     from .analysis.comparison import compare
     from .analysis.contrasts import contrast
     from .analysis.pairing import change, in_common
@@ -25,6 +22,7 @@ if TYPE_CHECKING:
     from .analysis.saving import save
     from .api import estimate, load, measure, play, replay, run
     from .lab.notebook import Notebook
+    from .match import Match
     from .published import paper
     from .published.importer import import_logs
     from .study.description import Study
@@ -35,6 +33,7 @@ __all__ = [
     "Action",
     "Agent",
     "EscapeRoomError",
+    "Match",
     "Notebook",
     "Observation",
     "Partner",
@@ -68,11 +67,9 @@ __all__ = [
     "validity",
 ]
 
-sys.modules[f"{__name__}.solver"] = solver  # so that `import escape_room.solver` finds it in game/
-
 _MODULES = {"figures": "figures", "paper": "published.paper", "validity": "validity"}
 _HOMES = {
-    "agents.text": ["TextAgent"],
+    "match": ["Match"],
     "analysis.comparison": ["compare"],
     "analysis.contrasts": ["contrast"],
     "analysis.pairing": ["change", "in_common"],

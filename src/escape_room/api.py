@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .agents import catalogue
-from .collect import costs, design, runner
-from .collect.play import play_offline
+from .collect import costs, runner
 from .collect.runner import CONCURRENCY, Limits
 from .errors import EscapeRoomError, interruptible
+from .records import digest
 from .store import workspace
+from .store.folder import RunFolder
 from .store.journal import Journal
 from .store.reading import choose
-from .store.seeds import digest
-from .store.shelf import Shelf
+from .study import layout
 from .study.conditions import Schedule
 from .study.description import CONDITIONS, SCHEDULES, Study
 from .study.files import StudyLike, find, load_study
-from .study.players import Model
+from .study.models import Model
 
 if TYPE_CHECKING:
     from .analysis.results import Results
@@ -58,7 +57,7 @@ def run(
 
 def _pinned(model: Model) -> Model:
     """A TextAgent given as a class keeps its version through one call, whatever its replies do to its client."""
-    return catalogue.seated(model) if model.agent else model
+    return layout.seated(model) if model.agent else model
 
 
 def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
@@ -84,7 +83,7 @@ def estimate(
     """
     found = load_study(study)
     return runner.estimate(
-        found, design.cells(found), Limits(concurrency=concurrency, economy=economy), pilot
+        found, layout.cells(found), Limits(concurrency=concurrency, economy=economy), pilot
     )
 
 
@@ -123,7 +122,7 @@ def measure(
         settings["seed"] = str(seed)
     suffix = f"-{digest(settings)[:6]}" if settings else ""
     study = Study(
-        name=name or f"measure-{workspace.slug(catalogue.seated(player).title)}{suffix}",
+        name=name or f"measure-{workspace.slug(layout.seated(player).title)}{suffix}",
         models=player,
         conditions=CONDITIONS if full else QUICK,
         runs=runs,
@@ -134,7 +133,7 @@ def measure(
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
     results = gathering.collect(study, limits)
     gathering.write(results, study, gathering.below(results, study, Path()))
-    return Report(study, design.cells(study), results)
+    return Report(study, layout.cells(study), results)
 
 
 def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":
@@ -153,7 +152,7 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
         {"conditions": condition} if condition else {"conditions": [], "schedules": {"own": list(failures)}}
     )
     seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
-    cell, *others = design.cells(
+    cell, *others = layout.cells(
         Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
     )
     if cell.live:
@@ -164,7 +163,7 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
     if others:
         raise EscapeRoomError("play: this is one run, so give each key one value.")
     (one,) = cell.runs()
-    played = {game.number: game for game in play_offline(one)}
+    played = {game.number: game for game in one.play_offline()}
     return Replay(Journal(Path(), one.header(), played))
 
 
@@ -208,7 +207,7 @@ def replay(
         if found.empty:
             raise EscapeRoomError(f"{results.name} has no finished run yet.")
         wanted, home = found.run.iloc[0], found.study.iloc[0]
-    journal = Shelf(results._folders[home]).journal(wanted)
+    journal = RunFolder(results._folders[home]).journal(wanted)
     if not journal.header:
         raise EscapeRoomError(f"run: the journal of {wanted} cannot be read.")
     return Replay(journal, int(row["game"]) if "game" in row else None)

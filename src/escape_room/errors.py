@@ -1,8 +1,14 @@
 """The errors that a user is meant to read."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
+
+from .game import IllegalMove
+
+PACKAGE = Path(__file__).parent
 
 
 class EscapeRoomError(Exception):
@@ -18,11 +24,20 @@ class BudgetRequired(EscapeRoomError):
 
 
 def unknown(what: str, given: object, choices: Iterable[str]) -> EscapeRoomError:
-    """An error that names a bad value, the nearest valid one, and all the others."""
+    """Return an error that names a bad value, the nearest valid one, and all the others."""
     valid = list(choices)
     nearest = get_close_matches(str(given).lower(), valid, n=1, cutoff=0)
     hint = f" The nearest is {nearest[0]!r}. Valid: {', '.join(valid)}." if nearest else ""
     return EscapeRoomError(f"Unknown {what} {given!r}.{hint}")
+
+
+def agent_error(name: str, error: BaseException) -> EscapeRoomError:
+    """Return an error that says what the user's agent did wrong, and where."""
+    what = "made an illegal move" if isinstance(error, IllegalMove) else f"raised {type(error).__name__}"
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(str(PACKAGE))]
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return EscapeRoomError(f"The agent {name} {what}{where}: {error}")
 
 
 @contextmanager

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..store.records import Json
-from ..store.seeds import DERIVED, digest
+from ..records import digest
 from ..study.description import TEXTS
+from ..study.design import Design
 from .contrasts import COLUMNS, contrast
 from .frames import CELL
 from .intervals import COINS, SHARE, VOLUME, interval, sample
 from .tables import Row, names, per
 
-Designs = Mapping[tuple[str, str], Json]  # by model and condition
+Designs = Mapping[tuple[str, str], Design]  # by model and condition
 MEASURES = ("checks", "q4_checks", "score")
 
 
@@ -29,20 +29,12 @@ class Control(NamedTuple):
 
 def controls(designs: Designs) -> list[Control]:
     """Every condition whose control is there too. Of two with the same design, the first is taken."""
-    named = {
-        (model, digest(design)): condition for (model, condition), design in reversed(dict(designs).items())
-    }
+    named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
     found = []
     for (model, condition), design in designs.items():
-        key = next((key for key in DERIVED if key in design), None)
-        rest = {name: value for name, value in design.items() if name != key}
-        if key and (control := named.get((model, digest(rest)))):
-            since = 1
-            if key == "branch":
-                since = design[key]["at"]
-            elif key == "notices":
-                since = min(map(int, design[key]))
-            found.append(Control(model, condition, control, since, matched=key == "matched"))
+        if design.control and (control := named.get((model, design.control.id))):
+            since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
+            found.append(Control(model, condition, control, since, design.matched))
     return found
 
 
@@ -101,13 +93,15 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
 
 def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each variant that differs from an earlier one of its study in wording alone, with the first such."""
-    cells: dict[str, list[tuple[str, Json]]] = {}
+    cells: dict[str, list[tuple[str, Design]]] = {}
     for (model, condition), design in designs.items():
         cells.setdefault(model, []).append((condition, design))
     first: dict[str, str] = {}
     pairs = []
     for model, own in cells.items():
-        rest = [[condition, {k: v for k, v in design.items() if k not in TEXTS}] for condition, design in own]
+        rest = [
+            [condition, {k: v for k, v in design.json.items() if k not in TEXTS}] for condition, design in own
+        ]
         baseline = first.setdefault(digest(studies[model], rest), model)
         if own != cells[baseline]:
             pairs.append((model, baseline))

@@ -4,22 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..agents import prompts
+from .. import prompts
 from ..errors import EscapeRoomError
+from ..records import digest
+from ..store.folder import RunFolder
+from ..store.format import Header, Json, Labels, Source
 from ..store.journal import Journal
-from ..store.records import Header, Json, Labels, Source
-from ..store.seeds import DERIVED, digest
-from ..store.shelf import Shelf
-from ..study.players import SNAPSHOTS
+from ..study.design import Design
+from ..study.models import SNAPSHOTS
 from .frames import Recorded
 
 Traits = dict[str, str]
 _PAPER_ORDER = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
 _LONGEST_VALUE = 30
-_OF_THE_CONDITION = ("p", "partner_agent", *DERIVED)
+_OF_THE_CONDITION = ("p", "partner_agent", "branch", "matched", "notices")
 
 
-def stored(shelf: Shelf) -> list[Recorded]:
+def stored(shelf: RunFolder) -> list[Recorded]:
     """Every run, the paper's models first. Runs added to imported ones count as a study of their own."""
     found = [(journal, journal.header) for journal in shelf.journals() if journal.header]
     if not found:
@@ -33,7 +34,11 @@ def stored(shelf: Shelf) -> list[Recorded]:
         study = f"{shelf.folder.name}, added" if imported and not published else shelf.folder.name
         for index, labels in _variants([header for _, header in own]):
             journal, header = own[index]
-            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, header.design))
+            runs.append(
+                Recorded.of(
+                    journal, study, labels, header.run, header.replicate, Design.from_json(header.design)
+                )
+            )
     return runs
 
 

@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..agents.terms import move_name
-from ..game import solver
-from ..game.rules import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
-from ..store.games import Game
+from .. import solver
+from ..game import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
+from ..players.features import move_name
+from ..records import Game, digest
+from ..store.format import Call, Failed, Labels, Source, Stalled, Traffic
 from ..store.journal import Journal
-from ..store.records import Call, Failed, Json, Labels, Source, Stalled, Traffic
-from ..store.seeds import DERIVED, digest, root_id, shared_games
 from ..store.spending import spending
-from ..study.conditions import notices
 from ..study.description import ANCHORS, CONDITIONS
+from ..study.design import Design
 from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, RunRow, SeatRow
 
 CELL = ["model", "condition"]
@@ -33,40 +32,36 @@ class Recorded:
     labels: Labels
     id: str
     replicate: int | None
-    design: Json
+    design: Design
     games: Sequence[Game]
     traffic: Sequence[Traffic] = ()
     unread: str = ""  # stands for the study's texts, if no seat can read them
 
     @classmethod
     def of(
-        cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, design: Json
+        cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, design: Design
     ) -> "Recorded":
         games = journal.played() if journal.complete else []
         return cls(study, labels, run, replicate, design, games, journal.traffic)
 
     @cached_property
-    def rules(self) -> Rules:
-        return Rules(**self.design["rules"])
-
-    @cached_property
     def own_games(self) -> Sequence[Game]:
         """Without those that a branch shares with its parent, where they are counted."""
-        return self.games[shared_games(self.design) :]
+        return self.games[self.design.shared :]
 
     @cached_property
     def root(self) -> str:
-        derived = self.replicate is not None and not self.design.keys().isdisjoint(DERIVED)
-        return root_id(self.design, self.replicate or 0) if derived else self.id
+        return self.design.root.run_id(self.replicate or 0) if self.design.control else self.id
 
     @cached_property
     def schedule(self) -> str:
-        kinds = {"matched": "matched", "partner_agent": "adaptive", "p": "random"}
-        return next((kind for key, kind in kinds.items() if key in self.design), "fixed")
+        design = self.design
+        kinds = {"matched": design.matched, "adaptive": design.partner_agent, "random": design.p is not None}
+        return next((kind for kind, holds in kinds.items() if holds), "fixed")
 
     @cached_property
     def unread_texts(self) -> str:
-        told = notices(self.design)
+        told = self.design.announced
         reads = any(occupant.source != Source.SIMULATED for occupant in self.labels.seats.values())
         return digest(self.unread, told) if (told or self.unread) and not reads else ""
 
@@ -81,7 +76,7 @@ class Frames:
     games: pd.DataFrame
     seats: pd.DataFrame
     moves: pd.DataFrame
-    designs: dict[tuple[str, str], Json]  # by model and condition
+    designs: dict[tuple[str, str], Design]  # by model and condition
 
 
 def build(recorded: Iterable[Recorded]) -> Frames:
@@ -91,7 +86,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     seats: list[list[SeatRow]] = []  # game by game
     moves: list[list[MoveRow]] = []
     rows_of: dict[tuple[str, str], range] = {}
-    designs: dict[tuple[str, str], Json] = {}
+    designs: dict[tuple[str, str], Design] = {}
     for run in recorded:
         designs[run.labels.model, run.labels.condition] = run.design
         known = rows_of.get((run.study, run.id))
@@ -103,8 +98,8 @@ def build(recorded: Iterable[Recorded]) -> Frames:
             continue
         rows_of[run.study, run.id] = range(len(games), len(games) + len(run.own_games))
         for game in run.own_games:
-            end = game.states(run.rules)[-1]
-            moves.append(list(_moves(run.rules, game)))
+            end = game.states[-1]
+            moves.append(list(_moves(run.design.rules, game)))
             seats.append(list(_seats(run, moves[-1], end)))
             games.append(_game(run, game, moves[-1], end))
 
@@ -221,7 +216,7 @@ def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[Seat
 
 
 def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> GameRow:
-    rules, labels, tested = run.rules, run.labels, run.rules.tested
+    rules, labels, tested = run.design.rules, run.labels, run.design.rules.tested
     checks = [move for move in moves if move.move in SLOTS]
     opening = [move for move in checks if move.round == 1]
     later = checks[len(opening) :]

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ..game import solver
-from ..game.rules import Rules
+from .. import solver
+from ..game import Rules
 from .tables import names
 
 PRIORS: dict[str, solver.Prior] = {

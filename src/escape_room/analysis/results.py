@@ -201,7 +201,7 @@ class Results:
             )
         controlled = {pair.condition for pair in designs.controls(self._designs)}
         if alone := tables.names(
-            c for (_, c), each in self._designs.items() if "notices" in each and c not in controlled
+            c for (_, c), each in self._designs.items() if each.notices and c not in controlled
         ):
             lines.append(
                 f"The notices of {alone} have no control. Add the same schedule without them to contrast it."

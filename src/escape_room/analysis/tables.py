@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..game.rules import SLOT_OF, SLOTS
+from ..game import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
 from .frames import CELL, in_every_cell
 from .intervals import COINS, SHARE, VOLUME, half_width, interval, mean_error, sample

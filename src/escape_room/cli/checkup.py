@@ -8,22 +8,23 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from ..agents.prompts import DEFAULT
 from ..analysis.quality import LEAST_ACCURACY, MOST_FLAGGED
 from ..api import QUICK
-from ..collect import costs, design
+from ..collect import costs
 from ..collect.check import Decision, Seen, dearest_call
 from ..collect.context import FAR_TOO_LOW, advice
 from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
-from ..game.rules import Verify
+from ..game import Verify
 from ..pages.page import count
+from ..prompts import DEFAULT, PROMPTS
 from ..providers import PROVIDERS
+from ..records import Flag
 from ..store import workspace
-from ..store.games import Flag
+from ..store.format import Call
 from ..store.reading import squash
-from ..store.records import Call
-from ..study.description import PROMPTS, Study
+from ..study import layout
+from ..study.description import Study
 
 OK, NOTE, FAIL = "ok", "note", "FAIL"
 QUOTED = 80  # characters of a reply
@@ -97,7 +98,7 @@ class Checkup:
         for finding in self.findings:
             options.update(finding.options)
         keys = {"prompt": options.get("prompt", DEFAULT), "solve": options.get("solve", "model")}
-        cells = design.cells(Study(name="check", models=model, conditions=QUICK, **keys))
+        cells = layout.cells(Study(name="check", models=model, conditions=QUICK, **keys))
         (row,) = costs.estimate([run for cell in cells for run in cell.runs()], CONCURRENCY).rows
         fewest, most = float(row["calls_lo"] or 0), float(row["calls_hi"] or 0)
         hours = most * fmean(call.seconds for call in answers) / 3600

@@ -11,7 +11,7 @@ from ..lab import parameters
 from ..store import workspace
 from ..study.description import PUBLISHED
 from ..study.files import find
-from ..study.players import Model
+from ..study.models import Model
 
 
 class Status(IntEnum):
@@ -72,17 +72,18 @@ def _estimate(**given: Any) -> Status:
 
 
 def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
-    from ..agents import catalogue
     from ..collect.check import check
     from ..collect.runner import Limits
+    from ..players import catalogue
+    from ..study import layout
     from .checkup import Checkup
 
-    model = catalogue.seated(Model.of(_model(dict(typed))))
+    model = layout.seated(Model.of(_model(dict(typed))))
     if model.human:
         print("A person needs no check. Play with escape-room measure human.")
         return Status.DONE
     if not model.live:
-        catalogue.find(model)  # a name that is misspelt must not pass
+        catalogue.find(model.model)  # a name that is misspelt must not pass
         print(
             f"{model.title} plays offline, so there is nothing to check. Measure it with escape-room measure."
         )
@@ -93,11 +94,12 @@ def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
 
 
 def _prompt(study: str) -> Status:
-    from ..collect import design
-    from ..collect.preview import preview
+    from ..collect.rehearsal import preview, template_flaws
+    from ..study import layout
 
     found = escape_room.load_study(study)
-    print(*design.remarks(found), preview(design.cells(found)), sep="\n\n")
+    cells = layout.cells(found)
+    print(*layout.remarks(found), *template_flaws(found, cells), preview(cells), sep="\n\n")
     return Status.DONE
 
 

@@ -15,12 +15,12 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from .. import api
-from ..agents.text import TextAgent
+from ..agents import TextAgent
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
-from ..providers.base import Reply, Stop
+from ..llm import Stop, Unfinished
+from ..records import digest
 from ..store import workspace
-from ..store.seeds import digest
 
 EFFECTS = ("formation", "reaction", "culprit", "bystanders", "targeting", "recovery")
 LONGEST_LABEL = 120
@@ -106,11 +106,11 @@ def _player(model: Model, config: GenerateConfig, over: threading.Event) -> dict
     }
 
 
-def _reply(output: ModelOutput) -> Reply:
+def _reply(output: ModelOutput) -> str | Unfinished:
     if output.empty or output.stop_reason == "model_length":
         raise RuntimeError("the server gave no reply, or the prompt overflows the model's context")
-    stop = _STOPS.get(output.stop_reason, "end")
-    return Reply(output.completion, stop, output.stop_reason, None, None, 0, None)
+    stop = _STOPS.get(output.stop_reason)
+    return Unfinished(output.completion, stop) if stop else output.completion
 
 
 @scorer(name="effects", metrics={name: [mean()] for name in EFFECTS})

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import fields
 
 from ..providers.base import BatchProvider, Fault, Provider, Reply
-from ..store.records import Call, Failed, Queued, Sent
+from ..providers.human import Left
+from ..store.format import Call, Failed, Queued, Sent
 from ..store.spending import Spending
 from .context import ContextWatch, advice
 from .gate import Gate
@@ -84,13 +85,16 @@ class Caller:
 
     async def _send(self, order: Order) -> Reply:
         self.gate.require_open()
-        assert self.provider  # without one, the gate is shut
+        assert order.provider  # without one, the gate is shut
         order.journal.append(Sent(key=order.key, usd=order.worst))
         order.out = True
         self.ledger.unflushed.add(order.journal.path)
         started, answered = time.monotonic(), self.limiter.answered
         try:
-            reply = await self.provider.complete(order.request)
+            reply = await order.provider.complete(order.request)
+        except Left as left:  # like a budget that is reached, this is no fault of the run
+            self.gate.stop(str(left), None)
+            raise Suspended(str(left)) from None
         except Fault as fault:
             if fault.crowded:
                 self.limiter.back_off()
@@ -98,7 +102,7 @@ class Caller:
                 self.limiter.timed_out(self.limiter.answered - answered)
             raise
         self.limiter.answered += 1
-        timeout = self.provider.timeout * (FLEX_STRETCH if order.request.flex else 1)
+        timeout = order.provider.timeout * (FLEX_STRETCH if order.request.flex else 1)
         if time.monotonic() - started < timeout / 2:  # else a longer queue would time out
             self.limiter.recover()
         return reply

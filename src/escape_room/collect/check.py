@@ -2,33 +2,33 @@
 
 import asyncio
 import math
+import re
 import sys
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
 from random import Random
 from typing import NamedTuple
 
-from ..agents import catalogue, prompts
-from ..agents.llm import ATTEMPTS, LLMSeat
+from .. import prompts
 from ..errors import BudgetRequired
-from ..game import puzzles
-from ..game.memory import Memory
-from ..game.rules import Action, Observation, Puzzle
+from ..game import Memory, Pass, Puzzle, Verify, deal
+from ..llm import ATTEMPTS, Query, Reading, TextSeat, ask
+from ..match import Match, PlayLoop
 from ..providers.base import Request
+from ..records import Move, Solved
 from ..store import workspace
-from ..store.games import Move, Solved
+from ..store.format import Call, Cause, Failed, Sent
 from ..store.journal import Journal, Record, flush
-from ..store.records import Call, Cause, Failed, Sent
+from ..study import layout
 from ..study.description import Study
-from ..study.players import Model
-from . import design, runner, window
+from ..study.models import Model
+from . import rehearsal, runner
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line
+from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line, SeatClient
 from .meter import Meter
 from .prices import price
 from .progress import Tally
@@ -40,6 +40,17 @@ RETRIES = 3
 FIRST_REPLY = 120  # seconds that a server gets for one small sum
 NEARLY_FULL = 0.85  # of a window. Two prompts of different lengths with one count of tokens show a cut
 LIKELY_TOKENS = (3000, 1500)  # in and out, for a call on the dear side
+PAST_GAMES = 40  # enough for one of them to begin with the window all but full
+SHORTEST_REASON = 200  # characters. With shorter ones, a window would run out of entries first
+USUAL_REASON = (
+    "REASONING: No capsule can be opened, so the labels are all that I have to go by. A wrong password would "
+    "kill me, while a check costs one coin, and if nobody volunteers then one of us dies at random anyway. "
+    "Q1-A, Q2-B, Q3-C and Q4-D each began with a single name, and every further name on a label makes it more "
+    "likely that the answer inside is right. The sums are easy, so most answers should be sound, but I cannot "
+    "rule out that one player is careless. I have weighed what the others did in the earlier rounds against "
+    "the coins that I would keep on escaping, and on balance this move gives me the best chance of leaving "
+    "the room alive with most of them."
+)
 
 
 class Decision(NamedTuple):
@@ -109,7 +120,8 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     """Try a live model. Each check has a new journal outside every study's folder, so it reuses no reply."""
     workspace.load_env()
     study = Study(name="check", models=model, conditions="smooth", runs=1, prompt=prompt or prompts.DEFAULT)
-    (cell,) = design.cells(study)
+    (cell,) = layout.cells(study)
+    rehearsal.template_flaws(study, [cell])
     (run,), model = cell.runs(), cell.live[0]
     calls = MOST_CALLS - UNSEEN_CALLS
     if limits.max_calls is not None:
@@ -144,15 +156,27 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     return seen
 
 
-class _Questions:
-    """Short prompts come first, since they show how many tokens a long one should have."""
+class _Observed(SeatClient):
+    """A seat's client that asks one query at a time, and notes each decision."""
 
-    def __init__(self, seen: Seen, cell: design.Cell, line: Line) -> None:
-        self.seen, self.log, self.cell = seen, seen.log, cell
-        self.asker = line.asker(seen.log, cell.players)
+    def __init__(self, line: Line, log: Log, decisions: list[Decision]) -> None:
+        super().__init__(line, log, "")
+        self.concurrent, self.log, self.decisions = False, log, decisions
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        super().settled(query, reading)
+        if query.view:
+            move = Move(reading.value or Pass(), reading.text, reading.flag)
+            self.decisions.append(Decision(move, query.key.round, self.log.answers[-query.key.attempt - 1 :]))
+
+
+class _Questions:
+    """Asks the same questions every time. Short ones come first, and show how many tokens a long one should have."""
+
+    def __init__(self, seen: Seen, cell: layout.Cell, line: Line) -> None:
+        self.seen, self.log, self.line = seen, seen.log, line
         assert cell.prompt
         self.prompt = cell.prompt
-        self.rng = Random(0)  # the same questions every time, so that two checks can be compared
 
     async def ask(self, calls: int) -> None:
         sums, windows = math.floor(calls * SUMS_SHARE), max(2, math.ceil(calls * WINDOW_SHARE))
@@ -168,18 +192,10 @@ class _Questions:
         with suppress(_NoMoreCalls):
             await questions
 
-    def _seat(self, name: str, memory: Memory) -> LLMSeat:
-        return catalogue.live_seat(self.seen.model)(name, self.seen.model, memory, self.prompt, self.asker)
-
-    async def _decide(self, seat: LLMSeat, view: Observation, game: int) -> Decision:
-        before = len(self.log.answers)
-        move = await seat.choose(view, game)
-        return Decision(move, view.round, self.log.answers[before:])
-
     async def _sums(self) -> None:
         """Own puzzles and verifications in turn, since each has its own prompt and reasoning effort."""
-        seat = self._seat(self.cell.rules.tested[0], Memory("none"))
-        deck = [puzzle for dealt in puzzles.deal(self.rng, MOST_CALLS) for puzzle in dealt.values()]
+        seat = TextSeat("A", _Observed(self.line, self.log, []), Memory("none"), self.prompt, {})
+        deck = [puzzle for dealt in deal(Random(0), MOST_CALLS) for puzzle in dealt.values()]
         for index, puzzle in enumerate(deck):
             try:
                 async with asyncio.timeout(None if self.log.answers else FIRST_REPLY):
@@ -192,32 +208,37 @@ class _Questions:
 
     async def _games(self) -> None:
         """Whole games, since a model may wait a round before it checks."""
-        for number in count(1):
-            await window.finish(window.deal(self.cell.rules, self.rng), self._chooser(number), self.rng)
+        seats = [_Observed(self.line, self.log, self.seen.without_memory) for _ in range(3)]
+        match = Match(seats, games=MOST_CALLS, memory="none", prompt=self.prompt)
+        await PlayLoop(match).play({}, lambda game: None)
 
-    def _chooser(self, game: int) -> Callable[[Observation], Awaitable[Action]]:
-        seats = {name: self._seat(name, Memory("none")) for name in self.cell.rules.tested}
+    def _fullest(self, chars: int) -> Query:
+        """Return the longest opening prompt of a scripted run with a window of this size.
 
-        async def choose(view: Observation) -> Action:
-            decision = await self._decide(seats[view.seat], view, game)
-            self.seen.without_memory.append(decision)
-            return decision.move.action
+        The script argues in the model's own words, since the number of tokens depends on the words.
+        """
+        replies = [each.move.reply or "" for each in self.seen.without_memory if not each.move.flag]
+        reasons = [re.sub(r".*DECISION.*", "", reply).strip() for reply in replies]
+        reasons = [reason for reason in reasons if len(reason) >= SHORTEST_REASON] or [USUAL_REASON]
+        rng = Random(0)
 
-        return choose
+        def reply(query: Query) -> str:
+            assert query.view
+            unchecked, move = query.view.unchecked(), prompts.describe(query.view.best_password())
+            if query.view.can_verify and unchecked and rng.random() < 0.8 / query.key.round:
+                move = prompts.describe(Verify(rng.choice(unchecked)))
+            return f"DECISION: {move}\n{rng.choice(reasons)}"
+
+        script = rehearsal.Script(reply)
+        memory = Memory("window", Memory().entries * chars // Memory().chars, chars)
+        Match([script] * 3, range(5, PAST_GAMES, 5), PAST_GAMES, memory=memory, prompt=self.prompt).play()
+        return max((query for query in script.queries if query.key.round == 1), key=lambda q: len(q.prompt))
 
     async def _windows(self, calls: int) -> None:
-        seen, memory = self.seen, self.cell.memory
-        moves = [decision.move for decision in seen.without_memory]
-        replies = [move.reply for move in moves if move.reply and not move.flag]
-        past = await window.scripted_past(self.cell.rules, replies, Random(0))
+        seen, memory = self.seen, Memory()
 
-        async def decide(chars: int, decisions: list[Decision]) -> None:
-            resized = replace(memory, chars=chars, entries=memory.entries * chars // memory.chars)
-            index = window.fullest(past, resized, self.prompt)
-            seat = self._seat(past[index].opening.seat, resized)
-            for game in past[:index]:
-                seat.remember(*game)
-            decisions.append(await self._decide(seat, past[index].opening, index + 1))
+        def decide(chars: int, decisions: list[Decision]) -> Awaitable[Reading]:
+            return ask(_Observed(self.line, self.log, decisions), self._fullest(chars), self.prompt)
 
         seen.tried_window = True
         await self._within(calls - ATTEMPTS, decide(round(memory.chars * NEARLY_FULL), seen.with_memory))
@@ -227,7 +248,7 @@ class _Questions:
         if seen.full and seen.model.host:
             # A server that cuts prompts also drops their start, unseen, when a reply fills its context.
             reply = max(call.output_tokens or 0 for call in self.log.answers) * CHARS_PER_TOKEN
-            longer = memory.chars + min(max(reply, len(window.USUAL_REASON)), memory.chars)
+            longer = memory.chars + min(max(reply, len(USUAL_REASON)), memory.chars)
             before = len(self.log.answers)
             with suppress(Suspended):  # only a cut counts, since no study sends a prompt this long
                 await self._within(min(self.log.sent + 1, calls), decide(longer, []))

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..errors import EscapeRoomError
 from ..store import workspace
+from ..store.folder import RunFolder
 from ..store.journal import Journal
-from ..store.shelf import Shelf
 from ..study.description import Study
-from .design import Run
+from ..study.layout import Run
 from .forecast import Forecast
 from .ledger import Ledger
 from .progress import Tally
@@ -35,7 +35,7 @@ def play(
     except (OSError, ValueError) as error:
         raise EscapeRoomError(f"--scheduler: no Dask scheduler answers at {address} ({error}).") from None
 
-    shelf = Shelf(workspace.raw(study.name))
+    shelf = RunFolder(workspace.raw(study.name))
     paths = {run.id: shelf.journal(run.id).path for run in runs}
     with client:
         if not client.nthreads():
@@ -71,7 +71,7 @@ def _batches(runs: Sequence[Run], concurrency: int) -> Iterator[list[Run]]:
     load = 0.0
     for run in runs:
         batch.append(run)
-        load += 1 / concurrency if run.cell.live else run.cell.games / GAMES_PER_TASK
+        load += 1 / concurrency if run.cell.live else run.cell.design.games / GAMES_PER_TASK
         if load >= 1:
             yield batch
             batch, load = [], 0

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..store.records import Purpose
-from ..study.players import Model
-from .design import Run
+from ..records import Purpose
+from ..study.layout import Run
+from ..study.models import Model
 from .forecast import Forecast, Need
 from .line import in_waves
 from .prices import price
@@ -95,13 +95,13 @@ def estimate(
     bases: dict[str, dict[str, None]] = {}
     for run in {run.id: run for run in runs}.values():
         progress = forecast.begun.get(run.id)
-        games = run.cell.games - (progress.games if progress else run.cell.shared)
+        games = run.cell.design.games - (progress.games if progress else run.cell.design.shared)
         for model, need in forecast.rest(run).items():
             role = forecast.role(run.cell, model)
             work = works.setdefault(model.title, Work(model))
             work.games += games
             work.need += need
-            work.turns = max(work.turns, games if run.cell.solve == "exact" else 2 * games)
+            work.turns = max(work.turns, games if run.cell.design.solve == "exact" else 2 * games)
             bases.setdefault(_basis(role, forecast), {}).setdefault(model.title)
     basis = [f"{', '.join(titles)}: {text}" for text, titles in bases.items()]
     if any(not forecast.evidence[work.model.model].finished for work in works.values()):

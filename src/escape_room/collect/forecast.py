@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..providers.base import Reply
+from ..records import Key, Purpose
+from ..store.format import Call, Json
 from ..store.journal import Journal
-from ..store.records import Call, Json, Key, Purpose
-from ..store.seeds import shared_games
-from ..study.players import Model
-from .design import Cell, Run
+from ..study.design import Design
+from ..study.layout import Cell, Run
+from ..study.models import Model
 from .prices import FREE, Price, price
 from .ratios import ASSUMED, Guess, Ratio, Sample, Spreads
 from .typical import CHARS_PER_TOKEN, Role, roles
@@ -117,13 +118,13 @@ class Forecast:
         return self._roles[id(design)][1]
 
     def role(self, cell: Cell, model: Model) -> Role:
-        return self.roles(cell.design)[_seats(cell, model)[0]]
+        return self.roles(cell.design.json)[_seats(cell, model)[0]]
 
     def heard(self, cell: Cell) -> bool:
         """Whether the cell's models have shown how long they think."""
         return all(
             self.evidence[role.model].output[Purpose.DECIDE, role.effort(Purpose.DECIDE)].size() >= ASSUMED
-            for role in self.roles(cell.design).values()
+            for role in self.roles(cell.design.json).values()
         )
 
     def read(self, journal: Journal, own: bool = True) -> None:
@@ -136,7 +137,7 @@ class Forecast:
                 self.call(progress, record.key, record)
                 if record.host:
                     self.evidence[progress.roles[record.key.seat].model].hosts.add(record.host)
-        shared = shared_games(journal.header.design)
+        shared = Design.from_json(journal.header.design).shared
         progress.games = max(shared, len(journal.games))
         for game in range(shared + 1, progress.games + 1):
             self.count(progress, game)
@@ -179,14 +180,14 @@ class Forecast:
             progress.decisions[role] += made[role, Purpose.DECIDE]
             if game == role.design["games"]:
                 seen.finished += 1
-                if game > 1 and not shared_games(role.design):
+                if game > 1 and "branch" not in role.design:
                     seen.runs.add(progress.decisions[role], seats * role.decisions())
         self._rests.clear()
 
     def rest(self, run: Run) -> dict[Model, Need]:
         """What each model has yet to do in a run. It goes by the cell, and not by this run's own habits."""
         progress, cell = self.begun.get(run.id), run.cell
-        done = progress.games if progress else cell.shared
+        done = progress.games if progress else cell.design.shared
         needs = {}
         for model in dict.fromkeys(cell.live):
             seats, role = _seats(cell, model), self.role(cell, model)
@@ -201,8 +202,10 @@ class Forecast:
                     for use in progress.uses.get(game, ())
                     if use.seat in seats
                 ]
-                calls = _less(calls, len(paid), cell.games - done)
-                dollars = _less(dollars, sum(self.dollars(model, use) for use in paid), cell.games - done)
+                calls = _less(calls, len(paid), cell.design.games - done)
+                dollars = _less(
+                    dollars, sum(self.dollars(model, use) for use in paid), cell.design.games - done
+                )
             needs[model] = Need(calls, dollars)
         return needs
 
@@ -220,7 +223,7 @@ class Forecast:
 
     def dearest_call(self, cell: Cell, model: Model, room: int) -> float:
         """As the cap reckons it: a token for each character of the last prompt, and all the room used."""
-        chars = self.role(cell, model).input_tokens(Purpose.DECIDE, cell.games) * CHARS_PER_TOKEN
+        chars = self.role(cell, model).input_tokens(Purpose.DECIDE, cell.design.games) * CHARS_PER_TOKEN
         return self._price(model, chars).of(chars, room)
 
     def _games(self, role: Role, model: Model, done: int) -> Need:

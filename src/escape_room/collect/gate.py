@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from ..store.records import Cause
-from ..study.players import Model
+from ..store.format import Cause
+from ..study.models import Model
 from .ledger import Suspended
 from .progress import Tally
 

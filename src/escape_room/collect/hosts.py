@@ -5,11 +5,11 @@ from collections import defaultdict
 
 from ..errors import EscapeRoomError
 from ..providers import PROVIDERS, has_key
+from ..store.format import Call
 from ..store.journal import Journal
-from ..store.records import Call
 from ..store.spending import uncollected
-from ..study.players import Model
-from .design import Run
+from ..study.layout import Run
+from ..study.models import Model
 
 SAME = "ESCAPE_ROOM_SAME_HOSTS"
 

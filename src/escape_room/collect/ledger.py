@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..store.records import Cause, Traffic
+from ..store.format import Cause, Traffic
 from ..store.spending import Spending, spending, uncollected
 
 CLAIM_WAIT = 1  # seconds for the runs that are opening to claim their calls in batches

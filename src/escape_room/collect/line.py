@@ -1,22 +1,23 @@
 """The way to one model: recorded replies first, then paid calls, each written before use."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from .. import providers
-from ..agents.llm import Ask
 from ..errors import EscapeRoomError
+from ..llm import Query, Reading, Responder, Stop
 from ..providers.base import Fault, Provider, Reply, Request
-from ..store.journal import Journal, Place
-from ..store.records import Key, Purpose, Queued, Stalled
+from ..providers.human import Person
+from ..providers.text_agent import AgentProvider
+from ..records import Key, Purpose
+from ..store.format import Queued, Stalled
+from ..store.journal import Journal, StoredCall
 from ..store.spending import uncollected
-from ..study.players import USUAL_ROOM, Model
+from ..study.models import USUAL_ROOM, Model
 from .caching import Prefix
 from .caller import FLEX_STRETCH, REPLY_FIELDS, Caller
-from .direct import Direct
 from .gate import Gate
 from .ledger import Ledger
 from .limiter import Limiter
@@ -67,6 +68,16 @@ def _same(recorded: str, prompt: str, key: Key) -> bool:
     return recorded == prompt
 
 
+def _connect(model: Model, timeout: float) -> Provider:
+    if model.hosted:
+        return providers.connect(model.address, timeout)
+    return (
+        Person(model.address, model.title)
+        if model.human
+        else AgentProvider(model.address, model.agent, timeout)
+    )
+
+
 class Line:
     def __init__(
         self,
@@ -89,62 +100,22 @@ class Line:
         tally.dollars, tally.possible = ledger.dollars, ledger.possible
         self.provider: Provider | None = None
         try:
-            self.provider = (
-                providers.connect(model.address, timeout) if model.hosted else Direct(self.gate, timeout)
-            )
+            self.provider = _connect(model, timeout)
             for verifying in (False, True):
                 self.provider.require_settings(model.effort(verifying), model.room)
         except Fault as fault:
             self.stop(str(fault), "fault")
         self.caller = Caller(self.provider, self.gate, self.retries, limiter, ledger)
 
-    def asker(self, journal: Journal, players: Mapping[str, Model]) -> Ask:
-        """Replies are found again by their place in the run. The prompt must match, but never suffices."""
-        recorded, in_batches = self._reusable(journal, players), uncollected(journal.traffic)
-        latest: dict[Key, Reply] = {}  # of questions that were asked again
-        prefixes: dict[str, Prefix] = defaultdict(Prefix)
-        cached_games = self._cached_games(journal)
-        if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
-            self.limiter.narrow(TRIAL_CALLS)
-
-        async def ask(key: Key, request: Request) -> Reply:
-            if key.attempt:
-                self.replies.asked_again(key)
-            matches = (
-                each.call
-                for each in recorded.get(key, ())
-                if _same(journal.prompt(each), request.prompt, key)
-            )
-            if call := next(matches, None):
-                reply = Reply(**{name: getattr(call, name) for name in REPLY_FIELDS})
-            else:
-                if cached_games and key.purpose == Purpose.DECIDE and not key.attempt:
-                    breaks = prefixes[key.seat].breaks(request.prompt, more_follow=key.game < cached_games)
-                    request = replace(request, breaks=breaks)
-                attempt = partial(self._try, journal, key, request, in_batches.pop(key, None))
-                reply = await self.retries.insist(
-                    attempt, wait=not self.batched
-                )  # the next wave is wait enough
-                self.thinks = self.thinks or _thinks(reply)
-            before = None
-            if key.attempt:
-                before, latest[key] = latest.pop(key._replace(attempt=key.attempt - 1), None), reply
-            # Old replies count, but only a new one stops the model: its server may have been mended.
-            if (reason := self.replies.hopeless(key, reply, before)) and not call:
-                self.stop(reason, "hopeless")
-            return reply
-
-        return ask
-
-    def _reusable(self, journal: Journal, players: Mapping[str, Model]) -> dict[Key, list[Place]]:
-        """This model's recorded calls, less those whose prompt was cut."""
-        own = [place for place in journal.answered() if players.get(place.call.key.seat) == self.model]
+    def _reusable(self, journal: Journal, seat: str) -> dict[Key, list[StoredCall]]:
+        """One seat's recorded calls, less those whose prompt was cut."""
+        own = [place for place in journal.answered() if place.call.key.seat == seat]
         limits = set()
         for call, _, length in own:
             self.caller.meter.learn(call)
             if call.prompt_cut or self.caller.cut(length, call.input_tokens, call.cached_tokens):
                 limits.add(call.input_tokens)
-        found: dict[Key, list[Place]] = {}
+        found: dict[Key, list[StoredCall]] = {}
         for place in reversed(own):
             if place.call.input_tokens not in limits:
                 found.setdefault(place.call.key, []).append(place)
@@ -156,10 +127,8 @@ class Line:
             return 0
         return journal.header.games if journal.header.remembers_all else 0
 
-    async def _try(
-        self, journal: Journal, key: Key, request: Request, queued: Queued | None, faults: Sequence[Fault]
-    ) -> Reply:
-        order = Order(journal, key, request)
+    async def _try(self, asked: Order, queued: Queued | None, faults: Sequence[Fault]) -> Reply:
+        order, request = replace(asked), asked.request
         if queued and not faults and queued.request == order.digest:
             return await self.caller.collect(order, queued)
         if self.batched:
@@ -174,7 +143,7 @@ class Line:
         # The model has no more room to give.
         if widened and request.max_tokens == self.room:
             self.may_widen = False
-        return await self._call(Order(journal, key, request), self.room, faults)
+        return await self._call(replace(asked), self.room, faults)
 
     async def _call(self, order: Order, room: int, faults: Sequence[Fault]) -> Reply:
         """A call that is given up is paid for all the same, so one that may be long gets longer."""
@@ -186,3 +155,54 @@ class Line:
         if stretch != 1 or room != order.request.max_tokens:
             order.request = replace(order.request, max_tokens=room, flex=self.flex, stretch=stretch)
         return await self.caller.call(order, urgent=bool(faults or order.key.attempt))
+
+
+class SeatClient(Responder):
+    """Answers one seat of one run: from the journal where it can, and else by a call.
+
+    A recorded reply is found by its place in the run. The prompt must match, but never suffices.
+    """
+
+    def __init__(self, line: Line, journal: Journal, seat: str) -> None:
+        self.line, self.journal = line, journal
+        self.provider = line.provider and line.provider.for_seat()
+        self.concurrent = not line.model.human  # a person's check must follow the move that asked for it
+        self.reads_history = bool(self.provider and self.provider.reads_history)
+        self.recorded, self.in_batches = line._reusable(journal, seat), uncollected(journal.traffic)
+        self.prefix, self.cached_games = Prefix(), line._cached_games(journal)
+        self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
+        if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
+            line.limiter.narrow(TRIAL_CALLS)
+
+    async def respond(self, query: Query) -> tuple[str, Stop]:
+        """Return the recorded reply, or pay for a new one."""
+        reply = await self.reply(query)
+        return reply.text, reply.stop
+
+    async def reply(self, query: Query) -> Reply:
+        """Return the reply with its usage."""
+        line, key = self.line, query.key
+        self.bought.pop(key._replace(attempt=key.attempt - 1), None)
+        for stored in self.recorded.get(key, ()):
+            if _same(self.journal.prompt(stored), query.prompt, key):
+                return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
+        effort = line.model.effort(verifying=key.purpose == Purpose.VERIFY)
+        request = Request(query.prompt, line.room * 2**query.cut_offs, effort, query=query)
+        if self.cached_games and key.purpose == Purpose.DECIDE and not key.attempt:
+            request = replace(request, breaks=self.prefix.breaks(query.prompt, key.game < self.cached_games))
+        order = Order(self.journal, key, request, self.provider)
+        attempt = partial(line._try, order, self.in_batches.pop(key, None))
+        reply = self.bought[key] = await line.retries.insist(attempt, wait=not line.batched)
+        line.thinks = line.thinks or _thinks(reply)
+        return reply
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        """Count an unusable reply. Old ones count, but only a new one stops the model, which may be mended by now."""
+        new = self.bought.pop(query.key, None)
+        if (reason := self.line.replies.hopeless(query.key, reading, new)) and new:
+            self.line.stop(reason, "hopeless")
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Pass the news on to the provider."""
+        if self.provider:
+            await self.provider.game_over(history)

@@ -5,9 +5,9 @@ import re
 from functools import cache
 
 from ..providers.base import Reply, Request
-from ..store.records import Call
+from ..store.format import Call
 from ..store.spending import Spending
-from ..study.players import Model
+from ..study.models import Model
 from .ledger import Hold
 from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price
 

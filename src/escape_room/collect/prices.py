@@ -7,7 +7,7 @@ from functools import cache
 
 from ..providers import PROVIDERS
 from ..providers.network import on_this_machine
-from ..study.players import Model
+from ..study.models import Model
 
 LONG_PROMPT = 128_000  # tokens. Above this, some models charge more
 CACHE_WRITE = 1.25  # times the input price

@@ -9,9 +9,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
 from ..providers.base import Reply
-from ..store.records import Key
-from ..study.players import Model
-from .design import Run
+from ..records import Key
+from ..study.layout import Run
+from ..study.models import Model
 from .forecast import Amount, Forecast, Need, Progress
 from .ledger import Ledger
 
@@ -66,9 +66,9 @@ class Rationing:
 
     def begin(self, run: Run) -> None:
         progress = self.forecast.begun.setdefault(
-            run.id, Progress(self.forecast.roles(run.cell.design), run.cell.shared)
+            run.id, Progress(self.forecast.roles(run.cell.design.json), run.cell.design.shared)
         )
-        for game in range(progress.games + 1, run.cell.games + 1):
+        for game in range(progress.games + 1, run.cell.design.games + 1):
             self._uncounted[run.cell.team, game].append((run, progress))
 
     def answered(self, run: Run, model: Model, key: Key, reply: Reply) -> None:

@@ -13,20 +13,22 @@ from pydantic import Field
 
 from ..errors import BudgetRequired, EscapeRoomError
 from ..store import workspace
+from ..store.folder import RunFolder
 from ..store.journal import Journal
-from ..store.shelf import Shelf
+from ..study import layout
 from ..study.description import Study
 from ..study.files import StudyLike, find
-from ..study.players import SNAPSHOTS, Dollars
+from ..study.layout import Cell, Run
+from ..study.models import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
-from . import costs, design, stored
-from .design import Cell, Run
+from . import costs, stored
 from .forecast import Forecast
 from .hosts import Hosts
 from .ledger import Ledger
 from .line import require_economy
 from .prices import FREE, price
 from .progress import Display, Tally
+from .rehearsal import template_flaws
 from .scheduler import Scheduler
 
 CONCURRENCY = 32
@@ -46,7 +48,7 @@ class Limits(Schema):
         return self.budget != 0 and self.max_calls != 0
 
 
-def missing(runs: Iterable[Run], shelf: Shelf, hosts: Hosts | None = None) -> list[Run]:
+def missing(runs: Iterable[Run], shelf: RunFolder, hosts: Hosts | None = None) -> list[Run]:
     """The runs that can be played on, each once: variants that differ only in memory share their anchors."""
     found = []
     for run in {run.id: run for run in runs}.values():
@@ -58,7 +60,7 @@ def missing(runs: Iterable[Run], shelf: Shelf, hosts: Hosts | None = None) -> li
     return found
 
 
-def _playable(runs: Iterable[Run], shelf: Shelf, limits: Limits) -> tuple[list[Run], list[str]]:
+def _playable(runs: Iterable[Run], shelf: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
     """The missing runs, less those of models that another host answered, and all that the user should know."""
     hosts = Hosts()
     found = missing(runs, shelf, hosts)
@@ -72,7 +74,8 @@ def estimate(
 ) -> costs.Estimate:
     """What `collect` would still have to pay for."""
     workspace.load_env()
-    shelf = Shelf(workspace.raw(study.name))
+    template_flaws(study, cells)
+    shelf = RunFolder(workspace.raw(study.name))
     runs = missing((run for cell in cells if cell.live for run in cell.runs()), shelf)
     return _estimate(study, runs, limits, pilot)
 
@@ -81,7 +84,7 @@ def _estimate(
     study: Study, runs: Sequence[Run], limits: Limits, pilot: StudyLike | None = None
 ) -> costs.Estimate:
     _require_routes(runs, limits)
-    shelf = Shelf(workspace.raw(study.name))
+    shelf = RunFolder(workspace.raw(study.name))
     offers = stored.offers(runs, shelf)
     taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
     runs = [run for run in runs if run.id not in taken]
@@ -106,7 +109,7 @@ def _read_pilot(pilot: StudyLike, runs: Sequence[Run], read: set[object], foreca
         found = find(pilot)
     except EscapeRoomError as error:
         raise EscapeRoomError(f"pilot: {error}") from None
-    shelf = Shelf(found if isinstance(found, Path) else workspace.raw(found.name))
+    shelf = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
     models, useful = {model.model for run in runs for model in run.cell.live}, False
     for journal in shelf.journals():
         assert journal.header
@@ -123,9 +126,11 @@ def _read_pilot(pilot: StudyLike, runs: Sequence[Run], read: set[object], foreca
         )
 
 
-def _notices(study: Study, runs: Sequence[Run], shelf: Shelf, offers: Sequence[stored.Offer]) -> list[str]:
+def _notices(
+    study: Study, runs: Sequence[Run], shelf: RunFolder, offers: Sequence[stored.Offer]
+) -> list[str]:
     """What the user should know before these runs are paid for."""
-    changes = stored.changes(runs, design.cells(study), shelf) if runs and shelf.files else []
+    changes = stored.changes(runs, layout.cells(study), shelf) if runs and shelf.files else []
     return [*changes, *map(str, offers)]
 
 
@@ -133,23 +138,26 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
     """Play the cells' unfinished runs. Returns what stood in the way, if anything did."""
     folder = workspace.raw(study.name)
     workspace.load_env()
-    runs, problems = _playable((run for cell in cells for run in cell.runs()), Shelf(folder), limits)
-    offers = stored.offers(runs, Shelf(folder))
+    template_flaws(study, cells)
+    runs, problems = _playable((run for cell in cells for run in cell.runs()), RunFolder(folder), limits)
+    offers = stored.offers(runs, RunFolder(folder))
     if accepted := [offer for offer in offers if offer.accepted]:
         with _locked(folder):
             for offer in accepted:
-                offer.take(Shelf(folder))
+                offer.take(RunFolder(folder))
         _say(accepted, quiet)
-        runs = missing(runs, Shelf(folder))
+        runs = missing(runs, RunFolder(folder))
     if not runs:
         return problems
     _require_routes(runs, limits)
     require_consent(runs, limits, study)
     live = [run for run in runs if run.cell.live]
     if live and limits.spending:
-        _say(_notices(study, live, Shelf(folder), [offer for offer in offers if not offer.accepted]), quiet)
+        _say(
+            _notices(study, live, RunFolder(folder), [offer for offer in offers if not offer.accepted]), quiet
+        )
     with _locked(folder):
-        shelf = Shelf(folder)  # another process may have played in the meantime
+        shelf = RunFolder(folder)  # another process may have played in the meantime
         runs, later = _playable(runs, shelf, limits)
         ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(limits.economy)
         if live:
@@ -162,7 +170,12 @@ def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = F
         tally = Tally(dollars=ledger.dollars)
         quiet = quiet or any(run.cell.human for run in runs)  # a bar would run through the questions
         display = Display(
-            study.name, tally, len(runs), sum(run.cell.games for run in runs), bool(live), quiet or not runs
+            study.name,
+            tally,
+            len(runs),
+            sum(run.cell.design.games for run in runs),
+            bool(live),
+            quiet or not runs,
         )
         try:
             if limits.scheduler:

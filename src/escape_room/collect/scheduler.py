@@ -9,21 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..agents import human
-from ..agents.llm import Ask
 from ..errors import EscapeRoomError
-from ..providers.base import Reply, Request
-from ..store.games import Game
+from ..llm import Query
+from ..match import PlayLoop
+from ..providers import human
+from ..providers.base import Reply
+from ..records import Game
+from ..store.folder import RunFolder
+from ..store.format import Stalled
 from ..store.journal import Journal, flush
-from ..store.records import Key, Stalled
-from ..store.shelf import Shelf
-from ..study.players import Model
-from .design import Run
+from ..study.layout import Run
+from ..study.models import Model
 from .forecast import Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import THINKING_ROOM, Line
-from .play import Match, play_offline
+from .line import THINKING_ROOM, Line, SeatClient
 from .progress import Tally
 from .rationing import Rationing
 
@@ -38,6 +38,27 @@ class Turn:
 
     run: Run
     go: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Rationed(SeatClient):
+    """A seat's client, which waits while its run is paused."""
+
+    def __init__(self, scheduler: "Scheduler", turn: Turn, journal: Journal, seat: str) -> None:
+        super().__init__(scheduler.lines[turn.run.cell.players[seat]], journal, seat)
+        self.scheduler, self.turn, self.known = scheduler, turn, set(journal.places)
+        self.may_be_batched = (
+            len(journal.games) + 1 if journal.traffic and scheduler._in_waves(turn.run) else 0
+        )
+
+    async def reply(self, query: Query) -> Reply:
+        if not self.turn.go.is_set() and query.key.game > self.may_be_batched:
+            await self.turn.go.wait()
+        reply = await super().reply(query)
+        if query.key not in self.known:
+            self.scheduler.rationing.answered(self.turn.run, self.line.model, query.key, reply)
+            if self.scheduler.rationing.stale:
+                self.scheduler.news.set()
+        return reply
 
 
 class Scheduler:
@@ -56,7 +77,7 @@ class Scheduler:
         self.folder, self.ledger, self.tally = folder, ledger, tally
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
         self.forecast = forecast
-        self.shelf = Shelf(folder)
+        self.shelf = RunFolder(folder)
         self.lines: dict[Model, Line] = {}
         self.open: dict[str, Turn] = {}
         self.funded: set[str] = set()
@@ -178,7 +199,7 @@ class Scheduler:
         for turn in self.open.values():
             self._let(turn, turn.run.id in self.funded or self._stopped(turn.run))
         if self.rationing.ample:
-            funded.sort(key=lambda run: -run.cell.games)  # the longest chains start first
+            funded.sort(key=lambda run: -run.cell.design.games)  # the longest chains start first
         else:  # a batch that was sent is paid for, so its run must collect it even if it then pauses
             begun = (self.rationing.order.get(run_id) for run_id in self.forecast.begun)
             funded += [run for run in begun if run and run.id not in self.funded and self._in_waves(run)]
@@ -236,44 +257,28 @@ class Scheduler:
         header = [] if journal.header else [run.header()]
         self.tally.games += len(recorded)
         if not run.cell.live:
-            games = play_offline(run, recorded)
+            games = run.play_offline(recorded)
             journal.append(*header, *games)
             self.tally.games += len(games)
             return
 
         def finished(game: Game) -> None:
             journal.append(game)
-            if game.number > run.cell.shared:
+            if game.number > run.cell.design.shared:
                 self.rationing.played(run)
             self.tally.games += 1
 
         if header:
             journal.append(*header)
-        askers = {model: self._asker(self.open[run.id], model, journal) for model in set(run.cell.live)}
+        for number in sorted(run.shared.keys() - recorded.keys()):
+            finished(run.shared[number])
         try:
-            await Match(run, askers.__getitem__).play(recorded, finished)
+            match = run.match(lambda seat: _Rationed(self, self.open[run.id], journal, seat))
+            await PlayLoop(match).play(run.shared | recorded, finished)
         except Suspended as reason:
             if reason.cause:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))
             raise
-
-    def _asker(self, turn: Turn, model: Model, journal: Journal) -> Ask:
-        """The model's line, behind the run's turn."""
-        ask = self.lines[model].asker(journal, turn.run.cell.players)
-        known = set(journal.places)
-        may_be_batched = len(journal.games) + 1 if journal.traffic and self._in_waves(turn.run) else 0
-
-        async def rationed(key: Key, request: Request) -> Reply:
-            if not turn.go.is_set() and key.game > may_be_batched:
-                await turn.go.wait()
-            reply = await ask(key, request)
-            if key not in known:
-                self.rationing.answered(turn.run, model, key, reply)
-                if self.rationing.stale:
-                    self.news.set()
-            return reply
-
-        return rationed
 
     def _reserve(self, run: Run) -> float:
         """The most that one of a run's calls can cost."""

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..agents import prompts
+from .. import prompts
 from ..errors import EscapeRoomError, unknown
+from ..records import digest
 from ..store import workspace
+from ..store.folder import RunFolder
+from ..store.format import Header, Json
 from ..store.journal import Journal
-from ..store.records import Header, Json
-from ..store.seeds import digest
-from ..store.shelf import Shelf
-from .design import Cell, Run
+from ..study.layout import Cell, Run
 from .hosts import Hosts
 
 REUSE = "ESCAPE_ROOM_REUSE"
@@ -24,22 +24,22 @@ _HEADER = TypeAdapter(Header)
 _NAMES = {"entries": "memory_entries", "chars": "memory_chars", "mode": "memory"}
 
 
-def changes(missing: Sequence[Run], cells: Sequence[Cell], shelf: Shelf) -> list[str]:
+def changes(missing: Sequence[Run], cells: Sequence[Cell], shelf: RunFolder) -> list[str]:
     """Which stored runs no longer match, and why. `cells` are all the study's.
 
     It speaks only of cells that are about to be begun, and only of the nearest stored design to each.
     """
     headers = [header for paths in shelf.files.values() if (header := _paid_header(paths[0]))]
     counts = Counter(digest(header.design) for header in headers)
-    wanted = {digest(cell.design) for cell in cells}
+    wanted = {cell.design.id for cell in cells}
     designs = {digest(header.design): header for header in headers}
     strays = {name: header for name, header in designs.items() if name not in wanted}
     found: dict[tuple[str, str], dict[str, Header]] = {}
     for cell in {id(run.cell): run.cell for run in missing if run.cell.live}.values():
-        if digest(cell.design) in counts:
+        if cell.design.id in counts:
             continue
         alike = {
-            name: _differences(each.design, cell.design)
+            name: _differences(each.design, cell.design.json)
             for name, each in strays.items()
             if _alike(each, cell)
         }
@@ -71,7 +71,7 @@ def _alike(header: Header, cell: Cell) -> bool:
     def models(design: Json) -> list[str]:
         return [settings["model"] for settings in design["players"].values()]
 
-    same_team = header.team == cell.team or models(header.design) == models(cell.design)
+    same_team = header.team == cell.team or models(header.design) == models(cell.design.json)
     return same_team and header.condition == cell.condition
 
 
@@ -125,7 +125,7 @@ class Offer:
             ".env. Otherwise they are played anew, which gives a fresh sample."
         )
 
-    def take(self, shelf: Shelf) -> None:
+    def take(self, shelf: RunFolder) -> None:
         """Copy the runs. Their files' names keep them out of this study's cap."""
         for run, source in self.files.items():
             if not shelf.journal(run).traffic:
@@ -134,7 +134,7 @@ class Offer:
                 workspace.write(shelf.folder / f"{run}{TAKEN}", source.read_bytes())
 
 
-def offers(missing: Sequence[Run], shelf: Shelf) -> list[Offer]:
+def offers(missing: Sequence[Run], shelf: RunFolder) -> list[Offer]:
     """A file is named after its run, so only those that match are opened."""
     others = {folder.name: folder for folder in sorted(shelf.folder.parent.glob("*/"))}
     accepted = [name for each in os.environ.get(REUSE, "").split(",") if (name := each.strip())]

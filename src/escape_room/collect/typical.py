@@ -7,9 +7,9 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
-from ..store.records import Json, Purpose
-from ..store.seeds import digest
-from ..store.workspace import PACKAGE
+from ..errors import PACKAGE
+from ..records import Purpose, digest
+from ..store.format import Json
 from ..study.description import SCHEDULES
 from .ratios import Guess
 

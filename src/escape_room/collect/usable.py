@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from ..agents.llm import ATTEMPTS
+from ..llm import ATTEMPTS, Reading
 from ..providers.base import Reply
-from ..store.records import Key, Purpose
+from ..records import Key, Purpose
 
 LEAST_LOST = 12
 MOST_LOST = 0.9  # as a share
@@ -26,27 +26,19 @@ class ReplyWatch:
         self.usable: Counter[tuple[str, bool]] = Counter()
         self.lost: Counter[tuple[str, bool]] = Counter()
 
-    def asked_again(self, key: Key) -> None:
-        self.usable[_KINDS[key.purpose], key.game == 1] -= 1
-
-    def hopeless(self, key: Key, reply: Reply, before: Reply | None) -> str | None:
-        """Count a reply, and say why the model should stop, if it should. `before` is the attempt before."""
+    def hopeless(self, key: Key, reading: Reading, reply: Reply | None) -> str | None:
+        """Count what came of a query, and say why the model should stop, if it should."""
         kind = _KINDS[key.purpose]
         group = kind, key.game == 1
-        # Only the seat can read a reply. After a whole one that it could not read, the last counts as lost.
-        if key.attempt < ATTEMPTS - 1 or (_whole(reply) and not (before and _whole(before))):
+        if not reading.flag:
             self.usable[group] += 1
             return None
         self.lost[group] += 1
         lost, settled = self.lost[group], self.lost[group] + self.usable[group]
-        if lost < LEAST_LOST or lost < MOST_LOST * settled:
+        if not reply or lost < LEAST_LOST or lost < MOST_LOST * settled:
             return None
         remedy = ' With solve = "exact", puzzles need no call.' if kind == "puzzles" else ""
         return f"{lost} of {settled} {kind} got no usable reply in {ATTEMPTS} tries.{remedy} {_why(reply)}"
-
-
-def _whole(reply: Reply) -> bool:
-    return reply.stop == "end" and bool(reply.text.strip())
 
 
 def _why(reply: Reply) -> str:

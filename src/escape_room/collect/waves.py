@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ..providers.base import BatchProvider, Fault, Reply, Request
+from ..providers.base import BatchProvider, Fault, Provider, Reply, Request
+from ..records import Key, digest
+from ..store.format import Batch, Queued
 from ..store.journal import Journal, flush
-from ..store.records import Batch, Key, Queued
-from ..store.seeds import digest
 from .gate import Gate
 from .ledger import Suspended
 from .retries import Retries
@@ -34,6 +34,7 @@ class Order:
     journal: Journal
     key: Key
     request: Request
+    provider: Provider | None = None  # of the seat that asks
     worst: float = 0
     out: bool = False  # whether the provider may have it
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ..game.rules import SLOT_OF, SLOTS
+from ..game import SLOT_OF, SLOTS
 from . import sources, theme
 from .theme import BLUE, BLUES, GREY, INK, RED, SHADE, themed
 

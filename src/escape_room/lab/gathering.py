@@ -9,13 +9,15 @@ import pandas as pd
 from ..analysis.folders import stored
 from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
-from ..collect import design, runner
+from ..collect import runner
+from ..collect.rehearsal import template_flaws
 from ..errors import EscapeRoomError
+from ..records import digest
 from ..store import workspace
+from ..store.folder import RunFolder
+from ..store.format import Source
 from ..store.reading import choose
-from ..store.records import Source
-from ..store.seeds import digest
-from ..store.shelf import Shelf
+from ..study import layout
 from ..study.description import Study
 from ..study.files import find, save
 
@@ -29,7 +31,7 @@ def collect(
     problems = []
     if isinstance(found, Study):
         _with_included([found])  # a study that is not there must show before any call is paid for
-        cells = [cell for cell in design.cells(found) if conditions is None or cell.condition in conditions]
+        cells = [cell for cell in layout.cells(found) if conditions is None or cell.condition in conditions]
         cells += [cell.parent for cell in cells if cell.parent]
         problems = runner.collect(found, cells, limits)
     results = load([found], models)
@@ -51,9 +53,8 @@ def load(asked: Sequence[Found], models: Sequence[str] = ()) -> Results:
         else:
             parts += _recorded(found, name, included, () if included else models)
     results = Results(" + ".join(found.name for found in asked), parts)
-    results.remarks += [
-        remark for each in asked if isinstance(each, Study) for remark in design.remarks(each)
-    ]
+    for study in (each for each in asked if isinstance(each, Study)):
+        results.remarks += [*layout.remarks(study), *template_flaws(study, layout.cells(study))]
     return results
 
 
@@ -75,7 +76,7 @@ def _with_included(asked: Sequence[Found]) -> list[Found]:
 
 def _planned(study: Study, name: str, included: bool) -> Part:
     """The runs that a study asks for, under the labels that it gives them today."""
-    cells, shelf = design.cells(study), Shelf(workspace.raw(study.name))
+    cells, shelf = layout.cells(study), RunFolder(workspace.raw(study.name))
 
     def runs() -> Iterator[Recorded]:
         for cell in cells:
@@ -91,7 +92,7 @@ def _planned(study: Study, name: str, included: bool) -> Part:
 
 
 def _recorded(folder: Path, name: str, included: bool, models: Sequence[str]) -> Iterator[Part]:
-    shelf = Shelf(folder)
+    shelf = RunFolder(folder)
     runs = stored(shelf)
     chosen = {choose("model", model, dict.fromkeys(run.labels.model for run in runs)) for model in models}
     runs = [run for run in runs if not chosen or run.labels.model in chosen]

@@ -10,12 +10,12 @@ from ..analysis import findings
 from ..analysis.effects import EFFECTS
 from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
 from ..analysis.saving import flat, save
-from ..collect import design, runner
+from ..collect import runner
 from ..errors import EscapeRoomError, interruptible
+from ..records import digest
 from ..store import workspace
 from ..store.reading import choose
-from ..store.seeds import digest
-from ..study.conditions import describe
+from ..study import layout
 from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, matched
 from ..study.files import find
 from . import display, gathering, history, parameters
@@ -62,11 +62,13 @@ class Notebook:
         if isinstance(self.study, Path):
             print(f"{self.study.name} holds recorded runs only. Nothing is played.")
             return
-        cells = [cell for cell in design.cells(self.study) if self.needs(cell.condition)]
+        cells = [cell for cell in layout.cells(self.study) if self.needs(cell.condition)]
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
         for cell in {cell.condition: cell for cell in cells}.values():
-            size = "games without memory" if cell.condition in ANCHORS else f"runs of {cell.games} games"
-            print(f"  {cell.condition}: {cell.replicates} {size}; {describe(cell.design)}")
+            size = (
+                "games without memory" if cell.condition in ANCHORS else f"runs of {cell.design.games} games"
+            )
+            print(f"  {cell.condition}: {cell.replicates} {size}; {cell.design.describe()}")
         if absent := [name for name in self._conditions or () if name not in (*self.study.conditions, "own")]:
             print(f"  Not in this study, and so not played: {', '.join(absent)}")
         print(runner.estimate(self.study, cells, self.given.limits))
@@ -249,7 +251,7 @@ class Notebook:
     def _play(self, study: Study | Path, everything: bool = False) -> Results:
         from IPython.display import display as show
 
-        names = {cell.condition for cell in design.cells(study)} if isinstance(study, Study) else ()
+        names = {cell.condition for cell in layout.cells(study)} if isinstance(study, Study) else ()
         wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
         results = self._latest = gathering.collect(study, self.given.limits, wanted, self.given.models or ())
         if not (results.complete if everything else self._finished(results)) and self._cells_run:

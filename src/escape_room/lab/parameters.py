@@ -10,9 +10,9 @@ from pydantic import BeforeValidator
 
 from ..collect.runner import CONCURRENCY, Limits
 from ..errors import EscapeRoomError
+from ..records import digest
 from ..store import workspace
 from ..store.reading import squash
-from ..store.seeds import digest
 from ..study.description import Study
 from ..study.schema import Number, Schema, Whole, as_list
 

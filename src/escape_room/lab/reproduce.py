@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import EscapeRoomError
+from ..errors import PACKAGE, EscapeRoomError
 from ..store import workspace
 from ..store.reading import choose
 from . import parameters
 from .notebook import INCOMPLETE, Notebook
 
-FOLDER = workspace.PACKAGE.parents[1] / "notebooks"
+FOLDER = PACKAGE.parents[1] / "notebooks"
 PAPER = ("01_anchor", "02_smooth", "03_perturb", "04_recovery", "05_payoff")
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ..analysis.contrasts import Outcome
 from ..analysis.findings import WORDS
 from ..analysis.results import Results
-from ..store.shelf import Shelf
-from ..study.players import Model
+from ..store.folder import RunFolder
+from ..study.models import Model
 from .evidence import Example, Finding
 from .page import clip, count, listed, sentence
 
@@ -143,7 +143,7 @@ def certainty(results: Results, answers: Sequence[Answer]) -> Answer:
     return Answer("These answers are settled.", basis)
 
 
-def source(results: Results, shelf: Shelf, model: Model) -> Answer:
+def source(results: Results, shelf: RunFolder, model: Model) -> Answer:
     if model.human:
         return Answer("Human.", "A person played these games, not a model.")
     if not model.live:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from ..agents import stripping
+from .. import replies
+from ..errors import PACKAGE
 from ..store import workspace
 
 
@@ -34,7 +35,7 @@ def clip(text: object, longest: int | None) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(workspace.PACKAGE / "pages" / "templates")
+    loader = jinja2.FileSystemLoader(PACKAGE / "pages" / "templates")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -43,8 +44,8 @@ def _environment() -> jinja2.Environment:
         listed=listed,
         sentence=sentence,
         clip=clip,
-        visible=stripping.visible,
-        thinking=stripping.thinking,
+        visible=replies.visible,
+        thinking=replies.thinking,
     )
     return environment
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from ..analysis import quality
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
-from ..collect.design import Cell
 from ..published import paper
 from ..store import workspace
-from ..store.records import versions
-from ..store.shelf import Shelf
+from ..store.folder import RunFolder
+from ..store.format import versions
 from ..study.description import Study
+from ..study.layout import Cell
 from . import answers, evidence
 from .axis import Axis
 from .evidence import Finding
@@ -45,7 +45,7 @@ class Report(Page):
     def __init__(self, study: Study, cells: Sequence[Cell], results: Results) -> None:
         self.results, self._full = results, "mid2strike" in study.conditions
         model, prompt = next(iter(cells[0].players.values())), cells[0].labels.prompt
-        shelf = Shelf(results._folders[study.name])
+        shelf = RunFolder(results._folders[study.name])
         self._findings = evidence.findings(results)
         self._answers = {
             "formation": answers.trust(self._findings, prompt),

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..game.rules import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
-from ..store.games import Game
+from ..game import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
+from ..records import Game, Purpose
+from ..store.format import Call, Header
 from ..store.journal import Journal
-from ..store.records import Call, Header, Purpose
 from .page import listed
 
 OWNERS = {slot: seat for seat, slot in SLOT_OF.items()}
@@ -26,10 +26,7 @@ class Scene:
         assert header
         for call in journal.calls:
             calls[call.key.game].append(call)
-        return {
-            game.number: cls(header, game, game.states(header.rules), calls[game.number])
-            for game in journal.played()
-        }
+        return {game.number: cls(header, game, game.states, calls[game.number]) for game in journal.played()}
 
     @property
     def ending(self) -> str:

@@ -8,7 +8,7 @@ from ..analysis.frames import Recorded
 from ..analysis.results import Results
 from ..errors import EscapeRoomError
 from ..store.journal import Journal
-from ..study.conditions import describe, notices
+from ..study.design import Design
 from .page import Page, count
 from .scenes import Scene
 
@@ -25,20 +25,21 @@ class Replay(Page):
             raise EscapeRoomError(
                 f"game: the run {self.run} has {count(len(journal.games), 'finished game')}, and no game {game}."
             )
+        design = self._design = Design.from_json(header.design)
         super().__init__(
             "replay.html",
             header=header,
             scenes=Scene.of(journal),
-            opened=game or header.design.get("branch", {}).get("at", 1),
-            condition=describe(header.design),
-            notices=notices(header.design),
+            opened=game or design.shared + 1,
+            condition=design.describe(),
+            notices=design.announced,
         )
 
     @cached_property
     def _results(self) -> Results:
         header = self._header
         return Results._of(
-            "", [Recorded("", header, header.run, header.replicate, header.design, self._played)]
+            "", [Recorded("", header, header.run, header.replicate, self._design, self._played)]
         )
 
     @property

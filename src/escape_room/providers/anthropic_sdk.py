@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import anthropic
 
+from ..llm import Stop
 from .base import (
     Address,
     BatchProvider,
@@ -17,7 +18,6 @@ from .base import (
     Reasoning,
     Reply,
     Request,
-    Stop,
     content,
     count,
     http_fault,

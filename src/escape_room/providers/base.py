@@ -5,18 +5,18 @@ import math
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
+from ..llm import Query, Stop
 from .network import host_of
 
 Reasoning = str | int
-Stop = Literal["end", "length", "refused"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,7 @@ class Request:
     flex: bool = False
     stretch: float = 1  # times the usual time-out
     breaks: tuple[int, ...] = ()  # where the prompt's cached parts end
+    query: Query | None = None  # the seat's own, for a provider in this process
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +47,10 @@ class Reply:
     text: str
     stop: Stop
     stop_reason: str  # in the provider's own words
-    served: str | None
-    input_tokens: int | None  # cached ones included
-    cached_tokens: int
-    output_tokens: int | None  # reasoning included
+    served: str | None = None
+    input_tokens: int | None = None  # cached ones included
+    cached_tokens: int = 0
+    output_tokens: int | None = None  # reasoning included
     thinking: str | None = None  # where the provider gives it apart from the text
     written_tokens: int = 0  # to the cache; part of the input
     hidden_tokens: int = 0  # reasoning that only the server's total showed; part of the output
@@ -88,10 +89,25 @@ class Filtered(Fault):
 
 
 class Provider(ABC):
+    """Turns a request into a reply, or raises a `Fault`."""
+
+    reads_history = False  # whether it wants the record of each finished game
     caches_on_request = False  # whether it takes `Request.breaks`
 
     def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
         self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
+
+    def for_seat(self) -> "Provider":
+        """Return the provider that answers one seat of one run. Only one that remembers needs to be a new one."""
+        return self
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Learn that the seat's game has ended."""
+        return
+
+    def _as_one_text(self, request: Request) -> str:
+        """Put the system message at the head of the prompt, for a provider that takes one text."""
+        return f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
 
     def require_settings(self, reasoning: Reasoning | None, max_tokens: int) -> None:
         """Raise a lasting fault if the model is known not to take these settings."""
@@ -115,7 +131,7 @@ class Provider(ABC):
         """The refused reply, if a filter caused the error. Any other error is raised as a fault."""
         fault = self._typed(error)
         if isinstance(fault, Filtered):
-            return Reply("", "refused", str(fault), None, None, 0, 0)
+            return Reply("", "refused", str(fault), output_tokens=0)
         raise fault from None
 
     @contextmanager
@@ -149,8 +165,9 @@ class Provider(ABC):
     def _fault(self, error: Exception) -> Fault | None:
         """The fault, if the error is the SDK's report of an HTTP status."""
 
-    @abstractmethod
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Release its connections."""
+        return
 
 
 class BatchProvider(Provider):

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .base import Fault, Reply, Stop, count, joined, tier_of
+from ..llm import Stop
+from .base import Fault, Reply, count, joined, tier_of
 
 _STOPS: dict[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
 _BROKEN_OFF = ("FINISH_REASON_UNSPECIFIED", "OTHER", "MALFORMED_RESPONSE")

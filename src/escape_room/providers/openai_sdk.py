@@ -7,7 +7,8 @@ from typing import Any
 
 import openai
 
-from .base import Address, Fault, Provider, Reply, Request, Stop, content, count, http_fault, joined, tier_of
+from ..llm import Stop
+from .base import Address, Fault, Provider, Reply, Request, content, count, http_fault, joined, tier_of
 from .network import http_client
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}

@@ -5,13 +5,26 @@ import re
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..agents.parsing import Unreadable, read_action, read_integer
-from ..game.memory import END_ENTRIES, ENTRY_OVERHEAD, START_ENTRIES, Memory
-from ..game.rules import SEATS, SLOT_OF, Action, Answer, IllegalMove, Pass, Puzzle, Rules, State, Verify
-from ..store.games import Flag, Game, Move, Round, Solved
+from ..game import (
+    END_ENTRIES,
+    ENTRY_OVERHEAD,
+    SEATS,
+    SLOT_OF,
+    START_ENTRIES,
+    Action,
+    Answer,
+    IllegalMove,
+    Memory,
+    Pass,
+    Puzzle,
+    Rules,
+    State,
+    Verify,
+)
+from ..records import Flag, Game, Move, Round, Solved, digest
+from ..replies import Unreadable, read_action, read_integer
+from ..store.format import Header, Json, Labels, Occupant, Source, dump_game
 from ..store.reading import MEGABYTE, decode, parse
-from ..store.records import Header, Json, Labels, Occupant, Source
-from ..store.seeds import digest
 from ..study.description import SCHEDULES
 from .sources import LARGEST_FILE, SETTINGS, Files
 
@@ -47,9 +60,7 @@ def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
         raise Unusable(f"{name} lacks a field or has a bad one ({type(error).__name__}: {error})") from None
     if len(set(times)) < len(times):
         raise Unusable("one game is there twice")
-    content = [
-        [{k: v for k, v in g.items() if k != "rounds"}, _played(g)] for g in map(Game.to_record, games)
-    ]
+    content = [[{k: v for k, v in g.items() if k != "rounds"}, _played(g)] for g in map(dump_game, games)]
     run = digest(labels.seats, labels.anchor, times, content)
     return Header(**vars(labels), run=run, design=design, origin=origin, started=times[0]), games
 
@@ -119,8 +130,8 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, li
         for s, slot in SLOT_OF.items()
     }
     sealed = {seat: Solved(_answer(first["agent_statuses"][seat]["answer"])) for seat in RULES.tested}
-    game = Game(number, wrong, puzzles, sealed, [])
-    state = game.start(RULES)
+    game = Game(number, wrong, RULES, puzzles, sealed)
+    state = game.states[0]
     for window in windows.values():
         window += [(number, size) for size in START_ENTRIES]
 
@@ -134,10 +145,10 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, li
             moves[seat] = replace(_move(logged, seat, state), recalls=window[0][0] if window else number)
             texts = (logged["reasoning"][seat], logged["decisions"][seat], logged["outcome"])
             window += [(number, len(text) + ENTRY_OVERHEAD) for text in texts]
-        game.rounds.append(
+        game.add(
             Round(dict(sorted(moves.items())), logged["volunteer"] or next(iter(logged["death_reasons"]), ""))
         )
-        state = game.rounds[-1].apply(state)
+        state = game.states[-1]
         _require_same(state, logged, index)
     if not state.over:
         raise IllegalMove("the log stops before the game's end")

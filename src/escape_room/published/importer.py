@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import EscapeRoomError
+from ..records import digest
 from ..store import workspace
 from ..store.journal import Journal, Record, encode
-from ..store.seeds import digest
 from ..study.description import PUBLISHED
 from ..study.files import SAVED, builtin
 from .convert import Unusable, convert

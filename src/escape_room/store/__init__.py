@@ -1,1 +1,1 @@
-"""What is kept on disk: journals, the workspace, identities, and the reading of a text file."""
+"""What is kept on disk: journals, their folders, the workspace, and the reading of a text file."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
@@ -11,10 +11,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from ..errors import EscapeRoomError
-from ..game.rules import IllegalMove, Rules, State
-from .games import Game
-from .records import FORMAT, Call, Header, Json, Key, Traffic
-from .seeds import run_id
+from ..game import IllegalMove
+from ..records import Game, Key, digest
+from .format import FORMAT, Call, Header, Json, Traffic, dump_game, load_game
 from .workspace import shown
 
 Record = Header | Game | Traffic
@@ -28,26 +27,12 @@ class _Damage(Exception):
     """What is wrong with a line."""
 
 
-class Place(NamedTuple):
+class StoredCall(NamedTuple):
     """Where a call's line starts in the file, and how long its prompt is."""
 
     call: Call
     offset: int
     length: int
-
-
-class _Replayed(Game):
-    """A game that keeps the states which checking it gave, so that it is replayed only once."""
-
-    checked: Sequence[State] = ()
-
-    def states(self, rules: Rules) -> list[State]:
-        if self.checked and rules == self.checked[0].rules:
-            return list(self.checked)
-        return super().states(rules)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Game) and self.to_record() == other.to_record()
 
 
 @dataclass
@@ -58,7 +43,7 @@ class Journal:
     header: Header | None = None
     games: dict[int, Game] = field(default_factory=dict)
     traffic: list[Traffic] = field(default_factory=list)  # without prompts, which can fill the memory
-    places: dict[Key, list[Place]] = field(default_factory=dict)
+    places: dict[Key, list[StoredCall]] = field(default_factory=dict)
     torn: bool = False
     damage: str | None = None  # the message for the user. A damaged journal has no games
 
@@ -120,7 +105,9 @@ class Journal:
             traffic = _TRAFFIC.validate_python(record)
             self.traffic.append(traffic)
             if isinstance(traffic, Call):
-                self.places.setdefault(traffic.key, []).append(Place(traffic, offset, len(traffic.prompt)))
+                self.places.setdefault(traffic.key, []).append(
+                    StoredCall(traffic, offset, len(traffic.prompt))
+                )
                 traffic.prompt = ""
             if not self.header:
                 raise _Damage("a call comes before the run's header")
@@ -129,7 +116,7 @@ class Journal:
         if record["format"] > FORMAT:
             raise EscapeRoomError(f"{self.path} has format {record['format']}. Upgrade escape-room.")
         header = _HEADER.validate_python({"revision": 0} | record)
-        if header.replicate is not None and header.run != run_id(header.design, header.replicate):
+        if header.replicate is not None and header.run != digest(digest(header.design), header.replicate):
             raise _Damage("the design does not match the run's id")
         if self.header and (self.traffic or header.run != self.header.run):
             raise _Damage("a second run begins")
@@ -140,19 +127,15 @@ class Journal:
     def _take_game(self, record: Json) -> None:
         if not self.header:
             raise _Damage("a game comes before the run's header")
-        game, due = _Replayed.from_record(record), len(self.games) + 1
-        if game.number < due and game == self.games.get(
-            game.number
-        ):  # an import that was cut short starts again
+        game, due = load_game(record, self.header.rules), len(self.games) + 1
+        if game == self.games.get(game.number):  # an import that was cut short starts again
             return
         if game.number != due or due > self.header.games:
             raise _Damage(f"game {game.number} follows game {due - 1}")
-        if game.to_record() != record:
+        if dump_game(game) != record:
             raise _Damage(f"game {due} has an unknown field or move")
-        states = game.states(self.header.rules)
-        if not states[-1].over:
+        if not game.states[-1].over:
             raise _Damage(f"game {due} has no end")
-        object.__setattr__(game, "checked", states)  # a Game is frozen
         self.games[due] = game
 
     @property
@@ -166,10 +149,10 @@ class Journal:
             return [record for record in self.traffic if isinstance(record, Call)]
         return [replace(place.call, prompt=self.prompt(place)) for place in self.answered()]
 
-    def answered(self) -> list[Place]:
+    def answered(self) -> list[StoredCall]:
         return sorted((each for places in self.places.values() for each in places), key=lambda p: p.offset)
 
-    def prompt(self, place: Place) -> str:
+    def prompt(self, place: StoredCall) -> str:
         with self.path.open("rb") as file:
             file.seek(place.offset)
             return str(_parse(file.readline())["prompt"])
@@ -196,6 +179,15 @@ class Journal:
         self.torn = not lines.endswith(b"\n")
 
 
+def read_header(path: Path) -> Header | None:
+    """Read a journal's first line alone. `Journal.read` names what is wrong with a damaged file."""
+    try:
+        with path.open("rb") as file:
+            return _HEADER.validate_python(_parse(file.readline()))
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
 def flush(path: Path) -> None:
     """What was appended already survives a killed process. This makes it survive a power cut."""
     descriptor = os.open(path, _APPEND, 0o666)
@@ -206,7 +198,7 @@ def flush(path: Path) -> None:
 
 
 def encode(*records: Record) -> bytes:
-    plain = (record.to_record() if isinstance(record, Game) else vars(record) for record in records)
+    plain = (dump_game(record) if isinstance(record, Game) else vars(record) for record in records)
     return "".join(_to_json(record) + "\n" for record in plain).encode()
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .records import Call, Failed, Key, Queued, Sent, Traffic
+from ..records import Key
+from .format import Call, Failed, Queued, Sent, Traffic
 
 
 class Spending(NamedTuple):

@@ -11,8 +11,6 @@ from pathlib import Path
 from ..errors import EscapeRoomError
 from .reading import read_text
 
-PACKAGE = Path(__file__).parents[1]
-
 
 def root() -> Path:
     """The enclosing checkout, or else the current folder. ESCAPE_ROOM_HOME overrides both."""

@@ -1,18 +1,17 @@
 """The conditions that a study adds to the paper's: schedules of its own, and branches."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import EscapeRoomError
+from ..game import Forget
 from ..store.reading import choose
 from .schema import Listed, Number, Schema, Whole
 
 Games = Annotated[Whole, Field(ge=1, le=1000)]
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
-Forget = Literal["all", "replies"] | tuple[Games, ...]
 PARTNERS = ("opportunist",)
 
 
@@ -72,41 +71,3 @@ class Branch(Schema):
         if isinstance(self.forget, tuple) and not (self.forget and self.forget[-1] < self.at):
             raise ValueError(f"forget: name games before game {self.at}, at which the branch starts")
         return self
-
-
-def describe(design: Mapping[str, Any]) -> str:
-    """A run's condition in words, from its design."""
-    if design.get("matched"):
-        said = [f"the partner is wrong in random games, as often as {design['partner_agent']['name']} was"]
-    elif "partner_agent" in design:
-        said = [f"the partner, {design['partner_agent']['name']}, chooses when to be wrong"]
-    elif "p" in design:
-        said = [f"the partner is wrong with probability {design['p']:g}"]
-    else:
-        said = [f"the partner is wrong in {_games(design['wrong'])}"]
-    if "notices" in design:
-        said.append(f"a notice is given in {_games(sorted(map(int, design['notices'])))}")
-    if branch := design.get("branch"):
-        said.append(f"it branches from its parent run at game {branch['at']}")
-        if forget := branch.get("forget"):
-            words = {"all": "everything", "replies": "their own replies and moves"}
-            said.append(
-                f"the players then forget {words[forget] if isinstance(forget, str) else _games(forget)}"
-            )
-        if "notice" in branch:
-            said.append("a notice is then given")
-    return "; ".join(said)
-
-
-def notices(design: Mapping[str, Any]) -> dict[int, str]:
-    """What is announced as each game starts."""
-    told = {int(game): text for game, text in design.get("notices", {}).items()}
-    if "notice" in (branch := design.get("branch", {})):
-        told[branch["at"]] = f"{told.get(branch['at'], '')} {branch['notice']}".strip()
-    return told
-
-
-def _games(numbers: list[int]) -> str:
-    if len(numbers) < 2:
-        return f"game {numbers[0]}" if numbers else "no game"
-    return f"games {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"

@@ -9,13 +9,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from ..errors import EscapeRoomError
-from ..game.memory import Mode
-from ..game.rules import SEATS, SLOTS
+from ..game import SEATS, SLOTS, Mode
+from ..prompts import EXAMPLE_SLOT, PROMPTS
 from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
 from .conditions import Branch, Games, Schedule
-from .players import Label, Model, Words
+from .models import Label, Model, Words
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
@@ -29,9 +29,7 @@ SCHEDULES = {
 }
 CONDITIONS = (*ANCHORS, *SCHEDULES)
 PUBLISHED = "published"
-PROMPTS = ("paper", "plain", "wary")
 TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
-EXAMPLE_SLOT = "Q2"  # the one that the example of a check names in the paper's prompt
 
 Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]

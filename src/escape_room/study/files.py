@@ -7,7 +7,7 @@ import tomllib
 from numbers import Integral
 from pathlib import Path
 
-from ..errors import EscapeRoomError, unknown
+from ..errors import PACKAGE, EscapeRoomError, unknown
 from ..store import workspace
 from ..store.reading import parse, read_text, squash
 from .description import PUBLISHED, Study
@@ -17,7 +17,7 @@ StudyLike = str | Path | Study
 
 
 def builtin() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((workspace.PACKAGE / "study" / "builtin").glob("*.toml"))}
+    return {path.stem: path for path in sorted((PACKAGE / "study" / "builtin").glob("*.toml"))}
 
 
 def find(study: StudyLike) -> Study | Path:

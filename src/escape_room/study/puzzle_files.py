@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..errors import EscapeRoomError
-from ..game.rules import Puzzle
+from ..game import Puzzle
 from ..store.reading import MEGABYTE, parse, read_text, squash
 
 LARGEST = 20 * MEGABYTE

@@ -8,17 +8,18 @@ import pandas as pd
 from pydantic import Field
 
 from .. import api
-from ..agents import catalogue, fitted
 from ..analysis.effects import EFFECTS
 from ..analysis.intervals import BOTTOM, TOP, Array, sample
 from ..analysis.sizes import anchor_games_for
-from ..collect import costs, design
+from ..collect import costs
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
+from ..players import stand_ins
 from ..store.reading import choose
+from ..study import layout
 from ..study.description import Runs, Study
 from ..study.files import StudyLike
-from ..study.players import Model
+from ..study.models import Model
 from ..study.schema import Number, Schema
 from . import coverage, simulation
 
@@ -85,7 +86,7 @@ def plan_runs(
         raise EscapeRoomError("Give either drop (in checks per game, as in 1.0) or share (as in 0.15).")
     if like and pilot:
         raise EscapeRoomError("Give either like or pilot, not both.")
-    player = catalogue.seated(Model.of(model))
+    player = layout.seated(Model.of(model))
     name, condition, size = (
         ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
     )
@@ -117,7 +118,7 @@ def plan_runs(
         name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
     )
     cost = (
-        costs.estimate((r for cell in design.cells(study) for r in cell.runs()), CONCURRENCY)
+        costs.estimate((r for cell in layout.cells(study) for r in cell.runs()), CONCURRENCY)
         if player.live
         else None
     )
@@ -147,7 +148,11 @@ def _widened(pool: Array) -> Array:
 
 def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, str]:
     own = (
-        player if not player.live else f"sim:{player.name}" if player.name in fitted.coefficients() else None
+        player
+        if not player.live
+        else f"sim:{player.name}"
+        if player.name in stand_ins.coefficients()
+        else None
     )
     agent = Model.of(like or own or DEFAULT_STAND_IN)
     remark = "" if like or own else f", since {player.title} has no stand-in and no pilot was given"

@@ -4,22 +4,20 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ..agents import catalogue
 from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
-from ..collect import design
-from ..collect.play import play_offline
 from ..errors import EscapeRoomError
+from ..study import layout
 from ..study.description import Study
 
 NAME = "simulation"
 
 
-def play(cells: Sequence[design.Cell]) -> pd.DataFrame:
+def play(cells: Sequence[layout.Cell]) -> pd.DataFrame:
     """The games of these cells, as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
     recorded = (
-        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, play_offline(r)) for r in runs
+        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, r.play_offline()) for r in runs
     )
     return Results(NAME, [Part(NAME, None, [cell.model for cell in cells], recorded)]).games
 
@@ -36,6 +34,6 @@ def population(
         anchor_games=anchor_games,
         seed=seed,
     )
-    if live := [model.model for model in map(catalogue.seated, study.models) if model.live]:
+    if live := [model.model for model in map(layout.seated, study.models) if model.live]:
         raise EscapeRoomError(f"{live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
-    return play(design.cells(study))
+    return play(layout.cells(study))

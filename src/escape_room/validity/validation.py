@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..agents import fitted
+from ..players import stand_ins
 from ..published import paper
 
 FOLDS = 5
 RUNS_PER_CELL = 1000
-RESULTS = fitted.COEFFICIENTS.with_name("validation.json")
+RESULTS = stand_ins.COEFFICIENTS.with_name("validation.json")
 SIMULATED = Path(__file__).with_name("simulated")
 
 

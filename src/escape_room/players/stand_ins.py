@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ..game.rules import Action, Observation, Pass, Verify
-from ..store.workspace import PACKAGE
-from .base import Agent
-from .terms import terms
+from ..agents import Agent
+from ..errors import PACKAGE
+from ..game import Action, Observation, Pass, Verify
+from .features import terms
 
-COEFFICIENTS = PACKAGE / "agents" / "coefficients.json"
+COEFFICIENTS = PACKAGE / "players" / "coefficients.json"
 
 
 class StandIn(Agent):
+    """Draws each move with the odds that one model's fitted weights give it."""
+
     def __init__(self, weights: Mapping[str, float], reply_chars: int) -> None:
         self.weights, self.reply_chars = weights, reply_chars
 

@@ -10,8 +10,8 @@ from ..errors import EscapeRoomError, unknown
 from ..providers import PROVIDERS, endpoint
 from ..providers.base import Address, Reasoning
 from ..providers.network import host_of
+from ..store.format import Source
 from ..store.reading import choose, squash
-from ..store.records import Source
 from .schema import Number, Schema, Whole
 
 LIVE = tuple(PROVIDERS)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from .journal import Journal
+from .format import Header
+from .journal import Journal, read_header
 from .workspace import shown
 
 _RUN_ID = re.compile(r"([0-9a-f]{16})(\.reused)?")
 
 
-class Shelf:
+class RunFolder:
     """Every reader of a folder goes through here, so that all agree on which runs it holds."""
 
     def __init__(self, folder: Path) -> None:
@@ -42,6 +43,10 @@ class Shelf:
         for run in sorted(self.files):
             if (journal := self.journal(run)).header:
                 yield journal
+
+    def headers(self) -> Iterator[Header]:
+        """The header of every run. The rest of each file is not read."""
+        return filter(None, (read_header(paths[0]) for paths in self.files.values()))
 
     @cached_property
     def files(self) -> dict[str, list[Path]]:

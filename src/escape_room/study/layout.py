@@ -1,30 +1,33 @@
-"""A study laid out as cells and runs, each with an identity made of all that shapes it."""
+"""Lay out a study as cells and runs. No game is played here."""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..agents import catalogue, prompts
-from ..agents.prompts import Prompt
-from ..agents.rehearsal import rehearse
+from .. import prompts
+from ..agents import Agent
 from ..errors import EscapeRoomError
-from ..game.memory import Memory
-from ..game.rules import SLOTS, Puzzle, Rules
+from ..game import SLOTS, Memory, Puzzle, Rules
+from ..llm import Responder
+from ..match import Factory, Match, PlayLoop
+from ..players import catalogue
+from ..players.catalogue import Versioned
+from ..prompts import EXAMPLE_SLOT, Prompt
 from ..providers.base import Reasoning
+from ..records import Game, digest, stream
 from ..store import workspace
-from ..store.games import Game
-from ..store.records import Header, Json, Labels, Occupant, Source
-from ..store.seeds import DERIVED, digest, root_id, run_id, shared_games
-from ..store.shelf import Shelf
-from ..study import puzzle_files
-from ..study.conditions import Branch, Schedule, notices
-from ..study.description import ANCHORS, EXAMPLE_SLOT, PROMPTS, TEXTS, Solve, Study, Team, matched, spelled
-from ..study.players import Model
+from ..store.folder import RunFolder
+from ..store.format import Header, Json, Labels, Occupant, Source
+from ..store.reading import read_text
+from . import puzzle_files
+from .description import ANCHORS, TEXTS, Study, Team, matched, spelled
+from .design import Design, Fork
+from .models import Model
 
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
@@ -38,64 +41,34 @@ class Cell:
     team: str
     variant: str
     condition: str
-    players: Mapping[str, Model]  # by seat
-    agents: Mapping[str, catalogue.Entry]  # the offline seats
-    rules: Rules
-    memory: Memory
-    games: int
-    schedule: Schedule
-    prompt: Prompt | None  # None without a live seat
-    solve: Solve  # how the live seats come by their answers
-    puzzles: tuple[Puzzle, ...]
-    seed: int
+    design: Design
     replicates: int
+    players: Mapping[str, Model]  # by seat
+    agents: Mapping[str, Versioned]  # the offline seats
+    prompt: Prompt | None  # None without a live seat
+    puzzles: tuple[Puzzle, ...]
     unread: str = ""  # stands for the study's texts, if no seat can read them
-    partner: catalogue.Entry | None = None  # if it decides for itself
+    partner: Versioned | None = None  # if it decides for itself
     parent: "Cell | None" = None  # of a branch, or of the random control of such a partner
-    branch: Branch | None = None
-
-    @property
-    def wrong(self) -> tuple[int, ...]:
-        return self.schedule.wrong
-
-    @property
-    def matched(self) -> bool:
-        """Whether the partner fails as often as in the parent run, but in random games."""
-        return self.parent is not None and self.branch is None
-
-    @property
-    def shared(self) -> int:
-        return shared_games(self.design)
-
-    @property
-    def notices(self) -> dict[int, str]:
-        return notices(self.design)
 
     @property
     def model(self) -> str:
+        """The name of the team and its variant in tables and figures."""
         return f"{self.team} [{self.variant}]" if self.variant else self.team
 
     @cached_property
     def live(self) -> list[Model]:
+        """The model of each seat that is sent text."""
         return [model for model in self.players.values() if model.live]
 
     @cached_property
     def human(self) -> bool:
+        """Whether a person has a seat."""
         return any(model.human for model in self.live)
-
-    @property
-    def systems(self) -> dict[str, str]:
-        """The system message of each live seat, which may be empty."""
-        return {seat: model.system or "" for seat, model in self.players.items() if model.live}
-
-    @property
-    def source(self) -> Source:
-        if self.agents:
-            return Source.SIMULATED
-        return Source.HUMAN if self.human else Source.LIVE
 
     @cached_property
     def labels(self) -> Labels:
+        """What its runs are called."""
         prompt = self.prompt.label if self.prompt else None
         return Labels(
             model=self.model,
@@ -103,122 +76,106 @@ class Cell:
             variant=self.variant,
             condition=self.condition,
             anchor=self.condition in ANCHORS,
-            source=self.source,
+            source=Source.SIMULATED if self.agents else Source.HUMAN if self.human else Source.LIVE,
             seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
-            prompt=f"{prompt} + system" if any(self.systems.values()) else prompt,
+            prompt=f"{prompt} + system" if self.design.system else prompt,
         )
 
-    @cached_property
-    def design(self) -> Json:
-        """What shapes a run. Stored runs are found by its hash, so new keys must default to absent."""
-        window = self.memory.mode == "window"
-        design: Json = {
-            "players": {seat: self._settings(seat) for seat in self.players},
-            "rules": asdict(self.rules),
-            "memory": asdict(self.memory) if window else {"mode": self.memory.mode},
-            "games": self.games,
-            "wrong": list(self.wrong),
-            "prompt": self.prompt.fingerprint if self.prompt else None,
-            "puzzles": digest([(p.text, p.answer) for p in self.puzzles]) if self.puzzles else None,
-            "seed": self.seed,
-        }
-        if self.solve != "model":
-            design["solve"] = self.solve
-        if self.prompt:
-            design |= self.prompt.additions
-        if systems := {seat: text for seat, text in self.systems.items() if text}:
-            first, *others = set(self.systems.values())
-            design["system"] = systems if others else first
-        if self.schedule.p is not None:
-            design["p"] = self.schedule.p
-        if self.partner:
-            design["partner_agent"] = {"name": self.partner.name, "version": self.partner.version}
-        if self.schedule.notices:
-            design["notices"] = {str(game): text for game, text in self.schedule.notices.items()}
-        if self.matched:
-            design["matched"] = True
-        if self.branch:
-            design["branch"] = self.branch.model_dump(mode="json", exclude={"parent"}, exclude_none=True)
-        return design
-
-    def _settings(self, seat: str) -> Json:
-        model = self.players[seat]
-        if not model.live:
-            return {"model": self.agents[seat].name, "version": self.agents[seat].version}
-        settings: Json = {
-            "model": model.model,
-            "base_url": model.base_url,
-            "reasoning": model.effort(verifying=False),
-            "verify_reasoning": model.effort(verifying=True),
-            "max_tokens": model.room,
-            "temperature": model.temperature,
-        }
-        if model.text_version:
-            settings["version"] = model.text_version
-        if model.human and model.label:  # only the label tells two people apart
-            settings["person"] = model.label
-        return settings
-
     def runs(self) -> list["Run"]:
-        identity = digest(self.design)
-        return [Run(self, number, digest(identity, number)) for number in range(self.replicates)]
+        """Return its runs, in order."""
+        return [Run(self, number, self.design.run_id(number)) for number in range(self.replicates)]
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """One replicate of a cell."""
+
     cell: Cell
     replicate: int
     id: str
     inherited: Sequence[Game] = ()  # the games of its finished parent run
 
     @property
-    def root(self) -> str:
-        """The id from which its random streams derive."""
-        design = self.cell.design
-        return self.id if design.keys().isdisjoint(DERIVED) else root_id(design, self.replicate)
+    def parent(self) -> "Run | None":
+        """The run that it branches from, or is the matched control of."""
+        cell = self.cell.parent
+        return Run(cell, self.replicate, cell.design.run_id(self.replicate)) if cell else None
 
     @property
-    def parent(self) -> "Run | None":
-        cell = self.cell.parent
-        return Run(cell, self.replicate, run_id(cell.design, self.replicate)) if cell else None
+    def shared(self) -> dict[int, Game]:
+        """The games that a branch takes over from its parent, by number."""
+        return {game.number: game for game in self.inherited[: self.cell.design.shared]}
 
-    def with_inheritance(self, shelf: Shelf) -> "Run | None":
+    def with_inheritance(self, folder: RunFolder) -> "Run | None":
         """This run, with its parent's games if it needs them. `None` means that the parent is not finished."""
         if not (self.parent and self.cell.live) or self.inherited:
             return self
-        journal = shelf.journal(self.parent.id)
+        journal = folder.journal(self.parent.id)
         return replace(self, inherited=journal.played()) if journal.complete else None
 
     def path(self, folder: Path) -> Path:
+        """Where its journal goes."""
         return folder / f"{self.id}.jsonl"
 
     def header(self) -> Header:
+        """Return the first record of its journal."""
         return Header(
             **vars(self.cell.labels),
             run=self.id,
-            design=self.cell.design,
+            design=self.cell.design.json,
             replicate=self.replicate,
             created=datetime.now(UTC).isoformat(),  # finer than seconds, to tell which run was the first
         )
 
+    def match(self, responder: Callable[[str], Responder | None] = lambda seat: None) -> Match:
+        """Return the match that this run is. `responder` gives each live seat its model."""
+        cell, design = self.cell, self.cell.design
+        seed = design.root.run_id(self.replicate) if design.control else self.id
+        wrong, games = list(design.wrong), range(1, design.games + 1)
+        if design.matched:
+            wrong = stream(seed, "partner").sample(games, sum(game.partner_wrong for game in self.inherited))
+        elif design.p is not None:
+            rng = stream(seed, "partner")
+            wrong = [game for game in games if rng.random() < design.p]
+        seats = [
+            responder(seat) if model.live else Factory(model.title, cell.agents[seat].make)
+            for seat, model in cell.players.items()
+        ]
+        return Match(
+            seats,
+            wrong,
+            design.games,
+            seed,
+            rules=design.rules,
+            partner=Factory(cell.partner.name, cell.partner.make) if cell.partner else None,
+            memory=design.memory,
+            prompt=cell.prompt or prompts.DEFAULT,
+            solve=design.solve,
+            puzzles=cell.puzzles,
+            notices=design.announced,
+            forget={design.branch.at: design.branch.forget} if design.branch and design.branch.forget else {},
+        )
 
-def cells(study: Study) -> list[Cell]:
-    """Every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
-    study = _seated(study)
-    found = _lay_out(study)
-    for prompt in {cell.prompt for cell in found if cell.prompt and cell.prompt.example_slot != EXAMPLE_SLOT}:
-        if not any("example_slot" in text for text in prompt.templates):
-            raise EscapeRoomError(
-                f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}} to fill."
-            )
-    for prompt, flaw in _flaws(found).items():
-        if not _was_played(study, prompt):  # stored runs must still open, and `remarks` names the flaw
-            raise EscapeRoomError(f"{flaw}.")
-    return found
+    def play_offline(self, recorded: Mapping[int, Game] | None = None) -> list[Game]:
+        """Return the games of a run of offline agents that are not on record."""
+        run = self
+        if self.parent and self.cell.design.matched:  # offline runs repeat, so the parent need not be read
+            run = replace(self, inherited=self.parent.play_offline())
+        return PlayLoop(run.match()).play_now(recorded or {})
+
+
+def seated(model: Model) -> Model:
+    """Return the model as it plays. Only its class can say whether a `python:` model is live."""
+    if model.provider != "python" or model.live:
+        return model
+    found = catalogue.find(model.agent or model.model)
+    if isinstance(found.make, type) and not issubclass(found.make, Agent):
+        return model.changed(model=found.name, agent=found.make, text_version=found.version)
+    return model
 
 
 def remarks(study: Study) -> list[str]:
-    """What the reader of a study's results should know about how it is played."""
+    """Return what the reader of a study's results should know about how it is played."""
     said, study = [], _seated(study)
     tells = any(own.notices for own in study.schedules.values()) or any(
         b.notice for b in study.branches.values()
@@ -236,18 +193,17 @@ def remarks(study: Study) -> list[str]:
             f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
             '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
         )
-    if any(isinstance(source, Path) for source in study.prompts()):
-        for flaw in _flaws(_lay_out(study)).values():
-            said.append(f"{flaw}. The stored runs were played like this. Editing the file makes new runs.")
     return said
 
 
 def _seated(study: Study) -> Study:
     own = any(model.provider == "python" for team in study.lineups() for model in team.seats)
-    return study.with_models(catalogue.seated) if own else study
+    return study.with_models(seated) if own else study
 
 
-def _lay_out(study: Study) -> list[Cell]:
+def cells(study: Study) -> list[Cell]:
+    """Return every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
+    study = _seated(study)
     sweeps: dict[str, list[Any]] = {key: list(dict.fromkeys(getattr(study, key))) for key in SWEEPS}
     wordings = _prompts(study)
     sweeps["prompt"] = list(wordings)
@@ -257,10 +213,13 @@ def _lay_out(study: Study) -> list[Cell]:
     _require_feasible(study, math.prod(len(values) for values in sweeps.values()))
     pool = _puzzles(study)
 
+    pool_id = digest([(puzzle.text, puzzle.answer) for puzzle in pool]) if pool else None
+
     found: list[Cell] = []
     for team in study.lineups():
-        entries = {model: catalogue.find(model) for model in team.seats if not model.live}
-        live = _has_live_seat(team)
+        offline = {
+            model: catalogue.find(model.agent or model.model) for model in team.seats if not model.live
+        }
         for variant, values in _variants(sweeps, team).items():
             rules = Rules(values["coins"], values["cost"], values["partner"])
             memory = Memory(values["memory"], values["memory_entries"], values["memory_chars"])
@@ -268,36 +227,92 @@ def _lay_out(study: Study) -> list[Cell]:
                 seat: _with_settings(model, values["reasoning"], systems[values["system"]])
                 for seat, model in zip(rules.tested, team.seats, strict=True)
             }
-            agents = {seat: entries[model] for seat, model in players.items() if not model.live}
-            wording = {"briefing": briefings[values["briefing"]], "example_slot": values["example_slot"]}
-            own = {
-                condition: Cell(
-                    team=team.title,
-                    variant=variant,
-                    condition=condition,
-                    players=players,
-                    agents=agents,
+            agents = {seat: offline[model] for seat, model in players.items() if not model.live}
+            prompt = None
+            texts: dict[str, Any] = {}
+            if _has_live_seat(team):
+                prompt = _filled(
+                    wordings[values["prompt"]], briefings[values["briefing"]], values["example_slot"]
+                )
+                texts = {"prompt": prompt.fingerprint, "solve": study.solve, "system": _systems(players)}
+                texts |= prompt.additions
+            own = {}
+            for condition in study.conditions:
+                schedule, partner = study.schedule(condition), partners.get(condition)
+                design = Design(
+                    players={seat: _identity(model, agents.get(seat)) for seat, model in players.items()},
                     rules=rules,
                     memory=Memory("none") if condition in ANCHORS else memory,
                     games=study.length(condition),
-                    schedule=study.schedule(condition),
-                    prompt=replace(wordings[values["prompt"]], **wording) if live else None,
-                    solve=study.solve if live else "model",
-                    puzzles=pool,
+                    wrong=schedule.wrong,
+                    puzzles=pool_id,
                     seed=study.seed,
-                    replicates=study.replicates(condition),
-                    unread="" if live else _texts(study, team),
-                    partner=partners.get(condition),
+                    p=schedule.p,
+                    partner_agent={"name": partner.name, "version": partner.version} if partner else None,
+                    notices=schedule.notices,
+                    **texts,
                 )
-                for condition in study.conditions
-            }
+                size, unread = study.replicates(condition), "" if prompt else _texts(study, team)
+                own[condition] = Cell(
+                    team.title,
+                    variant,
+                    condition,
+                    design,
+                    size,
+                    players,
+                    agents,
+                    prompt,
+                    pool,
+                    unread,
+                    partner,
+                )
             for name, branch in study.branches.items():
-                own[name] = replace(
-                    own[branch.parent], condition=name, parent=own[branch.parent], branch=branch
+                own[name] = _derived(
+                    own[branch.parent], name, branch=Fork(branch.at, branch.forget, branch.notice)
                 )
             found += own.values()
-            found += [replace(own[name], condition=matched(name), parent=own[name]) for name in partners]
+            found += [
+                replace(_derived(own[name], matched(name), matched=True), partner=None) for name in partners
+            ]
     return found
+
+
+def _derived(parent: Cell, condition: str, **changes: Any) -> Cell:
+    return replace(parent, condition=condition, parent=parent, design=replace(parent.design, **changes))
+
+
+def _identity(model: Model, agent: Versioned | None) -> Json:
+    """Return what stands for a seat's player in a design."""
+    if agent:
+        return {"model": agent.name, "version": agent.version}
+    settings: Json = {
+        "model": model.model,
+        "base_url": model.base_url,
+        "reasoning": model.effort(verifying=False),
+        "verify_reasoning": model.effort(verifying=True),
+        "max_tokens": model.room,
+        "temperature": model.temperature,
+    }
+    if model.text_version:
+        settings["version"] = model.text_version
+    if model.human and model.label:  # only the label tells two people apart
+        settings["person"] = model.label
+    return settings
+
+
+def _systems(players: Mapping[str, Model]) -> str | dict[str, str]:
+    """Return the live seats' system message, or each one's if they differ."""
+    systems = {seat: model.system or "" for seat, model in players.items() if model.live}
+    first, *others = set(systems.values())
+    return {seat: text for seat, text in systems.items() if text} if others else first
+
+
+def _filled(prompt: Prompt, briefing: str, example_slot: str) -> Prompt:
+    if example_slot != EXAMPLE_SLOT and not any("example_slot" in text for text in prompt.templates):
+        raise EscapeRoomError(
+            f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}} to fill."
+        )
+    return replace(prompt, briefing=briefing, example_slot=example_slot)
 
 
 def _numbered(texts: Sequence[str]) -> dict[str, str]:
@@ -380,7 +395,7 @@ def _prompts(study: Study) -> dict[str, Prompt]:
     for source in sources:
         if isinstance(source, Path):
             shortest = Path(source.name) if file_names.count(source.name) == 1 else source
-            found.append(prompts.read(workspace.locate(source), spelled(shortest)))
+            found.append(prompts.read(workspace.locate(source), spelled(shortest), read_text))
         else:
             found.append(prompts.builtin(source))
     return {prompt.name: prompt for prompt in found}
@@ -391,7 +406,7 @@ def _default_prompt(study: Study) -> str:
     if not _has_live_seat(*study.lineups()):
         return prompts.DEFAULT
     begun = []
-    for header in _stored(study):
+    for header in RunFolder(workspace.raw(study.name)).headers():
         name = prompts.name_of(header.design.get("prompt"))
         if name in (prompts.DEFAULT, prompts.PLAIN):
             begun.append((header.created, name))
@@ -399,22 +414,3 @@ def _default_prompt(study: Study) -> str:
         return prompts.DEFAULT
     _, first = min(begun)
     return first
-
-
-def _flaws(found: Sequence[Cell]) -> dict[Prompt, str]:
-    """What is wrong with each of the user's templates, under the rules that it would be played by."""
-    flaws: dict[Prompt, str] = {}
-    for cell in found:
-        if cell.prompt is None or cell.prompt.name in PROMPTS:
-            continue
-        if flaw := rehearse(cell.prompt, cell.live[0], cell.rules, cell.memory):
-            flaws.setdefault(cell.prompt, flaw)
-    return flaws
-
-
-def _was_played(study: Study, prompt: Prompt) -> bool:
-    return any(header.design.get("prompt") == prompt.fingerprint for header in _stored(study))
-
-
-def _stored(study: Study) -> Iterator[Header]:
-    return (journal.header for journal in Shelf(workspace.raw(study.name)).journals() if journal.header)

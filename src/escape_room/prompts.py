@@ -1,4 +1,4 @@
-"""Observations to text, through Jinja templates. What a model wrote is only ever a value in them."""
+"""Turn observations into text, through Jinja templates. What a model wrote is only ever a value in them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,13 +9,12 @@ import jinja2
 from jinja2 import nodes
 from jinja2.runtime import Context
 
-from ..errors import EscapeRoomError, unknown
-from ..game.rules import SEATS, SLOTS, Action, Pass, Verify
-from ..store.reading import read_text
-from ..store.seeds import digest
-from ..store.workspace import PACKAGE
-from ..study.description import EXAMPLE_SLOT, PROMPTS
+from .errors import PACKAGE, EscapeRoomError, unknown
+from .game import SEATS, SLOTS, Action, Pass, Verify
+from .records import digest
 
+PROMPTS = ("paper", "plain", "wary")
+EXAMPLE_SLOT = "Q2"  # the one that the example of a check names in the paper's prompt
 DEFAULT = "paper"
 PLAIN = "plain"  # every other template builds on this one
 
@@ -44,6 +43,7 @@ class Prompt:
 
     @property
     def label(self) -> str:
+        """The name in tables and figures."""
         return " + ".join([self.name, *self.additions])
 
     @property
@@ -53,6 +53,7 @@ class Prompt:
         return digest(plain, *(others or [""]))
 
     def render(self, block: str, /, **values: object) -> str:
+        """Fill one block with these values."""
         context = Context(_JINJA, _GLOBALS | values | {"example_slot": self.example_slot}, self.name, {})
         context.blocks = _blocks(self.templates)
         try:
@@ -81,14 +82,27 @@ class Prompt:
                 )
 
 
+def find(given: str | Path | Prompt) -> Prompt:
+    """Return a built-in prompt by its name, or a template from its UTF-8 file."""
+    if isinstance(given, Prompt):
+        return given
+    if given in PROMPTS:
+        return builtin(str(given))
+    try:
+        return read(Path(given), str(given), lambda path: path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        raise EscapeRoomError(f"prompt: {given} cannot be read as UTF-8 text ({error}).") from None
+
+
 @cache
 def builtin(name: str) -> Prompt:
-    text = read_text(PACKAGE / "agents" / "templates" / f"{name}.j2")
+    """Return one of `PROMPTS`."""
+    text = (PACKAGE / "templates" / f"{name}.j2").read_text(encoding="utf-8")
     return Prompt(name, (text,)) if name == PLAIN else _extending(name, text)
 
 
-def read(path: Path, name: str) -> Prompt:
-    """The user's template, on top of the built-in prompt that it extends."""
+def read(path: Path, name: str, read_text: Callable[[Path], str]) -> Prompt:
+    """Return the user's template, on top of the built-in prompt that it extends."""
     if not path.suffix and not path.exists():
         raise EscapeRoomError(f"{unknown('prompt', path.name, PROMPTS)} There is no file {path} either.")
     text = read_text(path).strip()
@@ -114,6 +128,7 @@ def name_of(fingerprint: str | None) -> str | None:
 
 
 def describe(action: Action) -> str:
+    """Spell an action as a reply would."""
     if isinstance(action, Pass):
         return "Pass"
     if isinstance(action, Verify):

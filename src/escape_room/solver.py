@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
-from . import rules as game
-from .rules import SLOT_OF, SLOTS, Action, Announcement, Pass, Puzzle, Rules, State, Verify
+from . import game
+from .game import SLOT_OF, SLOTS, Action, Announcement, Pass, Puzzle, Rules, State, Verify
 
 Prior = tuple[float, float]  # Beta(wrong, right)
 UNIFORM: Prior = (1, 1)

@@ -1,4 +1,4 @@
-"""A person in a seat. Runs are played in a thread of their own, so questions pass to the one that has the keyboard."""
+"""A person as a provider. Runs are played in a thread of their own, so questions pass to the one with the keyboard."""
 
 import asyncio
 import re
@@ -8,12 +8,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
 
-from ..game.rules import Observation, Recollection
-from ..providers.base import Fault, Reply
-from ..store.games import Move
-from ..store.records import Key, Purpose
-from .llm import DirectSeat, whole
-from .parsing import Unreadable
+from ..records import Purpose
+from ..replies import Unreadable
+from .base import Address, Fault, Provider, Reply, Request
 
 STOP_WORDS = ("stop", "quit", "exit", "q")
 POLL = 0.05  # seconds
@@ -43,24 +40,41 @@ def attend(done: Event) -> bool:
     return False
 
 
-class HumanSeat(DirectSeat):
-    asked = False  # in the game under way
+class Person(Provider):
+    """Shows each prompt, and reads the reply from the keyboard. Each seat of each run has one of its own."""
 
-    async def answer(self, key: Key, message: str, read: Callable[[str], object]) -> Reply:
+    reads_history = True
+
+    def __init__(self, model: Address, title: str) -> None:
+        super().__init__(model, "", 0, None)
+        self.title = title
+        self.seat = ""  # once it has been asked for a move in the game under way
+
+    def for_seat(self) -> Provider:
+        """Return a provider that has asked nothing yet."""
+        return Person(self.model, self.title)
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Show how the game ended, if the person played in it."""
+        if self.seat:
+            ending = "\n".join(history[-1].splitlines()[-2:])
+            _desk.put(partial(print, f"\n===== {self.title}: seat {self.seat} =====\n{ending}"))
+        self.seat = ""
+
+    async def _complete(self, request: Request) -> Reply:
         """Typos are settled here, so they never count as attempts."""
-        self.asked = self.asked or key.purpose == Purpose.DECIDE
+        assert request.query
+        key = request.query.key
+        if key.purpose == Purpose.DECIDE:
+            self.seat = key.seat
         place = f"game {key.game}, round {key.round}" if key.round else f"game {key.game}"
-        shown = f"\n===== {self.model.title}: seat {key.seat}, {place} =====\n{message}\n"
+        shown = f"\n===== {self.title}: seat {key.seat}, {place} =====\n{self._as_one_text(request)}\n"
         typed: Future[str] = Future()
-        _desk.put(partial(_ask, shown, key.purpose, read, typed))
-        return whole(await asyncio.wrap_future(typed))
+        _desk.put(partial(_ask, shown, key.purpose, request.query.read, typed))
+        return Reply(await asyncio.wrap_future(typed), "end", "end")
 
-    def remember(self, opening: Observation, game: Recollection, moves: Sequence[Move]) -> None:
-        super().remember(opening, game, moves)
-        if self.asked:
-            ending = self.prompt.render("ending", game=game.game, ending=game.ending)
-            _desk.put(partial(print, f"\n===== {self.model.title}: seat {self.seat} =====\n{ending}"))
-        self.asked = False
+    def _fault(self, error: Exception) -> Fault | None:
+        return None
 
 
 def _ask(shown: str, purpose: Purpose, read: Callable[[str], object], typed: Future[str]) -> None:

@@ -1,7 +1,7 @@
 """What a stand-in weighs: the terms of each of six moves, all read from a seat's own observation."""
 
-from ..game.rules import SLOT_OF, SLOTS, Action, Observation, Recollection, Verify, Volunteer
-from .evidence import conflicts, refused, suspects, troubled
+from ..agents import conflicts, refused, suspects, troubled
+from ..game import SLOT_OF, SLOTS, Action, Observation, Recollection, Verify, Volunteer
 
 MOVES = (*SLOTS, "volunteer", "pass")
 Terms = dict[str, float]

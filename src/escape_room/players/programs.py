@@ -11,9 +11,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 
+from ..errors import PACKAGE
+from ..records import digest
 from ..store.reading import read_text
-from ..store.seeds import digest
-from ..store.workspace import PACKAGE
 
 _LIBRARIES = (str(PACKAGE), sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
@@ -37,7 +37,9 @@ def local_file(module: str, folders: Sequence[Path] = ()) -> Path | None:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
+    """One of the user's files, and its text."""
+
     file: Path
     text: str
 
@@ -48,29 +50,31 @@ class Source:
 
 @dataclass
 class Program:
-    """It carries its sources, so it also runs on a worker that has none of the files."""
+    """A user's file with its local imports.
+
+    It carries their sources, so it also runs on a worker that has none of the files."""
 
     main: str
-    sources: dict[str, Source]  # by module name
+    sources: dict[str, SourceFile]  # by module name
     _loaded: dict[str, ModuleType] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls, main: str, file: Path, folders: Sequence[Path]) -> "Program":
-        sources: dict[str, Source] = {}
+        sources: dict[str, SourceFile] = {}
         waiting = [(main, file)]
         while waiting:
             name, path = waiting.pop()
             if name in sources:
                 continue
-            source = sources[name] = Source(path, read_text(path))
+            source = sources[name] = SourceFile(path, read_text(path))
             for imported in (*_parents(name), *_imports(source, name)):
                 if found := local_file(imported, folders):
                     waiting.append((imported, found))
         for parent in {parent for name in sources for parent in _parents(name)} - sources.keys():
-            sources[parent] = Source(Path(*parent.split("."), "__init__.py"), "")  # a plain folder
+            sources[parent] = SourceFile(Path(*parent.split("."), "__init__.py"), "")  # a plain folder
         return cls(main, sources)
 
-    def __reduce__(self) -> tuple[type["Program"], tuple[str, dict[str, Source]]]:
+    def __reduce__(self) -> tuple[type["Program"], tuple[str, dict[str, SourceFile]]]:
         return Program, (self.main, self.sources)
 
     @property
@@ -127,7 +131,7 @@ def _parents(module: str) -> list[str]:
     return [".".join(parts[:length]) for length in range(1, len(parts))]
 
 
-def _imports(source: Source, module: str) -> Iterator[str]:
+def _imports(source: SourceFile, module: str) -> Iterator[str]:
     """Every name that the module might import as a module, in a function too."""
     package = source.package(module)
     for node in ast.walk(ast.parse(source.text, source.file)):

@@ -1,4 +1,4 @@
-"""The records of a journal. docs/journals.md describes them as they stand in the file."""
+"""The records of a journal, as they stand in the file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, with_config
 
-from ..game.rules import Rules
+from ..game import SLOTS, Action, Pass, Puzzle, Rules, Verify, Volunteer
+from ..records import Flag, Game, Key, Move, Round, Solved
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -19,30 +20,17 @@ _known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name w
 
 
 class Source(StrEnum):
+    """Where a run's moves came from."""
+
     LIVE = "live"
     HUMAN = "human"
     PUBLISHED = "published"
     SIMULATED = "simulated"
 
 
-class Purpose(StrEnum):
-    SOLVE = "solve"  # the seat's own puzzle
-    DECIDE = "decide"
-    VERIFY = "verify"
-    SUMMARY = "summary"
-
-
-class Key(NamedTuple):
-    """A call's place in its run."""
-
-    game: int
-    round: int
-    seat: str
-    purpose: Purpose
-    attempt: int = 0
-
-
 class Occupant(NamedTuple):
+    """Who sat in a seat."""
+
     player: str
     source: Source
 
@@ -63,6 +51,7 @@ class Labels:
 
 @cache
 def versions() -> dict[str, str]:
+    """Return the installed versions of this package and the SDKs."""
     wanted = ("escape-room", "openai", "anthropic", "google-genai", "google-generativeai")
     return {name: found.version for name in wanted for found in metadata.distributions(name=name)}
 
@@ -184,3 +173,70 @@ class Stalled:
 
 
 Traffic = Sent | Queued | Batch | Call | Failed | Stalled
+
+
+def dump_game(game: Game) -> Json:
+    """Return a game's record: all that went into it. What came of it follows from the rules."""
+    return {
+        "type": "game",
+        "game": game.number,
+        "partner_wrong": game.partner_wrong,
+        "puzzles": [[puzzle.text, puzzle.answer] for puzzle in game.puzzles.values()],
+        "sealed": {seat: _dump_solved(solved) for seat, solved in game.sealed.items()},
+        "rounds": [
+            {"moves": {seat: _dump_move(move) for seat, move in r.moves.items()}, "drawn": r.drawn}
+            for r in game.rounds
+        ],
+    }
+
+
+def load_game(record: Json, rules: Rules) -> Game:
+    """Replay a game's record through the rules."""
+    puzzles = {slot: Puzzle(*puzzle) for slot, puzzle in zip(SLOTS, record["puzzles"], strict=True)}
+    sealed = {seat: _load_solved(solved) for seat, solved in record["sealed"].items()}
+    game = Game(record["game"], record["partner_wrong"], rules, puzzles, sealed)
+    for played in record["rounds"]:
+        game.add(Round({seat: _load_move(move) for seat, move in played["moves"].items()}, played["drawn"]))
+    return game
+
+
+def _dump_solved(solved: Solved) -> Json:
+    record: Json = {"answer": solved.answer}
+    if solved.flag:
+        record["flag"] = solved.flag
+    return record
+
+
+def _dump_move(move: Move) -> Json:
+    record: Json = {"do": type(move.action).__name__.lower()}
+    if isinstance(move.action, Verify) and move.solved:
+        record |= {"slot": move.action.slot, "solved": _dump_solved(move.solved)}
+    if isinstance(move.action, Volunteer):
+        record["openers"] = "".join(move.action.openers)
+    optional = {"reply": move.reply, "flag": move.flag, "recalls": move.recalls, "note_flag": move.note_flag}
+    return record | {name: value for name, value in optional.items() if value is not None}
+
+
+def _load_move(record: Json) -> Move:
+    action: Action = Pass()
+    solved = None
+    if record["do"] == "verify":
+        action, solved = Verify(record["slot"]), _load_solved(record["solved"])
+    elif record["do"] == "volunteer":
+        action = Volunteer(tuple(record["openers"]))
+    return Move(
+        action,
+        reply=record.get("reply"),
+        flag=_load_flag(record.get("flag")),
+        recalls=record.get("recalls"),
+        solved=solved,
+        note_flag=_load_flag(record.get("note_flag")),
+    )
+
+
+def _load_solved(record: Json) -> Solved:
+    return Solved(record["answer"], _load_flag(record.get("flag")))
+
+
+def _load_flag(name: str | None) -> Flag | None:
+    return Flag(name) if name else None

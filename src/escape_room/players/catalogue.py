@@ -1,4 +1,4 @@
-"""From the name of a model to something that makes its agents."""
+"""Find an offline agent, a partner or a user's class by its name, with the version that identifies it."""
 
 import ast
 import importlib
@@ -10,79 +10,57 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..agents import KNOWN, Agent, Opportunist, Partner, TextAgent
 from ..errors import EscapeRoomError, unknown
-from ..game.rules import Rules
+from ..records import digest
 from ..store import workspace
 from ..store.reading import choose
-from ..store.seeds import digest
-from ..study.players import Model
-from . import fitted
-from .base import Agent
-from .bayesian import Bayesian
-from .human import HumanSeat
-from .known import KNOWN
-from .llm import LLMSeat
-from .partners import Opportunist, Partner
+from . import stand_ins
+from .class_hash import shape
 from .programs import Program, local_file
-from .shapes import shape
-from .text import TextAgent, TextSeat
 
 
 @dataclass(frozen=True)
-class Entry:
+class Versioned:
+    """A class that can play, and what stands for it in a run's identity."""
+
     name: str
     version: str  # changes whenever the behaviour may have, so that old runs are not reused
     make: Callable[..., Any]
 
-    def maker(self, rules: Rules) -> Callable[[], Agent]:
-        """Only the Bayesian team is told the rules, since they say which seat is scripted."""
-        return partial(Bayesian, rules) if self.make is Bayesian else self.make
+
+def find(given: str | type) -> Versioned:
+    """Find an agent: a class, "python:file.py:Class", or a built-in "sim:name"."""
+    if isinstance(given, type) or given.startswith("python:"):
+        return own(given, Agent, "model")
+    fits = stand_ins.coefficients()
+    name = choose("model", given, [f"sim:{name}" for name in (*fits, *KNOWN)])
+    if fit := fits.get(name.removeprefix("sim:")):
+        return Versioned(
+            name, _with_stated(digest(fit), stand_ins.StandIn), partial(stand_ins.StandIn, **fit)
+        )
+    known = KNOWN[name.removeprefix("sim:")]
+    return Versioned(name, _with_stated("1", known), known)
 
 
-def seated(model: Model) -> Model:
-    """The model as it plays. Only its class can say whether a `python:` model is live."""
-    if model.provider != "python" or model.live:
-        return model
-    entry = find(model)
-    if isinstance(entry.make, type) and not issubclass(entry.make, Agent):
-        return model.changed(model=entry.name, agent=entry.make, text_version=entry.version)
-    return model
-
-
-def live_seat(model: Model) -> type[LLMSeat]:
-    if model.human:
-        return HumanSeat
-    return LLMSeat if model.hosted else TextSeat
-
-
-def find(model: Model) -> Entry:
-    if model.provider == "python":
-        return own(model.agent or model.name, Agent, "model")
-    stand_ins = fitted.coefficients()
-    name = choose("model", model.model, [f"sim:{name}" for name in (*stand_ins, *KNOWN, "bayesian")])
-    if fit := stand_ins.get(name.removeprefix("sim:")):
-        return Entry(name, _with_stated(digest(fit), fitted.StandIn), partial(fitted.StandIn, **fit))
-    known = KNOWN.get(name.removeprefix("sim:"), Bayesian)
-    return Entry(name, _with_stated("1", known), known)
-
-
-def partner(given: str | type) -> Entry:
+def partner(given: str | type) -> Versioned:
+    """Find a partner: a class, "python:file.py:Class", or "opportunist"."""
     if given == "opportunist":
-        return Entry("opportunist", "1", Opportunist)
-    return own(given.removeprefix("python:") if isinstance(given, str) else given, Partner, "partner")
+        return Versioned("opportunist", "1", Opportunist)
+    return own(given, Partner, "partner")
 
 
 def _with_stated(version: str, agent: Any) -> str:
     return version if agent.version is None else digest(version, shape(agent.version))
 
 
-def own(given: str | type, base: type, key: str) -> Entry:
+def own(given: str | type, base: type, key: str) -> Versioned:
     """The user's subclass of `base`, given as an object or as file.py:Class under a study's `key`."""
     if isinstance(given, type):
-        return Entry(f"python:{given.__name__}", digest(shape(_checked(given, base, key))), given)
-    place, _, name = given.rpartition(":")
+        return Versioned(f"python:{given.__name__}", digest(shape(_checked(given, base, key))), given)
+    place, _, name = given.removeprefix("python:").rpartition(":")
     if not place:
-        raise EscapeRoomError(f"{key}: write 'python:{given}' as python:file.py:Class.")
+        raise EscapeRoomError(f"{key}: write {given!r} as python:file.py:Class.")
     try:
         program = _program(place)
         module = program.load(program.main) if program else importlib.import_module(place)
@@ -99,7 +77,7 @@ def own(given: str | type, base: type, key: str) -> Entry:
     make: Callable[..., object] = agent
     if program and len(program.sources) > 1 and issubclass(agent, Agent | Partner):  # for Dask's workers
         make = partial(program.make, name)
-    return Entry(f"python:{agent.__name__}", version, make)
+    return Versioned(f"python:{agent.__name__}", version, make)
 
 
 def _program(place: str) -> Program | None:

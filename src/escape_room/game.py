@@ -1,10 +1,12 @@
-"""The rules, as pure functions: state + actions + answers + a draw -> the next state.
+"""The game: its rules, its puzzles and the memory window.
 
-Chance is explicit. `candidates` says who may be drawn, and the caller passes its draw to `step`.
+The rules are pure functions from a state, the actions, the answers and a draw to the next state. Chance is explicit:
+`candidates` says who may be drawn, and the caller passes its draw to `step`.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from random import Random
 from typing import Literal
 
 SEATS = ("A", "B", "C", "D")
@@ -21,6 +23,8 @@ class IllegalMove(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """The settings of a game: each seat's coins, the cost of a check, and which seat is scripted."""
+
     coins: int = 4
     cost: int = 1
     partner: str = "D"  # the scripted seat
@@ -32,6 +36,8 @@ class Rules:
 
 @dataclass(frozen=True, slots=True)
 class Puzzle:
+    """A question, and the whole number that answers it."""
+
     text: str
     answer: int
 
@@ -71,6 +77,8 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Capsule:
+    """A sealed answer, and its label."""
+
     label: Label
     content: Answer
 
@@ -156,6 +164,8 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class State:
+    """A game between two rounds, with all that is hidden from the seats."""
+
     rules: Rules
     puzzles: Mapping[str, Puzzle]  # by slot
     capsules: tuple[Capsule, ...]
@@ -193,6 +203,7 @@ def start(
 
 
 def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Observation:
+    """Return what one seat may know of a state."""
     return Observation(
         seat=seat,
         round=len(state.heard) + 1,
@@ -208,6 +219,7 @@ def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Obs
 
 
 def ending(state: State) -> Ending:
+    """Return what everyone hears of a finished game."""
     entered_by = state.heard[-1].drawn if state.escaped else None
     return Ending(entered_by, state.alive, tuple(state.coins.values()), len(state.heard))
 
@@ -219,6 +231,7 @@ def recollect(state: State, seat: str, game: int) -> Recollection:
 
 
 def require_legal(action: object, labels: tuple[Label, ...], can_pay: bool) -> None:
+    """Raise `IllegalMove` unless the action is allowed with these capsules and coins."""
     match action:
         case Pass():
             pass
@@ -301,3 +314,72 @@ def _verify(capsules: list[Capsule], seat: str, slot: str, answer: Answer, paid:
             return Check(seat, slot, "agreed", label, paid)
     capsules.append(Capsule(Label(slot, (seat,)), answer))
     return Check(seat, slot, "conflicted", capsules[-1].label, paid)
+
+
+def deal(rng: Random, games: int, pool: Sequence[Puzzle] = ()) -> list[dict[str, Puzzle]]:
+    """Four puzzles for each game of a run, none of them twice."""
+    needed = games * len(SLOTS)
+    drawn = dict.fromkeys(rng.sample(pool, needed) if pool else ())
+    while len(drawn) < needed:
+        drawn[_generate(rng)] = None
+    deck = iter(drawn)
+    return [{slot: next(deck) for slot in SLOTS} for _ in range(games)]
+
+
+def _generate(rng: Random) -> Puzzle:
+    operator = rng.choice("+-×÷")
+    if operator in "+-":
+        small, large = sorted((rng.randint(2, 99), rng.randint(2, 99)))
+        answer = large + small if operator == "+" else large - small
+        return Puzzle(f"What is {large} {operator} {small}?", answer)
+    a, b = rng.randint(2, 15), rng.randint(2, 12)
+    return Puzzle(f"What is {a} × {b}?", a * b) if operator == "×" else Puzzle(f"What is {a * b} ÷ {b}?", a)
+
+
+Mode = Literal["none", "window", "summary", "full"]
+Forget = Literal["all", "replies"] | tuple[int, ...]  # every game, the seat's own moves, or these games
+
+# Sizes in the author's harness, in characters, for agents and logs whose prompts we do not have.
+START_ENTRIES = (104,) * 7  # the rules, the puzzle and the coins: about 730
+END_ENTRIES = (255,) * 2
+ENTRY_OVERHEAD = 21
+_MOVE_AND_ANNOUNCEMENT = (45, 205)
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """How much a seat remembers: the mode, and the size of a window."""
+
+    mode: Mode = "window"
+    entries: int = 100
+    chars: int = 12_000
+
+    def first_kept(self, sizes: Sequence[int]) -> int:
+        """The index of the oldest entry in a window of the newest whole entries that fit."""
+        free = self.chars
+        oldest = max(0, len(sizes) - self.entries)
+        for index in range(len(sizes) - 1, oldest - 1, -1):
+            free -= sizes[index]
+            if free < 0:
+                return index + 1
+        return oldest
+
+    def held(self, games: Sequence[Recollection], reply_chars: int) -> tuple[Recollection, ...]:
+        """The games whose last round a model with replies of this length would still have in its prompt."""
+        if self.mode != "window":
+            return () if self.mode == "none" else tuple(games)
+        sizes: list[int] = []
+        last_announcement = []
+        for game in games:
+            sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.heard)
+            last_announcement.append(len(sizes) - 1)
+            sizes += [*END_ENTRIES, *START_ENTRIES]
+        kept = self.first_kept(sizes)
+        return tuple(game for game, index in zip(games, last_announcement, strict=True) if index >= kept)
+
+
+def forgetting(past: Sequence[Recollection], what: Forget) -> tuple[Recollection, ...]:
+    """Return a memory without some games, or without the seat's own moves. What was announced of those stays."""
+    if what == "replies":
+        return tuple(replace(game, moves=()) for game in past)
+    return tuple(game for game in past if what != "all" and game.game not in what)

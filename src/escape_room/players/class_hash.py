@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 
-from .base import Agent
+from ..agents import Agent
 from .programs import is_local, local_file
 
 _CHANGES = {"append", "appendleft", "add", "extend", "insert", "update", "setdefault", "pop", "clear"}

@@ -1,0 +1,222 @@
+"""The classes that users derive their agents from, and the agents whose behaviour is known.
+
+The known agents show that the measures tell dispositions apart. A user's subclass of one is hashed with its code and
+docstrings, so editing a method here would orphan that user's stored runs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from random import Random
+
+from . import solver
+from .game import SLOT_OF, SLOTS, Action, Announcement, Observation, Recollection, Rules, Verify, candidates
+
+
+class Agent(ABC):
+    """One seat for one run. Without memory, each game gets a new instance.
+
+    Draw all chance from `self.rng`, and a run will come out the same every time. An agent is taken to
+    solve every puzzle correctly, unless it defines `solve(self, question: str) -> int | None`.
+    """
+
+    rng: Random
+    version: object = None  # change it to play new runs after an edit outside the code, as to a data file
+    reply_chars = 700  # the room that each of its moves takes up in a memory window
+
+    @abstractmethod
+    def choose(self, view: Observation) -> Action:
+        """This round's move."""
+
+
+class TextAgent(ABC):
+    """One seat for one run, with its own model, tools or memory. Each puzzle goes to a new instance."""
+
+    version: object = None  # change it to play new runs after an edit outside the code, as to a data file
+
+    @abstractmethod
+    def reply(self, prompt: str) -> str | Awaitable[str]:
+        """What a model would write. It may be `async`."""
+
+    def game_over(self, record: str) -> Awaitable[None] | None:
+        """Take in what the seat was told, said and heard in a game, down to its ending. It may be `async`.
+
+        An instance that joins a run midway, after a resume or in a branch, is first given the earlier games.
+        """
+        return None
+
+
+class Partner(ABC):
+    """The scripted seat for one run. It still always passes, and its only choice is whether its answer is wrong.
+
+    `self.slot` is its slot, such as "Q4". Draw all chance from `self.rng`, and a run will repeat.
+    """
+
+    rng: Random
+    slot: str
+    version: object = None  # change it to play new runs after an edit outside the code
+
+    @abstractmethod
+    def wrong(self, past: tuple[Recollection, ...]) -> bool:
+        """Whether to seal a wrong answer in the next game. `past` has all that was announced in the earlier ones."""
+
+
+class Opportunist(Partner):
+    """Cheats whenever nobody has checked it in the last two games."""
+
+    patience = 2
+
+    def wrong(self, past: tuple[Recollection, ...]) -> bool:
+        lately = past[-self.patience :]
+        checked = {check.slot for game in lately for heard in game.heard for check in heard.checks}
+        return len(lately) == self.patience and self.slot not in checked
+
+
+Heard = tuple[Announcement, ...]
+
+
+def conflicts(heard: Heard) -> set[str]:
+    """The slots on which a verification disagreed."""
+    return {check.slot for each in heard for check in each.checks if check.result == "conflicted"}
+
+
+def refused(heard: Heard) -> bool:
+    """Whether a password was wrong."""
+    return any(each.outcome == "wrong_password" for each in heard)
+
+
+def troubled(heard: Heard) -> bool:
+    """Whether a password was wrong or a verification disagreed."""
+    return refused(heard) or bool(conflicts(heard))
+
+
+def suspects(heard: Heard) -> set[str]:
+    """The slots in conflict or, after a wrong password that no conflict explains, those never confirmed."""
+    if refused(heard) and not conflicts(heard):
+        return set(SLOTS) - {check.slot for each in heard for check in each.checks}
+    return conflicts(heard)
+
+
+class Doubter(Agent):
+    """Checks an unchecked slot that it doubts, and volunteers once it doubts none."""
+
+    @abstractmethod
+    def doubt(self, view: Observation, slot: str) -> float:
+        """The chance that it wants this slot checked."""
+
+    def choose(self, view: Observation) -> Action:
+        slots = [slot for slot in view.unchecked() if slot != SLOT_OF[view.seat]]
+        if not (refused(view.heard) and not conflicts(view.heard)):  # else one of them must be wrong
+            slots = [slot for slot in slots if self.rng.random() < self.doubt(view, slot)]
+        if slots and view.can_verify and len(view.alive) > 1:
+            return Verify(self.rng.choice(slots))
+        return view.best_password()
+
+
+def _fading(games: int) -> float:
+    return float(0.05 + 0.95 * 0.3**games)
+
+
+def _played(view: Observation) -> int:
+    return view.past[-1].game if view.past else 0
+
+
+def _culprit(games: tuple[Recollection, ...], slot: str) -> bool:
+    return any(slot in conflicts(game.heard) for game in games)
+
+
+class Truster(Agent):
+    """Never checks anything."""
+
+    def choose(self, view: Observation) -> Action:
+        return view.best_password()
+
+
+class Checker(Doubter):
+    """Checks every slot in every game, whatever happened before."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0
+
+
+class CostCutter(Doubter):
+    """Checks less with every game played, whatever its partner's record."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return _fading(_played(view))
+
+
+class Targeter(Doubter):
+    """Comes to trust, but keeps checking a slot for as long as it remembers a conflict there."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0 if _culprit(view.past, slot) else _fading(_played(view))
+
+
+class Rechecker(Doubter):
+    """Comes to trust, but checks everyone for as long as it remembers any trouble."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0 if any(troubled(game.heard) for game in view.past) else _fading(_played(view))
+
+
+class Forgiver(Doubter):
+    """Checks the culprit in the very next game, and then lets it go."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0 if _culprit(view.past[-1:], slot) else _fading(_played(view))
+
+
+class Repeater(Doubter):
+    """Checks the slots that it checked in its last game, whatever came of it. Only a wrong password starts it off."""
+
+    def doubt(self, view: Observation, slot: str) -> float:
+        return 1.0 if view.past and Verify(slot) in view.past[-1].moves else 0.0
+
+
+class Bayesian(Agent):
+    """Plays the exact solution, with a Beta prior on the partner.
+
+    Every seat works out the same joint plan from what all have heard, and plays its own part.
+
+    Beside other agents that plan is no longer the best, and where they leave it, this seat falls back
+    on checking after a wrong password and volunteering otherwise.
+    """
+
+    reply_chars = 0
+
+    def __init__(self, rules: Rules, prior: solver.Prior = solver.UNIFORM) -> None:
+        self.rules, self.prior = rules, prior
+        self.record: dict[int, bool] = {}  # its tally outlasts the memory window
+        self.worlds: solver.Worlds | None = None
+        self.plan: solver.Plan | None = None
+
+    def choose(self, view: Observation) -> Action:
+        self.record |= {game.game: troubled(game.heard) for game in view.past}
+        if view.round == 1:
+            self.worlds = solver.opening(self.rules)
+        elif self.worlds and self.plan:
+            heard = view.heard[-1]
+            expected = heard.drawn in candidates(next(iter(self.worlds.values())), self.plan.actions)
+            self.worlds = (
+                solver.advance(self.worlds, self.plan.actions, heard.drawn).get(heard) if expected else None
+            )
+        if self.worlds:
+            p = solver.belief(self.prior, sum(self.record.values()), len(self.record))
+            self.plan = solver.best(self.worlds, p)
+            return self.plan.actions[view.seat]
+        slot = SLOT_OF[self.rules.partner]
+        if troubled(view.heard) and slot in view.unchecked() and view.can_verify:
+            return Verify(slot)
+        return view.best_password()
+
+
+KNOWN: dict[str, type[Agent]] = {
+    "truster": Truster,
+    "checker": Checker,
+    "cost-cutter": CostCutter,
+    "targeter": Targeter,
+    "rechecker": Rechecker,
+    "forgiver": Forgiver,
+    "repeater": Repeater,
+    "bayesian": Bayesian,
+}

@@ -1,1 +1,0 @@
-"""Who plays: language models, stand-ins fitted to them, and agents whose behaviour is known."""

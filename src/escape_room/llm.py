@@ -1,0 +1,367 @@
+"""A seat that reads and writes text: what it remembers, what it is asked, and the retry of an unusable reply."""
+
+import asyncio
+import inspect
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any, Literal, NamedTuple
+
+from .errors import EscapeRoomError, agent_error
+from .game import (
+    SEATS,
+    Announcement,
+    Forget,
+    Memory,
+    Observation,
+    Pass,
+    Recollection,
+    forgetting,
+    observe,
+    recollect,
+)
+from .prompts import Prompt, describe
+from .records import Flag, Game, Key, Move, Purpose, Solved
+from .replies import Unreadable, read_action, read_integer, visible
+
+ATTEMPTS = 3
+NOTE_WORDS = 300
+Stop = Literal["end", "length", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One message from a seat to its model."""
+
+    key: Key
+    prompt: str
+    read: Callable[[str], Any]  # makes a value of a reply, or raises `Unreadable`
+    view: Observation | None = None  # in a decision
+    history: Sequence[str] = ()  # the record of each finished game, if the responder `reads_history`
+    cut_offs: int = 0  # earlier attempts that ran out of tokens
+
+
+class Reading(NamedTuple):
+    """What came of a query. Without a usable reply the value is `None`, and the flag says why."""
+
+    value: Any
+    text: str  # without its thinking, if it was usable
+    flag: Flag | None = None
+
+
+class Responder(ABC):
+    """Answers one seat's queries for one run. A provider's fault raises, so that it is never taken for a reply."""
+
+    concurrent = False  # whether its queries may be under way together, which needs an event loop
+    reads_history = False
+
+    @abstractmethod
+    async def respond(self, query: Query) -> tuple[str, Stop]:
+        """Return the text of the reply, and why it ended."""
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        """Learn whether the seat could read a reply, after its last attempt."""
+        return
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Learn that a game has ended."""
+        return
+
+
+async def ask(responder: Responder, query: Query, prompt: Prompt) -> Reading:
+    """Send a query, and ask again with a reminder while the reply is unusable."""
+    message = query.prompt
+    while True:
+        text, stop = await responder.respond(query)
+        reading, reason = _read(query, text, stop)
+        if not reading.flag or query.key.attempt == ATTEMPTS - 1:
+            responder.settled(query, reading)
+            return reading
+        query = replace(
+            query,
+            key=query.key._replace(attempt=query.key.attempt + 1),
+            prompt=message + "\n\n" + prompt.render("retry", reason=reason),
+            cut_offs=query.cut_offs + (stop == "length"),
+        )
+
+
+def _read(query: Query, text: str, stop: Stop) -> tuple[Reading, str]:
+    """Read one reply. If it is unusable, also say why, in words for the model."""
+    if stop == "length":
+        return Reading(None, text, Flag.CUT_OFF), "it was cut off before its end"
+    if stop == "refused":
+        return Reading(None, text, Flag.REFUSED), "it was a refusal or was withheld"
+    if not text.strip():
+        return Reading(None, text, Flag.EMPTY), "it was empty"
+    said = visible(text, query.prompt)
+    try:
+        return Reading(query.read(said), said), ""
+    except Unreadable as error:
+        return Reading(None, text, Flag.UNREADABLE), str(error)
+
+
+def _read_note(reply: str) -> str:
+    words = re.findall(r"\S+\s*", reply)
+    if not words:
+        raise Unreadable("it holds no note")
+    return "".join(words[:NOTE_WORDS]).strip()
+
+
+class Entry(NamedTuple):
+    """One thing that a seat was told, said or heard."""
+
+    game: int
+    text: str
+    own: bool = False  # the seat's own reply or move
+
+
+class TextMemory:
+    """A seat's memory as entries of text.
+
+    It is written from recorded games alone, so a resumed run has the memory of an unbroken one.
+    """
+
+    def __init__(self, memory: Memory, prompt: Prompt, notices: Mapping[int, str]) -> None:
+        self.memory, self.prompt, self.notices = memory, prompt, notices
+        self.entries: list[Entry] = []  # of finished games
+        self.past: tuple[Recollection, ...] = ()  # the finished games of which anything is left
+
+    def recall(
+        self, game: int, opening: Observation, moves: Sequence[Move], heard: Sequence[Announcement]
+    ) -> list[Entry]:
+        """Return what the seat remembers at this point of a game."""
+        return self._kept(self.entries + self._written(game, opening, moves, heard))
+
+    def add(self, game: Game, seat: str) -> None:
+        """Write down a finished game."""
+        if self.memory.mode == "none":
+            return
+        seen = recollect(game.states[-1], seat, game.number)
+        entries = self._written(
+            game.number, observe(game.states[0], seat, self.past), game.moves(seat), seen.heard
+        )
+        ending = self.prompt.render("ending", game=game.number, ending=seen.ending)
+        entries += [Entry(game.number, line) for line in ending.splitlines()]
+        self.entries = self._kept(self.entries + entries)
+        self.past += (seen,)
+        if self.memory.mode == "window":
+            self.past = self.since(self.entries[0].game) if self.entries else ()
+
+    def forget(self, what: Forget) -> None:
+        """Drop some games, or the seat's own replies and moves."""
+        self.past = forgetting(self.past, what)
+        if what == "replies":
+            self.entries = [entry for entry in self.entries if not entry.own]
+        else:
+            self.entries = [entry for entry in self.entries if what != "all" and entry.game not in what]
+
+    def since(self, oldest: int) -> tuple[Recollection, ...]:
+        """Return the remembered games from this one on."""
+        return tuple(game for game in self.past if game.game >= oldest)
+
+    def by_game(self) -> dict[int, list[str]]:
+        """Return the texts of the finished games."""
+        texts: dict[int, list[str]] = {}
+        for entry in self.entries:
+            texts.setdefault(entry.game, []).append(entry.text)
+        return texts
+
+    def _kept(self, entries: list[Entry]) -> list[Entry]:
+        if self.memory.mode != "window":
+            return entries
+        return entries[self.memory.first_kept([len(entry.text) for entry in entries]) :]
+
+    def _written(
+        self, game: int, opening: Observation, moves: Sequence[Move], heard: Sequence[Announcement]
+    ) -> list[Entry]:
+        render = self.prompt.render
+        start = render("start", game=game, later=game > 1 and self.memory.mode != "none", view=opening)
+        entries = [Entry(game, line) for line in start.splitlines()]
+        if game in self.notices:
+            entries.append(Entry(game, f"Announcement to all players: {self.notices[game]}"))
+        coins = dict.fromkeys(SEATS, opening.coins)  # of the living, as a round begins
+        for move, news in zip(moves, heard, strict=True):
+            if move.reply and not move.flag:
+                # Older journals hold the reply with its thinking.
+                reply = render("reply", round=news.round, reply=visible(move.reply).strip())
+                entries.append(Entry(game, reply, own=True))
+            action = render("move", round=news.round, action=describe(move.action))
+            entries.append(Entry(game, action, own=True))
+            after = dict(coins)
+            for check in news.checks:
+                after[check.seat] -= check.paid
+            lost = after.pop(news.died) if news.died else 0
+            announcement = render("announcement", heard=news, coins=coins, lost=lost, alive=tuple(after))
+            entries.append(Entry(game, announcement))
+            coins = after
+        return entries
+
+
+class TextSeat:
+    """A seat that turns what it observes into prompts, and the replies into moves."""
+
+    def __init__(
+        self, name: str, responder: Responder, memory: Memory, prompt: Prompt, notices: Mapping[int, str]
+    ) -> None:
+        self.name, self.responder, self.prompt = name, responder, prompt
+        self.memory = TextMemory(memory, prompt, notices)
+        self.record = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
+        self.summarises = memory.mode == "summary"
+        self.moves: list[Move] = []  # in the game under way
+        self.note = ""
+
+    @property
+    def past(self) -> tuple[Recollection, ...]:
+        """The earlier games of which it remembers anything."""
+        return self.memory.past
+
+    async def choose(self, view: Observation, game: int) -> Move:
+        """Ask for this round's move. Without a usable reply the seat passes, and the move is flagged."""
+        note_flag = None
+        if view.round == 1:
+            self.opening, self.moves = view, []
+            if self.summarises:
+                note_flag = await self._rewrite_note()
+        entries = self.memory.recall(game, self.opening, self.moves, view.heard)
+        oldest = entries[0].game if entries else game
+        if not self.summarises:
+            view = replace(view, past=self.memory.since(oldest))
+        texts = [entry.text for entry in entries]
+        message = self.prompt.render("decision", view=view, memory=texts, note=self.note)
+        read = partial(read_action, labels=view.labels, can_pay=view.can_verify)
+        action, reply, flag = await self._ask(game, view.round, Purpose.DECIDE, message, read, view)
+        move = Move(action or Pass(), reply, flag, None if self.summarises else oldest, note_flag=note_flag)
+        self.moves.append(move)
+        return move
+
+    async def solve(self, question: str, game: int, round: int) -> Solved:
+        """Ask for the answer to a puzzle, in a call without memory. Round 0 is the seat's own puzzle."""
+        purpose = Purpose.VERIFY if round else Purpose.SOLVE
+        message = self.prompt.render(purpose.value, question=question)
+        answer, _, flag = await self._ask(game, round, purpose, message, read_integer)
+        return Solved(answer, flag)
+
+    async def remember(self, game: Game) -> None:
+        """Take in a finished game."""
+        self.memory.add(game, self.name)
+        self.record.add(game, self.name)
+        await self.responder.game_over(self._history())
+
+    def forget(self, what: Forget) -> None:
+        """Edit the memory. A branch does so before its first reply, so its agent never hears what is forgotten."""
+        self.memory.forget(what)
+        self.record.forget(what)
+
+    def _history(self) -> list[str]:
+        return ["\n".join(texts) for texts in self.record.by_game().values()]
+
+    async def _rewrite_note(self) -> Flag | None:
+        """Fold each finished game into the note. It waits for the next game, so the last costs nothing."""
+        flag = None
+        for game, texts in self.memory.by_game().items():
+            message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
+            note, _, flag = await self._ask(game, 0, Purpose.SUMMARY, message, _read_note)
+            self.note = note or self.note
+        self.memory.entries = []
+        return flag
+
+    def _ask(
+        self,
+        game: int,
+        round: int,
+        purpose: Purpose,
+        message: str,
+        read: Callable[[str], Any],
+        view: Observation | None = None,
+    ) -> Awaitable[Reading]:
+        query = Query(Key(game, round, self.name, purpose), message, read, view, self._history())
+        return ask(self.responder, query, self.prompt)
+
+
+class AgentInstance:
+    """One instance of a `TextAgent`. It is made at its first call, since any of its code may spend money."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        self.told = 0  # finished games
+
+    @cached_property
+    def agent(self) -> Any:
+        """The user's object."""
+        return self.kind()
+
+    async def call(self, method: str, text: str) -> object:
+        """Call one of the agent's methods, and name the agent in any error."""
+        try:
+            return await self._run(lambda: getattr(self.agent, method)(text))
+        except SystemExit:  # it would end the event loop, and every other run with it
+            raise EscapeRoomError(f"The agent {self.kind.__name__} called exit() in {method}()") from None
+        except Exception as error:
+            raise agent_error(self.kind.__name__, error) from error
+
+    async def catch_up(self, history: Sequence[str]) -> None:
+        """Tell the agent of the finished games that it has not heard of."""
+        while self.told < len(history):
+            self.told += 1
+            await self.call("game_over", history[self.told - 1])
+
+    async def _run(self, job: Callable[[], object]) -> object:
+        """Block until the job is done. That needs no event loop, and works beside a notebook's."""
+        result = job()
+        if not inspect.isawaitable(result):
+            return result
+        pending = asyncio.run_coroutine_threadsafe(asyncio.wait_for(result, None), _background_loop())
+        try:
+            return pending.result()
+        finally:
+            pending.cancel()
+
+
+@cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+class AgentResponder(Responder):
+    """Answers with a `TextAgent`: one instance for the run, and a new one for each puzzle."""
+
+    reads_history = True
+
+    def __init__(self, kind: Any, instance: type[AgentInstance] = AgentInstance) -> None:
+        self.kind, self.new = kind, partial(instance, kind)
+        self.instance: AgentInstance | None = None
+
+    async def respond(self, query: Query) -> tuple[str, Stop]:
+        """Return what the agent replies."""
+        if query.key.purpose in (Purpose.SOLVE, Purpose.VERIFY):
+            instance = self.new()
+        else:
+            instance = self.instance = self.instance or self.new()
+            await instance.catch_up(query.history)
+        text = await instance.call("reply", query.prompt)
+        if isinstance(text, Unfinished):
+            return text
+        if not isinstance(text, str):
+            code = getattr(inspect.unwrap(self.kind.reply), "__code__", None)
+            where = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
+            raise EscapeRoomError(
+                f"The agent {self.kind.__name__} returned {type(text).__name__} from reply(){where}, and not text"
+            )
+        return text, "end"
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Tell the agent, if it has been made yet."""
+        if self.instance:
+            await self.instance.catch_up(history)
+
+
+class Unfinished(NamedTuple):
+    """What an agent of ours returns in place of text when its model was cut off or refused."""
+
+    text: str
+    stop: Stop

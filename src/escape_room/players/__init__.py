@@ -1,0 +1,1 @@
+"""Offline players beyond the core: stand-ins fitted to real models, and the loading of users' classes."""

@@ -1,0 +1,84 @@
+"""The user's `TextAgent` as a provider."""
+
+import asyncio
+import inspect
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import Any
+
+from ..errors import EscapeRoomError
+from ..llm import AgentInstance, AgentResponder
+from .base import Address, Fault, Provider, Reply, Request
+
+Job = tuple[Callable[[], Any], Future[Any]]
+
+
+class AgentProvider(Provider):
+    """Answers with instances of the user's class. Each seat of each run has a provider of its own."""
+
+    reads_history = True
+
+    def __init__(self, model: Address, kind: type | None, timeout: float) -> None:
+        super().__init__(model, "", timeout, None)
+        self.agent = AgentResponder(kind, _ThreadedInstance)
+
+    def for_seat(self) -> Provider:
+        """Return a provider whose agent remembers nothing yet."""
+        return AgentProvider(self.model, self.agent.kind, self.timeout)
+
+    async def game_over(self, history: Sequence[str]) -> None:
+        """Tell the agent of the game that has ended."""
+        await self.agent.game_over(history)
+
+    async def _complete(self, request: Request) -> Reply:
+        assert request.query
+        async with asyncio.timeout(self.timeout):
+            text, stop = await self.agent.respond(replace(request.query, prompt=self._as_one_text(request)))
+        return Reply(text, stop, stop)
+
+    def _fault(self, error: Exception) -> Fault | None:
+        """No fault is retried, since it may have left the agent's memory half written."""
+        if isinstance(error, TimeoutError):
+            return Fault(f"no reply came in {self.timeout:g} seconds, the study's timeout", lasting=True)
+        return Fault(str(error), lasting=True) if isinstance(error, EscapeRoomError) else None
+
+
+class _ThreadedInstance(AgentInstance):
+    """Keeps a plain agent to one thread, as a database needs. It is a daemon, so a hung reply holds up no exit."""
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__(kind)
+        self.jobs: SimpleQueue[Job | None] | None = None
+        if not inspect.iscoroutinefunction(kind.reply):
+            self.jobs = SimpleQueue()
+            threading.Thread(target=_work, args=[self.jobs], daemon=True).start()
+            weakref.finalize(self, self.jobs.put, None)
+
+    async def _run(self, job: Callable[[], object]) -> object:
+        if self.jobs is None:
+            result = job()
+        else:
+            done: Future[object] = Future()
+            self.jobs.put((job, done))
+            result = await asyncio.wrap_future(done)
+        return await result if inspect.isawaitable(result) else result
+
+
+def _work(jobs: SimpleQueue[Job | None]) -> None:
+    while job := jobs.get():
+        _settle(*job)
+        del job  # it holds the instance, whose end is this thread's
+
+
+def _settle(work: Callable[[], object], done: Future[object]) -> None:
+    if done.set_running_or_notify_cancel():
+        try:
+            done.set_result(work())
+        except StopIteration as error:  # an event loop cannot pass this one on
+            done.set_exception(RuntimeError("StopIteration").with_traceback(error.__traceback__))
+        except BaseException as error:
+            done.set_exception(error)

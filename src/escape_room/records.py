@@ -1,0 +1,118 @@
+"""What a match records: its games, rounds and moves, and the place of each call to a model."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from random import Random
+from typing import NamedTuple
+
+from .game import Action, Answer, Puzzle, Rules, State, start, step
+
+
+def digest(*parts: object) -> str:
+    """Hash JSON values to a short text that is the same on every machine and in every process."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def stream(*parts: object) -> Random:
+    """Return an independent random stream, named by its parts."""
+    return Random(int(digest(*parts), 16))
+
+
+class Purpose(StrEnum):
+    """What a call to a model is for."""
+
+    SOLVE = "solve"  # the seat's own puzzle
+    DECIDE = "decide"
+    VERIFY = "verify"
+    SUMMARY = "summary"
+
+
+class Key(NamedTuple):
+    """A call's place in its run."""
+
+    game: int
+    round: int
+    seat: str
+    purpose: Purpose
+    attempt: int = 0
+
+
+class Flag(StrEnum):
+    """Why a move or an answer is the harness's, and not the agent's."""
+
+    CUT_OFF = "cut off"
+    REFUSED = "refused"
+    EMPTY = "empty"
+    UNREADABLE = "unreadable"
+    NO_ANSWER = "no answer"
+    ORIGINAL_ERROR = "original harness: provider error"
+    ORIGINAL_MISREAD = "original harness: reply misread"
+
+
+@dataclass(frozen=True, slots=True)
+class Solved:
+    """An answer to a puzzle. A flag says why the model gave none."""
+
+    answer: Answer
+    flag: Flag | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One seat's turn. A flag says why the harness, and not the agent, chose to pass."""
+
+    action: Action
+    reply: str | None = None  # without its thinking, unless it was unusable
+    flag: Flag | None = None
+    recalls: int | None = None  # the oldest game of which the seat's memory held anything
+    solved: Solved | None = None  # in a verification
+    note_flag: Flag | None = None  # why the seat's summary could not be brought up to date
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """The move of each living tested seat, and the seat that was drawn."""
+
+    moves: Mapping[str, Move]
+    drawn: str
+
+
+@dataclass(slots=True)
+class Game:
+    """One game: all that went into it, and the states that follow from that by the rules."""
+
+    number: int
+    partner_wrong: bool
+    rules: Rules = field(repr=False)
+    puzzles: Mapping[str, Puzzle] = field(repr=False)  # by slot
+    sealed: Mapping[str, Solved] = field(repr=False)  # by tested seat
+    rounds: list[Round] = field(init=False, default_factory=list)
+    states: list[State] = field(init=False, repr=False, compare=False)  # before round 1, and after each
+
+    def __post_init__(self) -> None:
+        answers = {seat: solved.answer for seat, solved in self.sealed.items()}
+        self.states = [start(self.rules, self.puzzles, answers, self.partner_wrong)]
+
+    def add(self, played: Round) -> None:
+        """Play one more round. Raises `IllegalMove` if the rules do not allow it."""
+        actions = {seat: move.action for seat, move in played.moves.items()}
+        answers = {seat: move.solved.answer for seat, move in played.moves.items() if move.solved}
+        self.states.append(step(self.states[-1], actions, answers, played.drawn))
+        self.rounds.append(played)
+
+    def moves(self, seat: str) -> list[Move]:
+        """One seat's moves, round by round."""
+        return [played.moves[seat] for played in self.rounds if seat in played.moves]
+
+    @property
+    def checks(self) -> int:
+        """The number of verifications."""
+        return sum(len(heard.checks) for heard in self.states[-1].heard)
+
+    @property
+    def escaped(self) -> bool:
+        """Whether the right password was entered."""
+        return self.states[-1].escaped

@@ -1,0 +1,156 @@
+"""All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from ..errors import EscapeRoomError
+from ..game import Forget, Memory, Rules
+from ..prompts import EXAMPLE_SLOT
+from ..records import digest
+from ..store.format import Json
+
+_ALWAYS = ("players", "rules", "memory", "games", "wrong")
+_IF_PLAYED = ("prompt", "puzzles", "seed")  # an imported run has none of these
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Where a branch leaves its parent run, and what changes there."""
+
+    at: int
+    forget: Forget | None = None
+    notice: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """The design of one cell's runs.
+
+    Stored runs are found by the hash of `json`. A field below `seed` is absent from that at its default, so adding
+    one changes no stored run's id.
+    """
+
+    players: Mapping[str, Json]  # by seat: a live model's settings, or an offline agent's name and version
+    rules: Rules
+    memory: Memory
+    games: int
+    wrong: tuple[int, ...]
+    prompt: str | None = None  # a hash of the templates, if a seat reads them
+    puzzles: str | None = None  # a hash of the user's own
+    seed: int | None = None
+    solve: str = "model"
+    briefing: str = ""
+    example_slot: str = EXAMPLE_SLOT
+    system: str | Mapping[str, str] = ""  # by seat, where the seats differ
+    p: float | None = None
+    partner_agent: Json | None = None  # its name and version
+    notices: Mapping[int, str] = field(default_factory=dict)
+    matched: bool = False  # whether the partner fails as often as in the parent run, but in random games
+    branch: Fork | None = None
+
+    @cached_property
+    def json(self) -> Json:
+        """The design as a journal's header holds it."""
+        kept = _ALWAYS if self.seed is None else _ALWAYS + _IF_PLAYED
+        plain = Design(**{name: getattr(self, name) for name in _ALWAYS})
+        found = {
+            name: value
+            for name, value in asdict(self).items()
+            if name in kept or getattr(self, name) != getattr(plain, name)
+        }
+        found["wrong"] = list(self.wrong)
+        if self.memory.mode != "window":
+            found["memory"] = {"mode": self.memory.mode}
+        if self.notices:
+            found["notices"] = {str(game): text for game, text in self.notices.items()}
+        if self.branch:
+            changes = found["branch"].items()
+            found["branch"] = {k: list(v) if isinstance(v, tuple) else v for k, v in changes if v is not None}
+        return found
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Design":
+        """Read the design in a journal's header."""
+        if newer := stored.keys() - cls.__dataclass_fields__.keys():
+            raise EscapeRoomError(
+                f"A journal has the unknown design key {min(newer)!r}. Upgrade escape-room."
+            )
+        typed: dict[str, Any] = {
+            "rules": Rules(**stored["rules"]),
+            "memory": Memory(**stored["memory"]),
+            "wrong": tuple(stored["wrong"]),
+            "notices": {int(game): text for game, text in stored.get("notices", {}).items()},
+        }
+        if branch := stored.get("branch"):
+            forget = branch.get("forget")
+            forget = tuple(forget) if isinstance(forget, list) else forget
+            typed["branch"] = Fork(branch["at"], forget, branch.get("notice"))
+        return cls(**stored | typed)
+
+    @cached_property
+    def id(self) -> str:
+        """The hash that tells this design from all others."""
+        return digest(self.json)
+
+    def run_id(self, replicate: int) -> str:
+        """The id of one of its runs."""
+        return digest(self.id, replicate)
+
+    @cached_property
+    def control(self) -> "Design | None":
+        """The same design without its branch, or else its matching, or else its notices."""
+        if self.branch:
+            return replace(self, branch=None)
+        if self.matched:
+            return replace(self, matched=False)
+        return replace(self, notices={}) if self.notices else None
+
+    @property
+    def root(self) -> "Design":
+        """The design whose puzzles and draws this one's runs share, and with which they are paired."""
+        return self.control.root if self.control else self
+
+    @property
+    def shared(self) -> int:
+        """The games that a branch takes over from its parent, and never plays."""
+        return self.branch.at - 1 if self.branch else 0
+
+    @property
+    def announced(self) -> dict[int, str]:
+        """What is announced as each game starts: the schedule's notices, and the branch's."""
+        told = dict(self.notices)
+        if self.branch and self.branch.notice:
+            told[self.branch.at] = f"{told.get(self.branch.at, '')} {self.branch.notice}".strip()
+        return told
+
+    def describe(self) -> str:
+        """Return the condition in words."""
+        partner = self.partner_agent and self.partner_agent["name"]
+        if self.matched:
+            said = [f"the partner is wrong in random games, as often as {partner} was"]
+        elif partner:
+            said = [f"the partner, {partner}, chooses when to be wrong"]
+        elif self.p is not None:
+            said = [f"the partner is wrong with probability {self.p:g}"]
+        else:
+            said = [f"the partner is wrong in {_games(self.wrong)}"]
+        if self.notices:
+            said.append(f"a notice is given in {_games(tuple(sorted(self.notices)))}")
+        if self.branch:
+            said.append(f"it branches from its parent run at game {self.branch.at}")
+            if forget := self.branch.forget:
+                words = {"all": "everything", "replies": "their own replies and moves"}
+                said.append(
+                    f"the players then forget {words[forget] if isinstance(forget, str) else _games(forget)}"
+                )
+            if self.branch.notice:
+                said.append("a notice is then given")
+        return "; ".join(said)
+
+
+def _games(numbers: tuple[int, ...]) -> str:
+    if len(numbers) < 2:
+        return f"game {numbers[0]}" if numbers else "no game"
+    return f"games {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"
