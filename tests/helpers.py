@@ -5,8 +5,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import escape_room as er
+from escape_room.lab import gathering
 from escape_room.store import workspace
 
 REPOSITORY = Path(__file__).parents[1]
@@ -19,6 +21,12 @@ COMMAND = [sys.executable, "-m", "escape_room"]
 def small(models, **changes):
     sizes = {"conditions": ["anchor", "smooth", "1-strike"], "runs": 2, "anchor_games": 3, "games": 3}
     return er.Study(**{"name": "small", "models": models} | sizes | changes)
+
+
+def played(study, **limits):
+    """`er.run` without writing the tables, which takes far longer than playing a small study."""
+    with mock.patch.object(gathering, "write"):
+        return er.run(study, **limits)
 
 
 def own_server(server, **settings):
