@@ -107,14 +107,14 @@ OTHER_PYTHON = pytest.mark.skipif(
 )
 
 
-def studies(quick=FINISHED):
+def studies(quick):
     """The finished studies as test parameters, of which all but the `quick` ones are marked as slow."""
     for name in FINISHED:
         marks = [OTHER_PYTHON] if name == "classes" else []
         yield pytest.param(name, marks=marks if name in quick else [*marks, pytest.mark.slow])
 
 
-@pytest.mark.parametrize("study", list(studies()))
+@pytest.mark.parametrize("study", list(studies(quick=["swept", "live", "worded", "classes", MEASURED])))
 def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, study):
     played = journals(study)
     stored = tables(study) | files(f"expected/{study}", "*.csv")

@@ -24,10 +24,18 @@ STUDIES = {
     "release-2/08_mechanism.ipynb": "designs",
     "release-2/09_partners.ipynb": "designs",
 }
-LOW_RESOLUTION = """
+# Run in the kernel first: figures get a low resolution, and the simulated population of 06_validity few runs.
+SMALLER = """
+import inspect
+from escape_room.validity import population
 from matplotlib.figure import Figure
 
 Figure.savefig = lambda self, *given, save=Figure.savefig, **options: save(self, *given, **options | {"dpi": 30})
+population.__defaults__ = tuple(
+    {"runs": 20, "anchor_games": 100}.get(name, each.default)
+    for name, each in inspect.signature(population).parameters.items()
+    if each.default is not each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+)
 """
 
 
@@ -61,7 +69,7 @@ def kernel():
         patch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
         manager.start_kernel(extra_arguments=["--HistoryManager.hist_file=:memory:"])
     try:
-        execute(manager, LOW_RESOLUTION)
+        execute(manager, SMALLER)
         yield manager
     finally:
         manager.shutdown_kernel(now=True)

@@ -75,6 +75,8 @@ def examples():
 def columns(results):
     """The columns of the tables of some results, and of those that the toolkit makes of them."""
     found = {f"results.{name}": getattr(results, name) for name in attributes(results)}
+    paid = er.Study(name="paid", models=["openai:gpt-5.1"], conditions=["anchor"], anchor_games=1)
+    found["estimate.rows"] = pd.DataFrame(er.estimate(paid).rows)
     if "contrast" in er.__all__:
         smooth, strike = results.select("smooth"), results.select("1-strike")
         last_games = results.select("smooth", "1-strike").query("game == 11")
