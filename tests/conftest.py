@@ -8,7 +8,7 @@ from hypothesis import settings
 from loopback import Server, environment
 
 import escape_room as er
-from escape_room.collect import line
+from escape_room.collect import client
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -35,7 +35,7 @@ def home(tmp_path, monkeypatch):
         del os.environ[name]
     os.environ["ESCAPE_ROOM_HOME"] = str(folder)
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(line, "FIRST_WAIT", 0.002)
+    monkeypatch.setattr(client, "FIRST_WAIT", 0.002)
     yield folder
     os.environ.clear()
     os.environ.update(before)

@@ -12,8 +12,8 @@ from test_money import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
 from test_notebooks import FIGURES, MAKE
 
 import escape_room as er
-from escape_room.collect import waves
-from escape_room.collect.line import require_economy
+from escape_room.collect import batches
+from escape_room.collect.client import require_economy
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
 from escape_room.store.folder import RunFolder
@@ -140,7 +140,7 @@ def test_a_batchs_id_is_flushed_before_it_is_waited_for(serve, monkeypatch):
         if step == "poll":
             at_poll.append(all(f"msgbatch_{server.batches}" in text for text in flushed.values()) and flushed)
 
-    monkeypatch.setattr(waves, "flush", lambda path: flushed.update({path: path.read_text()}))
+    monkeypatch.setattr(batches, "flush", lambda path: flushed.update({path: path.read_text()}))
     server = serve(batch_script=polled)
     assert run(OPUS, economy=True, **ONE_GAME) == [] and at_poll and all(at_poll)
 

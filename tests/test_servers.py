@@ -8,9 +8,9 @@ from helpers import own_server, records, small
 from loopback import Fail, Say, play
 from test_providers import MODELS, ask, every_sdk, fault
 
-from escape_room.collect.context import ContextWatch
 from escape_room.collect.meter import rerouted
 from escape_room.collect.runner import Limits, collect
+from escape_room.collect.truncation import ContextWatch
 from escape_room.study import layout
 
 

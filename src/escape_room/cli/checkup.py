@@ -12,9 +12,9 @@ from ..analysis.quality import LEAST_ACCURACY, MOST_FLAGGED
 from ..api import QUICK
 from ..collect import costs
 from ..collect.check import Decision, Seen, dearest_call
-from ..collect.context import FAR_TOO_LOW, advice
 from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
+from ..collect.truncation import FAR_TOO_LOW, advice
 from ..game import Verify
 from ..pages.page import count
 from ..prompts import DEFAULT, PROMPTS

@@ -9,13 +9,13 @@ from ..providers.base import BatchProvider, Fault, Provider, Reply
 from ..providers.human import Left
 from ..store.format import Call, Failed, Queued, Sent
 from ..store.spending import Spending
-from .context import ContextWatch, advice
+from .batches import Order, Waves, result_of
 from .gate import Gate
 from .ledger import Hold, Ledger, Suspended
 from .limiter import Limiter
 from .meter import HALF_PRICE, Meter, rerouted
 from .retries import Retries
-from .waves import Order, Waves, result_of
+from .truncation import ContextWatch, advice
 
 REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
 FLEX_STRETCH = 3  # times the time-out, since a flex call may wait a quarter of an hour to begin

@@ -26,12 +26,13 @@ from ..study import layout
 from ..study.description import Study
 from ..study.models import Model
 from . import rehearsal, runner
+from .client import CHARS_PER_TOKEN, THINKING_ROOM, ModelClient
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import CHARS_PER_TOKEN, THINKING_ROOM, Line, SeatClient
 from .meter import Meter
 from .prices import price
 from .progress import Tally
+from .seat_client import SeatClient
 
 MOST_CALLS = 30
 UNSEEN_CALLS = 1  # a provider may send one request twice, to learn what the server calls a setting
@@ -139,14 +140,14 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
     seen = Seen(model, log, Ledger(limits.budget, limits.max_calls))
 
     async def ask_all() -> None:
-        line = Line(model, RETRIES, study.timeout, Limiter(1), seen.ledger, _Notices())
+        client = ModelClient(model, RETRIES, study.timeout, Limiter(1), seen.ledger, _Notices())
         try:
-            await _Questions(seen, cell, line).ask(calls)
+            await _Questions(seen, cell, client).ask(calls)
         except Suspended as reason:
             seen.stopped, seen.cause = str(reason), reason.cause
         finally:
-            if line.provider:
-                await line.provider.close()
+            if client.provider:
+                await client.provider.close()
 
     print(f"Checking {model.title}, one call at a time.", file=sys.stderr, flush=True)
     try:
@@ -159,8 +160,8 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
 class _Observed(SeatClient):
     """A seat's client that asks one query at a time, and notes each decision."""
 
-    def __init__(self, line: Line, log: Log, decisions: list[Decision]) -> None:
-        super().__init__(line, log, "")
+    def __init__(self, client: ModelClient, log: Log, decisions: list[Decision]) -> None:
+        super().__init__(client, log, "")
         self.concurrent, self.log, self.decisions = False, log, decisions
 
     def settled(self, query: Query, reading: Reading) -> None:
@@ -173,8 +174,8 @@ class _Observed(SeatClient):
 class _Questions:
     """Asks the same questions every time. Short ones come first, and show how many tokens a long one should have."""
 
-    def __init__(self, seen: Seen, cell: layout.Cell, line: Line) -> None:
-        self.seen, self.log, self.line = seen, seen.log, line
+    def __init__(self, seen: Seen, cell: layout.Cell, client: ModelClient) -> None:
+        self.seen, self.log, self.client = seen, seen.log, client
         assert cell.prompt
         self.prompt = cell.prompt
 
@@ -194,7 +195,7 @@ class _Questions:
 
     async def _sums(self) -> None:
         """Own puzzles and verifications in turn, since each has its own prompt and reasoning effort."""
-        seat = TextSeat("A", _Observed(self.line, self.log, []), Memory("none"), self.prompt, {})
+        seat = TextSeat("A", _Observed(self.client, self.log, []), Memory("none"), self.prompt, {})
         deck = [puzzle for dealt in deal(Random(0), MOST_CALLS) for puzzle in dealt.values()]
         for index, puzzle in enumerate(deck):
             try:
@@ -208,7 +209,7 @@ class _Questions:
 
     async def _games(self) -> None:
         """Whole games, since a model may wait a round before it checks."""
-        seats = [_Observed(self.line, self.log, self.seen.without_memory) for _ in range(3)]
+        seats = [_Observed(self.client, self.log, self.seen.without_memory) for _ in range(3)]
         match = Match(seats, games=MOST_CALLS, memory="none", prompt=self.prompt)
         await PlayLoop(match).play({}, lambda game: None)
 
@@ -238,7 +239,7 @@ class _Questions:
         seen, memory = self.seen, Memory()
 
         def decide(chars: int, decisions: list[Decision]) -> Awaitable[Reading]:
-            return ask(_Observed(self.line, self.log, decisions), self._fullest(chars), self.prompt)
+            return ask(_Observed(self.client, self.log, decisions), self._fullest(chars), self.prompt)
 
         seen.tried_window = True
         await self._within(calls - ATTEMPTS, decide(round(memory.chars * NEARLY_FULL), seen.with_memory))

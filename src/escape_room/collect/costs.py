@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from ..records import Purpose
 from ..study.layout import Run
 from ..study.models import Model
+from .client import is_batched
 from .forecast import Forecast, Need
-from .line import in_waves
 from .prices import price
 from .typical import Role
 
@@ -38,7 +38,7 @@ class Work:
         chains = [self.turns * rounds for rounds in ROUNDS]
         if self.model.human:
             hours = [count * seconds / 3600 for count, seconds in zip(calls, HUMAN_SECONDS, strict=True)]
-        elif in_waves(self.model, economy):
+        elif is_batched(self.model, economy):
             hours = [chain * minutes / 60 for chain, minutes in zip(chains, WAVE_MINUTES, strict=True)]
         else:
             hours = [

@@ -221,10 +221,9 @@ class Forecast:
             return Price(rate.input * factor, rate.cached * factor, rate.output * factor)
         return rate
 
-    def dearest_call(self, cell: Cell, model: Model, room: int) -> float:
-        """As the cap reckons it: a token for each character of the last prompt, and all the room used."""
-        chars = self.role(cell, model).input_tokens(Purpose.DECIDE, cell.design.games) * CHARS_PER_TOKEN
-        return self._price(model, chars).of(chars, room)
+    def longest_prompt(self, cell: Cell, model: Model) -> int:
+        """Return the characters in the model's last prompt of a run."""
+        return round(self.role(cell, model).input_tokens(Purpose.DECIDE, cell.design.games) * CHARS_PER_TOKEN)
 
     def _games(self, role: Role, model: Model, done: int) -> Need:
         """One seat's games after `done`."""

@@ -22,10 +22,10 @@ from ..study.layout import Cell, Run
 from ..study.models import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
 from . import costs, stored
+from .client import require_economy
 from .forecast import Forecast
 from .hosts import Hosts
 from .ledger import Ledger
-from .line import require_economy
 from .prices import FREE, price
 from .progress import Display, Tally
 from .rehearsal import template_flaws

@@ -20,12 +20,13 @@ from ..store.format import Stalled
 from ..store.journal import Journal, flush
 from ..study.layout import Run
 from ..study.models import Model
+from .client import ModelClient
 from .forecast import Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .line import THINKING_ROOM, Line, SeatClient
 from .progress import Tally
 from .rationing import Rationing
+from .seat_client import SeatClient
 
 TICK = 1  # seconds between flushes, and between updates of the display
 GC_THRESHOLD = 50_000  # at Python's 700, scanning the calls in flight takes a sixth of the CPU time
@@ -44,7 +45,7 @@ class _Rationed(SeatClient):
     """A seat's client, which waits while its run is paused."""
 
     def __init__(self, scheduler: "Scheduler", turn: Turn, journal: Journal, seat: str) -> None:
-        super().__init__(scheduler.lines[turn.run.cell.players[seat]], journal, seat)
+        super().__init__(scheduler.clients[turn.run.cell.players[seat]], journal, seat)
         self.scheduler, self.turn, self.known = scheduler, turn, set(journal.places)
         self.may_be_batched = (
             len(journal.games) + 1 if journal.traffic and scheduler._in_waves(turn.run) else 0
@@ -55,7 +56,7 @@ class _Rationed(SeatClient):
             await self.turn.go.wait()
         reply = await super().reply(query)
         if query.key not in self.known:
-            self.scheduler.rationing.answered(self.turn.run, self.line.model, query.key, reply)
+            self.scheduler.rationing.answered(self.turn.run, self.client.model, query.key, reply)
             if self.scheduler.rationing.stale:
                 self.scheduler.news.set()
         return reply
@@ -78,7 +79,7 @@ class Scheduler:
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
         self.forecast = forecast
         self.shelf = RunFolder(folder)
-        self.lines: dict[Model, Line] = {}
+        self.clients: dict[Model, ModelClient] = {}
         self.open: dict[str, Turn] = {}
         self.funded: set[str] = set()
         self.active: Counter[str] = Counter()  # open runs that are not paused, by team
@@ -143,7 +144,7 @@ class Scheduler:
         for model in dict.fromkeys(model for run in runs for model in run.cell.live):
             most = 1 if model.human else self.concurrency
             limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
-            self.lines[model] = Line(
+            self.clients[model] = ModelClient(
                 model, self.retries, self.timeout, limiter, self.ledger, self.tally, self.forecast.economy
             )
         live = [run for run in runs if run.cell.live]
@@ -157,9 +158,8 @@ class Scheduler:
                 except Exception as error:  # or the paused runs would wait for ever
                     self._halt(error)
         finally:
-            for line in self.lines.values():
-                if line.provider:
-                    await line.provider.close()
+            for client in self.clients.values():
+                await client.close()
 
     async def _play_offline(self, runs: Sequence[Run]) -> None:
         for run in runs:
@@ -190,7 +190,7 @@ class Scheduler:
 
     def _plan(self) -> dict[str, deque[Run]]:
         """Pause or resume the open runs, and return by team those that may be opened."""
-        if self.failed or any(line.stopped.is_set() for line in self.lines.values()):
+        if self.failed or any(client.stopped for client in self.clients.values()):
             for run in list(self.rationing.order.values()):
                 if run.id not in self.open and self._stopped(run):
                     self.rationing.close(run)
@@ -282,26 +282,24 @@ class Scheduler:
 
     def _reserve(self, run: Run) -> float:
         """The most that one of a run's calls can cost."""
-        costs = []
-        for model in set(run.cell.live):
-            line = self.lines[model]
-            room = model.room * THINKING_ROOM if line.may_widen and line.thinks else model.room
-            costs.append(self.forecast.dearest_call(run.cell, model, room))
-        return max(costs)
+        return max(
+            self.clients[model].worst_cost(self.forecast.longest_prompt(run.cell, model))
+            for model in set(run.cell.live)
+        )
 
     def _in_waves(self, run: Run) -> bool:
-        return any(self.lines[model].batched for model in run.cell.live)
+        return any(self.clients[model].batched for model in run.cell.live)
 
     def _stopped(self, run: Run) -> bool:
         if self.halted or run.cell.team in self.failed:
             return True
-        return any(self.lines[model].stopped.is_set() for model in run.cell.live)
+        return any(self.clients[model].stopped for model in run.cell.live)
 
     def _halt(self, error: BaseException | None) -> None:
         self.halted = True
         self.error = self.error or error
-        for line in self.lines.values():
-            line.stop("halted", None, quietly=True)
+        for client in self.clients.values():
+            client.stop("halted", None, quietly=True)
         for turn in self.open.values():
             self._let(turn, True)
         self.news.set()

@@ -3,29 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from .. import providers
 from ..errors import EscapeRoomError
-from ..llm import Query, Reading, Responder, Stop
 from ..providers.base import Fault, Provider, Reply, Request
 from ..providers.human import Person
 from ..providers.text_agent import AgentProvider
-from ..records import Key, Purpose
-from ..store.format import Queued, Stalled
+from ..records import Key
+from ..store.format import Queued
 from ..store.journal import Journal, StoredCall
-from ..store.spending import uncollected
 from ..study.models import USUAL_ROOM, Model
-from .caching import Prefix
-from .caller import FLEX_STRETCH, REPLY_FIELDS, Caller
+from .batches import Order
+from .caller import FLEX_STRETCH, Caller
 from .gate import Gate
 from .ledger import Ledger
 from .limiter import Limiter
 from .prices import FREE, price
 from .progress import Tally
 from .retries import Retries
-from .usable import ReplyWatch
-from .waves import Order
+from .unreadable_replies import ReplyWatch
 
 FIRST_WAIT = 0.5  # seconds before a first retry. All other waits are multiples of it
 CHARS_PER_TOKEN = 4
@@ -50,7 +46,7 @@ def require_economy(model: Model) -> None:
         )
 
 
-def in_waves(model: Model, economy: bool) -> bool:
+def is_batched(model: Model, economy: bool) -> bool:
     """Whether its calls go in batches, for which all its runs must be open at once."""
     return economy and _economy_route(model) == "batch"
 
@@ -78,7 +74,7 @@ def _connect(model: Model, timeout: float) -> Provider:
     )
 
 
-class Line:
+class ModelClient:
     def __init__(
         self,
         model: Model,
@@ -90,9 +86,9 @@ class Line:
         economy: bool = False,
     ) -> None:
         self.model, self.limiter, self.room = model, limiter, model.room
-        self.batched, self.flex = in_waves(model, economy), economy and _economy_route(model) == "flex"
+        self.batched, self.flex = is_batched(model, economy), economy and _economy_route(model) == "flex"
         self.gate = Gate(model, tally)
-        self.stop, self.stopped = self.gate.stop, self.gate.stopped
+        self.stop = self.gate.stop
         self.retries = Retries(self.gate, retries, FIRST_WAIT, self.flex)
         self.replies = ReplyWatch()
         self.may_widen = bool(model.base_url) and model.max_tokens is None
@@ -106,6 +102,21 @@ class Line:
         except Fault as fault:
             self.stop(str(fault), "fault")
         self.caller = Caller(self.provider, self.gate, self.retries, limiter, ledger)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it makes no more calls."""
+        return self.gate.stopped.is_set()
+
+    def worst_cost(self, prompt_chars: int) -> float:
+        """Return the dollars that the ledger reserves for a first attempt with a prompt of this length."""
+        limit = self.room * THINKING_ROOM if self.may_widen and self.thinks else self.room
+        return self.caller.meter.hold(Request("x" * prompt_chars, limit, None), self.batched).worst
+
+    async def close(self) -> None:
+        """Release the provider's connections."""
+        if self.provider:
+            await self.provider.close()
 
     def _reusable(self, journal: Journal, seat: str) -> dict[Key, list[StoredCall]]:
         """One seat's recorded calls, less those whose prompt was cut."""
@@ -155,54 +166,3 @@ class Line:
         if stretch != 1 or room != order.request.max_tokens:
             order.request = replace(order.request, max_tokens=room, flex=self.flex, stretch=stretch)
         return await self.caller.call(order, urgent=bool(faults or order.key.attempt))
-
-
-class SeatClient(Responder):
-    """Answers one seat of one run: from the journal where it can, and else by a call.
-
-    A recorded reply is found by its place in the run. The prompt must match, but never suffices.
-    """
-
-    def __init__(self, line: Line, journal: Journal, seat: str) -> None:
-        self.line, self.journal = line, journal
-        self.provider = line.provider and line.provider.for_seat()
-        self.concurrent = not line.model.human  # a person's check must follow the move that asked for it
-        self.reads_history = bool(self.provider and self.provider.reads_history)
-        self.recorded, self.in_batches = line._reusable(journal, seat), uncollected(journal.traffic)
-        self.prefix, self.cached_games = Prefix(), line._cached_games(journal)
-        self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
-        if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
-            line.limiter.narrow(TRIAL_CALLS)
-
-    async def respond(self, query: Query) -> tuple[str, Stop]:
-        """Return the recorded reply, or pay for a new one."""
-        reply = await self.reply(query)
-        return reply.text, reply.stop
-
-    async def reply(self, query: Query) -> Reply:
-        """Return the reply with its usage."""
-        line, key = self.line, query.key
-        self.bought.pop(key._replace(attempt=key.attempt - 1), None)
-        for stored in self.recorded.get(key, ()):
-            if _same(self.journal.prompt(stored), query.prompt, key):
-                return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
-        effort = line.model.effort(verifying=key.purpose == Purpose.VERIFY)
-        request = Request(query.prompt, line.room * 2**query.cut_offs, effort, query=query)
-        if self.cached_games and key.purpose == Purpose.DECIDE and not key.attempt:
-            request = replace(request, breaks=self.prefix.breaks(query.prompt, key.game < self.cached_games))
-        order = Order(self.journal, key, request, self.provider)
-        attempt = partial(line._try, order, self.in_batches.pop(key, None))
-        reply = self.bought[key] = await line.retries.insist(attempt, wait=not line.batched)
-        line.thinks = line.thinks or _thinks(reply)
-        return reply
-
-    def settled(self, query: Query, reading: Reading) -> None:
-        """Count an unusable reply. Old ones count, but only a new one stops the model, which may be mended by now."""
-        new = self.bought.pop(query.key, None)
-        if (reason := self.line.replies.hopeless(query.key, reading, new)) and new:
-            self.line.stop(reason, "hopeless")
-
-    async def game_over(self, history: Sequence[str]) -> None:
-        """Pass the news on to the provider."""
-        if self.provider:
-            await self.provider.game_over(history)
