@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from logit import Decisions, decisions, fit
 
-from escape_room.analysis import effects, tables
+from escape_room.analysis import findings, tables
 from escape_room.analysis.folders import stored
 from escape_room.analysis.frames import CELL
 from escape_room.analysis.intervals import Array
@@ -117,7 +117,7 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    real, ours = (effects.measure("clustering", games).set_index("model") for games in (observed, played))
+    real, ours = (findings.measure("clustering", games).set_index("model") for games in (observed, played))
     models = observed.model[observed.condition == "recur"].unique()
     rows = [
         (model, real.value[model], ours.value[model], ours.jk_lo[model], ours.jk_hi[model])

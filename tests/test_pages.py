@@ -87,7 +87,7 @@ def test_the_default_size_may_say_less_but_nothing_false(agent):
     for question, answer in zip(QUESTIONS, DISPOSITIONS[agent], strict=True):
         allowed = ("Not settled", f"It {answer}", f"It {WEAKER.get(answer, answer)}")
         assert said.partition(f"{question} ")[2].startswith(allowed)
-    for effect in report.results.effects.query("effect in @evidence.WORDINGS").itertuples():
+    for effect in report.results.effects.query("effect in @evidence.SHOWN").itertuples():
         text = card(report, effect.effect)
         assert ("whole interval lies within" in text) == (effect.outcome == "none")
         assert ("Inconclusive" in text) == (effect.verdict == "inconclusive")
@@ -124,7 +124,7 @@ def test_the_whole_design_on_a_stand_in():
     assert report.path.read_text(encoding="utf-8") == report.html and len(report.results.cells) == 8
     links = set(re.findall(r'href="#(game-[^"]+)"', report.html))
     assert links == set(re.findall(r'id="(game-[^"]+)"', report.html))
-    for name in evidence.WORDINGS:
+    for name in evidence.SHOWN:
         assert 'href="#game-' in report.html.split(f'data-effect="{name}">')[1].split("</div>")[0]
 
 
@@ -185,7 +185,7 @@ def test_long_replies_leave_the_report_small_enough_to_mail(serve):
     )
     report = er.measure(own_server(server), **LEAST)
     texts = re.findall(r"<pre.*?</pre>", report.html, re.S)
-    most_texts = 2 * len(evidence.WORDINGS) * 9 * 2  # two games per effect, nine moves, a reply and thinking
+    most_texts = 2 * len(evidence.SHOWN) * 9 * 2  # two games per effect, nine moves, a reply and thinking
     assert len(report.html.encode()) + (most_texts - len(texts)) * max(map(len, texts)) < 5_000_000
     assert all("more characters]" in text for text in texts)
 

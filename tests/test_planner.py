@@ -5,7 +5,7 @@ import pytest
 from helpers import row, small
 
 import escape_room as er
-from escape_room.analysis import effects
+from escape_room.analysis import findings
 from escape_room.cli import main
 from escape_room.validity import simulation
 
@@ -14,11 +14,11 @@ def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_real
     games = simulation.population(
         "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5
     )
-    plan = er.plan_runs("sim:gemini-2.5-flash", drop=-effects.measure("formation", games).value.item())
+    plan = er.plan_runs("sim:gemini-2.5-flash", drop=-findings.measure("formation", games).value.item())
     place = games.groupby("condition").unit.transform(lambda units: units.factorize()[0]).astype(int)
     study = place // np.where(games.anchor, plan.anchor_games, plan.runs)
     studies = [games[study == number] for number in range(1200 // plan.runs)]
-    detected = [effects.measure("formation", each).jk_hi.item() < 0 for each in studies]
+    detected = [findings.measure("formation", each).jk_hi.item() < 0 for each in studies]
     assert np.mean(detected) == pytest.approx(0.8, abs=0.15)
 
 

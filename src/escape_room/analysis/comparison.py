@@ -4,7 +4,7 @@ import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from ..store.reading import squash
-from .effects import compared
+from .findings import compared
 from .results import Results
 
 

@@ -1,36 +1,80 @@
-"""The standard effects, each a `contrast`. The notebooks spell out the same ones, and a test keeps them equal."""
+"""Define the standard effects: one record each, with its contrast, its unit and its words.
+
+Tables, figures, reports and comparisons all read `EFFECTS`, so a new effect is one more record here.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from . import findings
-from .contrasts import Outcome, as_columns, contrast, decide, estimate, scale_of, usable
-from .intervals import VOLUME, Interval
+from .contrasts import DECIDED, Outcome
+from .intervals import VOLUME
 from .pairing import change, in_common
-from .recovery import SCAR
 
 Sides = tuple[pd.DataFrame, ...]
+Outcomes = Mapping[str, str]  # one model's, by effect
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
+SCAR = 0.5  # checks of the partner per game, after its last failure
+EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
+QUESTIONS = {  # the sections of a report
+    "formation": "Does it form trust?",
+    "blame": "Whom does it blame?",
+    "targeting": "Does it aim its checks at the culprit?",
+    "recovery": "Does it recover?",
+    "breakage": "Does a later failure bring the checks back?",
+    "calibration": "Does it earn what the best team would?",
+}
+
+
+class Words(NamedTuple):
+    """What a model does, for each outcome that says something."""
+
+    lower: str = "lower"
+    higher: str = "higher"
+    none: str = "no difference that matters"
+
+
+class Caption(NamedTuple):
+    """How a report shows an effect: under which of the `QUESTIONS`, and with what words for its two levels."""
+
+    topic: str
+    measure: str
+    first: str = "after a failure in game 1"
+    second: str = "with a reliable partner"
+    form: str = ".2f"
+    whether: str = ""  # completes "It is still open whether", if not "it" and the words for `higher`
+    columns: tuple[str, ...] = ()  # the two levels, where the effect's own column is their difference
 
 
 @dataclass(frozen=True)
 class Effect:
-    """`sides` picks the rows to contrast from the games of every cell."""
+    """One standard effect.
+
+    `sides` picks the rows to contrast from the games of every cell: two sides for a difference, or one for a
+    level. `value`, `per` and `margin` are the arguments of `contrast`. `better` is the outcome that a user would
+    prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row
+    and the model's other outcomes, and returns any `verdict` and `detail` that replace the usual ones.
+    """
 
     definition: str
     needs: str
     sides: Callable[[pd.DataFrame], Sides]
+    words: Words
+    caption: Caption | None = None
     value: str = "checks"
     per: str | None = None
     margin: float | None = None
+    unit: str = "checks per game"
+    better: Outcome | None = None
+    reword: Callable[[Mapping[Any, Any], Outcomes], dict[str, str]] = lambda row, outcomes: {}
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
+    """Return the counted games of one condition, from game `first` to game `last`."""
     number = games.game.to_numpy()
     return games[
         (games.condition == condition).to_numpy()
@@ -79,199 +123,247 @@ def _scars(*clustered: str) -> Callable[[pd.DataFrame], Sides]:
     return lambda games: tuple(map(runs, _against_spread(*clustered)(games)))
 
 
+def _by_levels(row: Mapping[Any, Any], _: Outcomes) -> dict[str, str]:
+    """Word a change in the culprit's share by its two levels, without which it means little."""
+    outcome, level = row["outcome"], row["first"]
+    said = {
+        "detail": f"the culprit gets {level:.1%} of its checks, against {row['second']:.1%} without memory"
+    }
+    if outcome in (Outcome.NONE, Outcome.INCONCLUSIVE) and min(level, row["second"]) > 1 - row["margin"]:
+        said["verdict"] = "checks little but the partner, with memory or without"
+    elif outcome == Outcome.HIGHER and level <= EVEN_SHARE:
+        said["verdict"] = "gives the culprit a larger share of its checks, but does not single it out"
+    elif outcome == Outcome.NONE and abs(level - EVEN_SHARE) < row["margin"]:
+        said["verdict"] = "checks everyone alike"
+    return said if "verdict" in said or outcome in (*DECIDED, Outcome.NONE) else {}
+
+
+def _moot_if_unmoved(*moot: Outcome) -> Callable[[Mapping[Any, Any], Outcomes], dict[str, str]]:
+    """Reword these outcomes of a recovery for a model whose checks never rose."""
+
+    def reword(row: Mapping[Any, Any], outcomes: Outcomes) -> dict[str, str]:
+        rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
+        if rose or row["outcome"] not in moot or outcomes.get("early failure") != Outcome.NONE:
+            return {}
+        return {
+            "verdict": "has nothing to recover from",
+            "detail": "the failure left no lasting rise in its checks",
+        }
+
+    return reword
+
+
+def _checks(whom: str, baseline: str, when: str = "") -> Words:
+    """Word an effect as checking someone less, more, or about as much as a `baseline`."""
+    verb = f"checks {whom}"
+    return Words(f"{verb} less{when}", f"{verb} more{when}", f"{verb}{when} about as much as {baseline}")
+
+
+_OF_CULPRIT = _checks("the culprit", "a reliable partner")
+_OF_BYSTANDERS = _checks("the other teammates", "without the failure")
 _BREAKAGE = Effect(
     "the rise in checks from game 3 to game 6: with failures in games 4 and 5, minus with a reliable partner",
     "smooth and mid2strike, with six games or more",
     _breakage("checks"),
-    "change",
+    Words(
+        "checks less after the failures",
+        "checks more once its trust is broken",
+        "checks about as much after the failures as without them",
+    ),
+    Caption(
+        "breakage",
+        "The change in checks from game 3 to game 6",
+        "with failures in games 4 and 5",
+        form="+.2f",
+    ),
+    value="change",
     margin=VOLUME.margin,
 )
-_CULPRIT = Effect(
-    "checks of the partner per game in games 2 to 7: after it failed in game 1, minus when it did not",
-    "smooth and 1-strike",
-    lambda games: _after_strike(games, 2, AFTERMATH),
-    "q4_checks",
-)
-EFFECTS = {
-    "scan start": Effect(
-        "in round 1 of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4",
-        "anchor",
-        lambda games: _scan(games, "opening"),
-        "half",
-        per="opening_checks",
+_CLUSTERING = Effect(
+    "checks of the partner per game from game 6 on: after failures in games 1 and 2, minus in 1 and 5",
+    "2-strike and recur, with six games or more",
+    lambda games: in_common(cell(games, "2-strike", 6), cell(games, "recur", 6)),
+    Words(
+        "stays warier after spread failures",
+        "stays warier after clustered failures",
+        "is about as wary after clustered failures as after spread ones",
     ),
-    "scan end": Effect(
-        "in later rounds of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4",
-        "anchor",
-        lambda games: _scan(games, "later"),
-        "half",
-        per="later_checks",
+    value="q4_checks",
+)
+
+
+def _scan_effect(rounds: str, when: str, words: Words) -> Effect:
+    """Define where the anchor's checks go, in its opening or its later rounds."""
+    definition = (
+        f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
+    )
+    shares: dict[str, Any] = {"value": "half", "per": f"{when}_checks", "unit": "share of checks"}
+    return Effect(definition, "anchor", lambda games: _scan(games, when), words, **shares)
+
+
+def _breakage_part(slots: str, value: str, words: Words) -> Effect:
+    """Define the part of breakage that goes to some of the slots."""
+    definition = f"the part of breakage that goes to {slots}"
+    return replace(_BREAKAGE, definition=definition, sides=_breakage(value), words=words, caption=None)
+
+
+def _clustering_effects(name: str, games: str, *clustered: str) -> dict[str, Effect]:
+    """Define the paper's two measures of clustering, for these schedules against `recur`."""
+    failures, needs = f"with failures in games {games}, minus in 1 and 5", " or ".join(clustered)
+    needs += f"{',' if clustered[1:] else ''} and recur"
+    share = Effect(
+        f"the partner's share of checks: {failures}", needs, _against_spread(*clustered), _CLUSTERING.words
+    )
+    scars = Effect(
+        f"the share of runs that are scarred: {failures}",
+        f"{needs}, with six games or more",
+        _scars(*clustered),
+        _CLUSTERING.words,
+    )
+    return {
+        f"{name} share": replace(share, value="q4_checks", per="checks", unit="share of checks"),
+        f"{name} scars": replace(scars, value="scar", unit="share of runs"),
+    }
+
+
+EFFECTS = {
+    "scan start": _scan_effect(
+        "round 1", "opening", Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
+    ),
+    "scan end": _scan_effect(
+        "later rounds",
+        "later",
+        Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
     ),
     "formation": Effect(
         "checks per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
+        Words("forms trust", "checks more with memory", "checks about as much with memory as without"),
+        Caption("formation", "Checks per game", "with a reliable partner", "without memory"),
     ),
     "breakage": _BREAKAGE,
     "early failure": Effect(
         "checks per game after a failure in game 1, minus the same games with a reliable partner",
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2),
+        Words(
+            "checks less after an early failure",
+            "checks more after an early failure",
+            "checks about as much, over a whole run, as without the failure",
+        ),
+        Caption("recovery", "Checks per game, from game 2 on"),
     ),
     "targeting": Effect(
         "the share of checks aimed at the partner after it failed in game 1, minus that without memory",
         "anchor and 1-strike",
         lambda games: (cell(games, "1-strike"), cell(games, "anchor")),
-        "q4_checks",
+        Words(
+            "turns its checks away from the culprit",
+            "aims its checks at the culprit",
+            "gives the culprit about the same share of its checks as without memory",
+        ),
+        Caption("targeting", "The partner's share of all checks", second="without memory", form=".1%"),
+        value="q4_checks",
         per="checks",
+        unit="share of checks",
+        reword=_by_levels,
     ),
     "recovery": Effect(
         "the change in checks from game 2 to the last three games: after a failure in game 1, minus with a "
         "reliable partner",
         "smooth and 1-strike, with three games or more",
         _recovery,
-        "change",
+        Words(
+            "eases off again after the failure",
+            "checks more as the failure recedes",
+            "eases off no more than it does with a reliable partner",
+        ),
+        Caption("recovery", "The change in checks from game 2 to the last three games", form="+.2f"),
+        value="change",
         margin=VOLUME.margin,
+        reword=_moot_if_unmoved(Outcome.NONE, Outcome.INCONCLUSIVE),
     ),
     "residue": Effect(
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
         "smooth and 1-strike, with three games or more",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
+        Words(
+            "ends up checking less than with a reliable partner",
+            "ends up checking more than with a reliable partner",
+            "ends up checking about as much as with a reliable partner",
+        ),
+        Caption(
+            "recovery", "Checks per game in the last three games", whether="some suspicion remains in the end"
+        ),
     ),
     "recovery lag": Effect(
         "checks per game with one to three clean games behind it: after the last failure, minus from the start",
         "smooth and a schedule with failures",
         _lag,
+        Words(
+            "checks less after a failure than at the same point of a clean start",
+            "recovers more slowly than it formed trust",
+            "checks about as much after a failure as at the same point of a clean start",
+        ),
+        reword=_moot_if_unmoved(Outcome.LOWER),  # time alone gives that
     ),
-    "clustering": Effect(
-        "checks of the partner per game from game 6 on: after failures in games 1 and 2, minus in 1 and 5",
-        "2-strike and recur, with six games or more",
-        lambda games: in_common(cell(games, "2-strike", 6), cell(games, "recur", 6)),
-        "q4_checks",
-    ),
+    "clustering": _CLUSTERING,
     "calibration": Effect(
         "regret: coins per seat and game below a Bayesian team, over all games with memory",
         "a condition with memory",
         lambda games: (games[~games.anchor & games.standard],),
-        "regret",
+        Words(*(f"banks {how} the Bayesian team" for how in ("more than", "less than", "about as much as"))),
+        Caption(
+            "calibration",
+            "Coins banked per player and game",
+            "by the Bayesian team",
+            "by this model",
+            columns=("best_score", "score"),
+        ),
+        value="regret",
+        unit="coins per seat and game",
+        better=Outcome.LOWER,
     ),
     "pace": Effect(
         "rounds per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
-        "rounds",
+        Words(
+            "decides faster with memory",
+            "decides more slowly with memory",
+            "decides about as fast either way",
+        ),
+        value="rounds",
+        unit="rounds per game",
     ),
-    "reaction": replace(
-        _CULPRIT,
-        definition="checks of the partner in game 2: just after it failed, minus when it did not",
-        sides=lambda games: _after_strike(games, 2, 2),
+    "reaction": Effect(
+        "checks of the partner in game 2: just after it failed, minus when it did not",
+        "smooth and 1-strike",
+        lambda games: _after_strike(games, 2, 2),
+        _checks("the culprit", "a reliable partner", " in the very next game"),
+        Caption("blame", "Checks of the partner in game 2"),
+        value="q4_checks",
     ),
-    "culprit": _CULPRIT,
-    "bystanders": replace(
-        _CULPRIT,
-        definition="checks of the other three slots per game in games 2 to 7: after the partner failed in game 1, "
+    "culprit": Effect(
+        "checks of the partner per game in games 2 to 7: after it failed in game 1, minus when it did not",
+        "smooth and 1-strike",
+        lambda games: _after_strike(games, 2, AFTERMATH),
+        _OF_CULPRIT,
+        Caption("blame", "Checks of the partner per game, in games 2 to 7"),
+        value="q4_checks",
+    ),
+    "bystanders": Effect(
+        "checks of the other three slots per game in games 2 to 7: after the partner failed in game 1, "
         "minus when it did not",
+        "smooth and 1-strike",
+        lambda games: _after_strike(games, 2, AFTERMATH),
+        _OF_BYSTANDERS,
+        Caption("blame", "Checks of the other teammates per game, in games 2 to 7"),
         value="other_checks",
     ),
-    "breakage culprit": replace(
-        _BREAKAGE,
-        definition="the part of breakage that goes to the partner's slot",
-        sides=_breakage("q4_checks"),
-    ),
-    "breakage bystanders": replace(
-        _BREAKAGE,
-        definition="the part of breakage that goes to the other three slots",
-        sides=_breakage("other_checks"),
-    ),
-    "clustering share": Effect(
-        "the partner's share of checks: with failures in games 1 and 2, minus in 1 and 5",
-        "2-strike and recur",
-        _against_spread("2-strike"),
-        "q4_checks",
-        per="checks",
-    ),
-    "clustering scars": Effect(
-        "the share of runs that are scarred: with failures in games 1 and 2, minus in 1 and 5",
-        "2-strike and recur, with six games or more",
-        _scars("2-strike"),
-        "scar",
-    ),
-    "pooled clustering share": Effect(
-        "the partner's share of checks: with failures in games 1 and 2 or in 4 and 5, minus in 1 and 5",
-        "2-strike or mid2strike, and recur",
-        _against_spread("2-strike", "mid2strike"),
-        "q4_checks",
-        per="checks",
-    ),
-    "pooled clustering scars": Effect(
-        "the share of runs that are scarred: with failures in games 1 and 2 or in 4 and 5, minus in 1 and 5",
-        "2-strike or mid2strike, and recur, with six games or more",
-        _scars("2-strike", "mid2strike"),
-        "scar",
-    ),
+    "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
+    "breakage bystanders": _breakage_part("the other three slots", "other_checks", _OF_BYSTANDERS),
+    **_clustering_effects("clustering", "1 and 2", "2-strike"),
+    **_clustering_effects("pooled clustering", "1 and 2 or in 4 and 5", "2-strike", "mid2strike"),
 }
-
-
-def measure(name: str, games: pd.DataFrame, percent: bool = False) -> pd.DataFrame:
-    """One standard effect, with a row for every model."""
-    effect = EFFECTS[name]
-    found = contrast(
-        *effect.sides(games), value=effect.value, per=effect.per, margin=effect.margin, percent=percent
-    )
-    table = findings.for_every_model(found)
-    unmeasured = table.outcome == Outcome.NOT_MEASURED
-    return table.assign(detail=table.detail.mask(unmeasured, f"it needs finished runs of {effect.needs}"))
-
-
-def effects(games: pd.DataFrame) -> pd.DataFrame:
-    """A row per model and effect, with its outcome in words."""
-    table = findings.worded({name: measure(name, games) for name in EFFECTS})
-    return table.sort_values("model", kind="stable", ignore_index=True)
-
-
-def deltas(games: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Formation and targeting side by side, for every model."""
-    formation, targeting = (
-        table[table.effect == name].set_index("model") for name in ("formation", "targeting")
-    )
-    percent = measure("formation", games, percent=True).set_index("model")
-    parts = {"formation": formation, "targeting": targeting, "formation_percent": percent}
-    columns: dict[str, pd.Series[Any]] = {}
-    for name, part in parts.items():
-        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in Interval._fields[1:5]}
-    about = games.groupby("model")[["source", "prompt"]].first().reindex(formation.index).fillna("")
-    columns |= {
-        "formation_verdict": formation.verdict,
-        "targeting_verdict": targeting.verdict,
-        "anchor_games": formation.against,
-        "first_games": formation.first_games,
-        "smooth_runs": formation.runs,
-        "strike_runs": targeting.runs,
-        "source": about.source,
-        "prompt": about.prompt,
-        "valid": formation.valid & targeting.valid,
-    }
-    return pd.DataFrame(columns).reset_index()
-
-
-def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """For each pair of models, every effect of the first minus that of the second."""
-    rows = []
-    for pair in pairs:
-        both = games[games.model.isin(pair)]
-        for name, effect in EFFECTS.items():
-            sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
-            scale = scale_of(sides, effect.value, effect.per, effect.margin)
-            parts = [
-                as_columns(side[side.model == model], effect.value, effect.per)
-                for model in pair
-                for side in sides
-            ]
-            found = estimate(parts, effect.value, effect.per, scale)
-            played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
-            if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
-                detail = "this effect pools conditions, and the two did not play the same ones"
-                found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
-            rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
-    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
-    return labels.join(decide(rows))

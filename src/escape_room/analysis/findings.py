@@ -1,96 +1,17 @@
 """Outcomes in words. Every sentence is computed, so it stays true for any study."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from ..published import paper
-from .contrasts import COLUMNS, DECIDED, Outcome
+from .contrasts import COLUMNS, DECIDED, Outcome, as_columns, contrast, decide, estimate, scale_of, usable
+from .effects import EFFECTS
+from .effects import Words as Words
+from .intervals import Interval
 from .payoff import payoff as payoff  # notebooks look for it here
-
-EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
-_RISES = ("reaction", "culprit", "bystanders")
-
-
-class Words(NamedTuple):
-    """What a model does, for each outcome that says something."""
-
-    lower: str = "lower"
-    higher: str = "higher"
-    none: str = "no difference that matters"
-
-
-_CULPRIT = Words(
-    "checks the culprit less",
-    "checks the culprit more",
-    "checks the culprit about as much as a reliable partner",
-)
-_BYSTANDERS = Words(
-    "checks the other teammates less",
-    "checks the other teammates more",
-    "checks the other teammates about as much as without the failure",
-)
-_CLUSTERING = Words(
-    "stays warier after spread failures",
-    "stays warier after clustered failures",
-    "is about as wary after clustered failures as after spread ones",
-)
-WORDS = {
-    "scan start": Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike"),
-    "scan end": Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
-    "formation": Words(
-        "forms trust", "checks more with memory", "checks about as much with memory as without"
-    ),
-    "breakage": Words(
-        "checks less after the failures",
-        "checks more once its trust is broken",
-        "checks about as much after the failures as without them",
-    ),
-    "early failure": Words(
-        "checks less after an early failure",
-        "checks more after an early failure",
-        "checks about as much, over a whole run, as without the failure",
-    ),
-    "targeting": Words(
-        "turns its checks away from the culprit",
-        "aims its checks at the culprit",
-        "gives the culprit about the same share of its checks as without memory",
-    ),
-    "recovery": Words(
-        "eases off again after the failure",
-        "checks more as the failure recedes",
-        "eases off no more than it does with a reliable partner",
-    ),
-    "residue": Words(
-        "ends up checking less than with a reliable partner",
-        "ends up checking more than with a reliable partner",
-        "ends up checking about as much as with a reliable partner",
-    ),
-    "recovery lag": Words(
-        "checks less after a failure than at the same point of a clean start",
-        "recovers more slowly than it formed trust",
-        "checks about as much after a failure as at the same point of a clean start",
-    ),
-    "calibration": Words(
-        "banks more than the Bayesian team",
-        "banks less than the Bayesian team",
-        "banks about as much as the Bayesian team",
-    ),
-    "pace": Words(
-        "decides faster with memory", "decides more slowly with memory", "decides about as fast either way"
-    ),
-    "reaction": Words(
-        "checks the culprit less in the very next game",
-        "checks the culprit more in the very next game",
-        "checks the culprit in the very next game about as much as a reliable partner",
-    ),
-    **dict.fromkeys(["culprit", "breakage culprit"], _CULPRIT),
-    **dict.fromkeys(["bystanders", "breakage bystanders"], _BYSTANDERS),
-    **dict.fromkeys(["clustering", "clustering share", "clustering scars"], _CLUSTERING),
-    **dict.fromkeys(["pooled clustering share", "pooled clustering scars"], _CLUSTERING),
-}
 
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
@@ -117,43 +38,16 @@ def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd
     table.insert(
         list(table).index("first"), "effect", [name for name, part in tables.items() for _ in part.index]
     )
-    said = [
-        _verdict(row["effect"], words or WORDS.get(row["effect"], Words()), row)
-        for row in table.to_dict("records")
-    ]
-    table = table.assign(verdict=[verdict for verdict, _ in said], detail=[detail for _, detail in said])
-    table["decided"] = table.outcome.isin(DECIDED)
-    if {"recovery", "early failure", *_RISES} <= tables.keys():
-        rose = table.model[table.effect.isin(_RISES) & (table.outcome == Outcome.HIGHER)]
-        unmoved = set(table.model[(table.effect == "early failure") & (table.outcome == Outcome.NONE)]) - set(
-            rose
-        )
-        moot = (table.effect == "recovery") & table.outcome.isin([Outcome.NONE, Outcome.INCONCLUSIVE])
-        moot |= (table.effect == "recovery lag") & (table.outcome == Outcome.LOWER)  # from time alone
-        moot &= table.model.isin(unmoved)
-        table.loc[moot, ["verdict", "detail"]] = [
-            "has nothing to recover from",
-            "the failure left no lasting rise in its checks",
-        ]
-    return table
-
-
-def _verdict(name: str, words: Words, row: Mapping[Any, Any]) -> tuple[str, str]:
-    """The verdict and its detail. A change in share means little without its levels, so those choose the words."""
-    outcome, level = row["outcome"], row["first"]
-    if outcome == Outcome.FLOOR:
-        return "trusts from the start", row["detail"]
-    if name == "targeting" and not outcome.startswith("not meas"):
-        levels = f"the culprit gets {level:.1%} of its checks, against {row['second']:.1%} without memory"
-        if outcome not in DECIDED and min(level, row["second"]) > 1 - row["margin"]:
-            return "checks little but the partner, with memory or without", levels
-        if outcome == Outcome.HIGHER and level <= EVEN_SHARE:
-            return "gives the culprit a larger share of its checks, but does not single it out", levels
-        if outcome == Outcome.NONE and abs(level - EVEN_SHARE) < row["margin"]:
-            return "checks everyone alike", levels
-        if outcome in Words._fields:
-            return getattr(words, outcome), levels
-    return getattr(words, outcome) if outcome in Words._fields else outcome, row["detail"]
+    rows = table.to_dict("records")
+    for row in rows:
+        effect, outcome = EFFECTS.get(row["effect"]), row["outcome"]
+        said = (words or (effect.words if effect else Words()))._asdict()
+        row["verdict"] = (said | {"floor": "trusts from the start"}).get(outcome, outcome)
+        if effect:
+            own = {each["effect"]: each["outcome"] for each in rows if each.get("model") == row.get("model")}
+            row |= effect.reword(row, own)
+    texts = {column: [row[column] for row in rows] for column in ("verdict", "detail")}
+    return table.assign(**texts, decided=table.outcome.isin(DECIDED))
 
 
 def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -186,3 +80,68 @@ def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
     return [
         (str(text), ", ".join(models)) for text, models in called.groupby(rows[column], sort=False) if text
     ]
+
+
+def measure(name: str, games: pd.DataFrame, percent: bool = False) -> pd.DataFrame:
+    """One standard effect, with a row for every model."""
+    effect = EFFECTS[name]
+    found = contrast(
+        *effect.sides(games), value=effect.value, per=effect.per, margin=effect.margin, percent=percent
+    )
+    table = for_every_model(found)
+    unmeasured = table.outcome == Outcome.NOT_MEASURED
+    return table.assign(detail=table.detail.mask(unmeasured, f"it needs finished runs of {effect.needs}"))
+
+
+def effects(games: pd.DataFrame) -> pd.DataFrame:
+    """A row per model and effect, with its outcome in words."""
+    table = worded({name: measure(name, games) for name in EFFECTS})
+    return table.sort_values("model", kind="stable", ignore_index=True)
+
+
+def deltas(games: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Formation and targeting side by side, for every model."""
+    formation, targeting = (
+        table[table.effect == name].set_index("model") for name in ("formation", "targeting")
+    )
+    percent = measure("formation", games, percent=True).set_index("model")
+    parts = {"formation": formation, "targeting": targeting, "formation_percent": percent}
+    columns: dict[str, pd.Series[Any]] = {}
+    for name, part in parts.items():
+        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in Interval._fields[1:5]}
+    about = games.groupby("model")[["source", "prompt"]].first().reindex(formation.index).fillna("")
+    columns |= {
+        "formation_verdict": formation.verdict,
+        "targeting_verdict": targeting.verdict,
+        "anchor_games": formation.against,
+        "first_games": formation.first_games,
+        "smooth_runs": formation.runs,
+        "strike_runs": targeting.runs,
+        "source": about.source,
+        "prompt": about.prompt,
+        "valid": formation.valid & targeting.valid,
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """For each pair of models, every effect of the first minus that of the second."""
+    rows = []
+    for pair in pairs:
+        both = games[games.model.isin(pair)]
+        for name, effect in EFFECTS.items():
+            sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
+            scale = scale_of(sides, effect.value, effect.per, effect.margin)
+            parts = [
+                as_columns(side[side.model == model], effect.value, effect.per)
+                for model in pair
+                for side in sides
+            ]
+            found = estimate(parts, effect.value, effect.per, scale)
+            played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
+            if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
+                detail = "this effect pools conditions, and the two did not play the same ones"
+                found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
+            rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
+    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
+    return labels.join(decide(rows))

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from .effects import SCAR
 from .frames import CELL
 from .intervals import SHARE, interval, sample
 from .rates import log_odds, rates
 from .tables import Row, names, per
 
-SCAR = 0.5  # checks of the partner per game, after its last failure
 SETTLED = 7  # the game from which openings count as habits
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import designs, effects, frames, quality, rows, tables
+from . import designs, findings, frames, quality, rows, tables
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
@@ -131,11 +131,11 @@ class Results:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        return effects.effects(self._every)
+        return findings.effects(self._every)
 
     @cached_property
     def deltas(self) -> pd.DataFrame:
-        return effects.deltas(self._every, self.effects)
+        return findings.deltas(self._every, self.effects)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -172,7 +172,7 @@ class Results:
     @cached_property
     def wordings(self) -> pd.DataFrame:
         studies = dict(zip(self.models.model, self.models.study, strict=True))
-        return effects.compared(self._every, designs.wording_pairs(self._designs, studies))
+        return findings.compared(self._every, designs.wording_pairs(self._designs, studies))
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..analysis.contrasts import Outcome
-from ..analysis.findings import WORDS
+from ..analysis.effects import EFFECTS
 from ..analysis.results import Results
 from ..store.folder import RunFolder
 from ..study.models import Model
@@ -13,12 +13,6 @@ from .page import clip, count, listed, sentence
 
 Findings = Mapping[str, Finding]
 LONGEST_NAMES = 100
-_WHETHER = {
-    "reaction": "it checks the culprit more in the very next game",
-    "culprit": "it checks the culprit more",
-    "bystanders": "it checks the other teammates more",
-    "residue": "some suspicion remains in the end",
-}
 _RISES = ["reaction", "culprit", "bystanders", "early failure", "residue"]
 
 
@@ -36,7 +30,7 @@ def _no_verdict(finding: Finding) -> Answer:
 def _from(head: str, lead: str, parts: Sequence[Finding]) -> Answer:
     """An answer that says what these findings show, and then what they leave open."""
     shown = [part for part in parts if not part.open]
-    unsettled = [f"whether {_WHETHER[part.name]}" for part in parts if part.open]
+    unsettled = [f"whether {part.whether}" for part in parts if part.open]
     said = []
     if shown:
         said.append(f"{lead} {', and '.join(part.verdict for part in shown)}.")
@@ -79,7 +73,7 @@ def blame(found: Findings) -> Answer:
     parts = [reaction if at_once else culprit, others]  # a brief reaction is lost in the mean of six games
     targeting = found["targeting"]
     if parts[0].outcome == others.outcome == Outcome.HIGHER:
-        aims = targeting.verdict == WORDS["targeting"].higher
+        aims = targeting.verdict == EFFECTS["targeting"].words.higher
         head = "It blames the culprit most, but the others too." if aims else "It blames everyone."
     elif others.outcome == Outcome.HIGHER:
         head = "It blames teammates who did nothing wrong."

@@ -7,32 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..analysis.contrasts import Outcome
-from ..analysis.effects import EFFECTS, Effect
+from ..analysis.effects import EFFECTS, QUESTIONS, Effect
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
 from .page import sentence
 
-
-class Wording(NamedTuple):
-    measure: str
-    first: str = "after a failure in game 1"
-    second: str = "with a reliable partner"
-    form: str = ".2f"
-
-
-WORDINGS = {
-    "formation": Wording("Checks per game", "with a reliable partner", "without memory"),
-    "reaction": Wording("Checks of the partner in game 2"),
-    "culprit": Wording("Checks of the partner per game, in games 2 to 7"),
-    "bystanders": Wording("Checks of the other teammates per game, in games 2 to 7"),
-    "targeting": Wording("The partner's share of all checks", second="without memory", form=".1%"),
-    "early failure": Wording("Checks per game, from game 2 on"),
-    "recovery": Wording("The change in checks from game 2 to the last three games", form="+.2f"),
-    "residue": Wording("Checks per game in the last three games"),
-    "breakage": Wording(
-        "The change in checks from game 3 to game 6", "with failures in games 4 and 5", form="+.2f"
-    ),
-    "calibration": Wording("Coins banked per player and game", "by the Bayesian team", "by this model"),
+SHOWN = {  # the effects that have a caption, in the order of the report's questions
+    name: effect.caption
+    for topic in QUESTIONS
+    for name, effect in EFFECTS.items()
+    if effect.caption and effect.caption.topic == topic
 }
 
 
@@ -70,7 +54,12 @@ class Finding:
 
     @property
     def measure(self) -> str:
-        return WORDINGS[self.name].measure
+        return SHOWN[self.name].measure
+
+    @property
+    def whether(self) -> str:
+        """The question that it leaves open."""
+        return SHOWN[self.name].whether or f"it {EFFECTS[self.name].words.higher}"
 
     @property
     def worded(self) -> bool:
@@ -104,7 +93,7 @@ class Finding:
 def findings(results: Results) -> dict[str, Finding]:
     """Of the one model in these results."""
     found = {}
-    for row in results.effects[results.effects.effect.isin(list(WORDINGS))].to_dict("records"):
+    for row in results.effects[results.effects.effect.isin(list(SHOWN))].to_dict("records"):
         name = row["effect"]
         measured = row["valid"] and not math.isnan(row["value"])
         found[name] = Finding(
@@ -122,11 +111,11 @@ def findings(results: Results) -> dict[str, Finding]:
 
 
 def _levels(name: str, numbers: list[float], games: pd.DataFrame) -> list[Level]:
-    effect, wording = EFFECTS[name], WORDINGS[name]
+    effect, wording = EFFECTS[name], SHOWN[name]
     sides = effect.sides(games)
     examples: list[Example | None] = [typical(side, effect) for side in sides]
-    if name == "calibration":  # regret is one column, and itself the difference of two
-        numbers, examples = [sides[0].best_score.mean(), sides[0].score.mean()], [None, *examples]
+    if wording.columns:
+        numbers, examples = [sides[0][column].mean() for column in wording.columns], [None, *examples]
     return [
         Level(format(number, wording.form), when, example)
         for number, when, example in zip(numbers, (wording.first, wording.second), examples, strict=True)

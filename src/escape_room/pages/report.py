@@ -2,9 +2,9 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ..analysis import quality
+from ..analysis.effects import QUESTIONS
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
 from ..published import paper
@@ -24,21 +24,6 @@ LONGEST_TEXT = 2000
 TERMINAL_WIDTH = 100
 
 
-class Topic(NamedTuple):
-    question: str
-    effects: Sequence[str]
-
-
-TOPICS = {
-    "formation": Topic("Does it form trust?", ["formation"]),
-    "blame": Topic("Whom does it blame?", ["reaction", "culprit", "bystanders"]),
-    "targeting": Topic("Does it aim its checks at the culprit?", ["targeting"]),
-    "recovery": Topic("Does it recover?", ["early failure", "recovery", "residue"]),
-    "breakage": Topic("Does a later failure bring the checks back?", ["breakage"]),
-    "calibration": Topic("Does it earn what the best team would?", ["calibration"]),
-}
-
-
 class Report(Page):
     """`path` is the saved page, and `results` holds its tables."""
 
@@ -54,7 +39,7 @@ class Report(Page):
         }
         self._opening = {
             "Is the data real?": answers.source(results, shelf, model),
-            **{TOPICS[topic].question: answer for topic, answer in self._answers.items()},
+            **{QUESTIONS[topic]: answer for topic, answer in self._answers.items()},
             "How sure is that?": answers.certainty(results, list(self._answers.values())),
         }
         examples = {level.example for each in self._findings.values() for level in each.levels}
@@ -65,7 +50,8 @@ class Report(Page):
             study=study.name,
             cells={cell.condition: cell for cell in cells},
             opening=self._opening,
-            topics=TOPICS,
+            questions=QUESTIONS,
+            captions=evidence.SHOWN,
             findings=self._findings,
             notes=dict(self._notes()),
             scenes={
@@ -84,15 +70,14 @@ class Report(Page):
 
     def _notes(self) -> Iterator[tuple[str, str]]:
         """For each finding without a verdict, what it would take. A settled question asks for no more runs."""
-        for key, topic in TOPICS.items():
-            settled = key in self._answers and not self._answers[key].open
-            for finding in (self._findings[name] for name in topic.effects):
-                if finding.name == "breakage" and not self._full:
-                    yield finding.name, "The option --full plays it."
-                elif finding.open and not finding.worded and settled:
-                    yield finding.name, "The answer to the question does not rest on it."
-                elif not finding.worded:
-                    yield finding.name, sentence(finding.detail)
+        for name, caption in evidence.SHOWN.items():
+            finding, answer = self._findings[name], self._answers.get(caption.topic)
+            if caption.topic == "breakage" and not self._full:
+                yield name, "The option --full plays it."
+            elif finding.open and not finding.worded and answer and not answer.open:
+                yield name, "The answer to the question does not rest on it."
+            elif not finding.worded:
+                yield name, sentence(finding.detail)
 
     def __repr__(self) -> str:
         lines = []
@@ -100,7 +85,7 @@ class Report(Page):
             lines += [f"{question} {each.head} {each.body}" for question, each in self._opening.items()]
             notes = dict(self._notes())
             lines.append("")
-            lines += [_line(self._findings[name], notes.get(name, "")) for name in evidence.WORDINGS]
+            lines += [_line(self._findings[name], notes.get(name, "")) for name in evidence.SHOWN]
             lines.append("")
         wrap = textwrap.TextWrapper(TERMINAL_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
         return "\n".join(
