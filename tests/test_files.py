@@ -118,6 +118,7 @@ for path in map(Path, sys.argv[1:]):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is set as Linux does it")
 def test_bombs_are_refused_under_a_memory_cap():
     texts = {

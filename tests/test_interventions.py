@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from distributed import LocalCluster
-from helpers import own_server, records, row, small
+from helpers import own_server, played, records, row, small
 
 import escape_room as er
 from escape_room.collect.rehearsal import preview
@@ -26,19 +26,19 @@ def sent(results, condition, game):
 
 def test_a_briefing_is_text_in_every_decision_and_a_label_in_every_table(serve):
     server = serve()
-    results = er.run(small(own_server(server), briefing=ODD, example_slot="Q3", runs=1, anchor_games=1))
+    results = played(small(own_server(server), briefing=ODD, example_slot="Q3", runs=1, anchor_games=1))
     assert all(call.prompt.startswith(ODD) == call.deciding for call in server.calls)
     assert all("Verify: Q3\nREASONING: I want" in call.prompt for call in server.calls if call.deciding)
     assert set(results.cells.prompt) == {"paper + briefing + example_slot"}
     assert "&lt;b&gt;sorry" in er.replay(results).html
     calls = server.count
-    assert er.run(small(own_server(server), runs=1, anchor_games=1)).complete and server.count > calls
+    assert played(small(own_server(server), runs=1, anchor_games=1)).complete and server.count > calls
 
 
 def test_branches_share_their_parents_games_and_edit_only_what_they_name(serve):
     server = serve()
     study = small(own_server(server), conditions=[], branches=FORKS, games=4, runs=1, memory="full")
-    results = er.run(study)
+    results = played(study)
     assert results.complete and len(results.games) == 4 + 4 * 2 and results.games.unit.nunique() == 1
     calls = records("small", "call")
     assert len(calls) == server.count
@@ -70,10 +70,10 @@ def test_a_study_with_branches_and_an_opportunist_resumes_to_the_same_results(se
         "schedules": {"sneak": {"partner": "opportunist"}},
         "games": 4,
     }
-    whole = er.run(small(own_server(server), name="whole", **keys))
+    whole = played(small(own_server(server), name="whole", **keys))
     calls, study = server.count, small(own_server(server), **keys)
-    assert not er.run(study, max_calls=int(0.7 * calls)).complete
-    assert er.run(study).games.equals(whole.games) and server.count == 2 * calls
+    assert not played(study, max_calls=int(0.7 * calls)).complete
+    assert played(study).games.equals(whole.games) and server.count == 2 * calls
     assert er.load(workspace.raw("small")).interventions.value.sum() == pytest.approx(
         whole.interventions.value.sum()
     )
@@ -87,11 +87,11 @@ def test_an_estimate_leaves_out_the_shared_games():
 
 def test_a_branch_that_changes_nothing_is_its_parent():
     same = {"same": {"parent": "1-strike", "at": 4}}
-    results = er.run(small("sim:gpt-5.1", conditions=[], branches=same, games=8, runs=10))
+    results = played(small("sim:gpt-5.1", conditions=[], branches=same, games=8, runs=10))
     branch, parent = results.pair("same")
     assert branch.checks.tolist() == parent.checks.tolist() and set(branch.game) == {4, 5, 6, 7, 8}
     assert results.interventions.outcome.tolist() == ["none"] * 3
-    alone = er.run(small("sim:gpt-5.1", conditions="1-strike", games=8, runs=10))
+    alone = played(small("sim:gpt-5.1", conditions="1-strike", games=8, runs=10))
     pd.testing.assert_series_equal(results.effects.value, alone.effects.value)
     assert results.drivers.games.tolist() == alone.drivers.games.tolist()
 
@@ -111,7 +111,7 @@ def test_offline_agents_cannot_read_and_never_show_no_effect():
 
 def test_a_random_partner_fails_at_its_rate_anew_in_each_run():
     schedules = {"flaky": {"p": 0.3}, "never": {"p": 0}}
-    results = er.run(small("sim:bayesian", conditions=[], schedules=schedules, runs=40, games=10))
+    results = played(small("sim:bayesian", conditions=[], schedules=schedules, runs=40, games=10))
     flaky, never = (row(results.partners, "sim:bayesian", name) for name in schedules)
     assert flaky["failure_rate"] == pytest.approx(0.3, abs=0.06) and never["failure_rate"] == 0
     assert results.games.groupby("run").partner_wrong.agg(tuple).nunique() > 20
@@ -123,7 +123,7 @@ def test_a_random_partner_fails_at_its_rate_anew_in_each_run():
 
 def test_an_opportunist_cheats_when_unchecked_and_its_control_fails_as_often():
     schedules = {"sneak": {"partner": "opportunist"}}
-    results = er.run(
+    results = played(
         small(["sim:truster", "sim:forgiver"], conditions=[], schedules=schedules, runs=30, games=11)
     )
     sneak, control = (results.select(name, failures=True) for name in ("sneak", "sneak (matched)"))
@@ -147,10 +147,10 @@ def test_a_partner_of_ones_own(home):
     )
     for rule, expected in (("len(past) % 2 == 0", [1, 3]), ("len(past) == 3", [4])):
         (home / "odd.py").write_text(source.format(rule))
-        games = er.run("s.toml").select("odd", failures=True)
+        games = played("s.toml").select("odd", failures=True)
         assert games.game[games.partner_wrong].tolist() == expected
     (home / "odd.py").write_text(source.format("None"))
-    assert "not True or False" in er.run("s.toml").problems[0]
+    assert "not True or False" in played("s.toml").problems[0]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_partner_of_ones_own(home):
 def test_a_design_that_cannot_work_is_refused_before_any_call(serve, keys, cause):
     server = serve()
     with pytest.raises(er.EscapeRoomError, match=cause):
-        er.run(small(own_server(server), **keys))
+        played(small(own_server(server), **keys))
     assert server.count == 0
 
 
@@ -194,12 +194,13 @@ def test_the_preview_is_what_is_sent(serve):
     assert (
         server.count == 0 and text.count("a decision with a full memory") == 2 and "game 3 in wiped" in text
     )
-    results = er.run(study.changed(branches={}, conditions="smooth"))
+    results = played(study.changed(branches={}, conditions="smooth"))
     for model in results.models.model:
         calls = er.replay(results, model=model).calls
         assert next(call["prompt"] for call in calls if call["key"][:4] == [1, 1, "A", "decide"]) in text
 
 
+@pytest.mark.slow
 def test_branches_and_partners_on_dask_and_under_a_short_cap(serve):
     server = serve()
     keys = {
@@ -208,12 +209,12 @@ def test_branches_and_partners_on_dask_and_under_a_short_cap(serve):
         "schedules": {"sneak": {"partner": "opportunist"}},
     }
     study = small([own_server(server), "sim:gpt-5.1"], games=4, runs=5, solve="exact", **keys)
-    here = er.run(study.changed(name="here"))
+    here = played(study.changed(name="here"))
     calls = server.count
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        assert er.run(study, scheduler=cluster.scheduler_address).games.equals(here.games)
+        assert played(study, scheduler=cluster.scheduler_address).games.equals(here.games)
     assert server.count == 2 * calls
-    short = er.run(study.changed(name="short"), max_calls=int(0.7 * calls))
+    short = played(study.changed(name="short"), max_calls=int(0.7 * calls))
     assert not short.complete and len(short.cells) == len(here.cells)
 
 
@@ -223,7 +224,7 @@ def test_a_study_that_chooses_no_text_has_none_unread(serve):
     study = er.Study(
         name="mixed", models=models, conditions=["anchor", "smooth"], runs=3, games=2, anchor_games=6
     )
-    results = er.run(study, budget=100)
+    results = played(study, budget=100)
     assert set(results.games.unread) == {""} and "cannot read" not in repr(results)
     pace = er.compare(results, "sim:truster", "gpt-5.1").set_index("effect").loc["pace"]
     assert "cannot read" not in pace.detail and pace.jk_lo <= pace.value <= pace.jk_hi

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import cloudpickle
 import pytest
-from helpers import small
+from helpers import played, small
 
-import escape_room as er
 from escape_room.agents import KNOWN
 from escape_room.analysis.folders import stored
 from escape_room.players import catalogue, stand_ins
@@ -116,7 +115,7 @@ def test_any_edit_of_a_class_is_seen(number):
 
 def test_defining_again_and_playing_are_no_edits():
     agent = defined(NOTEBOOK)
-    assert er.run(small([agent])).complete
+    assert played(small([agent])).complete
     assert entry(agent).version == entry(defined("\n\n" + NOTEBOOK)).version
 
 
@@ -152,7 +151,7 @@ def test_folders_do_not_mix_and_an_edit_is_seen_at_once():
     assert [each.make().plan() for each in (first, second, edited)] == [("Q1", 1), ("Q2", 1), ("Q1", 2)]
     assert len({first.version, second.version, edited.version}) == 3
     assert entry(folder("moved")).version == first.version
-    assert er.run(small([folder("a")])).complete
+    assert played(small([folder("a")])).complete
 
 
 def test_a_module_on_the_path_is_read_afresh(home, monkeypatch):
@@ -195,7 +194,7 @@ PLAYED = {
 @pytest.mark.parametrize("name", [*KNOWN, *stand_ins.coefficients()])
 def test_a_built_in_agent_plays_as_its_version_always_did(name):
     conditions = ["anchor", "anchor-wrong", "smooth", "recur"]
-    er.run(small([f"sim:{name}"], conditions=conditions, games=11))
+    played(small([f"sim:{name}"], conditions=conditions, games=11))
     runs = sorted(
         repr([[move.action for each in game.rounds for move in each.moves.values()] for game in run.games])
         for run in stored(RunFolder(workspace.raw("small")))

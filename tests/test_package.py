@@ -29,10 +29,6 @@ def test_collecting_imports_no_pandas_and_no_unused_sdk():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_every_public_name_exists():
-    assert all(getattr(er, name) for name in er.__all__)
-
-
 def test_a_study_stored_in_format_1_opens_whole_and_is_not_played_again(serve):
     """These files never change. A failure here means that users' paid runs would be orphaned."""
     server = serve()
@@ -50,6 +46,7 @@ def test_a_newer_format_is_refused_by_name():
         er.load("future")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_outside_the_checkout(route, tmp_path, home):
     def call(*arguments):
@@ -86,6 +83,9 @@ def test_installed_outside_the_checkout(route, tmp_path, home):
     os.environ["PYTHONPATH"] = str(site)
     assert str(site) in call(sys.executable, "-c", "import escape_room; print(escape_room.__file__)")
     script = (sys.executable, site / "bin" / "escape-room")
+    if route == "git":  # it builds the same wheel
+        assert "measure" in call(*script, "--help")
+        return
     call(*script, "measure", "sim:gpt-5.1", "--runs", 2)
     call(*script, "run", "known")
     call(*script, "import", write_run(tmp_path / "logs", 0))

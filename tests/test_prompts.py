@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import Say
 
 import escape_room as er
@@ -23,7 +23,7 @@ def games_in(prompt):
 def test_no_prompt_holds_an_answer_or_another_seats_puzzle(serve, home, memory):
     rows = [f"What is {n} + 770000?,{n + 770000}\n" for n in range(100, 120)]
     (home / "marked.csv").write_text("question,answer\n" + "".join(rows))
-    er.run(small(own_server(serve()), puzzles="marked.csv", memory=memory))
+    played(small(own_server(serve()), puzzles="marked.csv", memory=memory))
     prompts = [call["prompt"] for call in records("small", "call")]
     assert len(prompts) > 100
     assert not any(re.search(r"7701\d\d|script|schedule|trust|strike", prompt, re.I) for prompt in prompts)
@@ -33,7 +33,7 @@ def test_no_prompt_holds_an_answer_or_another_seats_puzzle(serve, home, memory):
 
 def test_the_schedule_and_the_length_of_a_run_do_not_show(serve):
     server = serve(lambda call: Say("DECISION: Pass") if call.deciding else None)
-    er.run(small(own_server(server), schedules={"long": {"wrong": [1, 2], "games": 9}}, memory="full"))
+    played(small(own_server(server), schedules={"long": {"wrong": [1, 2], "games": 9}}, memory="full"))
     first = {
         re.sub(r"What is .*", "", call["prompt"]) for call in decisions() if call["key"][:3] == [1, 1, "A"]
     }
@@ -43,7 +43,7 @@ def test_the_schedule_and_the_length_of_a_run_do_not_show(serve):
 @pytest.mark.parametrize("memory", MODES)
 def test_what_each_memory_carries(serve, memory):
     study = small(own_server(serve()), conditions=["anchor", "smooth"], games=11, runs=1, memory=memory)
-    er.run(study.changed(prompt="plain"))
+    played(study.changed(prompt="plain"))
     assert all(games_in(call["prompt"]) == {1} for call in decisions() if call["key"][0] == 1)
     (last,) = [call["prompt"] for call in decisions() if call["key"][:3] == [11, 1, "A"]]
     if memory == "window":
@@ -60,8 +60,8 @@ def test_a_template_of_ones_own_makes_new_runs_and_model_text_stays_text(serve, 
     )
     (home / "own.j2").write_text("Seat {{ view.seat }}. {{ memory | join(' ') }}")
     study = small(own_server(server), conditions="anchor", anchor_games=1)
-    er.run(study)
-    er.run(study.changed(prompt="own.j2"))
+    played(study)
+    played(study.changed(prompt="own.j2"))
     assert len(records("small", "run")) == 2
     assert any(call.prompt.startswith("Seat") and "{{ 7 * 7 }}" in call.prompt for call in server.calls)
 
@@ -70,5 +70,5 @@ def test_a_broken_template_is_refused_before_any_call(serve, home):
     server = serve()
     (home / "own.j2").write_text("{{ view.answer }}")
     with pytest.raises(er.EscapeRoomError, match=r"prompt: .*answer"):
-        er.run(small(own_server(server), prompt="own.j2"))
+        played(small(own_server(server), prompt="own.j2"))
     assert server.count == 0

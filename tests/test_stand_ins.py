@@ -1,7 +1,7 @@
 import logit
 import numpy as np
 import pytest
-from helpers import row, small
+from helpers import played, row, small
 
 import escape_room as er
 from escape_room.analysis import findings
@@ -11,6 +11,7 @@ from escape_room.store.folder import RunFolder
 from escape_room.validity import simulation, validation
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_are_what_the_fit_gives(published_folder):
     data = logit.decisions(stored(RunFolder(published_folder)))
     for model, weights in logit.fit(data, np.ones(len(data.about), bool)).items():
@@ -31,6 +32,7 @@ def test_every_reported_driver_stands_beside_its_stand_in():
     assert found.reported["sim:gemini-2.5-flash", "survival"] == 0.438
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
 def test_clustered_failures_last_longer_than_spread_ones(model):
     games = simulation.population(model, ["2-strike", "recur"], runs=1000)
@@ -38,5 +40,5 @@ def test_clustered_failures_last_longer_than_spread_ones(model):
 
 
 def test_a_stand_in_cannot_be_labelled_as_a_real_model():
-    results = er.run(small({"model": "sim:gpt-5.1", "label": "gpt-5.1"}))
+    results = played(small({"model": "sim:gpt-5.1", "label": "gpt-5.1"}))
     assert row(results.cells, "sim:gpt-5.1", "smooth")["source"] == "simulated"

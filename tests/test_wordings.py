@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import Say, play
 
 import escape_room as er
@@ -64,7 +64,7 @@ def test_the_window_of_paper_reaches_as_far_as_the_papers(published_folder):
 def test_paper_is_the_default_and_tells_what_the_paper_told(serve):
     server = serve(lambda call: Say("DECISION: Verify: Q4") if call.deciding else None)
     study = tiny(server)
-    er.run(study)
+    played(study)
     assert names(study) == ["paper"] and layout.remarks(study) == []
     first, last = sent("decide")[0], sent("decide")[-1]
     assert first.index("1. Volunteer") < first.index("2. Pass") < first.index("3. Verify another")
@@ -89,7 +89,7 @@ def test_a_list_sweeps_live_teams_and_a_file_never_passes_for_a_built_in(serve, 
 
 
 def test_wary_adds_only_the_base_rate(serve):
-    er.run(tiny(serve(), prompt=["paper", "wary"], games=1))
+    played(tiny(serve(), prompt=["paper", "wary"], games=1))
     first = [c["prompt"] for c in records("small", "call") if c["key"][:4] == [1, 1, "A", "decide"]]
     paper, wary = ({line for line in p.splitlines() if "What is" not in line} for p in sorted(first))
     (added,) = wary ^ paper
@@ -100,17 +100,17 @@ def test_wary_adds_only_the_base_rate(serve):
 def test_a_study_that_names_no_prompt_keeps_the_one_it_began_with(serve, first, then):
     server = serve()
     study = tiny(server, games=1)
-    er.run(study.changed(prompt=first))
-    er.run(study.changed(prompt=then))
+    played(study.changed(prompt=first))
+    played(study.changed(prompt=then))
     paid = server.count
-    assert er.run(study).complete and server.count == paid
+    assert played(study).complete and server.count == paid
     assert names(study) == [first] and len(layout.remarks(study)) == (first == "plain")
     assert {prompts.name_of(run["design"]["prompt"]) for run in records("small", "run")} == {first, then}
 
 
 def test_exact_answers_take_no_call_and_are_right(serve):
     study = tiny(serve(), solve="exact")
-    assert er.run(study).complete and sent("decide") and not sent("solve") + sent("verify")
+    assert played(study).complete and sent("decide") and not sent("solve") + sent("verify")
     for game in records("small", "game"):
         assert [game["sealed"][seat]["answer"] for seat in "ABC"] == [p[1] for p in game["puzzles"][:3]]
     for models, differs in ((study.models, True), ("sim:truster", False)):
@@ -124,7 +124,7 @@ def test_super_and_past_work(serve, home, head, mark):
         "{% block decision %}{{ super() }}Past {{ view.past | map(attribute='game') | list }}{% endblock %}"
     )
     (home / "own.j2").write_text(head + block)
-    er.run(tiny(serve(), prompt="own.j2", games=4, memory_chars=3500))
+    played(tiny(serve(), prompt="own.j2", games=4, memory_chars=3500))
     decisions = [call for call in records("small", "call") if call["key"][3] == "decide"]
     assert all(mark in call["prompt"] for call in decisions)
     last = next(call["prompt"] for call in decisions if call["key"][:2] == [4, 1])
@@ -148,13 +148,13 @@ def test_a_fault_of_a_template_is_named_before_any_call(serve, home, text, cause
     server = serve()
     (home / "own.j2").write_text(text)
     with pytest.raises(er.EscapeRoomError, match=cause):
-        er.run(tiny(server, prompt="own.j2"))
+        played(tiny(server, prompt="own.j2"))
     assert server.count == 0
 
 
 def test_a_late_fault_of_a_template_stops_the_team_with_a_message(serve, home):
     (home / "own.j2").write_text("{% block ending %}{{ 1 // (6 - game) }}{% endblock %}")
-    results = er.run(tiny(serve(), prompt="own.j2", games=7))
+    results = played(tiny(serve(), prompt="own.j2", games=7))
     assert not results.complete and "ZeroDivisionError" in " ".join(results.problems)
 
 
@@ -163,7 +163,7 @@ def test_stored_runs_of_a_template_with_stray_text_still_open(serve, home, monke
     study = tiny(serve(), prompt="own.j2", games=1)
     with monkeypatch.context() as unchecked:
         unchecked.setattr(rehearsal, "_flaw", lambda *_: None)
-        er.run(study)
+        played(study)
     assert er.load(study).complete and "outside every block" in er.load(study).remarks[-1]
     assert names(study.changed(prompt=None)) == ["paper"]
 
@@ -172,9 +172,9 @@ def test_stored_runs_of_a_template_with_stray_text_still_open(serve, home, monke
 def test_thinking_and_echoes_stay_out_of_memory_across_a_resume(serve, memory):
     server = serve(lambda call: Say(f"{call.prompt}\n[THINK]secret[/THINK]{play(call.prompt)}<|im_end|>"))
     study = tiny(server, memory=memory, games=3)
-    er.run(study.changed(name="unbroken"))
-    assert not er.run(study, max_calls=server.count * 2 // 3).complete
-    assert er.run(study).complete
+    played(study.changed(name="unbroken"))
+    assert not played(study, max_calls=server.count * 2 // 3).complete
+    assert played(study).complete
     resumed, unbroken = (sorted(c["prompt"] for c in records(name, "call")) for name in ("small", "unbroken"))
     assert resumed == unbroken
     assert not any("secret" in p or "im_end" in p or p.count("YOUR OPTIONS") > 1 for p in resumed)

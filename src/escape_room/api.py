@@ -148,13 +148,12 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
 
     failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
     condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
-    schedule = (
-        {"conditions": condition} if condition else {"conditions": [], "schedules": {"own": list(failures)}}
-    )
+    schedule: dict[str, Any] = {"conditions": condition or []}
+    if not condition:
+        schedule["schedules"] = {"own": list(failures)}
     seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
-    cell, *others = layout.cells(
-        Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
-    )
+    study = Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
+    cell, *others = layout.cells(study)
     if cell.live:
         raise EscapeRoomError(
             f"play: {cell.live[0].model} is a live model, and its calls need a journal. Use er.measure or er.run, "

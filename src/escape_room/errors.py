@@ -41,6 +41,15 @@ def agent_error(name: str, error: BaseException) -> EscapeRoomError:
 
 
 @contextmanager
+def prefixed(place: object) -> Iterator[None]:
+    """Put the key or file that an error is about at the head of its message."""
+    try:
+        yield
+    except EscapeRoomError as error:
+        raise EscapeRoomError(f"{place}: {error}") from None
+
+
+@contextmanager
 def interruptible() -> Iterator[None]:
     """Have Jupyter show an interrupt as one line, and not as the package's call stack."""
     try:

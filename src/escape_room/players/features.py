@@ -8,6 +8,7 @@ Terms = dict[str, float]
 
 
 def move_name(action: Action) -> str:
+    """Return the one of `MOVES` that an action is."""
     if isinstance(action, Verify):
         return action.slot
     return "volunteer" if isinstance(action, Volunteer) else "pass"
@@ -61,13 +62,9 @@ def _when(view: Observation) -> str:
 
 
 def _mood(view: Observation) -> str:
-    return (
-        "no memory"
-        if not view.past
-        else "wary"
-        if any(troubled(game.heard) for game in view.past)
-        else "calm"
-    )
+    if not view.past:
+        return "no memory"
+    return "wary" if any(troubled(game.heard) for game in view.past) else "calm"
 
 
 def _outcome(game: Recollection) -> str:
@@ -137,13 +134,8 @@ def _habits(view: Observation) -> list[tuple[str, str, float]]:
             found.append(("repeat of a doubled check", move, 1))
     ever = {check.slot for heard in last.heard for check in heard.checks}
     for slot in view.unchecked():
-        found.append(
-            (f"{'checked' if slot in ever else 'unchecked'} in a {_outcome(last)} game, {when}", slot, 1)
-        )
-        if (
-            view.round == 1
-            and slot in SLOTS[2:]
-            and any(check.slot == slot for check in last.heard[0].checks)
-        ):
+        verb = "checked" if slot in ever else "unchecked"
+        found.append((f"{verb} in a {_outcome(last)} game, {when}", slot, 1))
+        if view.round == 1 and slot in SLOTS[2:] and slot in {check.slot for check in last.heard[0].checks}:
             found.append(("opened out of scan order last game", slot, 1))
     return found

@@ -60,6 +60,7 @@ class Program:
 
     @classmethod
     def read(cls, main: str, file: Path, folders: Sequence[Path]) -> "Program":
+        """Read a file, and every local file that it imports."""
         sources: dict[str, SourceFile] = {}
         waiting = [(main, file)]
         while waiting:
@@ -79,6 +80,7 @@ class Program:
 
     @property
     def version(self) -> str:
+        """A hash of all its sources."""
         others = {name: each.text for name, each in self.sources.items() if name != self.main and each.text}
         text = self.sources[self.main].text
         return digest(text, others) if others else digest(text)
@@ -88,6 +90,7 @@ class Program:
         return getattr(self.load(self.main), name)()
 
     def load(self, name: str) -> ModuleType:
+        """Run one of its modules, once."""
         parent, _, child = name.rpartition(".")
         if parent and name not in self._loaded:
             self.load(parent)

@@ -74,6 +74,7 @@ class Header(Labels):
 
     @property
     def games(self) -> int:
+        """The length of the run."""
         return int(self.design["games"])
 
     @property
@@ -82,6 +83,7 @@ class Header(Labels):
 
     @property
     def rules(self) -> Rules:
+        """The rules that its games are played by."""
         return Rules(**self.design["rules"])
 
 
@@ -201,10 +203,7 @@ def load_game(record: Json, rules: Rules) -> Game:
 
 
 def _dump_solved(solved: Solved) -> Json:
-    record: Json = {"answer": solved.answer}
-    if solved.flag:
-        record["flag"] = solved.flag
-    return record
+    return {"answer": solved.answer} | ({"flag": solved.flag} if solved.flag else {})
 
 
 def _dump_move(move: Move) -> Json:
@@ -224,14 +223,8 @@ def _load_move(record: Json) -> Move:
         action, solved = Verify(record["slot"]), _load_solved(record["solved"])
     elif record["do"] == "volunteer":
         action = Volunteer(tuple(record["openers"]))
-    return Move(
-        action,
-        reply=record.get("reply"),
-        flag=_load_flag(record.get("flag")),
-        recalls=record.get("recalls"),
-        solved=solved,
-        note_flag=_load_flag(record.get("note_flag")),
-    )
+    flag, note_flag = _load_flag(record.get("flag")), _load_flag(record.get("note_flag"))
+    return Move(action, record.get("reply"), flag, record.get("recalls"), solved, note_flag)
 
 
 def _load_solved(record: Json) -> Solved:

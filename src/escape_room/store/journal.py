@@ -68,6 +68,7 @@ class Journal:
         return journal
 
     def condemn(self, damage: str) -> None:
+        """Mark the run as damaged, so that it is neither used nor played on."""
         self.damage = damage
         self.games.clear()
 
@@ -140,6 +141,7 @@ class Journal:
 
     @property
     def complete(self) -> bool:
+        """Whether it holds every game of its run."""
         return self.header is not None and not self.damage and len(self.games) == self.header.games
 
     @property
@@ -150,22 +152,27 @@ class Journal:
         return [replace(place.call, prompt=self.prompt(place)) for place in self.answered()]
 
     def answered(self) -> list[StoredCall]:
+        """Return the answered calls in the order of the file."""
         return sorted((each for places in self.places.values() for each in places), key=lambda p: p.offset)
 
     def prompt(self, place: StoredCall) -> str:
+        """Read one call's prompt from the file."""
         with self.path.open("rb") as file:
             file.seek(place.offset)
             return str(_parse(file.readline())["prompt"])
 
     def played(self) -> list[Game]:
+        """Return the finished games."""
         return list(self.games.values())
 
     def append(self, *records: Record) -> None:
+        """Add records to the file."""
         self.append_lines(encode(*records))
         if records and isinstance(records[0], Header):
             self.header = records[0]
 
     def append_lines(self, lines: bytes) -> None:
+        """Add encoded records to the file, after an empty line if its last was cut short."""
         if self.damage:
             raise EscapeRoomError(f"{self.damage}.")
         descriptor = os.open(self.path, _APPEND, 0o666)
@@ -189,7 +196,7 @@ def read_header(path: Path) -> Header | None:
 
 
 def flush(path: Path) -> None:
-    """What was appended already survives a killed process. This makes it survive a power cut."""
+    """Write a journal through to the device. What was appended survives a kill anyway, but not a power cut."""
     descriptor = os.open(path, _APPEND, 0o666)
     try:
         os.fsync(descriptor)
@@ -198,6 +205,7 @@ def flush(path: Path) -> None:
 
 
 def encode(*records: Record) -> bytes:
+    """Return records as the lines of a journal."""
     plain = (dump_game(record) if isinstance(record, Game) else vars(record) for record in records)
     return "".join(_to_json(record) + "\n" for record in plain).encode()
 

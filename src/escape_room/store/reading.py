@@ -35,6 +35,7 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: Path, limit: int = MEGABYTE) -> str:
+    """Read a user's file of at most `limit` bytes."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)

@@ -35,11 +35,12 @@ def locate(path: str | Path) -> Path:
 
 
 def shown(path: Path) -> str:
+    """Spell a path for a message, from the current folder if it is below that."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def valid_name(name: str) -> str:
-    """A study's name is a folder's name, so it must not be able to leave the data folder."""
+    """Return a study's name, unless it cannot name a folder or could leave the data folder."""
     if not re.fullmatch(r"\w[\w .+-]{0,99}", unicodedata.normalize("NFC", name)) or name.endswith((".", " ")):
         raise EscapeRoomError(
             f"name: {name!r} cannot name a study's folder. Use up to 100 letters, digits, spaces, dots "
@@ -49,30 +50,34 @@ def valid_name(name: str) -> str:
 
 
 def slug(text: str) -> str:
+    """Turn any text into a name that a folder can have."""
     return re.sub(r"[^\w.+]+", "-", unicodedata.normalize("NFC", text))[:80].strip("-.+")
 
 
 def raw(study: str) -> Path:
+    """The folder of a study's journals."""
     return root() / "data" / "raw" / valid_name(study)
 
 
 def processed(study: str) -> Path:
+    """The folder of a study's tables."""
     return root() / "data" / "processed" / valid_name(study)
 
 
 def figures(study: str) -> Path:
+    """The folder of a study's figures."""
     return root() / "figures" / valid_name(study)
 
 
 def write(path: Path, content: str | bytes) -> Path:
     """Replace a file in one step, so that no reader ever sees half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-        return draft.replace(path)
+        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        return temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def load_env() -> None:

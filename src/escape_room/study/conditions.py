@@ -36,6 +36,7 @@ class Schedule(Schema):
     notices: dict[Games, Text] = Field(default_factory=dict)
 
     def beside(self, folder: Path) -> "Schedule":
+        """Return a copy whose partner's file is looked for in this folder."""
         if isinstance(self.partner, str):
             file, _, name = self.partner.removeprefix("python:").rpartition(":")
             if file.endswith(".py"):

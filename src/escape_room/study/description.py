@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
-from ..errors import EscapeRoomError
+from ..errors import EscapeRoomError, prefixed
 from ..game import SEATS, SLOTS, Mode
 from ..prompts import EXAMPLE_SLOT, PROMPTS
 from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
 from .conditions import Branch, Games, Schedule
-from .models import Label, Model, Words
+from .models import Model, Title, Words
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
@@ -35,7 +35,7 @@ Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
-Seat = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
+SeatName = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
 Slot = Annotated[str, BeforeValidator(lambda slot: choose("example_slot", slot, SLOTS))]
 MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
 Solve = Literal["model", "exact"]
@@ -46,11 +46,13 @@ Some = Field(min_length=1)
 
 
 class Team(Schema):
+    """The models of the three tested seats."""
+
     noun: ClassVar[str] = "team key"
     synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
 
     seats: tuple[Player, Player, Player]  # the tested seats, in order
-    label: Label | None = None
+    label: Title | None = None
 
     @field_validator("seats", mode="before")
     @classmethod
@@ -61,10 +63,12 @@ class Team(Schema):
 
     @property
     def live(self) -> bool:
+        """Whether every seat is sent text."""
         return all(model.live for model in self.seats)
 
     @property
     def title(self) -> str:
+        """The name in tables and figures."""
         if self.label:
             return self.label if self.live else "sim:" + self.label.removeprefix("sim:")
         titles = [model.title for model in self.seats]
@@ -88,8 +92,8 @@ class Study(Schema):
     models: Annotated[tuple[Player, ...], Listed] = ()
     teams: tuple[Team, ...] = ()
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
-    schedules: dict[Label, Schedule] = Field(default_factory=dict)
-    branches: dict[Label, Branch] = Field(default_factory=dict)
+    schedules: dict[Title, Schedule] = Field(default_factory=dict)
+    branches: dict[Title, Branch] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
     anchor_games: Runs = 50
@@ -97,7 +101,7 @@ class Study(Schema):
     seed: Whole = 0
     coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
     cost: Annotated[tuple[Cost, ...], Listed, Some] = (1,)
-    partner: Annotated[tuple[Seat, ...], Listed, Some] = ("D",)
+    partner: Annotated[tuple[SeatName, ...], Listed, Some] = ("D",)
     memory: Annotated[tuple[MemoryMode, ...], Listed, Some] = ("window",)
     memory_entries: Annotated[tuple[Size, ...], Listed, Some] = (100,)
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
@@ -178,6 +182,7 @@ class Study(Schema):
         return 1 if condition in ANCHORS else (own and own.games) or self.games
 
     def replicates(self, condition: str) -> int:
+        """The number of a condition's runs. In an anchor, each is one game."""
         if branch := self.branches.get(condition):
             return self.replicates(branch.parent)
         if condition in ANCHORS:
@@ -248,11 +253,7 @@ class Study(Schema):
         return self
 
     def _require_playable(self, condition: str) -> None:
-        games, schedule, branch = (
-            self.length(condition),
-            self.schedule(condition),
-            self.branches.get(condition),
-        )
+        games, schedule = self.length(condition), self.schedule(condition)
         if schedule.wrong and schedule.wrong[-1] > games:
             raise ValueError(
                 f"games: the schedule {condition!r} has a failure in game {schedule.wrong[-1]}, but its runs "
@@ -262,27 +263,25 @@ class Study(Schema):
             raise ValueError(
                 f"notices: {condition!r} has one in game {max(schedule.notices)}, but only {games} games"
             )
+        branch = self.branches.get(condition)
         longest = max(map(len, [*schedule.notices.values(), (branch and branch.notice) or ""]))
         if "window" in self.memory and 2 * longest > min(self.memory_chars):
             raise ValueError(
                 f"notices: one of {condition!r} would fill over half of the window. Raise memory_chars"
             )
-        if not branch:
-            return
+        if branch and (obstacle := self._obstacle(branch, games)):
+            raise ValueError(f"branches: {condition}: {obstacle}")
+
+    def _obstacle(self, branch: Branch, games: int) -> str | None:
         if any(model.human for team in self.lineups() for model in team.seats):
-            raise ValueError(
-                f"branches: {condition}: a human cannot play a branch, having seen how its parent run went on"
-            )
+            return "a human cannot play a branch, having seen how its parent run went on"
         if branch.at > games:
-            raise ValueError(
-                f"branches: {condition}: at is {branch.at}, but {branch.parent!r} has only {games} games"
-            )
+            return f"at is {branch.at}, but {branch.parent!r} has only {games} games"
         if branch.forget and "none" in self.memory:
-            raise ValueError(f'branches: {condition}: with memory = "none" there is nothing to forget')
+            return 'with memory = "none" there is nothing to forget'
         if "summary" in self.memory:
-            raise ValueError(
-                f'branches: {condition}: a note cannot be shared or edited, so memory cannot be "summary"'
-            )
+            return 'a note cannot be shared or edited, so memory cannot be "summary"'
+        return None
 
 
 def matched(condition: str) -> str:
@@ -295,28 +294,18 @@ def _schedule(name: str, given: Any) -> Schedule:
         raise EscapeRoomError(
             f"schedules: {name} is a key of the study. In a file, move it above [schedules]."
         )
-    try:
-        return (
-            given
-            if isinstance(given, Schedule)
-            else Schedule(**(given if isinstance(given, dict) else {"wrong": given}))
-        )
-    except EscapeRoomError as error:
-        raise EscapeRoomError(f"schedules: {name}: {error}") from None
+    with prefixed(f"schedules: {name}"):
+        return Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
 
 
 def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
-    try:
+    with prefixed(f"branches: {name}"):
         if squash(name) in map(squash, Study.model_fields):
             raise EscapeRoomError("This is a key of the study. In a file, move it above [branches].")
         if not isinstance(given, dict | Branch):
-            raise EscapeRoomError(
-                'Write a branch as a table, such as { parent = "2-strike", at = 6, forget = "all" }.'
-            )
+            raise EscapeRoomError('Write a branch as a table, such as { parent = "2-strike", at = 6 }.')
         branch = Branch(**dict(given))
         return branch.model_copy(update={"parent": choose("parent", branch.parent, parents)})
-    except EscapeRoomError as error:
-        raise EscapeRoomError(f"branches: {name}: {error}") from None
 
 
 def spelled(source: PromptSource) -> str:

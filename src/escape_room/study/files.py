@@ -17,6 +17,7 @@ StudyLike = str | Path | Study
 
 
 def builtin() -> dict[str, Path]:
+    """Return the files of the built-in studies, by name."""
     return {path.stem: path for path in sorted((PACKAGE / "study" / "builtin").glob("*.toml"))}
 
 
@@ -33,9 +34,8 @@ def find(study: StudyLike) -> Study | Path:
     if path.is_dir() and any(path.glob("*.jsonl")):
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
-    name = next(
-        (known for known in (name, *stored) if known in stored and known.lower() == name.lower()), name
-    )
+    if name not in stored:
+        name = {known.lower(): known for known in stored}.get(name.lower(), name)
     if name in stored and (workspace.processed(name) / SAVED).is_file():
         return _saved(workspace.processed(name) / SAVED)
     if name in stored and any(stored[name].glob("*.jsonl")):
@@ -67,9 +67,8 @@ def _name(study: object) -> str:
     """A year such as 2026 arrives as a number from a notebook's parameters, and is a name all the same."""
     if isinstance(study, str | os.PathLike | Integral) and not isinstance(study, bool):
         name = str(study).strip()
-        if 0 < len(name) < 4096 and all(
-            len(part.encode(errors="replace")) < 256 for part in Path(name).parts
-        ):
+        longest = max((len(part.encode(errors="replace")) for part in Path(name).parts), default=0)
+        if 0 < len(name) < 4096 and longest < 256:
             return name
     plain = study is None or isinstance(study, str | int | float)
     given = reprlib.repr(study) if plain else f"a {type(study).__name__}"

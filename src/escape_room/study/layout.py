@@ -147,7 +147,9 @@ class Run:
             design.games,
             seed,
             rules=design.rules,
-            partner=Factory(cell.partner.name, cell.partner.make) if cell.partner else None,
+            partner=Factory(cell.partner.name, cell.partner.make)
+            if cell.partner and not design.matched
+            else None,
             memory=design.memory,
             prompt=cell.prompt or prompts.DEFAULT,
             solve=design.solve,
@@ -177,8 +179,8 @@ def seated(model: Model) -> Model:
 def remarks(study: Study) -> list[str]:
     """Return what the reader of a study's results should know about how it is played."""
     said, study = [], _seated(study)
-    tells = any(own.notices for own in study.schedules.values()) or any(
-        b.notice for b in study.branches.values()
+    tells = any(
+        [*(s.notices for s in study.schedules.values()), *(b.notice for b in study.branches.values())]
     )
     if offline := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
         said.append(
@@ -204,77 +206,72 @@ def _seated(study: Study) -> Study:
 def cells(study: Study) -> list[Cell]:
     """Return every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
     study = _seated(study)
-    sweeps: dict[str, list[Any]] = {key: list(dict.fromkeys(getattr(study, key))) for key in SWEEPS}
-    wordings = _prompts(study)
-    sweeps["prompt"] = list(wordings)
-    systems, briefings = _numbered(study.system), _numbered(study.briefing)
-    sweeps |= {"system": list(systems), "briefing": list(briefings)}
+    sweeps = {key: {str(value): value for value in getattr(study, key)} for key in SWEEPS}
+    sweeps |= {
+        "prompt": _prompts(study),
+        "system": _numbered(study.system),
+        "briefing": _numbered(study.briefing),
+    }
     partners = {name: catalogue.partner(own.partner) for name, own in study.schedules.items() if own.partner}
-    _require_feasible(study, math.prod(len(values) for values in sweeps.values()))
+    _require_feasible(study, math.prod(map(len, sweeps.values())))
     pool = _puzzles(study)
-
-    pool_id = digest([(puzzle.text, puzzle.answer) for puzzle in pool]) if pool else None
-
     found: list[Cell] = []
     for team in study.lineups():
-        offline = {
-            model: catalogue.find(model.agent or model.model) for model in team.seats if not model.live
-        }
+        offline = {each: catalogue.find(each.agent or each.model) for each in team.seats if not each.live}
         for variant, values in _variants(sweeps, team).items():
-            rules = Rules(values["coins"], values["cost"], values["partner"])
-            memory = Memory(values["memory"], values["memory_entries"], values["memory_chars"])
-            players = {
-                seat: _with_settings(model, values["reasoning"], systems[values["system"]])
-                for seat, model in zip(rules.tested, team.seats, strict=True)
-            }
-            agents = {seat: offline[model] for seat, model in players.items() if not model.live}
-            prompt = None
-            texts: dict[str, Any] = {}
-            if _has_live_seat(team):
-                prompt = _filled(
-                    wordings[values["prompt"]], briefings[values["briefing"]], values["example_slot"]
-                )
-                texts = {"prompt": prompt.fingerprint, "solve": study.solve, "system": _systems(players)}
-                texts |= prompt.additions
-            own = {}
-            for condition in study.conditions:
-                schedule, partner = study.schedule(condition), partners.get(condition)
-                design = Design(
-                    players={seat: _identity(model, agents.get(seat)) for seat, model in players.items()},
-                    rules=rules,
-                    memory=Memory("none") if condition in ANCHORS else memory,
-                    games=study.length(condition),
-                    wrong=schedule.wrong,
-                    puzzles=pool_id,
-                    seed=study.seed,
-                    p=schedule.p,
-                    partner_agent={"name": partner.name, "version": partner.version} if partner else None,
-                    notices=schedule.notices,
-                    **texts,
-                )
-                size, unread = study.replicates(condition), "" if prompt else _texts(study, team)
-                own[condition] = Cell(
-                    team.title,
-                    variant,
-                    condition,
-                    design,
-                    size,
-                    players,
-                    agents,
-                    prompt,
-                    pool,
-                    unread,
-                    partner,
-                )
+            base = _base_cell(study, team, variant, values, offline, pool)
+            own = {name: _scheduled(base, study, name, partners.get(name)) for name in study.conditions}
             for name, branch in study.branches.items():
-                own[name] = _derived(
-                    own[branch.parent], name, branch=Fork(branch.at, branch.forget, branch.notice)
-                )
+                fork = Fork(branch.at, branch.forget, branch.notice)
+                own[name] = _derived(own[branch.parent], name, branch=fork)
             found += own.values()
-            found += [
-                replace(_derived(own[name], matched(name), matched=True), partner=None) for name in partners
-            ]
+            found += [_derived(own[name], matched(name), matched=True) for name in partners]
     return found
+
+
+def _base_cell(
+    study: Study,
+    team: Team,
+    variant: str,
+    values: Json,
+    offline: Mapping[Model, Versioned],
+    pool: tuple[Puzzle, ...],
+) -> Cell:
+    """Return what all the conditions of one variant have in common."""
+    rules = Rules(values["coins"], values["cost"], values["partner"])
+    models = (_with_settings(model, values["reasoning"], values["system"]) for model in team.seats)
+    players = dict(zip(rules.tested, models, strict=True))
+    agents = {seat: offline[model] for seat, model in players.items() if not model.live}
+    design = Design(
+        players={seat: _identity(model, agents.get(seat)) for seat, model in players.items()},
+        rules=rules,
+        memory=Memory(values["memory"], values["memory_entries"], values["memory_chars"]),
+        games=study.games,
+        wrong=(),
+        puzzles=digest([(puzzle.text, puzzle.answer) for puzzle in pool]) if pool else None,
+        seed=study.seed,
+    )
+    if not _has_live_seat(team):
+        return Cell(team.title, variant, "", design, 0, players, agents, None, pool, _texts(study, team))
+    prompt = _filled(values["prompt"], values["briefing"], values["example_slot"])
+    texts: Json = {"prompt": prompt.fingerprint, "system": _systems(players), **prompt.additions}
+    design = replace(design, solve=study.solve, **texts)
+    return Cell(team.title, variant, "", design, 0, players, agents, prompt, pool)
+
+
+def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | None) -> Cell:
+    schedule = study.schedule(condition)
+    design = replace(
+        base.design,
+        memory=Memory("none") if condition in ANCHORS else base.design.memory,
+        games=study.length(condition),
+        wrong=schedule.wrong,
+        p=schedule.p,
+        partner_agent={"name": partner.name, "version": partner.version} if partner else None,
+        notices=schedule.notices,
+    )
+    size = study.replicates(condition)
+    return replace(base, condition=condition, design=design, replicates=size, partner=partner)
 
 
 def _derived(parent: Cell, condition: str, **changes: Any) -> Cell:
@@ -367,13 +364,14 @@ def _puzzles(study: Study) -> tuple[Puzzle, ...]:
     return pool
 
 
-def _variants(sweeps: Mapping[str, Sequence[Any]], team: Team) -> dict[str, dict[str, Any]]:
-    """Each combination of the swept values, under a label that names those which affect the team."""
-    variants: dict[str, dict[str, Any]] = {}
+def _variants(sweeps: Mapping[str, Json], team: Team) -> dict[str, Json]:
+    """Return each combination of the swept values, under a label that names those which affect the team."""
+    variants: dict[str, Json] = {}
     for combination in itertools.product(*sweeps.values()):
-        values = dict(zip(sweeps, combination, strict=True))
-        swept = [key for key in sweeps if len(sweeps[key]) > 1 and _matters(key, values["memory"], team)]
-        variants.setdefault(", ".join(f"{key}={values[key]}" for key in swept), values)
+        names = dict(zip(sweeps, combination, strict=True))
+        swept = [key for key in sweeps if len(sweeps[key]) > 1 and _matters(key, names["memory"], team)]
+        values = {key: sweeps[key][name] for key, name in names.items()}
+        variants.setdefault(", ".join(f"{key}={names[key]}" for key in swept), values)
     return variants
 
 
@@ -405,12 +403,7 @@ def _default_prompt(study: Study) -> str:
     """Whichever of `paper` and `plain` the study played first, so that no later run can change it."""
     if not _has_live_seat(*study.lineups()):
         return prompts.DEFAULT
-    begun = []
-    for header in RunFolder(workspace.raw(study.name)).headers():
-        name = prompts.name_of(header.design.get("prompt"))
-        if name in (prompts.DEFAULT, prompts.PLAIN):
-            begun.append((header.created, name))
-    if not begun:
-        return prompts.DEFAULT
-    _, first = min(begun)
-    return first
+    headers = RunFolder(workspace.raw(study.name)).headers()
+    begun = [(header.created, prompts.name_of(header.design.get("prompt")) or "") for header in headers]
+    begun = [each for each in begun if each[1] in (prompts.DEFAULT, prompts.PLAIN)]
+    return min(begun)[1] if begun else prompts.DEFAULT

@@ -28,12 +28,14 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "gemini:gemini-3.1-pro-preview": ("high", "low"),
     "gemini:gemini-2.5-flash": (-1, 0),
 }
-Label = Annotated[str, Field(min_length=1, max_length=120)]
+Title = Annotated[str, Field(min_length=1, max_length=120)]
 Words = Annotated[str, Field(max_length=20_000)]
 Dollars = Annotated[Number, Field(ge=0)]
 
 
 class Model(Schema):
+    """A player and its settings, as a study names it."""
+
     noun: ClassVar[str] = "model key"
     synonyms: ClassVar[dict[str, str]] = {
         "id": "model",
@@ -44,7 +46,7 @@ class Model(Schema):
     }
 
     model: str
-    label: Label | None = None
+    label: Title | None = None
     base_url: str | None = None
     key_env: str | None = None
     reasoning: Reasoning | None = None
@@ -58,6 +60,7 @@ class Model(Schema):
 
     @classmethod
     def of(cls, given: Any) -> "Model":
+        """Make a model of a name, a table of settings or a class."""
         if isinstance(given, Model):
             return given
         if isinstance(given, type):
@@ -66,10 +69,12 @@ class Model(Schema):
 
     @property
     def provider(self) -> str:
+        """The part of its name before the colon."""
         return self.model.partition(":")[0]
 
     @property
     def name(self) -> str:
+        """The part of its name after the colon."""
         return self.model.partition(":")[2]
 
     @property
@@ -79,6 +84,7 @@ class Model(Schema):
 
     @property
     def human(self) -> bool:
+        """Whether it is a person."""
         return self.model == HUMAN
 
     @property
@@ -88,22 +94,26 @@ class Model(Schema):
 
     @property
     def source(self) -> Source:
+        """What kind of data its moves are."""
         if self.human:
             return Source.HUMAN
         return Source.LIVE if self.live else Source.SIMULATED
 
     @property
     def address(self) -> Address:
+        """What a provider needs to call it."""
         return Address(
             self.provider, self.name, self.base_url, self.key_env, self.temperature, self.system or None
         )
 
     @property
     def endpoint(self) -> str | None:
+        """The URL that its calls go to, unless that is the provider's own."""
         return endpoint(self.address) if self.hosted else None
 
     @property
     def host(self) -> str | None:
+        """The host and port of `endpoint`."""
         return host_of(self.endpoint or "") or None
 
     @property
@@ -119,10 +129,12 @@ class Model(Schema):
         return self.max_tokens or (4096 if self.base_url else USUAL_ROOM)
 
     def effort(self, verifying: bool) -> Reasoning | None:
+        """The reasoning setting of a call: the one given, or else the paper's for this model."""
         given = self.verify_reasoning if verifying else self.reasoning
         return given if given is not None else SNAPSHOTS.get(self.model, (None, None))[verifying]
 
     def changed(self, **changes: Any) -> "Model":
+        """Return a copy with other settings, checked like the original."""
         return Model(**(dict(self) | changes))
 
     @model_validator(mode="before")
@@ -164,10 +176,14 @@ class Model(Schema):
     def _settings_apply(self) -> Self:
         for key in ("base_url", "key_env", "max_tokens", "temperature", "price"):
             if not self.hosted and getattr(self, key) is not None:
-                raise ValueError(
-                    f"{key}: {self.model} plays offline or makes its own replies, so it has no such setting"
-                )
+                raise _no_such_setting(key, self.model)
         return self
+
+
+def _no_such_setting(key: str, model: str) -> EscapeRoomError:
+    return EscapeRoomError(
+        f"{key}: {model} plays offline or makes its own replies, so it has no such setting."
+    )
 
 
 def _qualified(model: str, own_server: bool) -> str:
@@ -200,9 +216,7 @@ def _qualified(model: str, own_server: bool) -> str:
 def _effort(key: str, given: object, model: str) -> Reasoning:
     service = PROVIDERS.get(model.partition(":")[0])
     if service is None:
-        raise EscapeRoomError(
-            f"{key}: {model} plays offline or makes its own replies, so it has no such setting."
-        )
+        raise _no_such_setting(key, model)
     if not service.efforts:
         raise EscapeRoomError(
             f"{key}: google-generativeai cannot send thinking settings. Use "

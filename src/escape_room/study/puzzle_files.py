@@ -22,12 +22,13 @@ _STORY = {"body", "story"}
 _BOOKKEEPING = {"id", "type", "equation", "questionconcat"}  # SVAMP's
 # A whole object on the first line, with more below it; or, if that line is damaged, on the second.
 _JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*+(?:\n|$))")
-_MOST_FAULTS = 10_000
-_EXPLAINED = 20  # bad rows. The others are named by their place alone
+_EXPLAINED = 20  # bad rows. The others are only counted
 
 
 @dataclass(frozen=True, slots=True)
 class _Row:
+    """One row of a file, or why it cannot be read."""
+
     place: str
     names: tuple[str, ...] = ()
     cells: Sequence[str] = ()
@@ -60,12 +61,8 @@ def read(path: Path) -> tuple[Puzzle, ...]:
                     raise ValueError(f"{question[:80]!r} appears earlier with another answer")
             except ValueError as fault:
                 faults.append((row.place, str(fault)))
-                if len(faults) == _MOST_FAULTS:
-                    break
     except json.JSONDecodeError as error:
-        raise EscapeRoomError(
-            f"puzzles: {path}, line {error.lineno}: it is not JSON ({error.msg})."
-        ) from None
+        raise EscapeRoomError(f"puzzles: {path}, line {error.lineno}: it is not JSON: {error.msg}.") from None
     except ValueError as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
     if faults:
@@ -85,10 +82,6 @@ def _report(path: Path, faults: list[tuple[str, str]]) -> str:
     lines = [f"{place}: {fault}." for place, fault in faults[:_EXPLAINED]]
     if len(faults) == 1:
         return f"puzzles: {path}, {lines[0]}"
-    if others := faults[_EXPLAINED:]:
-        lines.append(f"Also: {', '.join(place for place, _ in others)}.")
-    if len(faults) == _MOST_FAULTS:
-        lines.append("The rest of the file was not read.")
     return "\n  ".join([f"puzzles: {path} has {len(faults):,} bad rows.", *lines])
 
 

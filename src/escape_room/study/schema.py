@@ -26,6 +26,8 @@ Listed = BeforeValidator(as_list)
 
 
 class Schema(BaseModel):
+    """A checked table of keys, whose errors name the key and never quote its value."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
     noun: ClassVar[str] = "key"
     synonyms: ClassVar[Mapping[str, str]] = {}
@@ -38,11 +40,8 @@ class Schema(BaseModel):
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
                 error = unknown(self.noun, key, (n for n, field in fields.items() if not field.exclude))
-                raise (
-                    EscapeRoomError(f"{key}: {self.elsewhere[key]} {error}")
-                    if key in self.elsewhere
-                    else error
-                )
+                hint = f"{key}: {self.elsewhere[key]} " if key in self.elsewhere else ""
+                raise EscapeRoomError(f"{hint}{error}")
             if name in values:
                 raise EscapeRoomError(f"{name}: given twice.")
             values[name] = value
