@@ -234,7 +234,7 @@ def test_routes_that_cannot_work_are_refused_by_name(model, limit, said):
 
 def test_the_manuals_agent_plays():
     page = (REPOSITORY / "docs" / "seats.md").read_text(encoding="utf-8")
-    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    Path("mine.py").write_text(re.search(r"```python\n(# mine\.py.*?)```", page, re.S)[1])
     results = er.run(tiny("python:mine.py:Mine", conditions="1-strike", games=3, solve="exact"), max_calls=99)
     assert results.games.q4_checks.tolist() == [0, 3, 3] and results.quality.valid.all()
 

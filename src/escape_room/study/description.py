@@ -76,7 +76,7 @@ class Team(Schema):
 
 
 class Study(Schema):
-    """What a study file says. The keys are those of docs/design-a-study.md."""
+    """What a study file says. The keys are those of docs/reference.md."""
 
     synonyms: ClassVar[dict[str, str]] = {"verification_cost": "cost", "reasoning_effort": "reasoning"}
 
