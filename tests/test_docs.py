@@ -145,7 +145,9 @@ def test_the_prompts_and_puzzles(capsys):
 @pytest.mark.slow
 def test_the_studies():
     assert set(follow("studies")["branch"].game) == set(range(6, 12))
-    assert "wary [cost=2]" in tables("teams")["cells.csv"] and "flaky" in tables("causes")["partners.csv"]
+    assert (
+        "wary [memory=full]" in tables("teams")["cells.csv"] and "flaky" in tables("causes")["partners.csv"]
+    )
     compared = pd.read_csv(workspace.processed("causes") / "compare.csv").dropna(subset="jk_lo")
     assert {"wiped: checks", "sneak: exploitability"} <= set(compared.effect)
 
