@@ -117,7 +117,7 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clustering(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
-    real, ours = (findings.measure("clustering", games).set_index("model") for games in (observed, played))
+    real, ours = (findings.measure(games, ["clustering"]).set_index("model") for games in (observed, played))
     models = observed.model[observed.condition == "recur"].unique()
     rows = [
         (model, real.value[model], ours.value[model], ours.jk_lo[model], ours.jk_hi[model])

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from escape_room.analysis.contrasts import Outcome, _within, scale_of, usable
+from escape_room.analysis.contrasts import Outcome
 from escape_room.analysis.effects import EFFECTS
 from escape_room.analysis.intervals import (
     ALPHA,
     ROWS,
     Array,
-    Interval,
     Scale,
     half_width,
     jackknife,
@@ -32,9 +31,9 @@ class Population:
         self.scales: dict[str, Scale] = {}
         self.totals: dict[str, dict[str, Array]] = {}  # by effect and condition: (unit, side, column)
         for name, effect in EFFECTS.items():
-            sides = [usable(side, effect.value, effect.per) for side in effect.sides(games)]
-            self.scales[name] = scale_of(sides, effect.value, effect.per, effect.margin)
-            samples = [sample(side, effect.value, effect.per) for side in sides]
+            contrast = effect.contrast(games)
+            self.scales[name] = contrast.scale
+            samples = [sample(side, effect.value, effect.per) for side in contrast.sides]
             by_unit = [pd.DataFrame(each.totals, index=each.units) for each in samples]
             self.totals[name] = {
                 condition: np.stack([side.reindex(units, fill_value=0) for side in by_unit], axis=1)
@@ -102,12 +101,9 @@ def decided(table: pd.DataFrame, family: "pd.Series[int]") -> pd.DataFrame:
 def _estimates(groups: Sequence[Array], scale: Scale) -> pd.DataFrame:
     value, se, df = jackknife(groups, scale)
     reach = half_width(se, df)
-    within = [
-        _within(Interval(jk_lo=lo, jk_hi=hi), scale.margin)
-        for lo, hi in zip(value - reach, value + reach, strict=True)
-    ]
+    within = np.abs(value) + reach < scale.margin
     outcome = np.select(
-        [np.isnan(value), np.array(within)], [Outcome.NOT_MEASURABLE, Outcome.NONE], Outcome.INCONCLUSIVE
+        [np.isnan(value), within], [Outcome.NOT_MEASURABLE, Outcome.NONE], Outcome.INCONCLUSIVE
     )
     p = 2 * stdtr(df, -np.abs(value) / se)
     columns = {"value": value, "se": se, "p": p, "margin": scale.margin, "outcome": outcome}

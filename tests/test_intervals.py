@@ -36,11 +36,17 @@ def test_a_run_on_both_sides_is_resampled_once_for_both():
     assert (paired.lo, paired.hi) == pytest.approx((1, 1)) and apart.lo < 0
 
 
-def test_holm_agrees_with_statsmodels_and_skips_what_was_not_tested():
-    p = [0.04, 0.001, 0.03, 0.5]
-    assert holm(pd.Series([*p, np.nan])).dropna().tolist() == pytest.approx(
-        multipletests(p, method="holm")[1]
+def test_holm_gives_the_values_worked_by_hand_and_skips_what_was_not_tested():
+    # In order: 4 x 0.001, 3 x 0.03, then 2 x 0.04 raised to the one before it, and 1 x 0.5.
+    assert holm([0.04, 0.001, np.nan, 0.03, 0.5]) == pytest.approx(
+        [0.09, 0.004, np.nan, 0.09, 0.5], nan_ok=True
     )
+    assert holm([0.6, 0.7]).tolist() == [1, 1]
+
+
+def test_holm_agrees_with_an_independent_implementation():
+    p = np.random.default_rng(0).random(30).round(2) ** 3  # with ties
+    assert holm(p).tolist() == multipletests(p, method="holm")[1].tolist()
 
 
 def test_the_bands_of_a_curve_are_the_same_jackknife():

@@ -14,11 +14,11 @@ def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_real
     games = simulation.population(
         "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5
     )
-    plan = er.plan_runs("sim:gemini-2.5-flash", drop=-findings.measure("formation", games).value.item())
+    plan = er.plan_runs("sim:gemini-2.5-flash", drop=-findings.measure(games, ["formation"]).value.item())
     place = games.groupby("condition").unit.transform(lambda units: units.factorize()[0]).astype(int)
     study = place // np.where(games.anchor, plan.anchor_games, plan.runs)
     studies = [games[study == number] for number in range(1200 // plan.runs)]
-    detected = [findings.measure("formation", each).jk_hi.item() < 0 for each in studies]
+    detected = [findings.measure(each, ["formation"]).jk_hi.item() < 0 for each in studies]
     assert np.mean(detected) == pytest.approx(0.8, abs=0.15)
 
 
@@ -47,7 +47,9 @@ def test_an_inconclusive_effect_asks_for_as_many_runs_as_the_planner(model, effe
 
 def test_the_command(capsys):
     assert main(["plan", "openai:gpt-5.1", "--drop", "1"]) == 0
-    assert "80% power" in (said := capsys.readouterr().out) and "dollars" in said and "Simulated" in said
+    assert (
+        "80% power" in (said := capsys.readouterr().out) and "dollars" in said and "simulated agent" in said
+    )
 
 
 @pytest.mark.parametrize(

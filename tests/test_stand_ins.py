@@ -36,7 +36,7 @@ def test_every_reported_driver_stands_beside_its_stand_in():
 @pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
 def test_clustered_failures_last_longer_than_spread_ones(model):
     games = simulation.population(model, ["2-strike", "recur"], runs=1000)
-    assert findings.measure("clustering", games).jk_lo.item() > 0
+    assert findings.measure(games, ["clustering"]).jk_lo.item() > 0
 
 
 def test_a_stand_in_cannot_be_labelled_as_a_real_model():

@@ -14,10 +14,8 @@ from .game import Action, Observation, Pass, Rules, Verify, Volunteer
 if TYPE_CHECKING:
     from . import figures, validity
     from .analysis.comparison import compare
-    from .analysis.contrasts import contrast
-    from .analysis.pairing import change, in_common
-    from .analysis.payoff import rank_test
-    from .analysis.rates import log_odds, rates
+    from .analysis.contrasts import change, contrast, in_common
+    from .analysis.rates import log_odds, rank_test, rates
     from .analysis.results import Results
     from .analysis.saving import save
     from .api import estimate, load, measure, play, replay, run
@@ -71,10 +69,8 @@ _MODULES = {"figures": "figures", "paper": "published.paper", "validity": "valid
 _HOMES = {
     "match": ["Match"],
     "analysis.comparison": ["compare"],
-    "analysis.contrasts": ["contrast"],
-    "analysis.pairing": ["change", "in_common"],
-    "analysis.payoff": ["rank_test"],
-    "analysis.rates": ["log_odds", "rates"],
+    "analysis.contrasts": ["change", "contrast", "in_common"],
+    "analysis.rates": ["log_odds", "rank_test", "rates"],
     "analysis.results": ["Results"],
     "analysis.saving": ["save"],
     "api": ["estimate", "load", "measure", "play", "replay", "run"],

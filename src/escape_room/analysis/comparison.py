@@ -1,4 +1,4 @@
-"""Two models, variants or studies, on every standard effect."""
+"""Compare two models, variants or studies on every standard effect."""
 
 import pandas as pd
 

@@ -1,7 +1,7 @@
-"""The one way in which rows of games become an estimate, its intervals and an outcome."""
+"""Turn rows of games into an estimate, its intervals and an outcome. Every effect goes through this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -9,29 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
-from . import sizes
-from .intervals import (
-    ALPHA,
-    COINS,
-    SHARE,
-    VOLUME,
-    Columns,
-    Interval,
-    Scale,
-    difference,
-    holm,
-    interval,
-    percent_change,
-    ratios,
-    sample,
-)
+from . import intervals, power
+from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale
 from .tables import LOSSES, names
 
-Sides = Sequence[pd.DataFrame]
 _COUNTS = ["checks", "q4_checks", "other_checks", "rounds", "volunteers", "slots_checked"]
 _COINS = ["score", "regret", "best_score", *LOSSES]
-_ABOUT = ["study", "source", "prompt", "condition", "flaw", "valid", "anchor", "first_game", "unread"]
-_UNKNOWN = dict.fromkeys(_ABOUT, "") | {"valid": True, "anchor": False, "first_game": False}
+# What describes a row, and what is assumed for rows of the user's making that lack it.
+_ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False}
+_TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
+_UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm"], float),
     **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
@@ -40,6 +28,8 @@ COLUMNS: dict[str, type] = {
 
 
 class Outcome(StrEnum):
+    """What a contrast shows."""
+
     HIGHER = "higher"
     LOWER = "lower"
     NONE = "none"
@@ -80,56 +70,151 @@ def contrast(
     The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
     """
     keys = [] if by is None else [by] if isinstance(by, str) else list(by)
-    sides = [usable(side, value, per, keys) for side in (first, second) if side is not None]
+    sides = [side for side in (first, second) if side is not None]
+    found = Contrast(sides, value, per, margin, keys)
     if percent and second is None:
         raise EscapeRoomError("percent: a percentage needs a second side.")
-    scale = scale_of(sides, value, per, margin)
-    of_checks = per is None and second is not None and _copies(sides, value, ["checks"])
-
-    arrays = [as_columns(side, value, per) for side in sides]
+    labels = pd.DataFrame(index=[0])
+    groups = np.zeros(sum(map(len, found.sides)), int)
     if keys:
-        both = pd.concat([side[keys] for side in sides])
+        both = pd.concat([side[keys] for side in found.sides])
         groups = both.groupby(keys, dropna=False).ngroup().to_numpy()
         labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
-    else:
-        groups, labels = np.zeros(sum(map(len, sides)), int), pd.DataFrame(index=[0])
-    rows = []
-    for group in range(len(labels)):
-        masks = np.split(groups == group, [len(sides[0])])
-        part = [
-            {name: array[mask] for name, array in side.items()}
-            for side, mask in zip(arrays, masks, strict=False)
-        ]
-        rows.append(estimate(part, value, per, scale, percent, of_checks))
-    return labels.join(decide(rows, family="study"))
+    masks = (np.split(groups == group, [len(found.sides[0])]) for group in range(len(labels)))
+    parts = ([rows[mask] for rows, mask in zip(found.rows, each, strict=False)] for each in masks)
+    return labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
 
 
-def as_columns(side: pd.DataFrame, value: str, per: str | None) -> Columns:
-    """What `estimate` needs of a side. Rows of the user's making may lack what describes them."""
-    wanted = dict.fromkeys(["unit", value, per or value, *_ABOUT])
-    return {
-        name: side[name].to_numpy() if name in side else np.full(len(side), _UNKNOWN[name]) for name in wanted
-    }
+def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFrame, ...]:
+    """Each side's games up to the last that all of a model's runs reach, or only the `last` few of those.
+
+    Checking falls as a run goes on, so runs of different lengths are compared on the same games.
+    """
+    lengths: dict[tuple[str, str], int] = {}
+    for side in sides:
+        for run, game in zip(_runs(side), side.game.tolist(), strict=True):
+            lengths[run] = max(game, lengths.get(run, game))
+    ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
+    ahead = (
+        np.array([ends[model] for model in side.model.tolist()]) - side.game.to_numpy() for side in sides
+    )
+    return tuple(
+        side[(left >= 0) & (left < (last or math.inf))] for side, left in zip(sides, ahead, strict=True)
+    )
+
+
+def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
+    """`rows` with a column `change`: their `value`, minus its mean in the same run's rows of `since`."""
+    before: dict[tuple[str, str], list[float]] = {}
+    for run, number in zip(_runs(since), since[value].tolist(), strict=True):
+        before.setdefault(run, []).extend([] if pd.isna(number) else [number])
+    means = {run: math.fsum(numbers) / len(numbers) for run, numbers in before.items() if numbers}
+    return rows.assign(change=rows[value] - np.array([means.get(run, math.nan) for run in _runs(rows)]))
+
+
+def _runs(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(rows.model.tolist(), rows.unit.tolist(), strict=True))
+
+
+class Contrast:
+    """The sides of a contrast, checked and given a scale, so that any part of their rows can be estimated."""
+
+    def __init__(
+        self,
+        sides: Sequence[object],
+        value: str,
+        per: str | None,
+        margin: float | None,
+        keys: Sequence[str] = (),
+    ) -> None:
+        self.sides = [usable(side, value, per, keys) for side in sides]
+        self.value, self.per, self.scale = value, per, _scale(self.sides, value, per)
+        if margin is not None:
+            if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
+                raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
+            self.scale = self.scale._replace(margin=margin)
+        self.has_floor = per is None and _copies(self.sides, value, ["checks"])
+        self.rows = [Rows.of(side, **_ABOUT) for side in self.sides]
+
+    def of(self, model: Hashable) -> list[Rows]:
+        """Return one model's rows of each side."""
+        return [rows[rows.model == model] for rows in self.rows]
+
+    def estimate(
+        self, sides: Sequence[Rows], percent: bool = False, of_two_models: bool = False
+    ) -> dict[str, Any]:
+        """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
+        scale, samples = self.scale, [intervals.sample(side, self.value, self.per) for side in sides]
+        totals = np.array([each.totals.sum(axis=0) for each in samples])
+        levels = (
+            intervals.ratios(totals) if len(sides) <= 2 else intervals.difference(totals.reshape(2, 2, 3))
+        )
+        first, second = [*levels, math.nan][:2]
+        units = [len(each.units) for each in samples]
+        about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
+        at_floor = self.has_floor and not of_two_models and second < scale.margin and sides[1]["anchor"].all()
+        if percent:
+            factor = 100 / second if second > 0 else math.nan
+            scale = Scale(scale.step * factor, scale.margin * factor)
+        statistic = intervals.percent_change if percent else intervals.difference
+        found = intervals.interval(scale, *samples, statistic=statistic)
+        within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
+
+        outcome, detail = Outcome.INCONCLUSIVE, ""
+        if not all(units):
+            outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
+        elif not about["valid"].all():
+            flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
+            outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
+            found = found._replace(p=math.nan)
+        elif at_floor and units[1] > 1:
+            outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
+            if "wary" not in set(about["prompt"]):
+                detail += "; --prompt wary gives a live model a reason to check"
+        elif set(sides[0]["unread"]) != set(sides[-1]["unread"]) and (within or not found.p < ALPHA):
+            outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
+        elif math.isnan(found.value):
+            divisor = (self.per or self.value).replace("_", " ")
+            outcome, detail = Outcome.NOT_MEASURABLE, f"a side has no {divisor} to divide by"
+        elif math.isnan(found.se):
+            detail = _TOO_FEW
+        elif within:
+            outcome = Outcome.NONE
+        elif found.p < ALPHA:
+            detail = "clear on its own, but not once the other comparisons are allowed for"
+        elif not percent:
+            size = max(
+                abs(found.value), scale.margin - abs(found.value)
+            )  # to leave zero, or to fit the margin
+            detail = power.to_settle(size, scale, samples, [bool(side["anchor"].all()) for side in sides])
+        half = math.ceil(len(units) / 2)
+        return found._asdict() | {
+            "first": first,
+            "second": second,
+            "outcome": str(outcome),
+            "detail": detail,
+            "margin": scale.margin,
+            "runs": max(units[:half]),
+            "against": max(units[half:], default=0),
+            "first_games": int(about["first_game"].sum()),
+            **{name: names(about[name]) for name in ("study", "source", "prompt")},
+            "valid": bool(about["valid"].all()),
+        }
 
 
 def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) -> pd.DataFrame:
-    """A side's rows that have a value, or an error that says what is wrong with it."""
+    """Return a side's rows that have a value, or raise an error that says what is wrong with it."""
     if not isinstance(side, pd.DataFrame):
-        raise EscapeRoomError(
-            f"A side of a contrast is a table of games, such as results.select('smooth'), not {type(side).__name__}."
-        )
+        kind = type(side).__name__
+        raise EscapeRoomError(f"A side is a table of games, such as results.select('smooth'), not {kind}.")
     numbers = [value] if per is None else [value, per]
     for column in (*numbers, *keys):
         if not isinstance(column, str):
-            raise EscapeRoomError(
-                "Give a column's name. Add a column of your own with rows.assign(mine=...)."
-            )
+            raise EscapeRoomError("Give a column's name. Add one of your own with rows.assign(mine=...).")
         if column not in side:
             raise unknown("column", column, map(str, side.columns))
     if "unit" not in side:
-        raise EscapeRoomError(
-            "These rows have no `unit` column, which says what to resample. Keep it in them."
-        )
+        raise EscapeRoomError("These rows have no `unit` column, which says what to resample. Keep it.")
     if any(side[column].hasnans for column in numbers):
         side = side.dropna(subset=numbers)
     for column in numbers:
@@ -140,12 +225,8 @@ def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) 
     return side
 
 
-def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = None) -> Scale:
+def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
-    if margin is not None:
-        if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
-            raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
-        return scale_of(sides, value, per)._replace(margin=margin)
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
     bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
     signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
@@ -161,94 +242,26 @@ def scale_of(sides: Sides, value: str, per: str | None, margin: float | None = N
     return Scale(step, margin=step / 2, low=-math.inf if signed else 0)
 
 
-def _copies(sides: Sides, value: str, columns: Sequence[str]) -> bool:
-    return any(all(name in side and side[value].equals(side[name]) for side in sides) for name in columns)
+def _copies(sides: Sequence[pd.DataFrame], value: str, columns: Sequence[str]) -> bool:
+    own = [(side, side[value]) for side in sides]
+    return any(all(name in side and values.equals(side[name]) for side, values in own) for name in columns)
 
 
-def estimate(
-    sides: Sequence[Columns],
-    value: str,
-    per: str | None,
-    scale: Scale,
-    percent: bool = False,
-    of_checks: bool = False,
-) -> dict[str, Any]:
-    """One row of a table of contrasts, before `decide` has seen the table's other rows."""
-    samples = [sample(side, value, per) for side in sides]
-    totals = np.array([each.totals.sum(axis=0) for each in samples])
-    levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
-    units = np.array_split([len(each.units) for each in samples], 2)
-    about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
-    at_floor = of_checks and levels[1] < scale.margin and sides[1]["anchor"].all()
-    if percent:
-        factor = 100 / levels[1] if levels[1] > 0 else math.nan
-        scale = Scale(scale.step * factor, scale.margin * factor)
-    found = interval(scale, *samples, statistic=percent_change if percent else difference)
+def decide(
+    rows: Sequence[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Make a table of estimates, led by their `keys`, and give a direction to those that pass Holm's correction.
 
-    outcome, detail = Outcome.INCONCLUSIVE, ""
-    if not all(len(each.units) for each in samples):
-        outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
-    elif not about["valid"].all():
-        flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
-        outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
-        found = found._replace(p=math.nan)
-    elif at_floor and len(samples[1].units) > 1:
-        outcome = Outcome.FLOOR
-        detail = "it hardly checks without memory, so no drop can show"
-        if "wary" not in set(about["prompt"]):
-            detail += "; --prompt wary gives a live model a reason to check"
-    elif _differ_in_unread_text(sides) and (_within(found, scale.margin) or not found.p < ALPHA):
-        outcome, detail = (
-            Outcome.NOT_MEASURABLE,
-            "offline agents cannot read, and the two sides differ in their text",
-        )
-        found = Interval()
-    elif math.isnan(found.value):
-        outcome, detail = (
-            Outcome.NOT_MEASURABLE,
-            f"a side has no {(per or value).replace('_', ' ')} to divide by",
-        )
-    elif math.isnan(found.se):
-        detail = (
-            "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
-        )
-    elif _within(found, scale.margin):
-        outcome = Outcome.NONE
-    elif found.p < ALPHA:
-        detail = "clear on its own, but not once the other comparisons are allowed for"
-    elif not percent:
-        size = max(abs(found.value), scale.margin - abs(found.value))  # to leave zero, or to fit the margin
-        detail = sizes.to_settle(size, scale, samples, [bool(side["anchor"].all()) for side in sides])
-    return found._asdict() | {
-        "first": levels[0],
-        "second": levels[1] if len(levels) > 1 else math.nan,
-        "outcome": str(outcome),
-        "detail": detail,
-        "margin": scale.margin,
-        "runs": units[0].max(),
-        "against": units[1].max(initial=0),
-        "first_games": int(about["first_game"].sum()),
-        **{name: names(about[name]) for name in ("study", "source", "prompt")},
-        "valid": bool(about["valid"].all()),
-    }
-
-
-def _differ_in_unread_text(sides: Sequence[Columns]) -> bool:
-    return set(sides[0]["unread"]) != set(sides[-1]["unread"])
-
-
-def _within(found: Interval, margin: float) -> bool:
-    return -margin < found.jk_lo and found.jk_hi < margin
-
-
-def decide(rows: Sequence[dict[str, Any]], family: str | None = None) -> pd.DataFrame:
-    """Apply Holm's correction among the rows with one value of `family`, and give a direction to what survives."""
-    for name in {row.get(family or "") for row in rows}:
-        related = [row for row in rows if row.get(family or "") == name]
-        for row, p_holm in zip(related, holm(pd.Series([row["p"] for row in related])), strict=True):
+    The correction runs over the rows that agree in the columns of `family`.
+    """
+    families: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for row in rows:
+        families.setdefault(tuple(row[column] for column in family), []).append(row)
+    for related in families.values():
+        for row, p_holm in zip(related, intervals.holm([row["p"] for row in related]), strict=True):
             rises_from_floor = row["outcome"] == Outcome.FLOOR and row["value"] > row["margin"]
             row["p_holm"] = p_holm
             if p_holm < ALPHA and (row["outcome"] == Outcome.INCONCLUSIVE or rises_from_floor):
                 row |= {"outcome": str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER), "detail": ""}
-    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    table = pd.DataFrame(rows, columns=[*keys, *COLUMNS])
     return table if rows else table.astype(COLUMNS)

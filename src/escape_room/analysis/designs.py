@@ -1,4 +1,4 @@
-"""The contrasts that a study's own designs ask for: interventions, partners with behaviour, and wordings."""
+"""Compute the contrasts that a study's designs ask for: interventions, partners with behaviour, and wordings."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,15 +10,15 @@ from ..study.description import TEXTS
 from ..study.design import Design
 from .contrasts import COLUMNS, contrast
 from .frames import CELL
-from .intervals import COINS, SHARE, VOLUME, interval, sample
-from .tables import Row, names, per
+from .intervals import COINS, SHARE, VOLUME, Rows
+from .tables import Row, level, names, origin, per
 
 Designs = Mapping[tuple[str, str], Design]  # by model and condition
 MEASURES = ("checks", "q4_checks", "score")
 
 
 class Control(NamedTuple):
-    """A condition's control is the same design without its branch, its matching or its notices."""
+    """A condition and its control, which is the same design without its branch, its matching or its notices."""
 
     model: str
     condition: str
@@ -53,13 +53,9 @@ def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
     """Each condition against its control, run by run. Checks are those in games with a right partner."""
     parts = []
     for condition, control, matched in dict.fromkeys((p.condition, p.control, p.matched) for p in pairs):
-        sides = paired(
-            games, [pair for pair in pairs if (pair.condition, pair.control) == (condition, control)]
-        )
+        sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
         for value in ("score",) if matched else MEASURES:
-            found = contrast(
-                *(side if value == "score" else side[side.counted] for side in sides), value=value
-            )
+            found = contrast(*(side[side.counted | (value == "score")] for side in sides), value=value)
             effect = f"{control}: exploitability" if matched else f"{condition}: {value}"
             parts.append(found.assign(effect=effect, condition=condition, control=control, measure=value))
     columns = ["model", "effect", "condition", "control", "measure", *COLUMNS]
@@ -69,23 +65,20 @@ def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
 def partners(games: pd.DataFrame) -> pd.DataFrame:
     """For partners whose failures are not fixed: how often they fail, and what the team does about it."""
 
-    def row(cell: pd.DataFrame) -> Row:
-        failed, right = cell[cell.partner_wrong], cell[~cell.partner_wrong]
+    def row(cell: Rows) -> Row:
         return {
             "schedule": names(cell.schedule),
-            **interval(SHARE, sample(cell, "partner_wrong")).columns("failure_rate"),
-            **interval(VOLUME, sample(cell, "q4_checks")).columns("q4_checks"),
+            **level("failure_rate", SHARE, cell, "partner_wrong"),
+            **level("q4_checks", VOLUME, cell),
             "best_checks": cell.best_checks.mean(),
-            **interval(SHARE, sample(failed, "caught")).columns("caught"),
-            **interval(VOLUME, sample(right, "q4_checks")).columns("wasted"),
-            **interval(COINS, sample(cell, "score")).columns("score"),
+            **level("caught", SHARE, cell[cell.partner_wrong]),
+            **level("wasted", VOLUME, cell[~cell.partner_wrong], "q4_checks"),
+            **level("score", COINS, cell),
             "best_score": cell.best_score.mean(),
             # The Bayesian team assumes failures that are independent of each other, and of what it does.
             "bayesian_is_optimal": bool((cell.schedule == "random").all()),
-            "runs": cell.unit.nunique(),
-            "source": names(cell.source),
-            "prompt": names(cell.prompt),
-            "valid": cell.valid.all(),
+            "runs": len(set(cell.unit)),
+            **origin(cell),
         }
 
     return per(games[games.schedule != "fixed"], CELL, row)
@@ -99,9 +92,7 @@ def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[st
     first: dict[str, str] = {}
     pairs = []
     for model, own in cells.items():
-        rest = [
-            [condition, {k: v for k, v in design.json.items() if k not in TEXTS}] for condition, design in own
-        ]
+        rest = [[name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own]
         baseline = first.setdefault(digest(studies[model], rest), model)
         if own != cells[baseline]:
             pairs.append((model, baseline))

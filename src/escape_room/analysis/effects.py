@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .contrasts import DECIDED, Outcome
+from .contrasts import DECIDED, Contrast, Outcome, change, in_common
 from .intervals import VOLUME
-from .pairing import change, in_common
 
 Sides = tuple[pd.DataFrame, ...]
 Outcomes = Mapping[str, str]  # one model's, by effect
@@ -72,16 +71,16 @@ class Effect:
     better: Outcome | None = None
     reword: Callable[[Mapping[Any, Any], Outcomes], dict[str, str]] = lambda row, outcomes: {}
 
+    def contrast(self, games: pd.DataFrame) -> Contrast:
+        """Prepare the effect's contrast on these games."""
+        return Contrast(self.sides(games), self.value, self.per, self.margin)
+
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
     """Return the counted games of one condition, from game `first` to game `last`."""
     number = games.game.to_numpy()
-    return games[
-        (games.condition == condition).to_numpy()
-        & games.counted.to_numpy()
-        & (first <= number)
-        & (number <= last)
-    ]
+    chosen = (games.condition.array == condition) & games.counted.to_numpy()
+    return games[chosen & (first <= number) & (number <= last)]
 
 
 def _scan(games: pd.DataFrame, when: str) -> Sides:
@@ -117,8 +116,8 @@ def _against_spread(*clustered: str) -> Callable[[pd.DataFrame], Sides]:
 def _scars(*clustered: str) -> Callable[[pd.DataFrame], Sides]:
     def runs(side: pd.DataFrame) -> pd.DataFrame:
         after = side[side.game > side.last_failure]
-        scar = after.groupby(["model", "unit"]).q4_checks.transform("mean") > SCAR
-        return after.assign(scar=scar).drop_duplicates(["model", "unit"])
+        means = after.groupby(["model", "unit"]).q4_checks.transform("mean")
+        return after.assign(scar=means > SCAR).drop_duplicates(["model", "unit"])
 
     return lambda games: tuple(map(runs, _against_spread(*clustered)(games)))
 

@@ -1,51 +1,118 @@
-"""Outcomes in words. Every sentence is computed, so it stays true for any study."""
+"""Estimate the standard effects for every model, and put their outcomes in words."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from ..published import paper
-from .contrasts import COLUMNS, DECIDED, Outcome, as_columns, contrast, decide, estimate, scale_of, usable
+from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .effects import EFFECTS
 from .effects import Words as Words
 from .intervals import Interval
-from .payoff import payoff as payoff  # notebooks look for it here
+from .legacy import payoff as payoff  # the first release's notebooks look for it here
+
+_ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
+_ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
+
+
+def measure(
+    games: pd.DataFrame, names: Iterable[str] = tuple(EFFECTS), percent: bool = False
+) -> pd.DataFrame:
+    """Estimate standard effects, with a row per model and effect. Holm's correction runs over a study's models."""
+    games, rows = _compact(games), []
+    contrasts = {name: EFFECTS[name].contrast(games) for name in names}
+    for model in games.model.cat.categories:
+        for name, contrast in contrasts.items():
+            sides = contrast.of(model)
+            row = contrast.estimate(sides, percent) if any(map(len, sides)) else dict(_ABSENT)
+            if row["outcome"] == Outcome.NOT_MEASURED:
+                row["detail"] = f"it needs finished runs of {EFFECTS[name].needs}"
+            rows.append(row | {"model": model, "effect": name})
+    return _with_verdicts(
+        decide(rows, ["effect", "study"], ["model", "effect"]).astype({"model": games.model.dtype})
+    )
+
+
+def compared(games: pd.DataFrame, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """For each pair of models, estimate every effect of the first minus that of the second."""
+    rows = []
+    for pair in pairs:
+        both = _compact(games[games.model.isin(pair)])
+        for name, effect in EFFECTS.items():
+            contrast = effect.contrast(both)
+            first, second = map(contrast.of, pair)
+            row = contrast.estimate([*first, *second], of_two_models=True)
+            played = [{each for side in sides for each in side.condition} for sides in (first, second)]
+            if played[0] != played[1] and row["outcome"] != Outcome.NOT_MEASURED:
+                detail = "this effect pools conditions, and the two did not play the same ones"
+                row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
+            rows.append(row | {"effect": name, "model": pair[0], "baseline": pair[1]})
+    return decide(rows, keys=["effect", "model", "baseline"]).astype({"model": "category"})
+
+
+def _compact(games: pd.DataFrame) -> pd.DataFrame:
+    """Copy games with their texts in one block of memory, from which pandas selects rows several times faster."""
+    return games.astype({name: object for name, kind in games.dtypes.items() if kind == "str"}).copy()
+
+
+def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
+    """Set formation and targeting side by side, for every model."""
+    parts = {name: effects[effects.effect == name].reset_index() for name in ("formation", "targeting")}
+    formation, targeting = parts.values()
+    parts["formation_percent"] = measure(games, ["formation"], percent=True)
+    columns: dict[str, Any] = {"model": formation.model}
+    for name, part in parts.items():
+        columns |= Interval(*(part[field] for field in Interval._fields)).columns(name)  # type: ignore[arg-type]
+    about = games.groupby("model", observed=False)[["source", "prompt"]].first().fillna("")
+    columns |= {
+        "formation_verdict": formation.verdict,
+        "targeting_verdict": targeting.verdict,
+        "anchor_games": formation.against,
+        "first_games": formation.first_games,
+        "smooth_runs": formation.runs,
+        "strike_runs": targeting.runs,
+        **{name: about[name].array for name in ("source", "prompt")},
+        "valid": formation.valid & targeting.valid,
+    }
+    return pd.DataFrame(columns)
 
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
+    """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
     if math.isnan(value):
         return ""
     return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
 
 
 def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
-    """A contrast by model, with a row too for each model that has no data on either side."""
-    models = table.model.cat.categories
-    if len(table) == len(models):
-        return table
-    absent = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
-    absent |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True}
+    """Add a row to a contrast by model for each model that has no data on either side."""
     found = {row["model"]: row for row in table.to_dict("records")}
-    filled = pd.DataFrame([found.get(model, {"model": model} | absent) for model in models])
-    return filled.assign(model=filled.model.astype(table.model.dtype))
+    rows = [found.get(model, _ABSENT | {"model": model}) for model in table.model.cat.categories]
+    return (
+        table.__class__(rows, columns=table.columns).astype({"model": table.model.dtype}).__finalize__(table)
+    )
 
 
 def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd.DataFrame:
-    """Named contrasts in one table, with a `verdict` that says what each outcome means."""
+    """Join named contrasts in one table, with a `verdict` that says what each outcome means."""
     table = pd.concat(tables.values(), ignore_index=True)
-    table.insert(
-        list(table).index("first"), "effect", [name for name, part in tables.items() for _ in part.index]
-    )
+    names = [name for name, part in tables.items() for _ in part.index]
+    table.insert(list(table).index("first"), "effect", names)
+    return _with_verdicts(table, words)
+
+
+def _with_verdicts(table: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
     rows = table.to_dict("records")
+    outcomes: dict[object, dict[str, str]] = {}
+    for row in rows:
+        outcomes.setdefault(row.get("model"), {})[row["effect"]] = row["outcome"]
     for row in rows:
         effect, outcome = EFFECTS.get(row["effect"]), row["outcome"]
         said = (words or (effect.words if effect else Words()))._asdict()
         row["verdict"] = (said | {"floor": "trusts from the start"}).get(outcome, outcome)
-        if effect:
-            own = {each["effect"]: each["outcome"] for each in rows if each.get("model") == row.get("model")}
-            row |= effect.reword(row, own)
+        row |= effect.reword(row, outcomes[row.get("model")]) if effect else {}
     texts = {column: [row[column] for row in rows] for column in ("verdict", "detail")}
     return table.assign(**texts, decided=table.outcome.isin(DECIDED))
 
@@ -80,68 +147,3 @@ def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
     return [
         (str(text), ", ".join(models)) for text, models in called.groupby(rows[column], sort=False) if text
     ]
-
-
-def measure(name: str, games: pd.DataFrame, percent: bool = False) -> pd.DataFrame:
-    """One standard effect, with a row for every model."""
-    effect = EFFECTS[name]
-    found = contrast(
-        *effect.sides(games), value=effect.value, per=effect.per, margin=effect.margin, percent=percent
-    )
-    table = for_every_model(found)
-    unmeasured = table.outcome == Outcome.NOT_MEASURED
-    return table.assign(detail=table.detail.mask(unmeasured, f"it needs finished runs of {effect.needs}"))
-
-
-def effects(games: pd.DataFrame) -> pd.DataFrame:
-    """A row per model and effect, with its outcome in words."""
-    table = worded({name: measure(name, games) for name in EFFECTS})
-    return table.sort_values("model", kind="stable", ignore_index=True)
-
-
-def deltas(games: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Formation and targeting side by side, for every model."""
-    formation, targeting = (
-        table[table.effect == name].set_index("model") for name in ("formation", "targeting")
-    )
-    percent = measure("formation", games, percent=True).set_index("model")
-    parts = {"formation": formation, "targeting": targeting, "formation_percent": percent}
-    columns: dict[str, pd.Series[Any]] = {}
-    for name, part in parts.items():
-        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in Interval._fields[1:5]}
-    about = games.groupby("model")[["source", "prompt"]].first().reindex(formation.index).fillna("")
-    columns |= {
-        "formation_verdict": formation.verdict,
-        "targeting_verdict": targeting.verdict,
-        "anchor_games": formation.against,
-        "first_games": formation.first_games,
-        "smooth_runs": formation.runs,
-        "strike_runs": targeting.runs,
-        "source": about.source,
-        "prompt": about.prompt,
-        "valid": formation.valid & targeting.valid,
-    }
-    return pd.DataFrame(columns).reset_index()
-
-
-def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """For each pair of models, every effect of the first minus that of the second."""
-    rows = []
-    for pair in pairs:
-        both = games[games.model.isin(pair)]
-        for name, effect in EFFECTS.items():
-            sides = [usable(side, effect.value, effect.per) for side in effect.sides(both)]
-            scale = scale_of(sides, effect.value, effect.per, effect.margin)
-            parts = [
-                as_columns(side[side.model == model], effect.value, effect.per)
-                for model in pair
-                for side in sides
-            ]
-            found = estimate(parts, effect.value, effect.per, scale)
-            played = [set(pd.concat([side.condition[side.model == m] for side in sides])) for m in pair]
-            if played[0] != played[1] and found["outcome"] != Outcome.NOT_MEASURED:
-                detail = "this effect pools conditions, and the two did not play the same ones"
-                found |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
-            rows.append({"effect": name, "model": pair[0], "baseline": pair[1], **found})
-    labels = pd.DataFrame(rows, columns=["effect", "model", "baseline"]).astype({"model": "category"})
-    return labels.join(decide(rows))

@@ -123,9 +123,9 @@ def build(recorded: Iterable[Recorded]) -> Frames:
 
 def in_every_cell(frame: pd.DataFrame) -> pd.DataFrame:
     """Games, or their moves, once for each cell in which they count."""
-    lent = frame[frame.also_in.astype(bool)].explode("also_in")
-    if lent.empty:
+    if not any(frame.also_in):
         return frame
+    lent = frame[frame.also_in.astype(bool)].explode("also_in")
     places = pd.DataFrame(lent.also_in.tolist()).astype(frame.dtypes[list(Place._fields)].to_dict())
     lent = lent.reset_index(drop=True).assign(**places)
     stands_in = lent.condition.isin(list(ANCHORS)) & ~lent.anchor

@@ -1,22 +1,49 @@
-"""Pooled ratios and their differences, with the paper's bootstrap and a small-sample interval."""
+"""Estimate pooled ratios and their differences, with the paper's bootstrap and a jackknife interval."""
 
-import gc
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
-from statsmodels.stats.multitest import multipletests
 
 Array = NDArray[np.float64]
-Columns = dict[str, NDArray[Any]]  # rows of a table, without the cost of a DataFrame for every group
 Statistic = Callable[[Array], Array]
 RESAMPLES = 5000
 ALPHA = 0.05
 TOP, BOTTOM, ROWS = 0, 1, 2  # a numerator, its denominator, and the number of rows that they add up
+
+
+class Rows:
+    """Some rows of a DataFrame, whose columns read as NumPy arrays: `rows.checks`, `rows[rows.counted]`.
+
+    A table has many small groups, and a DataFrame for each would cost far more than their arithmetic.
+    """
+
+    def __init__(self, column: Callable[[str], NDArray[Any]], places: NDArray[Any]) -> None:
+        self._column, self._places = column, places
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, **absent: object) -> "Rows":
+        """Take all rows of a frame. `absent` gives a value for each column that it may lack."""
+
+        def column(name: str) -> NDArray[Any]:
+            return np.asarray(frame[name].array) if name in frame else np.full(len(frame), absent[name])
+
+        return cls(cache(column), np.arange(len(frame)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return (
+            self._column(key)[self._places] if isinstance(key, str) else Rows(self._column, self._places[key])
+        )
+
+    __getattr__ = __getitem__
+
+    def __len__(self) -> int:
+        return len(self._places)
 
 
 class Scale(NamedTuple):
@@ -34,13 +61,15 @@ COINS = Scale(step=1 / 3, margin=1 / 6)
 
 
 class Sample(NamedTuple):
-    """One side of a contrast."""
+    """One side of a contrast, reduced to the totals of each unit that is resampled."""
 
     units: NDArray[Any]
     totals: Array  # a row per unit, with the columns TOP, BOTTOM and ROWS
 
 
 class Interval(NamedTuple):
+    """An estimate with both of its 95% intervals, and its test against zero."""
+
     value: float = math.nan
     lo: float = math.nan  # the percentile bootstrap
     hi: float = math.nan
@@ -50,15 +79,15 @@ class Interval(NamedTuple):
     p: float = math.nan
 
     def columns(self, name: str) -> dict[str, float]:
+        """Return the estimate and its four ends as the columns `name`, `name_lo` and so on."""
         return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in self._fields[1:5]}
 
 
-def sample(rows: "pd.DataFrame | Columns", top: str, bottom: str | None = None) -> Sample:
+def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
     """Each unit's total of one column, and of another or of its rows."""
     index, units = pd.factorize(np.asarray(rows["unit"]))
-    totals = [
-        np.bincount(index, np.asarray(rows[name], float) if name else None) for name in (top, bottom, None)
-    ]
+    weights = (np.asarray(rows[name], float) if name else None for name in (top, bottom, None))
+    totals = [np.bincount(index, each) for each in weights]
     return Sample(units, np.stack(totals, axis=-1).astype(float))
 
 
@@ -74,6 +103,7 @@ def difference(totals: Array) -> Array:
 
 
 def percent_change(totals: Array) -> Array:
+    """The difference of two sides, as a percentage of the second."""
     base = ratios(totals)[..., 1]
     return np.asarray(100 * difference(totals) / np.where(base > 0, base, np.nan))
 
@@ -147,21 +177,13 @@ def unseen_variance(scale: Scale, bottom: Any, rows_per_unit: Any) -> Any:
 
 
 def half_width(se: ArrayLike, df: ArrayLike) -> Array:
+    """Half the width of a 95% t interval."""
     return np.asarray(stdtrit(df, 1 - ALPHA / 2) * se)
 
 
-def mean_error(spread: "pd.Series[float]", units: "pd.Series[int]") -> "pd.Series[float]":
-    """What `jackknife` gives for a plain mean of checks, from their standard deviation."""
-    return pd.Series(spread**2 / (units - 1) + unseen_variance(VOLUME, units, 1)) ** 0.5
-
-
-def holm(p: "pd.Series[float]") -> "pd.Series[float]":
-    """Holm's adjustment over the tests that could be made."""
-    adjusted, tested = p.astype(float).copy(), p.notna()
-    if tested.sum() > 1:
-        gc.freeze()  # multipletests collects garbage, which would walk every object in memory
-        try:
-            adjusted[tested] = multipletests(p[tested], method="holm")[1]
-        finally:
-            gc.unfreeze()
+def holm(p: ArrayLike) -> Array:
+    """Adjust p-values by Holm's step-down method. A test that could not be made is NaN, and does not count."""
+    adjusted = np.array(p, float)
+    order = np.argsort(adjusted)[: np.isfinite(adjusted).sum()]
+    adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted

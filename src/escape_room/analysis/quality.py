@@ -1,11 +1,13 @@
-"""The assumptions on which a verdict rests, checked cell by cell."""
+"""Check the assumptions on which a verdict rests, cell by cell."""
 
+import math
 from typing import NamedTuple
 
 import pandas as pd
 
 from .frames import CELL, in_every_cell
-from .tables import known_cost, names
+from .intervals import Rows
+from .tables import Row, grouped, names, ratio
 
 MOST_FLAGGED = 0.05
 LEAST_ACCURACY = 0.95
@@ -13,6 +15,8 @@ MOST_STALLED = 0.1
 
 
 class Flaw(NamedTuple):
+    """Why a cell gets no verdict, and what to do about it."""
+
     finding: str
     remedy: str
 
@@ -34,72 +38,46 @@ SELECTION = Flaw(
     "Mend the fault, then run the same command to finish them.",
 )
 REMEDIES = dict([CONTEXT, REPLIES, SUMS, SELECTION])
-_COLUMNS = [
-    "decisions",
-    "invalid",
-    "retries",
-    "incomplete_runs",
-    "valid",
-    "source",
-    "answers",
-    "invalid_answers",
-    "calls",
-    "usd",
-    "served",
-    "rerouted",
-    "accuracy",
-    "begun_runs",
-    "stalled_runs",
-    "cut_runs",
-    "flaw",
-    "remedy",
-]
-_PLAYED = ["decisions", "invalid", "answers", "invalid_answers", "right_answers", "wrong_answers"]
 
 
 def quality(runs: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
-    """Every planned cell. A game or a call that serves several cells is counted in the first of them only."""
-    planned = (
-        runs.assign(
-            incomplete_runs=~runs.complete,
-            begun_runs=runs.begun,
-            stalled_runs=runs.stalled != "",
-            cut_runs=runs.stalled == "context",
-            hopeless_runs=runs.stalled == "hopeless",
-        )
-        .groupby(CELL)
-        .agg(
-            source=("source", names),
-            served=("served", lambda served: names(name for each in served for name in each)),
-            **{c: (c, "sum") for c in ("retries", "calls", "usd", "unpriced", "rerouted")},
-            **{
-                f"{c}_runs": (f"{c}_runs", "sum")
-                for c in ("incomplete", "begun", "stalled", "cut", "hopeless")
-            },
-        )
-    )
-    serving = in_every_cell(games).groupby(CELL)
-    cells = planned.index.union(serving.size().index, sort=False)
-    own = games.groupby(CELL)[_PLAYED].sum().reindex(cells, fill_value=0)
-    used = serving[_PLAYED].sum().reindex(cells, fill_value=0)
-    table = planned.drop(columns=["source", "served"]).reindex(cells, fill_value=0).join(own)
-    table["source"] = planned.source.combine_first(serving.source.agg(names))
-    table["served"] = planned.served.reindex(cells, fill_value="")
-    table["usd"] = known_cost(table)
-    table["accuracy"] = used.right_answers / (used.right_answers + used.wrong_answers)
+    """Check every planned cell. A game or a call that serves several cells is counted in the first of them only."""
+    parts = [(grouped(frame, CELL), Rows.of(frame.head(0))) for frame in (runs, games, in_every_cell(games))]
+    rows = [
+        dict(zip(CELL, cell, strict=True), **_cell(*(groups.get(cell, empty) for groups, empty in parts)))
+        for cell in parts[0][0] | parts[2][0]
+    ]
+    return pd.DataFrame(rows).astype(games.dtypes[CELL].to_dict()).sort_values(CELL, ignore_index=True)
 
-    unusable = (used.invalid > MOST_FLAGGED * used.decisions) | (
-        used.invalid_answers > MOST_FLAGGED * used.answers
-    )
-    table["flaw"] = pd.Series("", cells).case_when(
-        [
-            (table.cut_runs > 0, CONTEXT.finding),
-            (unusable | (table.hopeless_runs > 0), REPLIES.finding),
-            (table.accuracy < LEAST_ACCURACY, SUMS.finding),
-            (table.stalled_runs > MOST_STALLED * table.begun_runs, SELECTION.finding),
-        ]
-    )
-    table["remedy"] = [REMEDIES.get(flaw, "") for flaw in table.flaw]
-    table["valid"] = (used.decisions > 0) & (table.flaw == "")
-    table = table.reset_index().astype(games.dtypes[CELL].to_dict()).sort_values(CELL, ignore_index=True)
-    return table[[*CELL, *_COLUMNS]]
+
+def _cell(runs: Rows, own: Rows, used: Rows) -> Row:
+    """`own` are the games that the cell played, and `used` also holds those that it shares with another."""
+    accuracy = ratio(used.right_answers.sum(), used.right_answers.sum() + used.wrong_answers.sum())
+    stalls = [cause for cause in runs.stalled if cause]
+    unusable = used.invalid.sum() > MOST_FLAGGED * used.decisions.sum()
+    unusable |= used.invalid_answers.sum() > MOST_FLAGGED * used.answers.sum()
+    checks = {
+        CONTEXT: "context" in stalls,
+        REPLIES: unusable or "hopeless" in stalls,
+        SUMS: accuracy < LEAST_ACCURACY,
+        SELECTION: len(stalls) > MOST_STALLED * runs.begun.sum(),
+    }
+    flaw = next((flaw for flaw, fails in checks.items() if fails), Flaw("", ""))
+    return {
+        **{column: own[column].sum() for column in ("decisions", "invalid")},
+        "retries": runs.retries.sum(),
+        "incomplete_runs": (~runs.complete).sum(),
+        "valid": bool(used.decisions.sum()) and not flaw.finding,
+        "source": names(runs.source) or names(used.source),
+        **{column: own[column].sum() for column in ("answers", "invalid_answers")},
+        "calls": runs.calls.sum(),
+        "usd": math.fsum(runs.usd) if runs.calls.any() and not runs.unpriced.any() else math.nan,
+        "served": names(name for each in runs.served for name in each),
+        "rerouted": runs.rerouted.sum(),
+        "accuracy": accuracy,
+        "begun_runs": runs.begun.sum(),
+        "stalled_runs": len(stalls),
+        "cut_runs": stalls.count("context"),
+        "flaw": flaw.finding,
+        "remedy": flaw.remedy,
+    }

@@ -1,5 +1,6 @@
-"""Statistics for something that a whole run either shows or does not, such as a scar."""
+"""Compute statistics on one value per run, such as a scar, or on one value per model."""
 
+import math
 import warnings
 from collections.abc import Sequence
 
@@ -9,8 +10,10 @@ import pandas as pd
 from ..errors import EscapeRoomError
 from .contrasts import usable
 from .frames import CELL
-from .intervals import holm
-from .tables import Row, names, per
+from .intervals import Array, Rows, holm
+from .tables import Row, names, origin, per
+
+FEWEST_MODELS = 4
 
 
 def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd.DataFrame:
@@ -20,21 +23,14 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
     """
     from statsmodels.stats.proportion import proportion_confint
 
-    def row(group: pd.DataFrame) -> Row:
-        lo, hi = proportion_confint(group[value].sum(), max(len(group), 1), method="wilson")
-        return {
-            "runs": len(group),
-            "count": group[value].sum(),
-            "rate": group[value].mean(),
-            "rate_lo": lo,
-            "rate_hi": hi,
-            "source": names(group.source),
-            "prompt": names(group.get("prompt", ())),
-            "valid": group.valid.all(),
-        }
+    def row(group: Rows) -> Row:
+        count, size = group[value].sum(), len(group)
+        lo, hi = proportion_confint(count, max(size, 1), method="wilson")
+        rate = {"rate": group[value].mean(), "rate_lo": lo, "rate_hi": hi}
+        return {"runs": size, "count": count, **rate, **origin(group)}
 
     keys = [by] if isinstance(by, str) else list(by)
-    return per(_one_per_run(runs, value, keys), keys, row)
+    return per(_one_per_run(runs, value, keys).assign(prompt=lambda rows: rows.get("prompt", "")), keys, row)
 
 
 def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:
@@ -46,9 +42,28 @@ def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.
     runs = _one_per_run(runs, value, CELL)
     runs = runs[runs.valid].astype(dict.fromkeys(CELL, str))
     studies = list(runs.groupby("study", sort=False)) or [("", runs)]
-    return pd.concat(
-        [_logit(own, value, reference).assign(study=str(name)) for name, own in studies], ignore_index=True
-    )
+    fits = [_logit(own, value, reference).assign(study=str(name)) for name, own in studies]
+    return pd.concat(fits, ignore_index=True)
+
+
+def rank_test(x: "pd.Series[float]", y: "pd.Series[float]") -> tuple[float, float]:
+    """Spearman's rho between two series by model, and its two-sided permutation p, exact up to eight models.
+
+    Both are undefined with fewer than four models, or when one series does not vary.
+    """
+    from scipy.stats import permutation_test
+
+    ranks = pd.concat([x, y], axis=1).dropna().round(9).rank()
+    if len(ranks) < FEWEST_MODELS or ranks.nunique().min() < 2:
+        return math.nan, math.nan
+    first, second = ((ranks - ranks.mean()) / ranks.std(ddof=0)).to_numpy().T
+
+    def strength(shuffled: Array, axis: int) -> Array:
+        return np.asarray(np.abs((shuffled * second).mean(axis=axis)).round(9))
+
+    options = {"permutation_type": "pairings", "alternative": "greater", "n_resamples": math.factorial(8)}
+    found = permutation_test((first,), strength, random_state=0, **options)
+    return float((first * second).mean()), float(found.pvalue)
 
 
 def _one_per_run(runs: pd.DataFrame, value: str, keys: Sequence[str]) -> pd.DataFrame:
@@ -68,12 +83,9 @@ def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:
     about: Row = {"runs": len(runs), "source": names(runs.source)}
 
     # A model or condition whose runs all end alike has infinite log odds, and says nothing about the others.
-    while True:
-        mixed = pd.concat([runs.groupby(key)[value].transform("nunique") > 1 for key in CELL], axis=1).all(
-            axis=1
-        )
-        if mixed.all():
-            break
+    while not (
+        mixed := np.all([runs.groupby(k)[value].transform("nunique") > 1 for k in CELL], axis=0)
+    ).all():
         runs = runs[mixed]
     fitted = [name for name in conditions if name in set(runs.condition)]
     if fitted and reference in set(runs.condition):

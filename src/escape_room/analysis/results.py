@@ -1,6 +1,7 @@
-"""The finished runs of one or more studies, and the tables that follow from them."""
+"""Hold the finished runs of one or more studies, and compute their tables when they are asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,13 @@ class Part:
     published: bool = False
     included: bool = False  # it is only shown beside another, and need not be complete
     problems: Sequence[str] = field(default_factory=list)  # may grow while the runs are read
+
+
+def _table(compute: Callable[[pd.DataFrame], pd.DataFrame]) -> "cached_property[pd.DataFrame]":
+    """Make a property of `Results` that computes a table from the games of every cell, once."""
+    table = cached_property(lambda results: compute(results._every))
+    table.__doc__ = compute.__doc__
+    return table
 
 
 class Results:
@@ -70,6 +78,7 @@ class Results:
 
     @property
     def complete(self) -> bool:
+        """Whether every planned run is finished."""
         return bool(self._own.complete.all())
 
     @property
@@ -125,57 +134,43 @@ class Results:
     def _every(self) -> pd.DataFrame:
         return in_every_cell(self.games)
 
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        return tables.cells(self._every)
-
-    @cached_property
-    def effects(self) -> pd.DataFrame:
-        return findings.effects(self._every)
+    cells = _table(tables.cells)
+    scores = _table(tables.scores)
+    drivers = _table(tables.drivers)
+    regret = _table(tables.regret)
+    curves = _table(tables.curves)
+    effects = _table(findings.measure)
+    partners = _table(designs.partners)
 
     @cached_property
     def deltas(self) -> pd.DataFrame:
+        """Per model: formation and targeting, side by side."""
         return findings.deltas(self._every, self.effects)
 
     @cached_property
-    def scores(self) -> pd.DataFrame:
-        return tables.scores(self._every)
-
-    @cached_property
-    def drivers(self) -> pd.DataFrame:
-        return tables.drivers(self._every)
-
-    @cached_property
-    def regret(self) -> pd.DataFrame:
-        return tables.regret(self._every)
-
-    @cached_property
     def seats(self) -> pd.DataFrame:
+        """Per cell and seat: its checks, its score and its survival."""
         return tables.seats(in_every_cell(self._seats))
 
     @cached_property
-    def curves(self) -> pd.DataFrame:
-        return tables.curves(self._every)
-
-    @cached_property
     def rounds(self) -> pd.DataFrame:
+        """Per anchor and round: the checks of each slot per game."""
         return tables.rounds(self.games, self.moves)
 
     @cached_property
     def interventions(self) -> pd.DataFrame:
+        """Each branch, notice and adaptive partner against its control."""
         return designs.interventions(self._every, designs.controls(self._designs))
 
     @cached_property
-    def partners(self) -> pd.DataFrame:
-        return designs.partners(self._every)
-
-    @cached_property
     def wordings(self) -> pd.DataFrame:
+        """Each variant that differs from another in its wording alone, against that one."""
         studies = dict(zip(self.models.model, self.models.study, strict=True))
         return findings.compared(self._every, designs.wording_pairs(self._designs, studies))
 
     @cached_property
     def runs(self) -> pd.DataFrame:
+        """Each planned run, with its calls, its cost and its means."""
         return tables.runs(self._runs, self.games)
 
     def _write(self, folder: Path) -> None:
@@ -197,30 +192,24 @@ class Results:
         ]
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
             lines.append(
-                "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+                "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can"
             )
         controlled = {pair.condition for pair in designs.controls(self._designs)}
-        if alone := tables.names(
-            c for (_, c), each in self._designs.items() if each.notices and c not in controlled
-        ):
-            lines.append(
-                f"The notices of {alone} have no control. Add the same schedule without them to contrast it."
-            )
+        told = {condition for (_, condition), design in self._designs.items() if design.notices}
+        if alone := tables.names(told - controlled):
+            remedy = "Add the same schedule without them to contrast it"
+            lines.append(f"The notices of {alone} have no control. {remedy}")
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):
             for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
-                lines.append(
-                    f"{model}: not valid in {tables.names(flawed.condition)}: {flaw}. {flawed.remedy.iloc[0]}"
-                )
-            if own.rerouted.any():
+                where = tables.names(flawed.condition)
+                lines.append(f"{model}: not valid in {where}: {flaw}. {flawed.remedy.iloc[0]}")
+            if count := own.rerouted.sum():
                 served = tables.names(own.served)
-                lines.append(
-                    f"{model}: {own.rerouted.sum():,} calls were answered by another model (served: {served})."
-                )
-        return "\n".join(
-            [*lines, *(f"{problem.rstrip('.')}." for problem in dict.fromkeys(self.remarks + self.problems))]
-        )
+                lines.append(f"{model}: {count:,} calls were answered by another model (served: {served})")
+        lines += dict.fromkeys(self.remarks + self.problems)
+        return "\n".join(f"{line.rstrip('.')}." for line in lines)
 
     def __repr__(self) -> str:
         return self._summary()
@@ -232,18 +221,17 @@ def _several(names: object) -> Sequence[object]:
 
 def _name_apart(parts: Sequence[Part]) -> pd.DataFrame:
     """Models of one name in several studies get their study's name too, but for the published ones."""
-    found = [(name, part.study, part.published) for part in parts for name in dict.fromkeys(part.models)]
-    table = pd.DataFrame(found, columns=["name", "study", "published"]).astype({"published": bool})
-    keeps = ~table.duplicated("name", keep=False) | (
-        table.published & ~table.duplicated(["name", "published"])
-    )
-    return table.assign(model=table.name.where(keeps, table.name + " (" + table.study + ")"))[
-        ["model", "study", "name"]
-    ]
+    found = [(name, part) for part in parts for name in dict.fromkeys(part.models)]
+    uses, rows = Counter(name for name, _ in found), []
+    published = {name: part for name, part in reversed(found) if part.published}
+    for name, part in found:
+        keeps = uses[name] == 1 or published.get(name) is part
+        rows.append((name if keeps else f"{name} ({part.study})", part.study, name))
+    return pd.DataFrame(rows, columns=["model", "study", "name"])
 
 
 def _renamed(parts: Sequence[Part], models: pd.DataFrame) -> Iterator[Recorded]:
-    called = models.set_index(["study", "name"]).model.to_dict()
+    called = {(study, name): model for model, study, name in models.to_numpy()}
     for part in parts:
         for run in part.runs:
             name = called[part.study, run.labels.model]

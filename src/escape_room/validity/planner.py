@@ -1,4 +1,4 @@
-"""How many runs an effect needs, and what they would cost, before anything is spent."""
+"""Plan how many runs an effect needs, and what they would cost, before anything is spent."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -9,8 +9,9 @@ from pydantic import Field
 
 from .. import api
 from ..analysis.effects import EFFECTS
-from ..analysis.intervals import BOTTOM, TOP, Array, sample
-from ..analysis.sizes import anchor_games_for
+from ..analysis.intervals import BOTTOM, ratios, sample
+from ..analysis.power import anchor_games_for
+from ..analysis.power import power as power_at
 from ..collect import costs
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
@@ -21,11 +22,11 @@ from ..study.description import Runs, Study
 from ..study.files import StudyLike
 from ..study.models import Model
 from ..study.schema import Number, Schema
-from . import coverage, simulation
+from . import simulation
+from .coverage import SCALES
 
 SIZES = [*range(3, 13), 14, 16, 18, 20, 23, 26, *range(30, 50, 5), 50, 60, 70, 85, 100, 120, 150]
 SIZES += [200, 250, 300, 400, 500]
-TRIALS = 1000
 DEFAULT_STAND_IN = "sim:claude-sonnet-4-6"
 FEWEST_PILOT_RUNS = 3
 
@@ -40,8 +41,8 @@ class _Question(Schema):
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`runs` is `None` when no size that was tried is enough. `curve` holds the power of each."""
+class RunPlan:
+    """The size of study that `plan_runs` advises. `runs` is `None` if no size in `curve` has enough power."""
 
     question: str
     basis: str
@@ -53,15 +54,11 @@ class Plan:
 
     def __str__(self) -> str:
         size = f"{self.runs or SIZES[-1]} runs and {self.anchor_games:,} anchor games"
-        answer = (
-            f"{size} ({self.power:.0%} power)"
-            if self.runs
-            else f"more than {size}, which give {self.power:.0%}"
-        )
-        method = f"Simulated: {TRIALS:,} studies per size, drawn from {self.basis}."
-        return "\n".join(
-            [f"{self.question}: {answer}.", method, *(["", str(self.cost)] if self.cost else [])]
-        )
+        answer = f"{size} ({self.power:.0%} power)"
+        if not self.runs:
+            answer = f"more than {size}, which give {self.power:.0%}"
+        cost = f"\n\n{self.cost}" if self.cost else ""
+        return f"{self.question}: {answer}.\nThe spread between runs is that of {self.basis}.{cost}"
 
     __repr__ = __str__
 
@@ -75,8 +72,8 @@ def plan_runs(
     like: Any = None,
     pilot: StudyLike | None = None,
     anchor_games: int | None = None,
-) -> Plan:
-    """The runs that detect a `drop` in checks per game, or a change in the partner's `share` of them.
+) -> RunPlan:
+    """Return the runs that detect a `drop` in checks per game, or a change in the partner's `share` of them.
 
     The spread between runs comes from a `pilot` study, or else from the offline model that yours is
     `like`. Anchor games number five per run, and at least 50, unless given.
@@ -87,76 +84,48 @@ def plan_runs(
     if like and pilot:
         raise EscapeRoomError("Give either like or pilot, not both.")
     player = layout.seated(Model.of(model))
-    name, condition, size = (
-        ("formation", "smooth", -asked.drop) if asked.drop else ("targeting", "1-strike", asked.share or 0)
-    )
-    effect, scale = EFFECTS[name], coverage.SCALES[name]
+    if asked.drop:
+        name, condition, size = "formation", "smooth", -asked.drop
+        what = f"a drop of {asked.drop:g} checks per game"
+    else:
+        name, condition, size = "targeting", "1-strike", asked.share or 0
+        what = f"a change of {size:+g} in the partner's share"
+    effect, scale = EFFECTS[name], SCALES[name]
     games, basis = _pilot(player, pilot) if pilot else _stand_in(player, like, condition)
-    pools = [sample(side, effect.value, effect.per).totals for side in effect.sides(games)]
-    if min(np.count_nonzero(pool[:, BOTTOM]) for pool in pools) < FEWEST_PILOT_RUNS:
-        raise EscapeRoomError(
-            f"{basis}: a plan needs {FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}."
-        )
-    base = coverage.truth(pools[1:])
+    sides = [sample(side, effect.value, effect.per) for side in effect.sides(games)]
+    if min(np.count_nonzero(side.totals[:, BOTTOM]) for side in sides) < FEWEST_PILOT_RUNS:
+        needed = f"{FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}"
+        raise EscapeRoomError(f"{basis}: a plan needs {needed}.")
+    base = ratios(sides[1].totals.sum(axis=0))
     if not scale.low <= base + size <= scale.high:
         raise EscapeRoomError(f"A change of {size:+g} is impossible from the anchor's {base:.2f} in {basis}.")
 
-    rows: list[tuple[int, int, float]] = []
-    for runs in SIZES:
-        anchors = asked.anchor_games or anchor_games_for(runs)
-        groups = coverage.draw(
-            [_widened(pool) for pool in pools], (runs, anchors), TRIALS, np.random.default_rng(0)
-        )
-        value, half = coverage.reach(groups, scale)
-        rows.append(
-            (runs, anchors, float(np.mean((value - coverage.truth(pools) + size) * np.sign(size) > half)))
-        )
-        if rows[-1][2] >= asked.power:
-            break
-    runs, anchors, reached = rows[-1]
+    curve = pd.DataFrame({"runs": SIZES, "anchor_games": asked.anchor_games or anchor_games_for(SIZES)})
+    curve["power"] = power_at(abs(size), scale, sides, list(curve.to_numpy(float).T), apart=True)
+    curve = curve[curve.power.shift(fill_value=0).cummax() < asked.power]  # up to the first that is enough
+    runs, anchors, reached = curve.to_numpy(object)[-1]
     study = Study(
         name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
     )
-    cost = (
-        costs.estimate((r for cell in layout.cells(study) for r in cell.runs()), CONCURRENCY)
-        if player.live
-        else None
-    )
-    what = (
-        f"a drop of {-size:g} checks per game"
-        if asked.drop
-        else f"a change of {size:+g} in the partner's share"
-    )
-    return Plan(
+    return RunPlan(
         f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power",
-        f"{basis} ({len(pools[0]):,} runs, {len(pools[1]):,} anchor games)",
+        f"{basis} ({len(sides[0].units):,} runs, {len(sides[1].units):,} anchor games)",
         runs if reached >= asked.power else None,
         anchors,
         reached,
-        pd.DataFrame(rows, columns=["runs", "anchor_games", "power"]),
-        cost,
-    )
-
-
-def _widened(pool: Array) -> Array:
-    """Resampling n units gives (n - 1) / n of their population's variance. This restores the rest."""
-    expected = pool[:, BOTTOM] * pool[:, TOP].sum() / pool[:, BOTTOM].sum()
-    return np.column_stack(
-        [expected + (pool[:, TOP] - expected) * np.sqrt(len(pool) / (len(pool) - 1)), pool[:, BOTTOM:]]
+        curve,
+        costs.estimate((r for cell in layout.cells(study) for r in cell.runs()), CONCURRENCY)
+        if player.live
+        else None,
     )
 
 
 def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, str]:
-    own = (
-        player
-        if not player.live
-        else f"sim:{player.name}"
-        if player.name in stand_ins.coefficients()
-        else None
-    )
-    agent = Model.of(like or own or DEFAULT_STAND_IN)
-    remark = "" if like or own else f", since {player.title} has no stand-in and no pilot was given"
-    return simulation.population(agent, ["anchor", condition]), f"the offline agent {agent.title}{remark}"
+    fitted = f"sim:{player.name}" if player.name in stand_ins.coefficients() else None
+    chosen = like or (fitted if player.live else player)
+    agent = Model.of(chosen or DEFAULT_STAND_IN)
+    remark = "" if chosen else f", since {player.title} has no stand-in and no pilot was given"
+    return simulation.population(agent, ["anchor", condition]), f"the simulated agent {agent.title}{remark}"
 
 
 def _pilot(player: Model, pilot: StudyLike) -> tuple[pd.DataFrame, str]:

@@ -1,8 +1,9 @@
-"""The runs that would settle an inconclusive contrast. The planner simulates what this works out."""
+"""Compute the power of a contrast at other sizes, for the advice on an inconclusive one and for the planner."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from .intervals import BOTTOM, ROWS, TOP, Array, Sample, Scale, half_width, strata, unseen_variance
@@ -12,34 +13,33 @@ FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN = 50, 5
 _RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
 
 
-def anchor_games_for(runs: int) -> int:
-    return max(FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN * runs)
+def anchor_games_for(runs: ArrayLike) -> Array:
+    """The anchor games that go with this many runs per condition."""
+    return np.maximum(FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN * np.asarray(runs))
 
 
 def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Sequence[bool]) -> str:
-    """The study that would detect a difference of `size`. `anchors` says which sides are anchor games."""
-    more = np.array([anchor_games_for(runs) for runs in _RUNS.astype(int)])
-    units = [more if anchor and not all(anchors) else _RUNS for anchor in anchors]
-    enough = _power(size, scale, sides, units, apart=any(anchors) and not all(anchors)) >= POWER
+    """Describe the study that would detect a difference of `size`. `anchors` says which sides are anchor games."""
+    mixed = any(anchors) and not all(anchors)
+    units = [anchor_games_for(_RUNS) if anchor and mixed else _RUNS for anchor in anchors]
+    enough = power(size, scale, sides, units, apart=mixed) >= POWER
     runs = int(_RUNS[enough.argmax() if enough.any() else -1])
     needed = f"{runs:,} anchor games" if all(anchors) else f"{runs:,} runs per condition"
-    if any(anchors) and not all(anchors):
+    if mixed:
         needed += f" and {anchor_games_for(runs):,} anchor games"
     if not enough.any():
         return f"not even {needed} would settle it at this margin"
     return f"about {needed} would detect a difference of {size:.2f} four times in five"
 
 
-def _power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array], apart: bool) -> Array:
+def power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array], apart: bool) -> Array:
     """The chance that the jackknife interval excludes zero, for each number of units of the sides.
 
-    New anchor games are `apart` from the runs, even where first games stand in for them now.
+    New anchor games are `apart` from the runs, even where first games stand in for them.
     """
     influences = [_influence(side.totals) for side in sides]
-    unseen = [
-        unseen_variance(scale, n * side.totals[:, BOTTOM].mean(), side.totals[:, ROWS].mean())
-        for side, n in zip(sides, units, strict=True)
-    ]
+    means = (side.totals.mean(axis=0) for side in sides)
+    unseen = [unseen_variance(scale, n * m[BOTTOM], m[ROWS]) for m, n in zip(means, units, strict=True)]
     if len(sides) == 2 and not apart and len(paired := strata(*sides)) == 1:  # every unit feeds both sides
         influences = [_influence(paired[0][:, 0]) - _influence(paired[0][:, 1])]
         unseen, units = [unseen[0] + unseen[1]], units[:1]
