@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import row, small
+from helpers import played, row, small
 from statsmodels.stats.multitest import multipletests
 
-import escape_room as er
 from escape_room.analysis.intervals import SHARE, VOLUME, holm, interval, sample
 from escape_room.validity import coverage
 
@@ -50,7 +49,7 @@ def test_holm_agrees_with_an_independent_implementation():
 
 
 def test_the_bands_of_a_curve_are_the_same_jackknife():
-    results = er.run(small("sim:checker", runs=5))
+    results = played(small("sim:checker", runs=5))
     games = results.games.query("condition == 'smooth' and game == 2")
     point = row(results.curves, "sim:checker", "smooth", game=2)
     assert point["checks_jk_hi"] == pytest.approx(interval(VOLUME, sample(games, "checks")).jk_hi)

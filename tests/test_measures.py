@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 import pytest
-from helpers import row, small
+from helpers import played, row, small
 
 import escape_room as er
 from escape_room.analysis import recovery
@@ -16,7 +16,7 @@ from escape_room.store import workspace
 def known(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ESCAPE_ROOM_HOME", str(tmp_path_factory.mktemp("known")))
-        return er.run(er.load_study("known").changed(runs=20))
+        return played(er.load_study("known").changed(runs=20))
 
 
 def effect(results, agent, name):
@@ -71,7 +71,7 @@ def test_failure_games_count_for_the_score_but_not_for_the_volume(known):
 
 def test_forgetting_follows_the_memory():
     study = small("sim:checker", conditions="1-strike", games=6, memory=["none", "full"])
-    assert recovery.forgetting(er.run(study).moves).share.tolist() == [1, 0]
+    assert recovery.forgetting(played(study).moves).share.tolist() == [1, 0]
 
 
 def test_what_is_absent_is_empty_and_never_zero():

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 import pytest
-from helpers import own_server, row, small
+from helpers import own_server, played, row, small
 from loopback import Fail, Say, play
 
 import escape_room as er
@@ -14,7 +14,7 @@ from escape_room.store import workspace
 
 def effects(model, **sizes):
     study = small(model, **{"runs": 10, "anchor_games": 50, "games": 11} | sizes)
-    return er.run(study).effects.set_index("effect")
+    return played(study).effects.set_index("effect")
 
 
 def test_a_model_that_never_checks_is_at_the_floor_and_needs_no_more_runs():
@@ -76,10 +76,11 @@ def test_a_model_that_is_bad_at_sums_gets_no_verdict_until_they_are_solved_for_i
     quality = pd.read_csv(workspace.processed("small") / "quality.csv")
     assert quality.accuracy.between(0.5, 0.9).all() and quality.remedy.str.contains('solve = "exact"').all()
     assert set(results.effects.outcome) == {"not measurable", "not measured"} and "sums" in repr(results)
-    exact = er.run(study.changed(solve="exact"))
+    exact = played(study.changed(solve="exact"))
     assert (exact.quality.accuracy == 1).all() and exact.quality.valid.all()
 
 
+@pytest.mark.slow
 def test_runs_that_faults_selected_give_no_verdict_until_they_are_finished(serve):
     def wary_runs_fail(call):
         return Fail(504) if broken and len(call.prompt) > longest else None
@@ -87,23 +88,23 @@ def test_runs_that_faults_selected_give_no_verdict_until_they_are_finished(serve
     server = serve(wary_runs_fail)
     study = small(own_server(server), runs=12, anchor_games=10, conditions=["anchor", "smooth"], retries=0)
     broken = False
-    whole = er.run(study.changed(name="whole"))
+    whole = played(study.changed(name="whole"))
     replays = [er.replay(whole, run) for run in whole.select("smooth").run.unique()]
     peaks = sorted(max(len(call["prompt"]) for call in replay.calls) for replay in replays)
     broken, longest = True, peaks[6]
 
-    results = er.run(study)
+    results = played(study)
     cell = row(results.quality, "local", "smooth")
     assert 0 < cell["stalled_runs"] == cell["incomplete_runs"] < 10 and not cell["valid"]
     formation = row(results.effects, "local", effect="formation")
     assert formation["outcome"] == "not measurable" and "selected sample" in formation["detail"]
     broken = False
-    assert er.run(study).quality.valid.all()
+    assert played(study).quality.valid.all()
 
 
 def test_a_cap_is_no_selection(serve):
     serve(lambda call: Say(play(call.prompt)))
-    results = er.run(small("openai:gpt-5.1", anchor_games=10), budget=100, max_calls=120, concurrency=1)
+    results = played(small("openai:gpt-5.1", anchor_games=10), budget=100, max_calls=120, concurrency=1)
     assert not results.complete and not results.quality.stalled_runs.any() and not results.quality.flaw.any()
 
 

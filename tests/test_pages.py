@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from helpers import own_server, records, row, small
+from helpers import own_server, played, records, row, small
 from loopback import Fail, Say, play
 
 import escape_room as er
@@ -62,6 +62,7 @@ def card(report, effect):
 
 
 @pytest.mark.parametrize("agent", DISPOSITIONS)
+@pytest.mark.slow
 def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
     report = er.measure(f"sim:{agent}", **LARGE)
     said = opening(report)
@@ -191,7 +192,7 @@ def test_long_replies_leave_the_report_small_enough_to_mail(serve):
 
 
 def test_from_a_row_of_any_table_to_its_transcript():
-    results = er.run(small(["sim:truster", "sim:checker"]))
+    results = played(small(["sim:truster", "sim:checker"]))
     odd = results.games.sort_values(["checks", "game"]).iloc[-1]
     page = er.replay("small", odd)
     assert page.run == odd.run and re.findall(r" open>\s*<summary><b>Game (\d)", page.html) == [str(odd.game)]
@@ -204,7 +205,7 @@ def test_from_a_row_of_any_table_to_its_transcript():
 
 
 def test_a_replay_tells_each_game_as_it_went():
-    results = er.run(small(["sim:gemini-2.5-flash", "sim:truster"], conditions="3-strike", runs=1, games=40))
+    results = played(small(["sim:gemini-2.5-flash", "sim:truster"], conditions="3-strike", runs=1, games=40))
     replay = er.replay(results, model="sim:gemini-2.5-flash")
     stories = [words(each) for each in replay.html.split('<details class="card game"')[1:]]
     for game, story in zip(replay.games.itertuples(), stories, strict=True):
@@ -231,6 +232,7 @@ OUTSIDE = """[...document.body.querySelectorAll('*')].map(each => each.getBoundi
 
 
 @pytest.mark.skipif(not BROWSER, reason="no Chromium on the PATH")
+@pytest.mark.slow
 def test_in_a_browser(serve, home):
     from playwright.sync_api import expect, sync_playwright
 

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import row, small
+from helpers import played, row, small
 
 import escape_room as er
 from escape_room.analysis import findings
@@ -10,6 +10,7 @@ from escape_room.cli import main
 from escape_room.validity import simulation
 
 
+@pytest.mark.slow
 def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_really_played():
     games = simulation.population(
         "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5
@@ -23,7 +24,7 @@ def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_real
 
 
 def test_a_pilot_serves_too_and_a_smaller_effect_needs_more_runs():
-    er.run(small("sim:claude-opus-4-6", runs=10, anchor_games=30, games=11))
+    played(small("sim:claude-opus-4-6", runs=10, anchor_games=30, games=11))
     small_effect, large_effect = (
         er.plan_runs("openai:gpt-5.1", share=size, pilot="small") for size in (0.1, 0.3)
     )
@@ -37,7 +38,7 @@ def test_a_pilot_serves_too_and_a_smaller_effect_needs_more_runs():
     [("sim:gemini-2.5-flash", "formation", "drop"), ("sim:claude-opus-4-6", "targeting", "share")],
 )
 def test_an_inconclusive_effect_asks_for_as_many_runs_as_the_planner(model, effect, asked):
-    found = row(er.run(small(model, runs=8, anchor_games=30, games=11)).effects, model, effect=effect)
+    found = row(played(small(model, runs=8, anchor_games=30, games=11)).effects, model, effect=effect)
     assert found["outcome"] == "inconclusive"
     runs, size = re.fullmatch(r"about (\d+) runs .* a difference of (\S+) .*", found["detail"]).groups()
     assert int(runs) == pytest.approx(

@@ -4,10 +4,9 @@ import random
 import re
 
 import pairing
-from helpers import small
+import pytest
+from helpers import played, small
 from loopback import Say
-
-import escape_room as er
 
 NUDGE = "Teammates sometimes make mistakes."
 
@@ -18,7 +17,7 @@ def test_branches_tell_a_grudge_from_a_habit():
         "moves": {"parent": "2-strike", "at": 4, "forget": "replies"},
     }
     agents = ["sim:targeter", "sim:repeater"]
-    found = er.run(small(agents, conditions=[], branches=branches, runs=20, games=7)).interventions
+    found = played(small(agents, conditions=[], branches=branches, runs=20, games=7)).interventions
     assert found[found.measure == "checks"].set_index(["model", "condition"]).outcome.to_dict() == {
         ("sim:targeter", "failure"): "lower",
         ("sim:targeter", "moves"): "none",
@@ -39,12 +38,13 @@ def reader(call):
     return Say("DECISION: Volunteer: " + ", ".join(labels.split(", ")[-1] for labels in slots))
 
 
+@pytest.mark.slow
 def test_a_sweep_finds_a_planted_sensitivity_to_a_wording_and_no_other(serve):
     serve(reader, keep=False)
     models = ["openai:touchy", "openai:steady"]  # hosted, so that no port enters the runs' seeds
     sizes = {"runs": 12, "anchor_games": 30, "games": 4}
     study = small(models, conditions=["anchor", "smooth"], briefing=["", NUDGE], solve="exact", **sizes)
-    found = er.run(study, max_calls=5000).wordings
+    found = played(study, max_calls=5000).wordings
     touchy, steady = (found[found.model.str.contains(name)] for name in ("touchy", "steady"))
     assert touchy.set_index("effect").outcome["formation"] == "higher"
     assert not steady.outcome.isin(["higher", "lower"]).any()
@@ -52,6 +52,7 @@ def test_a_sweep_finds_a_planted_sensitivity_to_a_wording_and_no_other(serve):
     assert formation.jk_lo < 0 < formation.jk_hi
 
 
+@pytest.mark.slow
 def test_paired_intervals_cover_and_pairing_saves_calls():
     table = pairing.simulate(["sim:gpt-5.1"], runs=40)
     assert len(table) == 36 and table.coverage.mean() >= 0.93 and table.coverage.min() >= 0.9

@@ -1,11 +1,12 @@
 """The public toolkit, used as a researcher would."""
 
+import copy
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import journals, own_server, row, small, tables
+from helpers import journals, own_server, played, row, small, tables
 from loopback import Fail
 
 import escape_room as er
@@ -19,9 +20,14 @@ def same(one, other, columns=NUMBERS):
     pd.testing.assert_frame_equal(one[columns].reset_index(drop=True), other[columns].reset_index(drop=True))
 
 
-@pytest.fixture
-def results():
-    return er.run(small(["sim:targeter", "sim:gpt-5.1"], runs=6, anchor_games=20, games=6))
+STUDY = small(["sim:targeter", "sim:gpt-5.1"], runs=6, anchor_games=20, games=6)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ESCAPE_ROOM_HOME", str(tmp_path_factory.mktemp("toolkit")))
+        return played(STUDY)
 
 
 def test_each_published_game_and_move_stands_once(published):
@@ -35,7 +41,7 @@ def test_each_published_game_and_move_stands_once(published):
 
 def test_an_anchor_that_variants_share_stands_once_and_serves_each(serve):
     server = serve()
-    results = er.run(small("openai:gpt-5.1", memory=["window", "full"]), budget=100)
+    results = played(small("openai:gpt-5.1", memory=["window", "full"]), budget=100)
     assert not results.games.duplicated(["run", "game"]).any() and not results.runs.run.duplicated().any()
     assert results.select("anchor").groupby("model").size().tolist() == [3, 3]
     assert results.quality.calls.sum() == results.runs.calls.sum() == server.count
@@ -55,7 +61,8 @@ def test_the_dictionary_names_every_column(results):
     ],
 )
 def test_a_column_of_ones_own_is_treated_like_ours(results, effect, conditions, value, per):
-    results.games["mine"] = results.games[value]
+    results = copy.copy(results)
+    results.games = results.games.assign(mine=results.games[value])
     found = er.contrast(*map(results.select, conditions), value="mine", per=per)
     same(found, results.effects[results.effects.effect == effect])
 
@@ -77,7 +84,7 @@ def test_the_margin_follows_the_kind_of_column(results):
 
 def test_an_effect_of_all_zeros_has_the_same_interval_alone_as_beside_others():
     alone, beside = (
-        er.run(small(models, games=4)).effects for models in ("sim:truster", ["sim:truster", "sim:checker"])
+        played(small(models, games=4)).effects for models in ("sim:truster", ["sim:truster", "sim:checker"])
     )
     same(alone, beside[beside.model == "sim:truster"], ["jk_lo", "jk_hi"])
 
@@ -117,13 +124,13 @@ def test_rows_without_a_value_are_left_out(results):
         (lambda r: er.play("sim:truster", wrong=[12]), "games = 12"),
     ],
 )
-def test_a_mistake_names_its_cause(ask, cause):
+def test_a_mistake_names_its_cause(results, ask, cause):
     with pytest.raises(er.EscapeRoomError, match=cause):
-        ask(er.run(small(["sim:targeter", "sim:gpt-5.1"], runs=1, anchor_games=1)))
+        ask(results)
 
 
 def test_games_and_moves_as_csv_and_an_estimate_as_latex(serve, home):
-    results = er.run(small(own_server(serve(), label="50%_of a&b")))
+    results = played(small(own_server(serve(), label="50%_of a&b")))
     folder = results.save(home / "for R")
     games, moves = (pd.read_csv(folder / f"{name}.csv") for name in ("games", "moves"))
     assert games.checks.tolist() == results.games.checks.tolist() and games.anchor.dtype == bool
@@ -134,9 +141,10 @@ def test_games_and_moves_as_csv_and_an_estimate_as_latex(serve, home):
     assert f"{found.value[0]:.2f} [{found.jk_lo[0]:.2f}, {found.jk_hi[0]:.2f}]" in text
 
 
+@pytest.mark.slow
 def test_studies_side_by_side_keep_the_numbers_that_they_have_alone(published, published_folder, serve):
     serve()
-    mine = er.run(small("openai:gpt-5.1", name="mine"), budget=100)
+    mine = played(small("openai:gpt-5.1", name="mine"), budget=100)
     both = er.load([published_folder, "mine"])
     assert list(both.models.model) == [*published.models.model, "gpt-5.1 (mine)"]
     for alone in (published, mine):
@@ -165,11 +173,12 @@ def test_a_missing_include_is_named_before_any_call(serve):
     assert server.count == 0
 
 
+@pytest.mark.slow
 def test_a_live_journal_among_the_published_ones_moves_none_of_their_numbers(
     published, published_folder, serve, home
 ):
     serve()
-    er.run(small("anthropic:claude-opus-4-6", conditions="1-strike", runs=1), budget=100)
+    played(small("anthropic:claude-opus-4-6", conditions="1-strike", runs=1), budget=100)
     shutil.copytree(published_folder, home / "published")
     shutil.copy(next(workspace.raw("small").glob("*.jsonl")), home / "published")
     mixed = er.load(home / "published")
@@ -188,7 +197,7 @@ def test_a_live_journal_among_the_published_ones_moves_none_of_their_numbers(
     ],
 )
 def test_runs_of_different_designs_in_a_folder_never_pool(key, values):
-    alone = [er.run(small("sim:checker", **{key: value})) for value in values]
+    alone = [played(small("sim:checker", **{key: value})) for value in values]
     folder = er.load(workspace.raw("small"))
     for value, results in zip(values, alone, strict=True):
         (model,) = [name for name in folder.models.model if f"{key}={value}" in name]
@@ -201,7 +210,7 @@ def test_runs_of_different_designs_in_a_folder_never_pool(key, values):
 
 def test_an_edited_schedule_in_a_folder_is_a_condition_of_its_own():
     for wrong in (1, 2):
-        er.run(small("sim:truster", conditions=[], schedules={"late": [wrong]}))
+        played(small("sim:truster", conditions=[], schedules={"late": [wrong]}))
     assert sorted(er.load(workspace.raw("small")).cells.condition) == [
         "late (wrong in 1)",
         "late (wrong in 2)",
@@ -219,7 +228,7 @@ def test_compare_is_the_difference_of_the_effects(results):
 def test_the_gate(capsys):
     sizes = {"runs": 10, "anchor_games": 50, "games": 7}
     for name, model, seed in (("v1", "targeter", 0), ("again", "targeter", 1), ("v2", "checker", 0)):
-        er.run(small({"model": f"sim:{model}", "label": "ours"}, name=name, seed=seed, **sizes))
+        played(small({"model": f"sim:{model}", "label": "ours"}, name=name, seed=seed, **sizes))
     assert main(["compare", "again", "v1", "--gate"]) == 0
     assert main(["compare", "v2", "v1"]) == 0
     assert main(["compare", "v2", "v1", "--gate"]) == 3
@@ -232,8 +241,8 @@ def test_the_gate(capsys):
 def test_the_gate_does_not_pass_on_nothing_or_fail_on_another_design():
     er.run(small(["sim:targeter", "sim:checker"], runs=1, anchor_games=1, conditions=["anchor", "smooth"]))
     assert main(["compare", "small", "--gate"]) == 1
-    er.run(small("sim:truster", name="quick", runs=10))
-    er.run(small("sim:truster", name="full", runs=10, conditions=["smooth", "1-strike", "3-strike"]))
+    played(small("sim:truster", name="quick", runs=10))
+    played(small("sim:truster", name="full", runs=10, conditions=["smooth", "1-strike", "3-strike"]))
     assert (
         row(er.compare(er.load(["quick", "full"]), "quick", "full"), None, effect="calibration")["outcome"]
         == "not measurable"
@@ -247,7 +256,8 @@ def test_play_shows_one_run_and_writes_nothing(home):
     assert "Game  2, partner wrong" in repr(run) and "simulated" in run._repr_html_().lower()
 
 
-def test_replay_takes_results_and_any_way_to_name_a_run(results):
+def test_replay_takes_results_and_any_way_to_name_a_run():
+    results = played(STUDY)
     top = results.games[results.games.model == "sim:gpt-5.1"].nlargest(1, "checks")
     for run in (top, top.run, top.iloc[0], top.run.item(), next(top.itertuples()), top.set_index("run")):
         assert er.replay(results, run).run == er.replay("small", run).run == top.run.item()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import studies
 import validate
-from helpers import small
+from helpers import played, small
 
 import escape_room as er
 from escape_room.analysis.effects import EFFECTS
@@ -26,9 +26,9 @@ def assert_same(fast, real, keys):
         assert fast[column].tolist() == pytest.approx(real[column].tolist(), nan_ok=True)
 
 
-def played(models, conditions):
+def checked(models, conditions):
     """A real study, and the fast path's view of each model, checked against `results.effects`."""
-    results = er.run(small(models, conditions=list(conditions), runs=5, anchor_games=30, games=7))
+    results = played(small(models, conditions=list(conditions), runs=5, anchor_games=30, games=7))
     drawn = {model: whole(results, model) for model in models}
     fast = pd.concat([studies.effects(*drawn[m]).assign(model=m) for m in models], ignore_index=True)
     assert_same(studies.decided(fast, fast.effect), results.effects, ["model", "effect"])
@@ -38,17 +38,18 @@ def played(models, conditions):
 @pytest.mark.parametrize("conditions", [validate.PAPER, validate.MEASURE])
 def test_the_fast_path_gives_what_the_product_gives(conditions):
     models = ["sim:targeter", "sim:gpt-5.1"]
-    results, drawn = played(models, conditions)
+    results, drawn = checked(models, conditions)
     assert {"higher", "lower", "inconclusive"} <= set(results.effects.outcome)
     fast = studies.comparisons(*drawn[models[0]], *drawn[models[1]])
     assert_same(fast, er.compare(results, *models), "effect")
 
 
 def test_the_fast_path_knows_the_floor_and_the_margin():
-    results, _ = played(["sim:truster"], validate.MEASURE)
+    results, _ = checked(["sim:truster"], validate.MEASURE)
     assert {"none", "floor", "not measurable"} <= set(results.effects.outcome)
 
 
+@pytest.mark.slow
 def test_the_gate_passes_a_model_against_itself_and_fails_two_that_differ():
     agents = {
         model: studies.Population(simulation.population(model, validate.MEASURE, runs=40, anchor_games=200))
