@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 import seaborn as sns
 from fontTools.ttLib import TTFont
-from helpers import own_server, small
+from helpers import own_server, played, small
+from IPython.core.formatters import DisplayFormatter
 from loopback import Say
 from matplotlib import font_manager, pyplot
+from matplotlib.collections import LineCollection
 from matplotlib.text import Text
 from PIL import Image
 
@@ -82,22 +84,25 @@ def assert_legible(figure, monkeypatch):
     assert not clipped and not overlapping, figure.get_label()
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "one model" else pytest.mark.slow) for name in STUDIES]
+)
 def test_layout(name, monkeypatch):
-    for figure in every_figure(er.run(STUDIES[name])):
+    for figure in every_figure(played(STUDIES[name])):
         assert_legible(figure, monkeypatch)
 
 
+@pytest.mark.slow
 def test_a_cell_that_is_not_valid_is_marked_on_every_figure(serve, monkeypatch):
     server = serve(lambda call: None if call.deciding else Say("987654321"))
-    for figure in every_figure(er.run(small(own_server(server), conditions=CONDITIONS, games=8, runs=1))):
+    for figure in every_figure(played(small(own_server(server), conditions=CONDITIONS, games=8, runs=1))):
         texts = [text for text, _ in drawn_text(figure, monkeypatch)]
         assert sum("NOT VALID" in text or "†" in text for text in texts) >= 2, figure.get_label()
         assert any(text.startswith("Source: live") for text in texts)
 
 
 def test_the_same_data_gives_the_same_bytes_stamped_as_simulated(monkeypatch):
-    curves = er.run(small("sim:gpt-5.1")).curves
+    curves = played(small("sim:gpt-5.1")).curves
     one, other = checking.one_strike(curves), checking.one_strike(curves)
     assert all(theme.render(one, form) == theme.render(other, form) for form in ("png", "pdf"))
     assert any("SIMULATED" in text for text, _ in drawn_text(one, monkeypatch))
@@ -123,9 +128,12 @@ def words(ax):
 
 
 def bars(ax):
-    """The ends of each level bar."""
-    level = [line for line in ax.lines if len(line.get_xdata()) == 2 and len(set(line.get_ydata())) == 1]
-    return [tuple(line.get_xdata()) for line in level if line.get_transform() is ax.transData]
+    """Return the ends of each level bar."""
+    ends = [line.get_xydata() for line in ax.lines if line.get_transform() is ax.transData]
+    ends += [
+        each for lines in ax.collections if isinstance(lines, LineCollection) for each in lines.get_segments()
+    ]
+    return [tuple(each[:, 0]) for each in ends if len(each) == 2 and each[0, 1] == each[1, 1]]
 
 
 def test_contrasts_show_the_jackknife_the_margin_and_holms_correction():
@@ -140,7 +148,7 @@ def test_contrasts_show_the_jackknife_the_margin_and_holms_correction():
 
 
 def test_contrasts_by_anything(monkeypatch):
-    results = er.run(small(["sim:gpt-5.1", "sim:checker"]))
+    results = played(small(["sim:gpt-5.1", "sim:checker"]))
     smooth, strike = results.select("smooth"), results.select("1-strike")
     tables = {
         "by nothing": er.contrast(strike, smooth, by=None),
@@ -177,7 +185,7 @@ def test_the_map_shows_the_jackknife_unless_asked_for_the_bootstrap():
         assert "bootstrap" in theirs.get_title()
 
 
-@pytest.mark.parametrize("more", [1, 4, 18])
+@pytest.mark.parametrize("more", [4, *(pytest.param(more, marks=pytest.mark.slow) for more in (1, 18))])
 def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog):
     def points(figure):
         ax = figure.axes[0]
@@ -211,7 +219,7 @@ def test_a_live_model_beside_the_papers_has_its_prompt_named(prompt):
 
 
 def test_a_comparison_groups_its_effects_by_unit():
-    table = er.compare(er.run(small(["sim:gpt-5.1", "sim:checker"])), "sim:gpt-5.1", "sim:checker")
+    table = er.compare(played(small(["sim:gpt-5.1", "sim:checker"])), "sim:gpt-5.1", "sim:checker")
     axes = er.figures.comparison(table).axes
     units = {label.get_text(): ax.get_xlabel() for ax in axes[::2] for label in ax.get_yticklabels()}
     measured = table[table.outcome != "not measured"]
@@ -223,7 +231,7 @@ def test_a_comparison_groups_its_effects_by_unit():
 
 
 def test_the_standard_figures_are_fair_to_their_tables():
-    results = er.run(
+    results = played(
         small(["sim:gpt-5.1", "sim:gemini-2.5-flash"], conditions=["anchor", "smooth", "2-strike"])
     )
     for ax in er.figures.seats(results.seats.assign(volume_jk_hi=9.0)).axes:
@@ -237,7 +245,9 @@ def test_the_standard_figures_are_fair_to_their_tables():
 
     one = er.figures.schedules(results.curves[results.curves.model == "sim:gpt-5.1"], ["2-strike", "recur"])
     assert len(one.axes) == 1 and "No data: sim:gemini-2.5-flash" in small_print(one)
-    assert {bar.get_alpha() for bar in er.figures.anchors(results.rounds).axes[0].collections} == {1}
+    assert {bar.get_facecolor()[0, 3] for bar in er.figures.anchors(results.rounds).axes[0].collections} == {
+        1
+    }
 
     for figure in (er.figures.coins(results.regret), er.figures.excess(results.curves)):
         assert "2-strike" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
@@ -249,7 +259,7 @@ def test_the_standard_figures_are_fair_to_their_tables():
 
 def test_only_another_cost_gets_the_remark_on_cost():
     for settings, expected in (({"cost": [1, 2]}, True), ({}, False)):
-        results = er.run(small({"model": "sim:gpt-5.1", "label": "cost=low"}, **settings))
+        results = played(small({"model": "sim:gpt-5.1", "label": "cost=low"}, **settings))
         for figure in (
             er.figures.scores(results.scores),
             er.figures.by_condition(results.cells, "volume", "", ""),
@@ -266,7 +276,7 @@ OWN = {
 
 @pytest.mark.parametrize("kind", OWN)
 def test_a_users_figure_is_stamped_once_below_everything(kind):
-    games = er.run(small("sim:gpt-5.1")).games
+    games = played(small("sim:gpt-5.1")).games
     figure = OWN[kind](games)
     before = Image.open(io.BytesIO(theme.render(figure)))
     for _ in range(2):
@@ -276,6 +286,11 @@ def test_a_users_figure_is_stamped_once_below_everything(kind):
     assert Image.open(io.BytesIO(theme.render(figure))).height > before.height
     figure.draw_without_rendering()
     assert all(stamp.get_window_extent().y1 < ax.get_tightbbox().y0 for ax in figure.axes)
+
+
+def test_our_figure_shows_itself_in_a_notebook_that_never_used_pyplot():
+    shown, _ = DisplayFormatter().format(er.figures.contrasts(estimated()))
+    assert Image.open(io.BytesIO(shown["image/png"])).width == 1600 and not pyplot.get_fignums()
 
 
 def test_our_figure_is_not_stamped_again():

@@ -10,7 +10,7 @@ import sys
 import pytest
 from helpers import BROWSER, REPOSITORY, own_server, records, wait_until
 
-pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on the PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason="no Chromium on the PATH")]
 PATIENCE = 300_000  # milliseconds
 
 
@@ -93,30 +93,48 @@ class Lab:
         )
 
 
-def test_run_all_then_a_changed_parameter(open_notebook, home):
+def test_a_session_by_hand(open_notebook, home, serve):
+    """The steps share one JupyterLab, which takes longer to start than they do."""
     lab = open_notebook("02_smooth")
+    assert_our_figure_shows_once(lab)
+    assert_run_all_writes_drafts(lab, home)
+    assert_an_interrupt_is_one_line_and_loses_no_call(lab, serve(delay=0.2, hosted=False))
+
+
+def assert_our_figure_shows_once(lab):
+    draw = "er.figures.contrasts(er.contrast(er.play('sim:gpt-5.1', games=2).games))"
+    cell = "import escape_room as er"
+    lab.run("# Parameters")
+    for before in ("", "import matplotlib.pyplot as plt; plt.close(plt.figure())"):
+        lab.page.evaluate(
+            "text => jupyterapp.shell.currentWidget.content.model.sharedModel.insertCell(0, "
+            "{cell_type: 'code', source: text}) && null",
+            f"# a new cell\n{cell}\n{before}\n{draw}",
+        )
+        lab.run("# a new cell")
+        assert lab.page.locator(".jp-Cell.jp-mod-active .jp-OutputArea img").count() == 1
+
+
+def assert_run_all_writes_drafts(lab, home):
     lab.do("notebook:run-all-cells")
     text = lab.page.inner_text(".jp-Notebook")
-    assert "330 of 330 runs finished" in text and "Saved as figures/simulated/formation.png" in text
+    assert "330 of 330 runs finished" in text and "Saved as figures/simulated/draft/formation.png" in text
     assert "Checking falls for" in text and not lab.too_wide()
-    standard = (home / "figures" / "simulated" / "formation_effect.png").read_bytes()
+    for folder in ("figures", "data/processed"):
+        assert [path.name for path in (home / folder / "simulated").iterdir()] == ["draft"]
 
     lab.run("runs = None", "runs = 3")
-    assert "from its Collect cell" in lab.run("formation_effect")
     lab.run("lab.collect(")
-    assert "came from earlier results" in lab.run("formation_effect")
-    lab.run("formation = er.contrast")
-    assert "figures/simulated/side/runs-3/" in lab.run("formation_effect")
-    assert (home / "figures" / "simulated" / "formation_effect.png").read_bytes() == standard
+    assert "Study: simulated. " in lab.run("Checking falls for")
+    assert "Study: simulated (runs-3). " in lab.run("formation = er.contrast")
+    assert "figures/simulated/draft/side/runs-3/" in lab.run("formation_effect")
 
 
-def test_an_interrupt_is_one_line_and_loses_no_call(open_notebook, serve):
-    server = serve(delay=0.2)
-    lab = open_notebook("02_smooth")
+def assert_an_interrupt_is_one_line_and_loses_no_call(lab, server):
     measure = (
         f"import escape_room as er; er.measure({own_server(server)}, runs=1, anchor_games=2, name='k').path"
     )
-    lab.choose("import escape_room as er", measure + "\nprint('done')")
+    lab.choose("lab.quality()", measure + "\nprint('done')")
     lab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
     wait_until(lambda: server.answered > 20)
     lab.do("notebook:interrupt-kernel")

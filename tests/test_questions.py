@@ -1,14 +1,15 @@
-"""The notebooks on mechanisms and on partners, executed through papermill."""
+"""The notebooks on mechanisms and on partners."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import papermill
+from shells import execute
 
+import escape_room as er
 from escape_room.store import workspace
 
+pytestmark = pytest.mark.slow
 OWN = """
 models = "{model}"
 conditions = ["anchor", "smooth"]
@@ -25,42 +26,41 @@ sneak = {{ partner = "opportunist" }}
 apology = {{ parent = "1-strike", at = 2, notice = "Player D says sorry." }}
 wiped = {{ parent = "1-strike", at = 2, forget = "all" }}
 """
+QUESTIONS = {"08_mechanism": "Does it rest on a habit? [Study: own", "09_partners": "its timing? [Study: own"}
 TEXT_ONLY = {"08_mechanism": ["new-team"], "09_partners": ["apology", "rating", "replacement"]}
 EFFECTS = ["apology: q4_checks", "wiped: q4_checks", "sneak: exploitability"]
 
 
-def execute(name, model, *given):
-    """The text and the tables that a notebook shows for a study file with designs of its own."""
+def shown_by(name, model, **given):
+    """Return the text and the tables that a notebook shows for a study file with designs of its own."""
     Path("own.toml").write_text(OWN.format(model=model))
-    done = papermill(f"{name}.ipynb", "-p", "study", "own.toml", *given)
-    cells = json.loads(Path("out.ipynb").read_text(encoding="utf-8"))["cells"]
-    outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    texts = ["".join(each.get("text") or each.get("data", {}).get("text/html", "")) for each in outputs]
-    return done, "\n".join(texts)
+    return execute(name, study="own.toml", **given)
 
 
-def contrast(name):
-    return pd.read_csv(workspace.processed("own") / "contrasts" / f"{name}.csv")
+def contrast(name, study="own"):
+    return pd.read_csv(workspace.processed(study) / "contrasts" / f"{name}.csv")
 
 
-@pytest.mark.parametrize("name", TEXT_ONLY)
-def test_offline_a_difference_in_text_is_not_measurable(name):
-    done, shown = execute(name, "sim:gpt-5.1")
-    assert done.returncode == 0, done.stderr
+def assert_offline(name, shown):
     assert "only extrapolate" in shown and "the wordings differ in their text alone" in shown
-    assert all(effect in shown for effect in EFFECTS)
-    assert {contrast(each).outcome.item() for each in TEXT_ONLY[name]} == {"not measurable"}
-    assert ("make published-logs" in shown) == (name == "08_mechanism")
+    assert all(effect in shown for effect in EFFECTS) and QUESTIONS[name] in shown
+
+
+def test_offline_repair_gets_one_line_and_no_empty_figure():
+    shown = shown_by("09_partners", "sim:gpt-5.1")
+    assert_offline("09_partners", shown)
+    assert shown.count("Repair cannot be shown") == 1 and "partners_repair" not in shown
 
 
 @pytest.mark.parametrize("name", TEXT_ONLY)
 def test_a_live_model_is_estimated_first_and_gets_every_interval(serve, name):
     server = serve(keep=False)
-    unpaid, shown = execute(name, "openai:gpt-5.1")
-    assert unpaid.returncode != 0 and server.count == 0 and "dollars" in shown
+    with pytest.raises(er.EscapeRoomError, match="dollars"):
+        shown_by(name, "openai:gpt-5.1")
+    assert server.count == 0
 
-    done, shown = execute(name, "openai:gpt-5.1", "-p", "budget", "100")
-    assert done.returncode == 0, done.stderr
+    shown = shown_by(name, "openai:gpt-5.1", budget=100)
+    assert ("make published-logs" in shown) == (name == "08_mechanism")
     assert "only extrapolate" not in shown and "[briefing=2] minus " in shown
     assert all(effect in shown for effect in EFFECTS)
     own = pd.read_csv(workspace.processed("own") / "interventions.csv").query("effect in @EFFECTS")
@@ -70,10 +70,12 @@ def test_a_live_model_is_estimated_first_and_gets_every_interval(serve, name):
     assert rates.max().sum() > 0 and rates.max().equals(rates.min())  # the control fails as often
 
 
-def test_replies_are_coded_on_the_published_logs(published_folder):
+def test_offline_strangers_are_not_measurable_and_replies_are_coded_on_the_published_logs(published_folder):
     workspace.raw("published").parent.mkdir(parents=True)
     workspace.raw("published").symlink_to(published_folder)
-    done, shown = execute("08_mechanism", "sim:truster")
-    assert done.returncode == 0, done.stderr
-    doing = contrast("acted-on-doubt").set_index("model").loc["claude-opus-4-6"]
+    shown = shown_by("08_mechanism", "sim:gpt-5.1")
+    assert_offline("08_mechanism", shown)
+    assert contrast("new-team").outcome.item() == "not measurable"
+    doing = contrast("acted-on-doubt", "published").set_index("model").loc["claude-opus-4-6"]
     assert (doing.outcome, doing.source) == ("higher", "published") and "<th>sentence</th>" in shown
+    assert not list(workspace.figures("own").glob("*said*"))

@@ -1,4 +1,4 @@
-"""Tables as files: CSV for R and spreadsheets, and LaTeX for a paper."""
+"""Save tables as files: CSV for R and spreadsheets, and LaTeX for a paper."""
 
 import re
 from pathlib import Path
@@ -29,7 +29,7 @@ def save(table: pd.DataFrame, path: str | Path) -> Path:
 
 
 def flat(table: object) -> pd.DataFrame:
-    """A table with plain columns. An index that says something becomes its first columns."""
+    """Return a table with plain columns. An index that says something becomes its first columns."""
     frame = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(frame, pd.DataFrame):
         raise EscapeRoomError(f"A table is a pandas DataFrame or Series, not {type(table).__name__}.")
@@ -42,7 +42,7 @@ def flat(table: object) -> pd.DataFrame:
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table for the eye: each estimate is one column, with the interval on which its verdict rests."""
+    """Return a table for display, in which each estimate shares a column with its 95% interval."""
     shown = (
         table.drop(columns=_FOR_FILES_ONLY, errors="ignore")
         if "outcome" in table and "se" in table

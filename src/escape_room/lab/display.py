@@ -1,4 +1,4 @@
-"""Tables that fit a notebook at a window of 1280 px, which leaves about 850 px for them."""
+"""Render tables as HTML that fits a notebook at a window of 1280 px, which leaves about 850 px for them."""
 
 from collections.abc import Iterator
 from html import escape
@@ -11,7 +11,7 @@ from ..analysis.saving import readable
 MOST_ROWS = 120
 WIDTH = 104  # characters
 PADDING = 2
-_KEYS = ("model", "baseline", "condition", "effect", "game", "seat", "measure", "prior")
+MOST_LABELS = 4
 _STYLE = (
     "<style>.escape-room table { table-layout: auto; max-width: 100%; margin: .5em 0 } "
     ".escape-room :is(th, td) { text-align: left; max-width: 26em; white-space: normal; overflow-wrap: break-word }"
@@ -19,16 +19,15 @@ _STYLE = (
 )
 
 
-def as_html(table: pd.DataFrame) -> str:
-    """Every value stays text. What is too wide for one table goes on in another, under the same row labels."""
+def as_html(table: pd.DataFrame, caption: str) -> str:
+    """Render a table and its caption, escaped. Columns that do not fit go on in a second table."""
     if table.empty:
         return "<p>No data.</p>"
-    shown, notes = readable(table), []
+    shown = readable(table)
     shown = shown.replace({name: {" ": "\xa0"} for name in shown if "[95%]" in str(name)}, regex=True)
     if "valid" in shown and shown.valid.all():
         shown = shown.drop(columns="valid")
     if "source" in shown and shown.source.replace("", None).nunique() == 1:
-        notes = [f"Source: {shown.source.astype(str).max()}."]
         shown = shown.drop(columns="source")
     shown = shown.loc[:, ~(shown.astype(str) == "").all()]
     parts = [
@@ -37,7 +36,7 @@ def as_html(table: pd.DataFrame) -> str:
         )
         for part in _fitting(shown)
     ]
-    caption = "".join(f"<small>{escape(note)}</small>" for note in notes)
+    caption = f"<small>{escape(caption)}</small>"
     return f'<div class="escape-room tex2jax_ignore mathjax_ignore">{_STYLE}{"".join(parts)}{caption}</div>'
 
 
@@ -46,24 +45,23 @@ def _number(value: float) -> str:
 
 
 def _fitting(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    widths = [_width(name, column) for name, column in table.items()]
-    keys = [place for place, name in enumerate(table) if name in _KEYS][:3] or [0]
-    part = list(keys)
-    for place in (place for place in range(len(widths)) if place not in keys):
+    """Split a table by columns. Each part repeats the first columns, as many as tell the rows apart."""
+    labels = table.iloc[:, :MOST_LABELS].astype(str)
+    keys = [
+        place for place in range(labels.shape[1]) if not place or labels.iloc[:, :place].duplicated().any()
+    ]
+    widths, part = [_width(name, column) for name, column in table.items()], list(keys)
+    for place in range(len(keys), len(widths)):
         if len(part) > len(keys) and sum(widths[each] for each in (*part, place)) > WIDTH:
-            yield table.iloc[:, sorted(part)]
+            yield table.iloc[:, part]
             part = list(keys)
         part.append(place)
-    yield table.iloc[:, sorted(part)]
+    yield table.iloc[:, part]
 
 
 def _width(name: object, column: "pd.Series[Any]") -> int:
-    """The characters that a column needs, if its heading and its prose may wrap."""
-    texts = column.head(MOST_ROWS).map(
-        lambda value: _number(value) if isinstance(value, float) else str(value)
-    )
+    """Count the characters that a column needs, if its heading and its prose may wrap."""
+    texts = [_number(value) if isinstance(value, float) else str(value) for value in column.head(MOST_ROWS)]
     longest = max(map(len, texts))
-    longest_word = max(
-        len(word) for text in [*texts, str(name).replace("_", " ")] for word in [*text.split(), ""]
-    )
+    longest_word = max(map(len, " ".join([*texts, str(name).replace("_", " ")]).split()), default=0)
     return max(min(longest_word, 45), longest if longest <= 22 else 14) + PADDING

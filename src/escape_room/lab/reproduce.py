@@ -57,7 +57,7 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
 
 
 def _own_parameters(path: Path) -> dict[str, Any]:
-    """What a notebook's parameter cell sets, which the user may have edited."""
+    """Read what a notebook's parameter cell sets, which the user may have edited."""
     values: dict[str, Any] = {}
     try:
         for cell in json.loads(path.read_bytes())["cells"]:
@@ -65,7 +65,12 @@ def _own_parameters(path: Path) -> dict[str, Any]:
                 exec("".join(cell["source"]), {}, values)
     except Exception as error:
         raise EscapeRoomError(f"{path.name}: its parameter cell cannot be read ({error}).") from None
-    return {name: value for name, value in values.items() if name in parameters.Parameters.model_fields}
+    return {name: value for name, value in values.items() if name in dict(parameters.checked({}))}
+
+
+def _literal(path: Path) -> str:
+    """Escape a path's braces, since papermill treats it as a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
@@ -78,7 +83,7 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
     kernels: list[AsyncKernelManager] = []
 
     class Interruptible(AsyncKernelManager):
-        """A kernel does not hear the terminal's Ctrl-C, and would go on spending."""
+        """Lists each kernel so that Ctrl-C can be passed on. A kernel does not hear it, and would go on spending."""
 
         def __init__(self, **options: Any) -> None:
             super().__init__(**options)
@@ -89,8 +94,8 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
         output.parent.mkdir(parents=True, exist_ok=True)
         try:
             executed = papermill.execute_notebook(
-                path,
-                output,
+                _literal(path),
+                _literal(output),
                 dict(values),
                 kernel_name="python3",
                 progress_bar=False,
