@@ -89,7 +89,7 @@ def blank(ax: Axes, place: float, text: str) -> None:
 def dots(ax: Axes, places: Any, values: Any, lo: Any, hi: Any, look: Look) -> None:
     """Draw estimates on their intervals."""
     ax.hlines(places, lo, hi, color=look["color"], linewidth=1.4, linestyle=look.get("linestyle") or "-")
-    ax.plot(values, places, clip_on=False, **look | {"linestyle": ""})
+    ax.plot(values, places, clip_on=False, **look)[0].set_linestyle("")
 
 
 def stack(

@@ -133,6 +133,6 @@ def _place_labels(ax: Axes) -> None:
             if ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) and not box.count_overlaps(avoided):
                 break
         taken.append(box)
-        text.set_position(to_data(box.get_points().mean(axis=0)))
+        text.set(position=to_data(box.get_points().mean(axis=0)))
         if hypot(*((nearest := np.clip(spot, box.min, box.max)) - spot)) > 12:
             ax.plot(*to_data([spot, nearest]).T, ":", color=GREY, linewidth=0.8, scalex=False, scaley=False)

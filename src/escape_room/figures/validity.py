@@ -33,7 +33,7 @@ def coverage(table: pd.DataFrame, target: float = 0.95, trials: int | None = Non
 def drivers(table: pd.DataFrame, title: str) -> Figure:
     """Draw rows of `er.validity.shipped()["drivers"]`, with a panel per driver."""
     figure, parts = panels.facets(title, table, "measure", "model", "", most=4)
-    cross = POOR | {"marker": "x", "markersize": 6}
+    cross: Look = POOR | {"marker": "x", "markersize": 6}
     for ax, own in parts:
         panels.dots(ax, own.place, own.simulated, own.lo, own.hi, GOOD)
         ax.plot(own.reported, own.place, **cross)

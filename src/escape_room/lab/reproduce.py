@@ -44,7 +44,7 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
         print(results, flush=True)
         if results.games.empty and not results.complete:
             return False
-        for path in [path for path in paths if labs[path].given == first.given]:
+        for path in [path for path in paths if dict(labs[path].given) == dict(first.given)]:
             labs[path], jobs[path]["collect"] = first, False
 
     finished = _execute_all([(path, labs[path].tables / path.name, jobs[path]) for path in paths])
