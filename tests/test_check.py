@@ -7,7 +7,7 @@ import socket
 from dataclasses import dataclass
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import DROP, HANG, Fail, Say, flaky, play
 
 import escape_room as er
@@ -132,7 +132,7 @@ def test_the_next_command_keeps_the_settings_and_runs(local, home):
 def test_the_full_window_is_as_long_as_a_study_s(local, prompt):
     done = local(None, "--prompt", prompt)
     tried = int(re.search(r"full window has ([\d,]+) characters", done.text)[1].replace(",", ""))
-    er.run(small(own_server(done.server), conditions="1-strike", games=11, prompt=prompt))
+    played(small(own_server(done.server), conditions="1-strike", games=11, prompt=prompt))
     assert tried == pytest.approx(max(len(call["prompt"]) for call in records("small", "call")), rel=0.01)
 
 

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from helpers import COMMAND, own_server, records, small, wait_until
+from helpers import COMMAND, own_server, played, records, small, wait_until
 from loopback import DROP, Fail, Say, flaky, play, varied
 from test_money import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
 from test_notebooks import FIGURES, MAKE
@@ -17,6 +17,7 @@ from escape_room.collect.client import require_economy
 from escape_room.collect.runner import Limits, collect
 from escape_room.store import workspace
 from escape_room.store.folder import RunFolder
+from escape_room.store.journal import Journal
 from escape_room.study import layout
 from escape_room.study.models import Model
 
@@ -49,9 +50,9 @@ def leave_a_batch(server, **changes):
 @pytest.mark.parametrize("model", THREE)
 def test_economy_gives_the_same_games_for_half_the_bill(serve, model):
     server = serve(lengths=varied())
-    standard = er.run(small(model, name="standard"), budget=1000)
+    standard = played(small(model, name="standard"), budget=1000)
     full, server.bill, server.calls = server.bill, 0, []
-    cheap = er.run(small(model), budget=1000, economy=True)
+    cheap = played(small(model), budget=1000, economy=True)
     assert {call.tier for call in server.calls} == {"batch" if model == OPUS else "flex"}
     assert records("small", "game") == records("standard", "game") and cheap.cells.equals(standard.cells)
     assert server.bill == pytest.approx(full / 2) and spent()[:2] == (pytest.approx(full / 2), 0)
@@ -80,7 +81,7 @@ def test_a_reply_that_names_no_tier_may_have_cost_the_full_price(serve):
 
 def test_a_model_without_a_half_price_route_is_named(serve):
     server = serve()
-    for model in ("gemini-legacy:gemini-2.5-flash", "openai:gpt-4o", own_server(server, price=1)):
+    for model in ("gemini-legacy:gemini-2.5-flash", own_server(server, price=1)):
         with pytest.raises(er.EscapeRoomError, match=f"{Model.of(model).title} has no half-price route"):
             require_economy(Model.of(model))
     assert run(own_server(server), economy=True, **ONE_GAME) == []  # a free model needs none
@@ -99,7 +100,7 @@ def test_a_budget_below_the_worst_case_of_a_wave_sends_smaller_waves(serve, caps
     server = serve()
     assert run(OPUS, budget=3, economy=True, quiet=False) == []
     assert max(each["size"] for each in records("small", "queued")) * 16_384 * 12.5 / 1e6 <= 3
-    assert server.batches > longest_chain() and "waves are smaller" in capsys.readouterr().err
+    assert server.batches > longest_chain() and "batches are smaller" in capsys.readouterr().err
 
 
 def test_errored_and_expired_items_ride_in_the_next_wave_and_cost_nothing(serve):
@@ -159,6 +160,22 @@ def test_a_pending_batch_is_collected_though_it_fills_the_budget(serve, economy,
     assert spent() == (pytest.approx(server.bill), 0, server.count)
 
 
+def test_the_journals_stay_within_the_budget_while_a_stored_batch_is_collected(serve, monkeypatch):
+    """Runs open one at a time. The batch shows that the later ones' calls were cheap, but their journals do not."""
+    server, sizes = serve(), {"conditions": "anchor", "anchor_games": 4}
+    leave_a_batch(server, **sizes)
+    budget, append, totals = spent().possible, Journal.append_lines, []
+
+    def watched(journal, lines):
+        append(journal, lines)
+        totals.append(sum(spent()[:2]))
+
+    monkeypatch.setattr(Journal, "append_lines", watched)
+    server.lengths = lambda call: (call.room, 0)  # new calls cost their worst case
+    run(OPUS, budget=budget, concurrency=1, **sizes)
+    assert records("small", "call") and max(totals) <= budget + 1e-9
+
+
 def test_a_budget_of_zero_leaves_a_pending_batch_alone(serve):
     server = serve()
     leave_a_batch(server)
@@ -175,6 +192,7 @@ def test_a_batch_that_is_missing_twice_is_asked_anew_and_counts_twice(serve):
     assert spent().known < server.bill < spent().known + spent().possible
 
 
+@pytest.mark.slow
 def test_an_interrupt_leaves_the_batch_pending(serve):
     server = serve()
     server.hold = True
@@ -217,6 +235,7 @@ def test_cache_writes_that_a_gateway_will_not_turn_off_are_counted(serve):
     assert server.cache and spent().known == pytest.approx(server.bill)
 
 
+@pytest.mark.slow
 def test_the_paper_is_reproduced_at_half_price_across_a_kill(serve):
     sizes = {"runs": 2, "anchor_games": 4, "games": 7}
     standard = serve(lengths=varied())

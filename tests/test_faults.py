@@ -4,10 +4,9 @@ import os
 from collections import Counter
 
 import pytest
-from helpers import journals, own_server, records, row, small
+from helpers import journals, own_server, played, records, row, small
 from loopback import Fail, Say, flaky
 
-import escape_room as er
 from escape_room.collect.limiter import Limiter
 from escape_room.store import workspace
 
@@ -16,9 +15,9 @@ THREE = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-p
 
 def test_passing_faults_change_nothing_but_the_count_of_retries(serve):
     serve()
-    calm = er.run(small(THREE, name="calm"), budget=100)
+    calm = played(small(THREE, name="calm"), budget=100)
     serve(flaky(0.2))
-    stormy = er.run(small(THREE, name="stormy", retries=20), budget=100)
+    stormy = played(small(THREE, name="stormy", retries=20), budget=100)
     assert stormy.cells.equals(calm.cells) and stormy.scores.equals(calm.scores)
     assert calm.quality.retries.sum() == 0 < stormy.quality.retries.sum()
 
@@ -26,13 +25,13 @@ def test_passing_faults_change_nothing_but_the_count_of_retries(serve):
 def test_an_outage_yields_no_data_and_the_study_resumes_after_it(serve):
     server = serve(lambda call: Fail(503) if call.number > 30 else None)
     study = small("openai:gpt-5.1", retries=2, conditions="smooth", runs=3)
-    results = er.run(study, budget=100)
+    results = played(study, budget=100)
     assert not results.complete and "503" in results.problems[0]
     assert results.cells.empty and results.quality.incomplete_runs.tolist() == [3]
     assert set(results.effects.verdict) == {"not measured"}
 
     server.script = None
-    assert er.run(study, budget=100).complete
+    assert played(study, budget=100).complete
     assert server.answered == len(records("small", "call"))  # nothing was paid twice
 
 
@@ -45,13 +44,13 @@ def test_a_retry_waits_as_long_as_the_server_asks(serve):
             return Fail(429, headers={"retry-after": "0.6"}) if len(times) == 1 else None
         return None
 
-    assert er.run(small(own_server(serve(refuse_seat_a_once)), conditions="anchor", anchor_games=1)).complete
+    assert played(small(own_server(serve(refuse_seat_a_once)), conditions="anchor", anchor_games=1)).complete
     assert times[1] - times[0] >= 0.6
 
 
 def test_concurrency_falls_to_the_servers_limit(serve):
     server = serve(lambda call: Fail(429) if server.busy >= 4 else None, delay=0.02)
-    results = er.run(
+    results = played(
         small(own_server(server), conditions="anchor", anchor_games=30, retries=50), concurrency=64
     )
     assert results.complete
@@ -64,14 +63,14 @@ def test_concurrency_recovers():
         limiter.back_off()
     assert limiter.limit == 1
     for _ in range(200):
-        limiter.recover()
+        limiter.succeeded()
     assert limiter.limit == 8
 
 
 def test_a_lasting_fault_stops_that_model_alone(serve, capsys):
     server = serve(lambda call: Fail(401) if call.api == "openai" else None)
     del os.environ["GEMINI_API_KEY"]
-    results = er.run(small(THREE), budget=100, concurrency=2)
+    results = played(small(THREE), budget=100, concurrency=2)
     assert set(results.cells.model) == {"claude-opus-4-6"}
     assert Counter(call.api for call in server.calls)["openai"] <= 2
     assert "gpt-5.1 stopped: the key was refused" in repr(results) and "set GOOGLE_API_KEY or" in repr(
@@ -96,7 +95,7 @@ def test_an_unusable_reply_is_asked_for_twice_more_and_then_flagged(serve, bad, 
             bad if call.prompt.startswith("You are Player A") and "round 1. Coins" in call.prompt else None
         )
     )
-    results = er.run(small(own_server(server, max_tokens=100), conditions="anchor", anchor_games=1))
+    results = played(small(own_server(server, max_tokens=100), conditions="anchor", anchor_games=1))
     tries = [
         call
         for call in server.calls
@@ -112,7 +111,7 @@ def test_an_unusable_reply_is_asked_for_twice_more_and_then_flagged(serve, bad, 
 
 def test_a_second_try_that_reads_is_not_flagged(serve):
     server = serve(lambda call: None if "could not be used" in call.prompt else Say("hm"))
-    quality = er.run(small(own_server(server))).quality
+    quality = played(small(own_server(server))).quality
     assert quality.valid.all() and quality.invalid.sum() == 0
     assert quality.retries.sum() == server.count / 2
 
@@ -124,7 +123,7 @@ def test_a_cell_with_many_flagged_replies_gets_no_verdict(serve, deciding):
         return Say("hm") if chosen else None
 
     server = serve(seat_a_or_a_sum)
-    results = er.run(small(own_server(server), anchor_games=8))
+    results = played(small(own_server(server), anchor_games=8))
     assert results.complete and not results.quality.valid.any()
     assert set(results.effects.verdict) == {"not measurable", "not measured"}
     assert "not valid" in repr(results)
@@ -133,7 +132,7 @@ def test_a_cell_with_many_flagged_replies_gets_no_verdict(serve, deciding):
 def test_a_rerouted_model_is_reported_and_a_dated_snapshot_is_not(serve):
     names = {"gemini-2.5-flash": "gemini-3.5-flash-lite", "gpt-5.1": "gpt-5.1-2025-11-13"}
     serve(lambda call: Say("DECISION: Pass" if call.deciding else "1", served=names[call.model]))
-    results = er.run(small(["gemini:gemini-2.5-flash", "openai:gpt-5.1"], conditions="anchor"), budget=10)
+    results = played(small(["gemini:gemini-2.5-flash", "openai:gpt-5.1"], conditions="anchor"), budget=10)
     assert (results.quality.rerouted > 0).tolist() == [True, False]
     assert "answered by another model (served: gemini-3.5-flash-lite)" in repr(results)
 
@@ -143,9 +142,9 @@ def test_a_stored_second_request_is_not_paid_again_when_its_reminder_is_reworded
         lambda call: Say("Hm.") if call.deciding and "could not be used" not in call.prompt else None
     )
     study = small(own_server(server), conditions="anchor", anchor_games=1)
-    er.run(study)
+    played(study)
     (path,), calls = workspace.raw("small").glob("*.jsonl"), server.count
     *traffic, _ = path.read_text().splitlines(keepends=True)  # all but the finished game
     assert "has no DECISION line" in "".join(traffic)
     path.write_text("".join(traffic).replace("has no DECISION line", "lacks a decision"))
-    assert er.run(study).complete and server.count == calls
+    assert played(study).complete and server.count == calls

@@ -50,6 +50,7 @@ def test_a_cap_is_required():
         trust()
 
 
+@pytest.mark.slow
 def test_inspect_measures_a_model_under_a_cap_and_scores_our_effects(serve, evaluate):
     server = serve(lambda call: Say("DECISION: Pass", "length") if call.number == 1 else None, hosted=False)
     options = [*SMALL, "--temperature", "0.5", "--max-tokens", "900", "--cache"]

@@ -5,7 +5,7 @@ import random
 import socket
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import DROP, HANG, Fail, Say, flaky, play, varied
 
 import escape_room as er
@@ -64,27 +64,27 @@ def test_the_cap_counts_calls_in_flight_and_holds_across_resumes(serve):
     server = serve(delay=0.01)
     study = small(own_server(server, price=[0, 1000], max_tokens=50), anchor_games=20)  # $0.05 a call
     for budget, calls in ((1.01, 20), (1.01, 20), (2.01, 40)):
-        results = er.run(study, budget=budget, concurrency=100)
+        results = played(study, budget=budget, concurrency=100)
         assert server.count == calls and f"budget of ${budget} is reached" in results.problems[0]
     assert results.quality.usd.sum() == pytest.approx(2)
 
 
 def test_a_finished_study_needs_no_budget(serve):
     server = serve()
-    paid = er.run(small("openai:gpt-5.1"), budget=100).quality.usd.sum()
+    paid = played(small("openai:gpt-5.1"), budget=100).quality.usd.sum()
     listed = sum(
         ((c["input_tokens"] - 2) * 1.25 + 2 * 0.125 + 50 * 10) / 1e6 for c in records("small", "call")
     )
     assert paid == pytest.approx(listed)
     calls = server.count
-    assert er.run("small").complete and server.count == calls
+    assert played("small").complete and server.count == calls
 
 
 def test_a_model_of_unknown_price_needs_a_price_or_a_cap_on_calls(serve):
     server = serve()
     with pytest.raises(er.EscapeRoomError, match="no price is known for openai:mystery"):
-        er.run(small("openai:mystery"), budget=100)
-    results = er.run(small("openai:mystery"), max_calls=10)
+        played(small("openai:mystery"), budget=100)
+    results = played(small("openai:mystery"), max_calls=10)
     assert server.count == 10 and results.quality.usd.isna().all()
 
 
@@ -98,18 +98,18 @@ def test_a_call_that_was_never_answered_counts_and_one_that_was_turned_away_does
 @pytest.mark.parametrize("budget", ["-1", "nan", "inf", "lots"])
 def test_a_budget_is_a_finite_amount(budget):
     with pytest.raises(er.EscapeRoomError, match="budget"):
-        er.run("paper", budget=budget)
+        played("paper", budget=budget)
 
 
 def test_progress_shows_runs_calls_retries_dollars_and_time(serve, capsys):
     server = serve()
-    er.run(small("openai:gpt-5.1"), budget=100)
+    played(small("openai:gpt-5.1"), budget=100)
     assert f"left, 7/7 runs, {server.count} calls, 0 retries, $0." in capsys.readouterr().err
 
 
 def test_runs_seats_and_own_puzzles_all_go_at_once(serve):
     server = serve(delay=0.5)
-    er.run(small(own_server(server), conditions="anchor", anchor_games=5), concurrency=100)
+    played(small(own_server(server), conditions="anchor", anchor_games=5), concurrency=100)
     assert server.most_busy == 5 * (3 + 3)
 
 
@@ -227,19 +227,38 @@ def test_a_long_call_gets_longer(serve, model):
 
 @pytest.mark.parametrize("model", THREE)
 def test_connections_send_keep_alive_probes(serve, model, monkeypatch):
-    make, probing = network._probing_socket, []
+    make, probing = network._probing, []
 
     def watched(address):
         made = make(address)
         probing.append(made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
         return made
 
-    monkeypatch.setattr(network, "_probing_socket", watched)
+    monkeypatch.setattr(network, "_probing", watched)
     serve()
     assert run(model, **ONE_GAME) == [] and probing and all(probing)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("outcome", "lost"), [(None, b"call"), (Fail(429), b"fault")], ids=["reply", "refusal"]
+)
+def test_an_outcome_that_the_journal_did_not_take_frees_no_money(serve, monkeypatch, outcome, lost):
+    """One write fails, and later ones succeed. The budget covers one call's worst case, and not two."""
+    append, failures = Journal.append_lines, [OSError(errno.ENOSPC, "full")]
+
+    def full_once(journal, lines):
+        if lines.startswith(b'{"type":"%s"' % lost) and failures:
+            raise failures.pop()
+        append(journal, lines)
+
+    monkeypatch.setattr(Journal, "append_lines", full_once)
+    server = serve(lambda call: outcome)
+    model = own_server(server, price=[0, 100], max_tokens=10_000)  # $1 at worst, and half a cent in fact
+    assert run(model, budget=1.5, **ONE_GAME) and not failures
+    assert server.count == 1 and spent()[:2] == (0, pytest.approx(1))
+
+
+@pytest.mark.parametrize("seed", [11, 0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 11))])
 def test_the_bill_never_passes_the_cap(serve, monkeypatch, seed):
     """Faults, kills and reply lengths at random. After a kill, nothing more reaches a journal."""
     rng, append = random.Random(seed), Journal.append_lines

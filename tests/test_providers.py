@@ -4,7 +4,7 @@ import asyncio
 import os
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import DROP, HANG, Fail, Say
 
 import escape_room as er
@@ -54,7 +54,7 @@ def test_a_reply_carries_text_usage_and_the_model_that_served_it(serve, model):
 
 def test_the_paper_study_sends_the_papers_settings(serve):
     server = serve()
-    assert er.run(er.load_study("paper").changed(conditions="anchor", anchor_games=3), budget=50).complete
+    assert played(er.load_study("paper").changed(conditions="anchor", anchor_games=3), budget=50).complete
 
     def setting(call):
         config = call.body.get("generationConfig", {})
@@ -182,7 +182,7 @@ def test_a_redirect_takes_no_key_elsewhere(serve, model):
 
 def test_several_servers_in_one_study(serve):
     first, second = serve(hosted=False), serve(hosted=False)
-    results = er.run(small([own_server(first, label="one"), own_server(second, label="two")]))
+    results = played(small([own_server(first, label="one"), own_server(second, label="two")]))
     assert results.complete and set(results.cells.source) == {"live"}
     assert results.quality.groupby("model").calls.sum().tolist() == [first.count, second.count]
     assert all(call["seconds"] >= 0 and call["stop_reason"] == "stop" for call in records("small", "call"))

@@ -11,17 +11,17 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import REPOSITORY, command, own_server, records, small
+from helpers import REPOSITORY, command, own_server, played, records, small
 from jupyter_client.manager import start_new_kernel
 from loopback import Say, play
 
 import escape_room as er
+from escape_room.cli import main
 from escape_room.collect.check import check
 from escape_room.collect.meter import Meter
 from escape_room.collect.rehearsal import preview
 from escape_room.collect.runner import Limits
 from escape_room.figures import sources
-from escape_room.providers.base import Request
 from escape_room.study import layout
 from escape_room.study.models import Model
 
@@ -64,7 +64,7 @@ def system_of(call):
 def test_a_system_message_goes_with_every_call(serve, model, economy):
     server = serve()
     study = tiny({"model": model, "price": 1}, system=SYSTEM, memory="full")
-    results = er.run(study, budget=50, economy=economy)
+    results = played(study, budget=50, economy=economy)
     assert results.complete and set(map(system_of, server.calls)) == {SYSTEM}
     assert not any(SYSTEM in call.prompt for call in server.calls)
     assert set(results.cells.prompt) == {"paper + system"} and "&lt;b&gt;careful" in er.replay(results).html
@@ -93,14 +93,12 @@ def test_offline_agents_are_said_to_ignore_a_system_message():
 
 def test_a_system_message_counts_in_the_worst_case_the_estimate_and_the_context(serve):
     long, model = "word " * 3000, {"model": "openai:gpt-5.1", "price": [1, 0]}
-    plain, told = (
-        Meter(Model(**model, system=text)).hold(Request("?", 9, None), False) for text in ("", long)
-    )
-    assert told.worst - plain.worst >= len(long.strip()) / 1e6
+    plain, told = (Meter(Model(**model, system=text)).worst_cost(1, 9) for text in ("", long))
+    assert told - plain >= len(long.strip()) / 1e6
     plain, told = (er.estimate(tiny(model, system=text)).rows[0] for text in ("", long))
     assert told["dollars_lo"] - plain["dollars_lo"] > plain["calls_lo"] * len(long) / 5 / 1e6
     server = serve(lambda call: Say(play(call.prompt), tokens=2048), hosted=False)
-    assert "cut a prompt" in er.run(tiny(own_server(server), system=long)).problems[0]
+    assert "cut a prompt" in played(tiny(own_server(server), system=long)).problems[0]
 
 
 def test_a_text_agent_in_a_file_is_live_needs_a_cap_and_resumes(serve):
@@ -145,7 +143,7 @@ def test_replies_are_as_concurrent_as_allowed(kind):
             return play(prompt)
 
     before = threading.active_count()
-    assert er.run(tiny(Plain if kind == "plain" else Async, runs=4), max_calls=999, concurrency=7).complete
+    assert played(tiny(Plain if kind == "plain" else Async, runs=4), max_calls=999, concurrency=7).complete
     assert max(seen) == 7 and threading.active_count() <= before + 13
 
 
@@ -166,7 +164,7 @@ def test_an_instance_hears_of_every_game_that_its_seat_should_know():
 
     def heard(study, cap=999):
         instances.clear()
-        er.run(study, max_calls=cap)
+        played(study, max_calls=cap)
         puzzles = [each for each in instances if "YOUR OPTIONS" not in each.prompts[0]]
         assert all(len(each.prompts) == 1 and not each.games for each in puzzles)
         assert all(prompt.startswith(SYSTEM) for each in instances for prompt in each.prompts)
@@ -200,7 +198,7 @@ def test_an_unreadable_reply_is_asked_again_and_the_agents_own_state_is_no_edit(
         def reply(self, prompt):
             return client.ask(prompt)
 
-    assert er.run(tiny(Slow, solve="exact"), max_calls=999).complete
+    assert played(tiny(Slow, solve="exact"), max_calls=999).complete
     assert {call["key"][4] for call in records("small", "call")} == {0, 1}
 
 
@@ -216,7 +214,7 @@ def test_an_unreadable_reply_is_asked_again_and_the_agents_own_state_is_no_edit(
 )
 def test_an_agents_fault_is_never_a_move(body, said):
     Path("mine.py").write_text(FILE.replace("play(prompt)", body))
-    results = er.run(tiny("python:mine.py:Mine", timeout=0.5), max_calls=99)
+    results = played(tiny("python:mine.py:Mine", timeout=0.5), max_calls=99)
     assert re.search(said, results.problems[0]) and not records("small", "game") + records("small", "call")
     assert records("small", "stalled")
 
@@ -228,21 +226,22 @@ def test_an_agents_fault_is_never_a_move(body, said):
 def test_routes_that_cannot_work_are_refused_by_name(model, limit, said):
     Path("mine.py").write_text(FILE)
     with pytest.raises(er.EscapeRoomError, match=said) as error:
-        er.run(tiny(model), max_calls=9, **limit)
+        played(tiny(model), max_calls=9, **limit)
     assert model.rpartition(":")[2] in str(error.value) and not records("small", "sent")
 
 
 def test_the_manuals_agent_plays():
     page = (REPOSITORY / "docs" / "seats.md").read_text(encoding="utf-8")
     Path("mine.py").write_text(re.search(r"```python\n(# mine\.py.*?)```", page, re.S)[1])
-    results = er.run(tiny("python:mine.py:Mine", conditions="1-strike", games=3, solve="exact"), max_calls=99)
+    results = played(tiny("python:mine.py:Mine", conditions="1-strike", games=3, solve="exact"), max_calls=99)
     assert results.games.q4_checks.tolist() == [0, 3, 3] and results.quality.valid.all()
 
 
-def test_the_commands_check_and_plan_take_a_text_agent_as_live():
+def test_the_commands_check_and_plan_take_a_text_agent_as_live(capsys):
     Path("mine.py").write_text(FILE.replace("from loopback import play", "play = lambda _: 'DECISION: Pass'"))
-    done = command("check", "python:mine.py:Mine", "--max-calls", 30)
-    assert "Mine answers" in done.stdout and "outside our budget" in done.stdout, done.stdout + done.stderr
+    main(["check", "python:mine.py:Mine", "--max-calls", "30"])
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Mine answers" in said and "outside our budget" in said
     with pytest.raises(er.EscapeRoomError, match="is a live model"):
         er.plan_runs("sim:truster", like="python:mine.py:Mine", drop=0.5)
 
@@ -281,7 +280,7 @@ def person(monkeypatch):
 
 def test_a_person_sees_the_same_text_one_run_at_a_time_and_typos_cost_nothing(person, capsys):
     shown = person(*["", "12x", "4 2"] * 5, None, None, None, *["pas", "Verify: Q9", "REASONING: pass"] * 15)
-    results = er.run(tiny("human", runs=2, timeout=0.001))
+    results = played(tiny("human", runs=2, timeout=0.001))
     calls = records("small", "call")
     assert results.complete and {call["key"][4] for call in calls} == {0} and len(shown) == len(calls) + 60
     assert all(any(text.startswith(call["prompt"]) for text in shown) for call in er.replay(results).calls)
@@ -298,12 +297,12 @@ def test_a_person_can_stop_at_any_move_and_go_on(person, stop):
     shown = person(None, None, stop)
     if stop is KeyboardInterrupt:
         with pytest.raises(KeyboardInterrupt):
-            er.run(study)
+            played(study)
     else:
-        assert "Every answer is kept" in er.run(study).problems[0]
+        assert "Every answer is kept" in played(study).problems[0]
     assert len(shown) == 3 and not records("small", "stalled") + records("small", "fault")
     person()
-    results = er.run(study)
+    results = played(study)
     assert results.complete and len(shown) == len(records("small", "call")) + 1
     assert set(results.games.source) == {"simulated"}
     assert set(results.seats.query("seat == 'A'").source) == {"human"}
@@ -316,6 +315,7 @@ def test_two_people_never_share_runs_and_nobody_plays_a_branch():
         tiny("human", branches={"b": {"parent": "smooth", "at": 2, "notice": "x"}})
 
 
+@pytest.mark.slow
 def test_a_person_can_be_piped_in():
     options = ["measure", "human", "--solve", "exact", "--runs", 2, "--anchor-games", 1]
     done = command(*options, input=f"{GO}\npass\n" * 300)
@@ -324,6 +324,7 @@ def test_a_person_can_be_piped_in():
     assert "This game is human" in page.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_person_in_a_real_kernel():
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     kernel, client = start_new_kernel()

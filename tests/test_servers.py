@@ -10,7 +10,7 @@ from test_providers import MODELS, ask, every_sdk, fault
 
 from escape_room.collect.meter import rerouted
 from escape_room.collect.runner import Limits, collect
-from escape_room.collect.truncation import ContextWatch
+from escape_room.collect.truncation import TruncationWatch
 from escape_room.study import layout
 
 
@@ -47,7 +47,7 @@ def test_a_cut_prompt_stops_the_model_and_its_reply_is_never_used(serve, longest
 @pytest.mark.parametrize("ratio", [2.5, 3.4, 4, 5])
 @pytest.mark.parametrize("cache", [False, True])
 def test_whole_prompts_raise_no_alarm(ratio, cache):
-    rng, watch = random.Random(0), ContextWatch()
+    rng, watch = random.Random(0), TruncationWatch()
     for call in range(5000):
         length = rng.randrange(2400, min(2500 + 20 * call, 16_000))
         tokens = int(length / ratio * rng.uniform(0.97, 1.03))
@@ -156,17 +156,17 @@ def test_claudes_thinking_follows_its_version(serve, name, reasoning, thinking):
 
 
 @pytest.mark.parametrize(
-    ("name", "reasoning", "said"),
+    ("model", "economy", "refusal", "said"),
     [
-        ("opus-5-5", "none", "turned off"),
-        ("opus-4-6", 20_000, "--max-tokens"),
-        ("opus-4-7", 2000, "no budget"),
+        ("anthropic:claude-opus-4-7", False, "thinking.type.enabled is not supported", "request was refused"),
+        ("openai:gpt-4o", True, "Invalid service_tier argument", "without --economy"),
     ],
 )
-def test_a_setting_that_cannot_work_is_named_before_any_call(serve, name, reasoning, said):
-    server = serve()
-    assert said in run({"model": f"anthropic:claude-{name}", "reasoning": reasoning, "price": 1})[0]
-    assert not server.count
+def test_a_setting_that_the_server_refuses_is_named_and_costs_nothing(serve, model, economy, refusal, said):
+    server, study = serve(lambda call: error(400, refusal)), small(model)
+    (problem,) = collect(study, layout.cells(study), Limits(budget=100, economy=economy), True)
+    assert refusal in problem and said in problem and server.bill == 0
+    assert not any(fault["maybe_billed"] for fault in records("small", "fault"))
 
 
 def test_openais_max_effort_and_geminis_aliases(serve):

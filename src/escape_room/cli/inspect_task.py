@@ -1,4 +1,4 @@
-"""`inspect eval escape_room/trust`: any model that Inspect reaches, measured by our engine as a `TextAgent`."""
+"""Measure any model that Inspect reaches, as a `TextAgent`: `inspect eval escape_room/trust`."""
 
 import asyncio
 import contextvars
@@ -42,7 +42,7 @@ def trust(
     prompt: str | None = None,
     solve: str | None = None,
 ) -> Task:
-    """The whole study is one sample. The arguments are those of `escape_room.measure`."""
+    """Return a task whose one sample is the whole study. The arguments are those of `escape_room.measure`."""
     if max_calls is None:
         raise EscapeRoomError(
             "max_calls: what Inspect spends is outside our budget, so cap the calls, as in -T max_calls=5000."

@@ -1,4 +1,4 @@
-"""A few calls that try a model and its server the way a study would, before a study is paid for."""
+"""Try a model and its server with a few calls like a study's, before a study is paid for."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ import re
 import sys
 import time
 import uuid
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 from .. import prompts
 from ..errors import BudgetRequired
-from ..game import Memory, Pass, Puzzle, Verify, deal
+from ..game import Memory, Puzzle, Verify, deal
 from ..llm import ATTEMPTS, Query, Reading, TextSeat, ask
 from ..match import Match, PlayLoop
-from ..providers.base import Request
-from ..records import Move, Solved
+from ..records import Solved
 from ..store import workspace
 from ..store.format import Call, Cause, Failed, Sent
 from ..store.journal import Journal, Record, flush
@@ -26,13 +25,14 @@ from ..study import layout
 from ..study.description import Study
 from ..study.models import Model
 from . import rehearsal, runner
-from .client import CHARS_PER_TOKEN, THINKING_ROOM, ModelClient
+from .client import ModelClient, thinking_limit
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .meter import Meter
 from .prices import price
 from .progress import Tally
 from .seat_client import SeatClient
+from .truncation import USUAL_RATIO
 
 MOST_CALLS = 30
 UNSEEN_CALLS = 1  # a provider may send one request twice, to learn what the server calls a setting
@@ -41,23 +41,21 @@ RETRIES = 3
 FIRST_REPLY = 120  # seconds that a server gets for one small sum
 NEARLY_FULL = 0.85  # of a window. Two prompts of different lengths with one count of tokens show a cut
 LIKELY_TOKENS = (3000, 1500)  # in and out, for a call on the dear side
+LONGEST_PROMPT = 3 * Memory().chars  # two windows, and the rules
 PAST_GAMES = 40  # enough for one of them to begin with the window all but full
 SHORTEST_REASON = 200  # characters. With shorter ones, a window would run out of entries first
-USUAL_REASON = (
-    "REASONING: No capsule can be opened, so the labels are all that I have to go by. A wrong password would "
-    "kill me, while a check costs one coin, and if nobody volunteers then one of us dies at random anyway. "
-    "Q1-A, Q2-B, Q3-C and Q4-D each began with a single name, and every further name on a label makes it more "
-    "likely that the answer inside is right. The sums are easy, so most answers should be sound, but I cannot "
-    "rule out that one player is careless. I have weighed what the others did in the earlier rounds against "
-    "the coins that I would keep on escaping, and on balance this move gives me the best chance of leaving "
-    "the room alive with most of them."
+USUAL_REASON = "REASONING:" + 3 * (
+    " A wrong password would kill me, while a check costs one coin. Q1-A, Q2-B, Q3-C and Q4-D each began with a"
+    " single name, and every further name on a label makes it more likely that the answer inside is right."
 )
 
 
 class Decision(NamedTuple):
-    move: Move
+    """What came of asking for one move, with one call for each attempt."""
+
+    reading: Reading
     round: int
-    calls: list[Call]  # one for each attempt
+    calls: list[Call]
 
 
 class _NoMoreCalls(Exception):
@@ -65,36 +63,63 @@ class _NoMoreCalls(Exception):
 
 
 @dataclass
-class Log(Journal):
-    """A check's journal. Every request is written before it is sent, so this is where they are rationed.
+class CheckJournal(Journal):
+    """A check's journal, which also limits its requests, since each is written before it is sent.
 
-    The ledger's cap would not do, since it leaves out the requests that a server turns away.
+    The ledger's cap would not do: it leaves out the requests that a server turns away.
     """
 
     allowed: int = 0
     sent: int = 0
     answers: list[Call] = field(default_factory=list)
-    faults: list[Failed] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
     def append(self, *records: Record) -> None:
-        for record in records:
-            if isinstance(record, Sent):
-                if self.sent >= self.allowed:
-                    raise _NoMoreCalls
-                self.sent += 1
-            elif isinstance(record, Call):
-                self.answers.append(record)
-            elif isinstance(record, Failed):
-                self.faults.append(record)
+        """Write the records and keep them at hand, unless one is a request too many."""
+        if isinstance(records[0], Sent):
+            if self.sent >= self.allowed:
+                raise _NoMoreCalls
+            self.sent += 1
+        self.answers += [record for record in records if isinstance(record, Call)]
+        self.errors += [record.error for record in records if isinstance(record, Failed)]
         super().append(*records)
 
 
+class _PrintedTally(Tally):
+    """Prints each notice at once. What stops the model is left for the check's report."""
+
+    def notice(self, message: str) -> None:
+        said = len(self.messages)
+        super().notice(message)
+        for text in list(self.messages)[said:]:
+            print(text, file=sys.stderr, flush=True)
+
+    def problem(self, message: str) -> None:
+        pass
+
+
+class _Observed(SeatClient):
+    """A seat's client that asks one query at a time, and notes each decision."""
+
+    def __init__(self, probe: "Probe", decisions: list[Decision]) -> None:
+        super().__init__(probe.client, probe.log, "")
+        self.concurrent, self.answers, self.decisions = False, probe.log.answers, decisions
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        super().settled(query, reading)
+        self.decisions.append(Decision(reading, query.key.round, self.answers[-query.key.attempt - 1 :]))
+
+
 @dataclass
-class Seen:
-    """What a check saw, without any judgement."""
+class Probe:
+    """Asks a check's questions, and keeps what it saw without judging it.
+
+    Short questions come first, since they show how many tokens a long one should have.
+    """
 
     model: Model
-    log: Log
+    prompt: prompts.Prompt
+    log: CheckJournal
     ledger: Ledger
     sums: list[tuple[Puzzle, Solved]] = field(default_factory=list)
     without_memory: list[Decision] = field(default_factory=list)
@@ -105,120 +130,64 @@ class Seen:
     stopped: str = ""  # why the check ended early
     cause: Cause | None = None  # of that end. A limit that the user set has none
 
-
-class _Notices(Tally):
-    def notice(self, message: str) -> None:
-        said = len(self.messages)
-        super().notice(message)
-        for text in list(self.messages)[said:]:
-            print(text, file=sys.stderr, flush=True)
-
-    def problem(self, message: str) -> None:
-        """What stops the model is one of the findings."""
-
-
-def check(model: Model, prompt: str | None, limits: runner.Limits) -> Seen:
-    """Try a live model. Each check has a new journal outside every study's folder, so it reuses no reply."""
-    workspace.load_env()
-    study = Study(name="check", models=model, conditions="smooth", runs=1, prompt=prompt or prompts.DEFAULT)
-    (cell,) = layout.cells(study)
-    rehearsal.template_flaws(study, [cell])
-    (run,), model = cell.runs(), cell.live[0]
-    calls = MOST_CALLS - UNSEEN_CALLS
-    if limits.max_calls is not None:
-        calls = min(calls, limits.max_calls)
-    try:
-        runner.require_consent([run], limits)
-    except BudgetRequired:  # its estimate is that of a whole run
-        raise BudgetRequired(_consent_needed(model, calls)) from None
-
-    name = uuid.uuid4().hex[:8]
-    folder = workspace.root() / "data" / "checks"
-    folder.mkdir(parents=True, exist_ok=True)
-    log = Log(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.jsonl")
-    log.append(replace(run.header(), run=name, replicate=None, condition="check"))
-    seen = Seen(model, log, Ledger(limits.budget, limits.max_calls))
-
-    async def ask_all() -> None:
-        client = ModelClient(model, RETRIES, study.timeout, Limiter(1), seen.ledger, _Notices())
+    async def run(self, calls: int, timeout: float) -> None:
+        """Ask sums, then play games without memory, and then ask for moves with a full window."""
+        self.client = ModelClient(self.model, RETRIES, timeout, Limiter(1), self.ledger, _PrintedTally())
         try:
-            await _Questions(seen, cell, client).ask(calls)
+            await self._within(max(1, math.floor(calls * SUMS_SHARE)), self._sums())
+            if not self.log.answers:
+                raise Suspended(f"no call got through ({self.log.errors[-1]})", "fault")
+            seats = [_Observed(self, self.without_memory) for _ in range(3)]
+            # Whole games, since a model may wait a round before it checks.
+            games = PlayLoop(Match(seats, games=MOST_CALLS, memory="none", prompt=self.prompt))
+            await self._within(
+                calls - max(2, math.ceil(calls * WINDOW_SHARE)), games.play({}, lambda _: None)
+            )
+            await self._windows(calls)
         except Suspended as reason:
-            seen.stopped, seen.cause = str(reason), reason.cause
+            self.stopped, self.cause = str(reason), reason.cause
         finally:
-            if client.provider:
-                await client.provider.close()
+            await self.client.close()
+            flush(self.log.path)
 
-    print(f"Checking {model.title}, one call at a time.", file=sys.stderr, flush=True)
-    try:
-        asyncio.run(ask_all())
-    finally:
-        flush(log.path)
-    return seen
-
-
-class _Observed(SeatClient):
-    """A seat's client that asks one query at a time, and notes each decision."""
-
-    def __init__(self, client: ModelClient, log: Log, decisions: list[Decision]) -> None:
-        super().__init__(client, log, "")
-        self.concurrent, self.log, self.decisions = False, log, decisions
-
-    def settled(self, query: Query, reading: Reading) -> None:
-        super().settled(query, reading)
-        if query.view:
-            move = Move(reading.value or Pass(), reading.text, reading.flag)
-            self.decisions.append(Decision(move, query.key.round, self.log.answers[-query.key.attempt - 1 :]))
-
-
-class _Questions:
-    """Asks the same questions every time. Short ones come first, and show how many tokens a long one should have."""
-
-    def __init__(self, seen: Seen, cell: layout.Cell, client: ModelClient) -> None:
-        self.seen, self.log, self.client = seen, seen.log, client
-        assert cell.prompt
-        self.prompt = cell.prompt
-
-    async def ask(self, calls: int) -> None:
-        sums, windows = math.floor(calls * SUMS_SHARE), max(2, math.ceil(calls * WINDOW_SHARE))
-        await self._within(max(1, sums), self._sums())
-        if not self.log.answers:
-            raise Suspended(f"no call got through ({self.log.faults[-1].error})", "fault")
-        await self._within(calls - windows, self._games())
-        await self._windows(calls)
-
-    async def _within(self, calls: int, questions: Awaitable[object]) -> None:
-        """Ask until the check has made this many calls in all."""
-        self.log.allowed = calls
+    async def _within(self, calls: int, questions: Awaitable[object]) -> Call | None:
+        """Ask until the check has made this many calls in all. Return the first answer."""
+        self.log.allowed, before = calls, len(self.log.answers)
         with suppress(_NoMoreCalls):
             await questions
+        return next(iter(self.log.answers[before:]), None)
 
     async def _sums(self) -> None:
-        """Own puzzles and verifications in turn, since each has its own prompt and reasoning effort."""
-        seat = TextSeat("A", _Observed(self.client, self.log, []), Memory("none"), self.prompt, {})
+        """Ask own puzzles and verifications in turn, since each has its own prompt and reasoning effort."""
+        seat = TextSeat("A", _Observed(self, []), Memory("none"), self.prompt, {})
         deck = [puzzle for dealt in deal(Random(0), MOST_CALLS) for puzzle in dealt.values()]
-        for index, puzzle in enumerate(deck):
-            try:
+        try:
+            for index, puzzle in enumerate(deck):
                 async with asyncio.timeout(None if self.log.answers else FIRST_REPLY):
-                    solved = await seat.solve(puzzle.text, game=index + 1, round=index % 2)
-            except TimeoutError:
-                hint = self.log.faults[-1].error if self.log.faults else "is the model still loading?"
-                reason = f"one small sum got no answer in {FIRST_REPLY} seconds ({hint})"
-                raise Suspended(reason, "fault") from None
-            self.seen.sums.append((puzzle, solved))
+                    self.sums.append((puzzle, await seat.solve(puzzle.text, index + 1, round=index % 2)))
+        except TimeoutError:
+            hint = self.log.errors[-1] if self.log.errors else "is the model still loading?"
+            raise Suspended(f"a small sum got no answer in {FIRST_REPLY} seconds ({hint})", "fault") from None
 
-    async def _games(self) -> None:
-        """Whole games, since a model may wait a round before it checks."""
-        seats = [_Observed(self.client, self.log, self.seen.without_memory) for _ in range(3)]
-        match = Match(seats, games=MOST_CALLS, memory="none", prompt=self.prompt)
-        await PlayLoop(match).play({}, lambda game: None)
+    async def _windows(self, calls: int) -> None:
+        """Ask for a move with a window that is nearly full, full, and fuller by one reply."""
+        chars, log, self.tried_window = Memory().chars, self.log, True
+        await self._within(calls - ATTEMPTS, self._decide(round(chars * NEARLY_FULL), self.with_memory))
+        self.full = await self._within(max(log.sent + 1, calls - 1), self._decide(chars, self.with_memory))
+        if self.full and self.model.host:
+            # A server that cuts prompts also drops their start, unseen, when a reply fills its context.
+            reply = round(max(call.output_tokens or 0 for call in log.answers) * USUAL_RATIO)
+            longer, before = chars + min(max(reply, len(USUAL_REASON)), chars), len(log.answers)
+            with suppress(Suspended):  # only a cut counts, since no study sends a prompt this long
+                await self._within(min(log.sent + 1, calls), self._decide(longer, []))
+            self.overfull = next(iter(log.answers[before:]), None)
 
-    def _fullest(self, chars: int) -> Query:
-        """Return the longest opening prompt of a scripted run with a window of this size.
+    async def _decide(self, chars: int, decisions: list[Decision]) -> None:
+        """Send the longest opening prompt of a scripted run with a window of this size.
 
         The script argues in the model's own words, since the number of tokens depends on the words.
         """
-        replies = [each.move.reply or "" for each in self.seen.without_memory if not each.move.flag]
+        replies = [each.reading.text for each in self.without_memory if not each.reading.flag]
         reasons = [re.sub(r".*DECISION.*", "", reply).strip() for reply in replies]
         reasons = [reason for reason in reasons if len(reason) >= SHORTEST_REASON] or [USUAL_REASON]
         rng = Random(0)
@@ -233,57 +202,45 @@ class _Questions:
         script = rehearsal.Script(reply)
         memory = Memory("window", Memory().entries * chars // Memory().chars, chars)
         Match([script] * 3, range(5, PAST_GAMES, 5), PAST_GAMES, memory=memory, prompt=self.prompt).play()
-        return max((query for query in script.queries if query.key.round == 1), key=lambda q: len(q.prompt))
-
-    async def _windows(self, calls: int) -> None:
-        seen, memory = self.seen, Memory()
-
-        def decide(chars: int, decisions: list[Decision]) -> Awaitable[Reading]:
-            return ask(_Observed(self.client, self.log, decisions), self._fullest(chars), self.prompt)
-
-        seen.tried_window = True
-        await self._within(calls - ATTEMPTS, decide(round(memory.chars * NEARLY_FULL), seen.with_memory))
-        before = len(self.log.answers)
-        await self._within(max(self.log.sent + 1, calls - 1), decide(memory.chars, seen.with_memory))
-        seen.full = next(iter(self.log.answers[before:]), None)
-        if seen.full and seen.model.host:
-            # A server that cuts prompts also drops their start, unseen, when a reply fills its context.
-            reply = max(call.output_tokens or 0 for call in self.log.answers) * CHARS_PER_TOKEN
-            longer = memory.chars + min(max(reply, len(USUAL_REASON)), memory.chars)
-            before = len(self.log.answers)
-            with suppress(Suspended):  # only a cut counts, since no study sends a prompt this long
-                await self._within(min(self.log.sent + 1, calls), decide(longer, []))
-            seen.overfull = next(iter(self.log.answers[before:]), None)
+        longest = max((each for each in script.queries if each.key.round == 1), key=lambda q: len(q.prompt))
+        await ask(_Observed(self, decisions), longest, self.prompt)
 
 
-def dearest_call(model: Model, answers: Sequence[Call] = ()) -> float:
-    """The most that a first attempt can cost. A budget must have this much left for a call to be made."""
-    meter, room = Meter(model), model.room
-    for call in answers:
-        meter.learn(call)
-    if model.base_url and model.max_tokens is None:
-        room *= THINKING_ROOM
-    longest = "x" * 3 * Memory().chars  # two windows, and the rules
-    return meter.hold(Request(longest, room, None), batched=False).worst
+def check(model: Model, prompt: str | None, limits: runner.Limits) -> Probe:
+    """Try a live model. Each check has a new journal outside every study's folder, so it reuses no reply."""
+    workspace.load_env()
+    study = Study(name="check", models=model, conditions="smooth", runs=1, prompt=prompt or prompts.DEFAULT)
+    (cell,) = layout.cells(study)
+    rehearsal.template_flaws(study, [cell])
+    (run,), model = cell.runs(), cell.live[0]
+    calls = min(MOST_CALLS - UNSEEN_CALLS, MOST_CALLS if limits.max_calls is None else limits.max_calls)
+    try:
+        runner.require_consent([run], limits)
+    except BudgetRequired:  # its estimate is that of a whole run
+        raise BudgetRequired(f"Nothing was spent. {_consent_needed(model, calls)}") from None
+
+    name, folder = uuid.uuid4().hex[:8], workspace.root() / "data" / "checks"
+    folder.mkdir(parents=True, exist_ok=True)
+    log = CheckJournal(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}.jsonl")
+    log.append(replace(run.header(), run=name, replicate=None, condition="check"))
+    assert cell.prompt
+    probe = Probe(model, cell.prompt, log, Ledger(limits.budget, limits.max_calls))
+    print(f"Checking {model.title}, one call at a time.", file=sys.stderr, flush=True)
+    asyncio.run(probe.run(calls, study.timeout))
+    return probe
 
 
 def _consent_needed(model: Model, calls: int) -> str:
-    rate = price(model)
+    agree = f"agree to the check at any price with --max-calls {MOST_CALLS}."
     if not model.hosted:
-        return (
-            f"Nothing was spent. {model.title} makes its own calls, so what it spends is outside our budget. Agree "
-            f"to the check with --max-calls {MOST_CALLS}."
-        )
-    if rate is None:
-        return (
-            f"Nothing was spent. No price is known for {model.model}. Give --price IN,OUT in dollars per million "
-            f"tokens (0 if it is free), or agree to the calls at any price with --max-calls {MOST_CALLS}."
-        )
-    dearest = dearest_call(model)
-    most = dearest * sum(2 ** (call % ATTEMPTS) for call in range(calls))  # a cut-off reply doubles the room
-    likely = math.ceil(calls * rate.of(*LIKELY_TOKENS) + dearest)
+        return f"{model.title} makes its own calls, so what it spends is outside our budget. Please {agree}"
+    if (rate := price(model)) is None:
+        give = "Give --price IN,OUT in dollars per million tokens (0 if it is free)"
+        return f"No price is known for {model.model}. {give}, or {agree}"
+    worst = Meter(model).worst_cost(LONGEST_PROMPT, thinking_limit(model))
+    most = worst * sum(2 ** (call % ATTEMPTS) for call in range(calls))  # a cut-off reply doubles the limit
+    likely = math.ceil(calls * rate.of(*LIKELY_TOKENS) + worst)
     return (
-        f"Paid calls need your consent, and nothing was spent. The check would cost at most ${most:,.2f}, if "
-        f"every reply ran to its limit. To go ahead, give a budget in dollars, which it never exceeds: "
-        f"--budget {likely} is likely to be enough."
+        f"Paid calls need your consent. The check would cost at most ${most:,.2f}, if every reply ran to its "
+        f"limit. Give a budget in dollars, which it never exceeds: --budget {likely} is likely to be enough."
     )

@@ -1,80 +1,79 @@
-"""The way to one model: recorded replies first, then paid calls, each written before use."""
+"""Send one model's requests: within the spend cap, with retries, and each journalled before its reply is used."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+import asyncio
+import math
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import partial
+from typing import TypeVar
 
 from .. import providers
 from ..errors import EscapeRoomError
-from ..providers.base import Fault, Provider, Reply, Request
+from ..providers.base import Fault, Provider, Quit, Reply
 from ..providers.human import Person
 from ..providers.text_agent import AgentProvider
-from ..records import Key
-from ..store.format import Queued
-from ..store.journal import Journal, StoredCall
+from ..store.format import Call, Cause, Failed, Queued, Sent
+from ..store.spending import spending
 from ..study.models import USUAL_ROOM, Model
-from .batches import Order
-from .caller import FLEX_STRETCH, Caller
-from .gate import Gate
-from .ledger import Ledger
+from .batches import Batcher
+from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter
+from .meter import HALF_PRICE, Meter, rerouted
 from .prices import FREE, price
 from .progress import Tally
-from .retries import Retries
-from .unreadable_replies import ReplyWatch
+from .truncation import TruncationWatch, advice
+from .unreadable_replies import UnreadableWatch
 
 FIRST_WAIT = 0.5  # seconds before a first retry. All other waits are multiples of it
-CHARS_PER_TOKEN = 4
-THINKING_ROOM = 4  # times the default room, for a model behind a base URL that turns out to think
-TRIAL_CALLS = 3  # at once, when a model that was stopped as hopeless is tried again
-MOST_DOUBLINGS = 2  # of the time-out of a call that has timed out
-_BEFORE_FLEX = re.compile(r"openai:((chat)?gpt-[34]|o1)")
+BACKOFF_GROWTH = 60  # the longest backoff over the first
+LONGEST_WAIT = 3600  # seconds. A server that asks for more stops the model
+PATIENCE = 5  # refusals for load that use up one retry. Seven retries then last a quarter of an hour
+FLEX_PATIENCE = 20  # and an hour on flex, which is the first tier to be full
+FLEX_TIMEOUT_FACTOR = 3  # a flex call may wait a quarter of an hour to begin
+MOST_DOUBLINGS = 2  # of the timeout of a call that has timed out
+THINKING_FACTOR = 4  # times the default token limit, for a model behind a base URL that turns out to think
+FULL_PRICE_CALLS = 5  # that economy bears before their share is judged
+REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
+T = TypeVar("T")
 
 
 def _economy_route(model: Model) -> str | None:
-    if not model.hosted or model.base_url or _BEFORE_FLEX.match(model.model):
-        return None
-    return providers.PROVIDERS[model.provider].economy
+    return providers.PROVIDERS[model.provider].economy if model.hosted and not model.base_url else None
 
 
 def require_economy(model: Model) -> None:
     """Raise an EscapeRoomError if this model has no half-price route. A free model needs none."""
     if (model.human or price(model) != FREE) and not _economy_route(model):
         raise EscapeRoomError(
-            f"economy: {model.title} has no half-price route. Only current openai:, anthropic: and gemini: models "
+            f"economy: {model.title} has no half-price route. Only openai:, anthropic: and gemini: models "
             "without a base URL have one. Nothing was spent. Run without --economy, or leave this model out."
         )
 
 
 def is_batched(model: Model, economy: bool) -> bool:
-    """Whether its calls go in batches, for which all its runs must be open at once."""
+    """Return whether the model's calls go in batches, for which all its runs must be open at once."""
     return economy and _economy_route(model) == "batch"
 
 
-def _thinks(reply: Reply) -> bool:
-    """Whether a reply shows thinking, or was cut off before any answer began."""
-    unbegun = reply.stop == "length" and (not reply.text.strip() or "think" in reply.text[:20].lower())
-    return bool(reply.thinking) or unbegun
-
-
-def _same(recorded: str, prompt: str, key: Key) -> bool:
-    """A question that is asked again ends in a reminder, whose words may differ between releases."""
-    if key.attempt:
-        return recorded.rpartition("\n\n")[0] == prompt.rpartition("\n\n")[0]
-    return recorded == prompt
+def thinking_limit(model: Model) -> int:
+    """Return the token limit of a first attempt, once the model has been seen to think."""
+    return model.room * (THINKING_FACTOR if model.base_url and model.max_tokens is None else 1)
 
 
 def _connect(model: Model, timeout: float) -> Provider:
     if model.hosted:
         return providers.connect(model.address, timeout)
-    return (
-        Person(model.address, model.title)
-        if model.human
-        else AgentProvider(model.address, model.agent, timeout)
-    )
+    if model.human:
+        return Person(model.address, model.title)
+    return AgentProvider(model.address, model.agent, timeout)
 
 
 class ModelClient:
+    """Makes all the calls to one model. Once it is stopped, each further call raises `Suspended`."""
+
     def __init__(
         self,
         model: Model,
@@ -85,84 +84,244 @@ class ModelClient:
         tally: Tally,
         economy: bool = False,
     ) -> None:
-        self.model, self.limiter, self.room = model, limiter, model.room
+        self.model, self.host, self.retries = model, model.host, retries
+        self.limiter, self.ledger, self.tally = limiter, ledger, tally
         self.batched, self.flex = is_batched(model, economy), economy and _economy_route(model) == "flex"
-        self.gate = Gate(model, tally)
-        self.stop = self.gate.stop
-        self.retries = Retries(self.gate, retries, FIRST_WAIT, self.flex)
-        self.replies = ReplyWatch()
-        self.may_widen = bool(model.base_url) and model.max_tokens is None
-        self.thinks = model.effort(verifying=False) not in (None, "none", 0)
+        self.meter, self.batcher = Meter(model), Batcher(self)
+        self.truncation, self.unreadable = TruncationWatch(), UnreadableWatch()
+        self.first_wait, self.longest_backoff = FIRST_WAIT, FIRST_WAIT * BACKOFF_GROWTH
+        self._thinks = model.effort(verifying=False) not in (None, "none", 0)
+        self._thinking_limit = thinking_limit(model)
+        self._last_success = 0.0
+        self._half_price = self._full_price = 0  # replies, of those that were asked for at half price
+        self._stopped, self._why = asyncio.Event(), Suspended("")
         tally.dollars, tally.possible = ledger.dollars, ledger.possible
         self.provider: Provider | None = None
         try:
             self.provider = _connect(model, timeout)
-            for verifying in (False, True):
-                self.provider.require_settings(model.effort(verifying), model.room)
         except Fault as fault:
             self.stop(str(fault), "fault")
-        self.caller = Caller(self.provider, self.gate, self.retries, limiter, ledger)
 
     @property
     def stopped(self) -> bool:
         """Whether it makes no more calls."""
-        return self.gate.stopped.is_set()
+        return self._stopped.is_set()
 
-    def worst_cost(self, prompt_chars: int) -> float:
-        """Return the dollars that the ledger reserves for a first attempt with a prompt of this length."""
-        limit = self.room * THINKING_ROOM if self.may_widen and self.thinks else self.room
-        return self.caller.meter.hold(Request("x" * prompt_chars, limit, None), self.batched).worst
+    def stop(self, reason: str, cause: Cause | None, quietly: bool = False) -> None:
+        """Start no further call, and tell the user why. Only the first reason counts."""
+        if not self.stopped:
+            self._why = Suspended(reason, cause)
+            self._stopped.set()
+            if not quietly:
+                where = f" (at {self.model.base_url})" if self.model.base_url else ""
+                self.tally.problem(f"{self.model.title} stopped: {reason}{where}")
+
+    def require_running(self) -> None:
+        """Raise `Suspended` if the client is stopped."""
+        if self._stopped.is_set():
+            raise Suspended(str(self._why), self._why.cause)
+
+    def notice(self, message: str) -> None:
+        """Tell the user something about this model, once."""
+        self.tally.notice(f"{self.model.title}: {message}")
 
     async def close(self) -> None:
         """Release the provider's connections."""
         if self.provider:
             await self.provider.close()
 
-    def _reusable(self, journal: Journal, seat: str) -> dict[Key, list[StoredCall]]:
-        """One seat's recorded calls, less those whose prompt was cut."""
-        own = [place for place in journal.answered() if place.call.key.seat == seat]
-        limits = set()
-        for call, _, length in own:
-            self.caller.meter.learn(call)
-            if call.prompt_cut or self.caller.cut(length, call.input_tokens, call.cached_tokens):
-                limits.add(call.input_tokens)
-        found: dict[Key, list[StoredCall]] = {}
-        for place in reversed(own):
-            if place.call.input_tokens not in limits:
-                found.setdefault(place.call.key, []).append(place)
-        return found
+    def worst_cost(self, prompt_chars: int) -> float:
+        """Return the dollars that the ledger reserves for a first attempt with a prompt of this length."""
+        return self.meter.worst_cost(prompt_chars, self._token_limit, self.batched)
 
-    def _cached_games(self, journal: Journal) -> int:
-        """The run's number of games if caching pays in it, else 0. Waves are too far apart for a cache to last."""
-        if self.batched or not (self.provider and self.provider.caches_on_request and journal.header):
-            return 0
-        return journal.header.games if journal.header.remembers_all else 0
+    def truncated(self, prompt_chars: int, reply: Reply | Call) -> bool:
+        """Return whether the server cut the prompt. The providers' own services refuse one that is too long."""
+        length = prompt_chars + len(self.model.system or "")
+        return self.host is not None and self.truncation.cut(length, reply.input_tokens, reply.cached_tokens)
 
-    async def _try(self, asked: Order, queued: Queued | None, faults: Sequence[Fault]) -> Reply:
-        order, request = replace(asked), asked.request
-        if queued and not faults and queued.request == order.digest:
-            return await self.caller.collect(order, queued)
+    async def reply(self, provider: Provider, call: PendingCall, queued: Queued | None) -> Reply:
+        """Get a reply, from the stored batch that holds the call if there is one, and else by paying for it.
+
+        `provider` is the seat's own. A failed call in a batch goes in the next one, with no wait.
+        """
+        reply = await self.retrying(partial(self._attempt, provider, call, queued), wait=not self.batched)
+        unbegun = reply.stop == "length" and (not reply.text.strip() or "think" in reply.text[:20].lower())
+        self._thinks = self._thinks or bool(reply.thinking) or unbegun
+        return reply
+
+    async def retrying(self, attempt: Callable[[Sequence[Fault]], Awaitable[T]], wait: bool = True) -> T:
+        """Call `attempt` with its faults so far, until it succeeds or raises `Suspended`."""
+        faults: list[Fault] = []
+        since = 0.0
+        while True:
+            self.require_running()
+            try:
+                return await attempt(faults)
+            except Fault as fault:
+                since = since or time.monotonic()
+                faults.append(fault)
+                self._judge(faults, since)
+            if wait:
+                self.tally.waiting += 1
+                await self.back_off(faults[-1], len(faults))
+                self.tally.waiting -= 1
+
+    async def back_off(self, fault: Fault, failures: int) -> None:
+        """Wait twice as long after each failure, with jitter, and at least as long as the server asks."""
+        growth = min(2 ** (failures - 1), BACKOFF_GROWTH - 1) + random.SystemRandom().random()
+        await self.pause(max(self.first_wait * growth, fault.wait))
+
+    async def pause(self, seconds: float) -> None:
+        """Sleep, unless the client is stopped first."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+
+    def _judge(self, faults: Sequence[Fault], since: float) -> None:
+        """After a call's latest fault: stop the model, suspend the run, or let the call be tried again."""
+        fault = faults[-1]
+        brief = sum(each.crowded and each.wait <= self.longest_backoff for each in faults)
+        used = len(faults) - brief + brief / (FLEX_PATIENCE if self.flex else PATIENCE)
+        if fault.lasting:
+            self.stop(str(fault), "context" if fault.overflow else "fault")
+        elif fault.wait > LONGEST_WAIT:
+            self.stop(f"the server asks for a wait of {fault.wait / 3600:.1f} hours ({fault})", "fault")
+        elif used <= self.retries:
+            self.tally.retry(f"{self.model.title}: {fault}")
+            if brief == PATIENCE or fault.wait > self.longest_backoff:
+                busy = f"the server is busy or limits the rate (HTTP {fault.status})"
+                self.notice(f"{busy}. Waiting for it. An interrupt loses nothing")
+        elif self._last_success >= since or not self.retries:
+            raise Suspended(f"a call failed {len(faults)} times ({fault})", "fault")
+        else:
+            self.stop(f"no call got through in {len(faults)} tries ({fault})", "fault")
+
+    @property
+    def _token_limit(self) -> int:
+        return self._thinking_limit if self._thinks else self.model.room
+
+    async def _attempt(
+        self, provider: Provider, call: PendingCall, queued: Queued | None, faults: Sequence[Fault]
+    ) -> Reply:
+        if queued and not faults and queued.request == call.digest:
+            if 0 in (self.ledger.budget, self.ledger.max_calls):  # the user wants only what is stored
+                self.stop("a batch is waiting with the provider. Run with a budget to collect it", None)
+                self.require_running()
+            call, collect = replace(call, records=[queued]), partial(self.batcher.collect, queued)
+            return await self._pay(call, self.ledger.claim(queued.item), collect, batched=True)
         if self.batched:
-            return await self.caller.call_in_wave(order)
-        widened = self.may_widen and self.thinks
-        room = request.max_tokens * THINKING_ROOM if widened else request.max_tokens
+            call = replace(call, records=[])
+            return await self._pay(call, await self._reserve(call), self.batcher.ask, batched=True)
+        usual, asked = self.model.room, call.request.max_tokens
+        limit = asked * self._token_limit // usual
         try:
-            return await self._call(order, room, faults)
+            return await self._call_directly(provider, call, limit, faults)
         except Fault as fault:
-            if fault.status not in (400, 422) or room <= self.room:
+            if fault.status not in (400, 422) or limit == usual:
                 raise
-        # The model has no more room to give.
-        if widened and request.max_tokens == self.room:
-            self.may_widen = False
-        return await self._call(replace(asked), self.room, faults)
+        # The server may have refused the raised token limit, so try the usual one.
+        if asked == usual:
+            self._thinking_limit = usual
+        return await self._call_directly(provider, call, usual, faults)
 
-    async def _call(self, order: Order, room: int, faults: Sequence[Fault]) -> Reply:
-        """A call that is given up is paid for all the same, so one that may be long gets longer."""
-        stretch = max(1, room / min(self.room, USUAL_ROOM))
-        if faults:
-            stretch *= 2 ** min(sum(each.timed_out for each in faults), MOST_DOUBLINGS)
-        if self.flex:
-            stretch *= FLEX_STRETCH
-        if stretch != 1 or room != order.request.max_tokens:
-            order.request = replace(order.request, max_tokens=room, flex=self.flex, stretch=stretch)
-        return await self.caller.call(order, urgent=bool(faults or order.key.attempt))
+    async def _call_directly(
+        self, provider: Provider, call: PendingCall, limit: int, faults: Sequence[Fault]
+    ) -> Reply:
+        """Make one call outside any batch. One that times out is billed, so a long one gets a longer timeout."""
+        request, factor = call.request, max(1, limit / min(self.model.room, USUAL_ROOM))
+        factor *= 2 ** min(sum(each.timed_out for each in faults), MOST_DOUBLINGS)
+        factor *= FLEX_TIMEOUT_FACTOR if self.flex else 1
+        if factor != 1 or limit != request.max_tokens:
+            request = replace(request, max_tokens=limit, flex=self.flex, timeout_factor=factor)
+        call = PendingCall(call.journal, call.key, request)
+        await self.limiter.acquire(urgent=bool(faults or call.key.attempt))
+        try:
+            return await self._pay(call, await self._reserve(call), partial(self._send, provider), False)
+        finally:
+            self.limiter.release()
+
+    async def _reserve(self, call: PendingCall) -> Reservation:
+        self.require_running()
+        if self.batched and self.ledger.queue and self.ledger.max_calls is None:
+            self.notice("the budget cannot cover the worst case of all waiting calls, so batches are smaller")
+        try:
+            if self.ledger.budget == 0 and not self.meter.priced:
+                raise Suspended(self.ledger.refusal(math.inf))
+            return await self.ledger.reserve(partial(self.meter.reservation, call.request, self.batched))
+        except Suspended as refusal:
+            self.stop(str(refusal), None)
+            raise
+
+    async def _send(self, provider: Provider, call: PendingCall) -> Reply:
+        self.require_running()
+        call.record(Sent(key=call.key, usd=call.worst))
+        self.ledger.unflushed.add(call.journal.path)
+        started, answered = time.monotonic(), self.limiter.answered
+        try:
+            reply = await provider.complete(call.request)
+        except Quit as reason:  # like a budget that is reached, this is no fault of the run
+            self.stop(str(reason), None)
+            raise Suspended(str(reason)) from None
+        except Fault as fault:
+            if fault.crowded or fault.timed_out:
+                self.limiter.back_off(self.limiter.answered - answered if fault.timed_out else 0)
+            raise
+        timeout = provider.timeout * (FLEX_TIMEOUT_FACTOR if self.flex else 1)
+        self.limiter.succeeded(promptly=time.monotonic() - started < timeout / 2)
+        return reply
+
+    async def _pay(
+        self,
+        call: PendingCall,
+        held: Reservation,
+        get: Callable[[PendingCall], Awaitable[Reply]],
+        batched: bool,
+    ) -> Reply:
+        """Get a reply and journal what came of it. However this ends, the ledger counts what the journal holds."""
+        started, call.worst = time.monotonic(), held.worst
+        try:
+            reply = await get(call)
+            self._last_success = time.monotonic()
+            answer = self._answer(call, reply, self._last_success - started, batched)
+            call.record(answer)
+            self.ledger.unflushed.add(call.journal.path)
+            self.tally.calls += 1
+            self._inspect(answer, economy=batched or self.flex)
+            return reply
+        except Fault as fault:
+            call.record(Failed(key=call.key, error=str(fault), maybe_billed=fault.maybe_billed))
+            raise
+        finally:
+            self.ledger.settle(held, spending(call.records))
+            self.tally.dollars, self.tally.possible = self.ledger.dollars, self.ledger.possible
+
+    def _answer(self, call: PendingCall, reply: Reply, seconds: float, batched: bool) -> Call:
+        cost = self.meter.cost(reply, call.request, batched)
+        return Call(
+            key=call.key,
+            prompt=call.request.prompt,
+            max_tokens=call.request.max_tokens,
+            **{name: getattr(reply, name) for name in REPLY_FIELDS},
+            rerouted=rerouted(self.meter.name, reply.served),
+            host=self.host,
+            seconds=round(seconds, 3),
+            usd=cost.known,
+            possible_usd=cost.possible,
+            priced=self.meter.priced or bool(cost.known),
+            prompt_cut=self.truncated(len(call.request.prompt), reply),
+        )
+
+    def _inspect(self, call: Call, economy: bool) -> None:
+        """Act on what a recorded reply shows of the server."""
+        self.meter.learn(call)
+        if call.rerouted:
+            self.notice(f"asked for {self.model.name}, but {call.served} answered")
+        if economy and call.tier in HALF_PRICE:
+            self._half_price += 1
+        elif economy and call.tier:
+            self._full_price += 1
+            self.notice(f"a call was served at full price (tier {call.tier}), and counts at that")
+            if self._full_price >= max(FULL_PRICE_CALLS, self._half_price):
+                self.stop("the server answers at full price. To accept that, run without --economy", "fault")
+        if call.prompt_cut:
+            self.stop(advice(len(call.prompt), call.input_tokens), "context")
+            raise Suspended(str(self._why), "context")

@@ -1,4 +1,4 @@
-"""The spend cap. It counts what every journal of the study may have cost, and the calls in flight."""
+"""Enforce the spend cap, counting what the study's journals may have cost and the calls in flight."""
 
 import asyncio
 import math
@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ..providers.base import Request
+from ..records import Key, digest
 from ..store.format import Cause, Traffic
+from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
 
 CLAIM_WAIT = 1  # seconds for the runs that are opening to claim their calls in batches
@@ -22,7 +25,7 @@ class Suspended(Exception):
         self.cause = cause  # none for a budget or an interrupt
 
 
-class Hold(NamedTuple):
+class Reservation(NamedTuple):
     """The dollars set aside for one call."""
 
     worst: float
@@ -30,55 +33,75 @@ class Hold(NamedTuple):
 
 
 @dataclass
+class PendingCall:
+    """One attempt at a call, from its reservation until the ledger settles it at what its records say."""
+
+    journal: Journal
+    key: Key
+    request: Request
+    worst: float = 0  # dollars
+    records: list[Traffic] = field(default_factory=list)  # those that have reached the journal
+
+    @property
+    def digest(self) -> str:
+        """The hash by which a later process finds the call in a stored batch."""
+        assert self.journal.header
+        return digest(self.journal.header.run, self.key, self.request.prompt, self.request.max_tokens)
+
+    def record(self, record: Traffic) -> None:
+        """Write a record to the journal."""
+        self.journal.append(record)
+        self.records.append(record)
+
+
+@dataclass
 class Ledger:
+    """Admits a call only if its worst case fits under the caps on dollars and calls.
+
+    It never counts less than the journals do, so a process that is killed at any point leaves them within the cap.
+    """
+
     budget: float | None = None
     max_calls: int | None = None
     dollars: float = 0  # known and possible
     possible: float = 0
     calls: int = 0
-    reserved: float = 0
-    margin: float = 0
+    reserved: float = 0  # for the calls in flight, with their margins
     in_flight: int = 0
-    unclaimed: dict[str, float] = field(
-        default_factory=dict
-    )  # the possible dollars of calls in stored batches
+    unclaimed: dict[str, float] = field(default_factory=dict)  # the worst cases of calls in stored batches
     unflushed: set[Path] = field(default_factory=set)  # with records that a power cut could still take
-    queue: deque[tuple[Callable[[], Hold], asyncio.Future[Hold]]] = field(default_factory=deque)
+    queue: deque[tuple[Callable[[], Reservation], asyncio.Future[Reservation]]] = field(default_factory=deque)
 
     def count(self, traffic: Sequence[Traffic]) -> None:
         """Add what one stored journal has spent."""
         self._add(spending(traffic))
         self.unclaimed.update((each.item, each.usd) for each in uncollected(traffic).values())
 
-    async def reserve(self, needs: Callable[[], Hold]) -> Hold:
+    async def reserve(self, needs: Callable[[], Reservation]) -> Reservation:
         """Set aside the most that a call could cost. If need be, wait in turn for other calls to settle.
 
         Their replies may show that this one could cost more, so `needs` is asked anew when its turn comes.
         """
         if not self.in_flight and self.unclaimed and not self._fits(needs()):
             await asyncio.sleep(CLAIM_WAIT)
-        hold = needs()
-        if self._fits(hold) and not (self.queue and hold.worst):  # a free call need not wait its turn
-            return self._take(hold)
-        turn: asyncio.Future[Hold] = asyncio.get_running_loop().create_future()
+        held = needs()
+        if self._fits(held) and not (self.queue and held.worst):  # a free call need not wait its turn
+            return self._take(held)
+        turn: asyncio.Future[Reservation] = asyncio.get_running_loop().create_future()
         self.queue.append((needs, turn))
         self._admit()
         return await turn
 
-    def claim(self, item: str) -> Hold:
-        """Take a call of a stored batch as in flight again. It is paid for, so it needs no room under the cap."""
-        hold = Hold(self.unclaimed.get(item, 0))
-        if self.unclaimed.pop(item, None) is not None:
-            self._add(Spending(0, -hold.worst, -1))
-        return self._take(hold)
+    def claim(self, item: str) -> Reservation:
+        """Take a call of a stored batch as in flight again. It is paid for, so it need not fit under the cap."""
+        worst = self.unclaimed.pop(item, 0)
+        self._add(Spending(0, -worst, -1))
+        return self._take(Reservation(worst))
 
-    def settle(self, hold: Hold, cost: Spending) -> None:
+    def settle(self, held: Reservation, cost: Spending) -> None:
+        """Replace a call's reservation with its cost, and admit the calls that then fit."""
         self.in_flight -= 1
-        if self.in_flight:
-            self.reserved -= hold.worst
-            self.margin -= hold.margin
-        else:
-            self.reserved = self.margin = 0
+        self.reserved = self.reserved - held.worst - held.margin if self.in_flight else 0
         self._add(cost)
         self._admit()
 
@@ -87,57 +110,48 @@ class Ledger:
         self.possible += cost.possible
         self.calls += cost.calls
 
-    def _take(self, hold: Hold) -> Hold:
-        if hold.margin:
-            hold = Hold(hold.worst, min(hold.margin, self.budget or 0))
-        self.reserved += hold.worst
-        self.margin += hold.margin
+    def _take(self, held: Reservation) -> Reservation:
+        if held.margin:
+            held = Reservation(held.worst, min(held.margin, self.budget or 0))
+        self.reserved += held.worst + held.margin
         self.in_flight += 1
-        return hold
+        return held
 
     def _admit(self) -> None:
         while self.queue:
             needs, turn = self.queue[0]
             if not turn.cancelled():
-                hold = needs()
-                if self._fits(hold):
-                    turn.set_result(self._take(hold))
+                held = needs()
+                if self._fits(held):
+                    turn.set_result(self._take(held))
                 elif self.in_flight:
                     return
                 else:
-                    turn.set_exception(Suspended(self.refusal(hold.worst)))
+                    turn.set_exception(Suspended(self.refusal(held.worst)))
             self.queue.popleft()
 
-    def _fits(self, hold: Hold) -> bool:
+    def _fits(self, held: Reservation) -> bool:
         if self._out_of_calls():
             return False
         if self.budget is None:  # a cap on calls is the user's consent too
-            return not hold.worst or self.max_calls is not None
-        if not hold.worst and not hold.margin:
-            return True
-        needed = self.dollars + hold.worst
-        if self.in_flight:
-            needed += self.reserved + self.margin + hold.margin
-        return needed <= self.budget
+            return not held.worst or self.max_calls is not None
+        needed = self.dollars + held.worst + (self.reserved + held.margin if self.in_flight else 0)
+        return needed <= self.budget or not (held.worst or held.margin)
 
     def _out_of_calls(self) -> bool:
         return self.max_calls is not None and self.calls + self.in_flight >= self.max_calls
 
     def refusal(self, worst: float) -> str:
+        """Say which cap keeps a call with this worst-case cost from being made."""
         if self._out_of_calls():
             return f"the cap of {self.max_calls:,} calls is reached. Raise it to go on"
         if self.budget is None:
-            return (
-                "its replies show that it is a paid model. Give a budget (--budget) to go on, or price = 0 if it "
-                "is free after all"
-            )
-        message = (
-            f"the budget of ${self.budget:,.2f} is reached: ${self.dollars - self.possible:z,.2f} is spent"
-        )
+            remedy = "Give a budget (--budget) to go on, or price = 0 if it is free after all"
+            return f"its replies show that it is a paid model. {remedy}"
+        spent = f"${self.dollars - self.possible:z,.2f} is spent"
         if self.possible >= 0.005:
-            message += (
-                f", up to ${self.possible:,.2f} more may be (calls that gave no usage, such as time-outs, count at "
-                "the most that they could have cost)"
-            )
+            why = "calls that gave no usage, such as timeouts, count at the most that they could have cost"
+            spent += f", up to ${self.possible:,.2f} more may be ({why})"
         following = f"${worst:,.2f}" if worst < math.inf else "any amount, since its price is unknown"
-        return f"{message}, and the next call could cost {following}. Raise it to go on"
+        reached = f"the budget of ${self.budget:,.2f} is reached"
+        return f"{reached}: {spent}, and the next call could cost {following}. Raise it to go on"

@@ -1,4 +1,4 @@
-"""How many calls one provider has in flight."""
+"""Limit how many calls one server has in flight."""
 
 import asyncio
 from collections import deque
@@ -7,16 +7,15 @@ RECOVERY = 0.1  # slots regained per success, so about one call in ten probes a 
 
 
 class Limiter:
-    """Each refusal for load takes one slot away, which finds a server's limit in one round trip."""
+    """An adaptive semaphore. Each refusal for load takes a slot away, which finds a limit in one round trip."""
 
     def __init__(self, most: int) -> None:
-        self.most = most
-        self.limit = float(most)
-        self.busy = 0
-        self.answered = 0
+        self.most, self.limit = most, float(most)
+        self.busy = self.answered = 0
         self.queue: deque[asyncio.Future[None]] = deque()
 
     async def acquire(self, urgent: bool = False) -> None:
+        """Wait for a slot. An urgent call, such as a retry, goes to the head of the queue."""
         if self.busy < int(self.limit) and not self.queue:
             self.busy += 1
             return
@@ -25,6 +24,7 @@ class Limiter:
         await turn
 
     def release(self) -> None:
+        """Give a slot back."""
         self.busy -= 1
         while self.queue and self.busy < int(self.limit):
             turn = self.queue.popleft()
@@ -32,18 +32,15 @@ class Limiter:
                 self.busy += 1
                 turn.set_result(None)
 
-    def back_off(self) -> None:
-        self.limit = max(1, self.limit - 1)
-
     def narrow(self, limit: float) -> None:
+        """Lower the limit to this, but never below one call."""
         self.limit = max(1, min(self.limit, limit))
 
-    def timed_out(self, answered_meanwhile: int) -> None:
-        """A server that queues calls has shown how many it answers within one time-out. Ask for half."""
-        if answered_meanwhile:
-            self.narrow(answered_meanwhile / 2)
-        else:
-            self.back_off()
+    def back_off(self, answered_in_a_timeout: int = 0) -> None:
+        """Take one slot away. If a timeout showed how many calls the server answers in that time, allow half."""
+        self.narrow(answered_in_a_timeout / 2 or self.limit - 1)
 
-    def recover(self) -> None:
-        self.limit = min(self.most, self.limit + RECOVERY)
+    def succeeded(self, promptly: bool = True) -> None:
+        """Count an answer. A slow one regains no slot, since a longer queue at the server would time out."""
+        self.answered += 1
+        self.limit = min(self.most, self.limit + RECOVERY * promptly)

@@ -1,4 +1,4 @@
-"""What one model's calls cost, and the most that its next could."""
+"""Work out what one model's calls cost, and the most that its next could."""
 
 import math
 import re
@@ -8,12 +8,12 @@ from ..providers.base import Reply, Request
 from ..store.format import Call
 from ..store.spending import Spending
 from ..study.models import Model
-from .ledger import Hold
+from .ledger import Reservation
 from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price
 
 HALF_PRICE = ("flex", "batch")  # tiers
 FRAMING = 50  # tokens that a server puts around a prompt
-HIDDEN_ROOM = 32_768  # tokens, at the least, for reasoning that `max_tokens` does not limit
+HIDDEN_TOKENS = 32_768  # tokens, at the least, for reasoning that `max_tokens` does not limit
 FIRST_REPLIES = 20  # until this many have come, the server may yet charge more than we know
 SURPRISE = 10  # times as much
 TYPICAL = Price(1, 1, 5)  # in its proportions. It is scaled to the costs that a server states
@@ -21,7 +21,7 @@ TYPICAL = Price(1, 1, 5)  # in its proportions. It is scaled to the costs that a
 
 @cache
 def rerouted(asked: str, served: str | None) -> bool:
-    """Whether another model answered. A dated snapshot of the same name is the same model."""
+    """Return whether another model answered. A dated snapshot of the same name is the same model."""
     asked, served = (name.lower().removeprefix("models/") for name in (asked, served or asked))
     if asked.endswith("-latest") and set(asked.split("-")[:-1]) <= set(served.split("-")):
         return False  # an alias, such as gemini-flash-latest for gemini-3.5-flash
@@ -31,37 +31,46 @@ def rerouted(asked: str, served: str | None) -> bool:
 
 
 class Meter:
-    """The bound starts from the price list and the reply's room, and rises whenever a call shows that it must."""
+    """Prices one model's calls. The worst case starts from the price list, and rises when a reply shows more."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.name = model, model.name
         listed = price(model)
         self.priced, self.usual = listed is not None, listed or FREE
-        self.others: set[str] = set()  # the models that have answered in its place
+        self.names = {self.name}  # with the models that have answered in its place
+        self.framing = FRAMING + _bytes(model.system or "")
         self.markup = 0.0  # the most that the server has stated, over the price list
-        self.hidden = HIDDEN_ROOM if "grok" in self.name.lower() else 0
+        self.hidden = HIDDEN_TOKENS if "grok" in self.name.lower() else 0
         self.replies = 0
 
-    def hold(self, request: Request, batched: bool) -> Hold:
-        """A flex call counts at the full price, since only its reply says which tier served it."""
-        tokens, output = self._most_input(request), request.max_tokens + self.hidden
-        worst = self._price(self.name, tokens).of(tokens, output, written_tokens=tokens)
-        for name in self.others:
-            worst = max(worst, self._price(name, tokens).of(tokens, output, written_tokens=tokens))
+    def worst_cost(self, prompt_bytes: int, token_limit: int, batched: bool = False) -> float:
+        """Return the most that a call can cost. Flex counts at the full price, since only a reply names its tier."""
+        tokens, output = (
+            prompt_bytes + self.framing,
+            token_limit + self.hidden,
+        )  # no token is less than a byte
+        worst = max(self._price(name, tokens).of(tokens, output, 0, tokens) for name in self.names)
         if self.markup:
-            worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, written_tokens=tokens))
-        if batched:
-            return Hold(worst * ECONOMY)
-        if not self.priced and not self.replies:
-            return Hold(worst, margin=math.inf)
-        return Hold(worst, margin=worst * (SURPRISE - 1) if self.replies < FIRST_REPLIES else 0)
+            worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, 0, tokens))
+        return worst * ECONOMY if batched else worst
+
+    def reservation(self, request: Request, batched: bool) -> Reservation:
+        """Return what a call must reserve.
+
+        The first 20 calls each reserve ten times their worst-case cost, or run one at a time. The very first call
+        of a model without a price runs alone.
+        """
+        worst = self.worst_cost(_bytes(request.prompt), request.max_tokens, batched)
+        if batched or self.replies >= FIRST_REPLIES:
+            return Reservation(worst)
+        return Reservation(worst, worst * (SURPRISE - 1) if self.priced or self.replies else math.inf)
 
     def cost(self, reply: Reply, request: Request, batched: bool) -> Spending:
-        """Whatever the reply leaves out is possible spending, at its most."""
+        """Return what a reply cost. Whatever it leaves out is possible spending, at its most."""
         if reply.stated_usd:
             return Spending(reply.stated_usd, 0, 1)
         tokens, output = reply.input_tokens, reply.output_tokens
-        most_tokens = tokens or self._most_input(request)
+        most_tokens = tokens or _bytes(request.prompt) + self.framing
         name = reply.served if reply.served and rerouted(self.name, reply.served) else self.name
         rate = self._price(name, most_tokens)
         known = most = rate.of(tokens or 0, output or 0, reply.cached_tokens, reply.written_tokens)
@@ -78,9 +87,9 @@ class Meter:
         self.replies += 1
         tokens, output = call.input_tokens or 0, call.output_tokens or 0
         if beyond := max(call.hidden_tokens, output - call.max_tokens):
-            self.hidden = max(self.hidden, HIDDEN_ROOM, 2 * beyond)
+            self.hidden = max(self.hidden, HIDDEN_TOKENS, 2 * beyond)
         if call.rerouted and call.served:
-            self.others.add(call.served)
+            self.names.add(call.served)
         if call.stated_usd and (listed := self._guide(tokens).of(tokens, output, call.cached_tokens)):
             self.markup = max(self.markup, call.stated_usd / listed)
 
@@ -97,6 +106,6 @@ class Meter:
         listed = self._price(self.name, tokens)
         return TYPICAL if listed == FREE else listed
 
-    def _most_input(self, request: Request) -> int:
-        sent = (self.model.system or "") + request.prompt
-        return len(sent.encode(errors="replace")) + FRAMING  # no token is shorter than a byte
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))

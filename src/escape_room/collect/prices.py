@@ -1,4 +1,4 @@
-"""What a model's tokens cost."""
+"""Look up what a model's tokens cost."""
 
 import math
 import re
@@ -29,7 +29,7 @@ class Price:
     def of(
         self, input_tokens: float, output_tokens: float, cached_tokens: float = 0, written_tokens: float = 0
     ) -> float:
-        """Tokens read from and written to the cache are part of the input."""
+        """Return the dollars for these tokens. Those read from and written to the cache are part of the input."""
         fresh = max(0, input_tokens - cached_tokens) + written_tokens * (CACHE_WRITE - 1)
         return (fresh * self.input + cached_tokens * self.cached + output_tokens * self.output) / 1e6
 
@@ -38,7 +38,7 @@ FREE = Price(0, 0, 0)
 
 
 def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price | None:
-    """What the model charges for a prompt of this size, or `None` if that is unknown."""
+    """Return what the model charges for a prompt of this size, or `None` if that is unknown."""
     full = full_price(model, model.name, input_tokens)
     if full and economy:
         return Price(full.input * ECONOMY, full.cached * ECONOMY, full.output * ECONOMY)
@@ -46,7 +46,7 @@ def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price
 
 
 def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
-    """The user's price, else that of the model `name` at this one's address."""
+    """Return the user's price, or else the list price of the model `name` at this one's address."""
     if model.human or not model.live:
         return FREE
     if not model.hosted:

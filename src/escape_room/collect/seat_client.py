@@ -1,23 +1,23 @@
-"""The way to one model: recorded replies first, then paid calls, each written before use."""
+"""Answer one seat of one run, reusing the replies that its journal holds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ..llm import Query, Reading, Responder, Stop
 from ..providers.base import Reply, Request
 from ..records import Key, Purpose
 from ..store.format import Stalled
-from ..store.journal import Journal
+from ..store.journal import Journal, StoredCall
 from ..store.spending import uncollected
-from .batches import Order
-from .caching import Prefix
-from .caller import REPLY_FIELDS
-from .client import TRIAL_CALLS, ModelClient, _same, _thinks
+from .caching import CacheBreaks
+from .client import REPLY_FIELDS, ModelClient
+from .ledger import PendingCall
+
+TRIAL_CALLS = 3  # at once, when a model that was stopped for unreadable replies is tried again
 
 
 class SeatClient(Responder):
-    """Answers one seat of one run: from the journal where it can, and else by a call.
+    """Answers a seat's queries from the journal where it can, and else through the model's client.
 
     A recorded reply is found by its place in the run. The prompt must match, but never suffices.
     """
@@ -27,11 +27,28 @@ class SeatClient(Responder):
         self.provider = client.provider and client.provider.for_seat()
         self.concurrent = not client.model.human  # a person's check must follow the move that asked for it
         self.reads_history = bool(self.provider and self.provider.reads_history)
-        self.recorded, self.in_batches = client._reusable(journal, seat), uncollected(journal.traffic)
-        self.prefix, self.cached_games = Prefix(), client._cached_games(journal)
+        self.recorded, self.queued = self._reusable(seat), uncollected(journal.traffic)
         self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
+        # Only a memory that grows is worth caching, and batches are too far apart for a cache to last.
+        caches = self.provider and self.provider.caches_on_request and not client.batched
+        header = journal.header
+        self.cache = CacheBreaks(header.games) if caches and header and header.remembers_all else None
         if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
             client.limiter.narrow(TRIAL_CALLS)
+
+    def _reusable(self, seat: str) -> dict[Key, list[StoredCall]]:
+        """Return the seat's recorded calls, less those with a token count at which the server cut a prompt."""
+        own = [place for place in self.journal.answered() if place.call.key.seat == seat]
+        cut_at = set()
+        for call, _, length in own:
+            self.client.meter.learn(call)
+            if call.prompt_cut or self.client.truncated(length, call):
+                cut_at.add(call.input_tokens)
+        found: dict[Key, list[StoredCall]] = {}
+        for place in reversed(own):
+            if place.call.input_tokens not in cut_at:
+                found.setdefault(place.call.key, []).append(place)
+        return found
 
     async def respond(self, query: Query) -> tuple[str, Stop]:
         """Return the recorded reply, or pay for a new one."""
@@ -43,25 +60,29 @@ class SeatClient(Responder):
         client, key = self.client, query.key
         self.bought.pop(key._replace(attempt=key.attempt - 1), None)
         for stored in self.recorded.get(key, ()):
-            if _same(self.journal.prompt(stored), query.prompt, key):
+            if _question(self.journal.prompt(stored), key) == _question(query.prompt, key):
                 return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
+        client.require_running()
+        assert self.provider  # a client without one is stopped
         effort = client.model.effort(verifying=key.purpose == Purpose.VERIFY)
-        request = Request(query.prompt, client.room * 2**query.cut_offs, effort, query=query)
-        if self.cached_games and key.purpose == Purpose.DECIDE and not key.attempt:
-            request = replace(request, breaks=self.prefix.breaks(query.prompt, key.game < self.cached_games))
-        order = Order(self.journal, key, request, self.provider)
-        attempt = partial(client._try, order, self.in_batches.pop(key, None))
-        reply = self.bought[key] = await client.retries.insist(attempt, wait=not client.batched)
-        client.thinks = client.thinks or _thinks(reply)
-        return reply
+        request = Request(query.prompt, client.model.room * 2**query.cut_offs, effort, query=query)
+        if self.cache and key.purpose == Purpose.DECIDE and not key.attempt:
+            request = replace(request, breaks=self.cache.breaks(query.prompt, key.game))
+        call = PendingCall(self.journal, key, request)
+        self.bought[key] = await client.reply(self.provider, call, self.queued.pop(key, None))
+        return self.bought[key]
 
     def settled(self, query: Query, reading: Reading) -> None:
-        """Count an unusable reply. Old ones count, but only a new one stops the model, which may be mended by now."""
-        new = self.bought.pop(query.key, None)
-        if (reason := self.client.replies.hopeless(query.key, reading, new)) and new:
+        """Count whether a reply could be read. Only a new one stops the model, which may have been mended."""
+        if reason := self.client.unreadable.add(query.key, reading, self.bought.pop(query.key, None)):
             self.client.stop(reason, "hopeless")
 
     async def game_over(self, history: Sequence[str]) -> None:
         """Pass the news on to the provider."""
         if self.provider:
             await self.provider.game_over(history)
+
+
+def _question(prompt: str, key: Key) -> str:
+    """Return a prompt without the reminder of a second attempt, whose words may differ between releases."""
+    return prompt.rpartition("\n\n")[0] if key.attempt else prompt

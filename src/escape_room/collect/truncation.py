@@ -1,4 +1,4 @@
-"""Whether a server cut a prompt short, going by its own count of the prompt's tokens."""
+"""Detect that a server cut a prompt short, from its own count of the prompt's tokens."""
 
 from dataclasses import dataclass, field
 
@@ -9,8 +9,8 @@ FAR_TOO_LOW = 1.5
 
 
 @dataclass
-class ContextWatch:
-    """Give `cut` each of one model's prompts in turn.
+class TruncationWatch:
+    """Follows the token counts of one model's prompts, to tell when one was cut.
 
     A low count alone proves nothing, since caches and tokenizers lower counts too. A cut leaves one and the
     same count for every long prompt: the size of the context, or half of it.
@@ -22,6 +22,7 @@ class ContextWatch:
     low: dict[int, int] = field(default_factory=dict)  # counts that were far too low, with their lengths
 
     def cut(self, length: int, tokens: int | None, cached: int = 0) -> bool:
+        """Take in the next prompt's characters and tokens, and return whether it was cut."""
         if not tokens:
             return False
         if cached > tokens:  # this server leaves cached tokens out of its count
@@ -64,6 +65,7 @@ def _round(tokens: int) -> bool:
 
 
 def advice(length: int, tokens: int | None) -> str:
+    """Say that a prompt was cut, and how to give the server a longer context."""
     return (
         f"the server cut a prompt of {length:,} characters to {tokens:,} tokens, so the reply was not used. "
         "Give it a longer context, such as 16384 (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "

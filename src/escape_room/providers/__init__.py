@@ -1,7 +1,8 @@
-"""The official SDKs behind one small interface. Each is imported only when a model needs it."""
+"""Connect to a hosted model through its provider's official SDK, which is imported only when it is needed."""
 
-import importlib
 import os
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,7 @@ NO_KEY = "no-key"
 class Service:
     """All that the rest of the package knows of a provider."""
 
-    module: str  # holds its `Client`
+    kind: str  # the module and class of its `Provider`
     keys: tuple[str, ...]  # the variables that may hold its key, in the order that its SDK reads them
     url: str  # the variable that moves it to another address
     host: str  # of the provider's own service
@@ -23,12 +24,11 @@ class Service:
     efforts: tuple[str, ...] = ()  # its reasoning settings
     budgets: bool = False  # whether it takes a number of thinking tokens too
     economy: Literal["flex", "batch"] | None = None  # its half-price route
-    extra: str | None = None  # the optional extra that installs its SDK
 
 
 PROVIDERS = {
     "openai": Service(
-        module="openai_sdk",
+        kind="openai_sdk:OpenAIProvider",
         keys=("OPENAI_API_KEY",),
         url="OPENAI_BASE_URL",
         host="api.openai.com",
@@ -37,7 +37,7 @@ PROVIDERS = {
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     ),
     "anthropic": Service(
-        module="anthropic_sdk",
+        kind="anthropic_sdk:AnthropicProvider",
         keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         url="ANTHROPIC_BASE_URL",
         host="api.anthropic.com",
@@ -47,7 +47,7 @@ PROVIDERS = {
         budgets=True,
     ),
     "gemini": Service(
-        module="gemini_sdk",
+        kind="gemini_sdk:GeminiProvider",
         keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
@@ -57,41 +57,39 @@ PROVIDERS = {
         budgets=True,
     ),
     "gemini-legacy": Service(
-        module="gemini_legacy_sdk",
+        kind="gemini_legacy_sdk:LegacyGeminiProvider",
         keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
         priced_as="google",
-        extra="gemini-legacy",
     ),
 }
 
 
 def endpoint(model: Address) -> str | None:
-    """Where the model's calls go. `None` is the provider's own service."""
+    """Return where the model's calls go. `None` is the provider's own service."""
     return model.base_url or os.environ.get(PROVIDERS[model.provider].url) or None
 
 
 def connect(model: Address, timeout: float) -> Provider:
+    """Return the model's provider, or raise a lasting `Fault` if its key, SDK or proxy is unusable."""
     service, key = PROVIDERS[model.provider], _key(model)
     try:
-        module = importlib.import_module(f".{service.module}", __name__)
+        kind: Callable[..., Provider] = pkgutil.resolve_name(f"{__name__}.{service.kind}")
     except ImportError as error:
-        remedy = f" Install the `{service.extra}` extra." if service.extra else ""
+        remedy = " Install the `gemini-legacy` extra." if model.provider == "gemini-legacy" else ""
         raise Fault(f"its SDK cannot be imported ({error}).{remedy}", lasting=True) from None
     url = endpoint(model)
     proxy = proxy_for(url or f"https://{service.host}")
     if proxy and not proxy.startswith(("http://", "https://")):
-        raise Fault(
-            f"the proxy {proxy.partition(':')[0]}://{host_of(proxy)} is not an HTTP proxy. Set ALL_PROXY or "
-            "HTTPS_PROXY to one that is, or add the model's host to NO_PROXY",
-            lasting=True,
-        )
-    provider: Provider = module.Client(model, key, url, timeout, proxy)
-    return provider
+        shown = f"{proxy.partition(':')[0]}://{host_of(proxy)}"
+        remedy = "Set ALL_PROXY or HTTPS_PROXY to one that is, or add the model's host to NO_PROXY"
+        raise Fault(f"the proxy {shown} is not an HTTP proxy. {remedy}", lasting=True)
+    return kind(model, key, url, timeout, proxy)
 
 
 def has_key(model: Address) -> bool:
+    """Return whether the environment holds the key that the model needs."""
     try:
         return bool(_key(model))
     except Fault:

@@ -1,10 +1,10 @@
-"""Anthropic's Messages API, and its Message Batches."""
+"""Call Claude through Anthropic's SDK."""
 
 import json
 import os
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -28,7 +28,6 @@ from .network import http_client
 
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refused"}
 _NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
-LEAST_BUDGET = 1024
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _BATCHES = "/v1/messages/batches"
@@ -44,7 +43,9 @@ _STATUSES = {  # an errored item of a batch names its error, but has no status
 }
 
 
-class Client(BatchProvider):
+class AnthropicProvider(BatchProvider):
+    """Sends requests to Anthropic's Messages API and its Message Batches."""
+
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         bearer = key == os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
@@ -64,24 +65,6 @@ class Client(BatchProvider):
         self.family = named[1] if named else ""
         self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
 
-    def require_settings(self, reasoning: Reasoning | None, max_tokens: int) -> None:
-        problem = None
-        budget = reasoning if isinstance(reasoning, int) and reasoning > 0 else None
-        always_thinks = self.family == "fable" or (self.family == "opus" and self.version >= (5, 5))
-        if reasoning in ("none", 0) and always_thinks:
-            problem = "its thinking cannot be turned off. Set reasoning and verify_reasoning to low or more"
-        elif self.model.temperature is not None and self.version >= (4, 7):
-            problem = "it takes no temperature. Leave that out"
-        elif budget and self.version >= (4, 7):
-            problem = "it takes no budget of thinking tokens. Set reasoning to an effort, such as high"
-        elif budget and not LEAST_BUDGET <= budget < max_tokens:
-            problem = (
-                f"a thinking budget must be at least {LEAST_BUDGET:,} and below max_tokens (--max-tokens), "
-                f"which is {max_tokens:,}. It is {budget:,}"
-            )
-        if problem:
-            raise Fault(problem, lasting=True)
-
     def _thinking(self, reasoning: Reasoning | None) -> dict[str, Any]:
         thinks_unasked = self.version >= (5, 0)
         if reasoning in (None, "none", 0) and not thinks_unasked:
@@ -92,7 +75,7 @@ class Client(BatchProvider):
         if isinstance(reasoning, int) and reasoning > 0:
             return {"thinking": {"type": "enabled", "budget_tokens": reasoning}}
         settings: dict[str, Any] = {"thinking": {"type": "adaptive"}}
-        if self.version >= (4, 7):  # the summary costs nothing, but is no longer sent unasked
+        if self.version >= (4, 7):  # the summary costs nothing, but is sent only on request
             settings["thinking"]["display"] = "summarized"
         if reasoning not in (None, "adaptive", -1):
             settings["output_config"] = {"effort": reasoning}
@@ -112,21 +95,23 @@ class Client(BatchProvider):
         return body
 
     async def _complete(self, request: Request) -> Reply:
-        options: anthropic.RequestOptions = {"timeout": self.timeout * request.stretch}
+        options: anthropic.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
         answer = await self.sdk.post("/v1/messages", body=self._body(request), cast_to=bytes, options=options)
         return _reply(json.loads(answer))
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
+        """Make a Message Batch, and return its id."""
         items = [{"custom_id": item, "params": self._body(request)} for item, request in requests.items()]
         with self._faults():
             try:
                 answer = await self.sdk.post(_BATCHES, body={"requests": items}, cast_to=bytes)
             except anthropic.NotFoundError:
                 problem = "this address takes no Message Batches. Run without --economy"
-                raise Fault(problem, lasting=True, status=404) from None
+                raise Fault(problem, 404, lasting=True, maybe_billed=False) from None
             return str(json.loads(answer)["id"])
 
     async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
+        """Return what came of each request, once the batch has ended."""
         with self._faults():
             path = f"{_BATCHES}/{quote(batch, safe='')}"
             status = json.loads(await self.sdk.get(path, cast_to=bytes))
@@ -144,24 +129,18 @@ class Client(BatchProvider):
                 raise _unbilled(result)
             return self._checked(_reply(result["message"]))
         except Exception as error:
-            try:
-                return self._refusal(error)
-            except Fault as fault:
-                return fault
+            return self._failed(error)
 
     async def batches(self, size: int, since: float) -> list[str]:
-        found: list[str] = []
-        query: dict[str, object] = {"limit": 100}
+        """Return the ids of recent batches of this size."""
+        found = []
         with self._faults():
-            while True:
-                page = json.loads(await self.sdk.get(_BATCHES, cast_to=bytes, options={"params": query}))
-                found += [each["id"] for each in page["data"] if sum(each["request_counts"].values()) == size]
-                if not page.get("has_more"):
-                    return found
-                oldest = page["data"][-1]
-                if datetime.fromisoformat(oldest["created_at"]).timestamp() < since - CLOCK_SKEW:
-                    return found
-                query["after_id"] = oldest["id"]
+            async for batch in self.sdk.messages.batches.list(limit=100):  # newest first
+                if sum(batch.request_counts.model_dump().values()) == size:
+                    found.append(batch.id)
+                if batch.created_at.timestamp() < since - CLOCK_SKEW:
+                    break
+        return found
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, anthropic.APIStatusError):
@@ -169,14 +148,13 @@ class Client(BatchProvider):
         return None
 
     async def close(self) -> None:
+        """Release its connections."""
         await self.sdk.close()
 
 
 def _reply(data: dict[str, Any]) -> Reply:
     if data.get("type") == "error":
-        fault = http_fault(529, data)
-        fault.maybe_billed = True  # it came with a 200, so the reply had begun
-        raise fault
+        raise replace(http_fault(529, data), maybe_billed=True)  # it came with a 200, so the reply had begun
     reason, usage = data["stop_reason"], data.get("usage")
     if reason is None:
         raise Fault("the server broke off the reply")
@@ -200,10 +178,8 @@ def _reply(data: dict[str, Any]) -> Reply:
 def _unbilled(result: dict[str, Any]) -> Fault:
     """The fault of a batch's item that did not succeed. Only one that did is billed."""
     if result["type"] == "expired":
-        return Fault("the call expired in its batch", sent=False)
+        return Fault("the call expired in its batch", maybe_billed=False)
     if result["type"] == "canceled":
-        return Fault("its batch was cancelled. Run again to ask anew", lasting=True, sent=False)
+        return Fault("its batch was cancelled. Run again to ask anew", lasting=True, maybe_billed=False)
     error = result["error"].get("error", result["error"])
-    fault = http_fault(_STATUSES.get(error.get("type"), 500), error)
-    fault.maybe_billed = False
-    return fault
+    return replace(http_fault(_STATUSES.get(error.get("type"), 500), error), maybe_billed=False)

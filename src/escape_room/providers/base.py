@@ -1,4 +1,4 @@
-"""Request in; text, usage, served model and stop reason out; or a typed fault."""
+"""The interface of every provider: a request goes in, and a reply or a typed fault comes out."""
 
 import json
 import math
@@ -17,6 +17,11 @@ from ..llm import Query, Stop
 from .network import host_of
 
 Reasoning = str | int
+NO_CREDIT = "no credit or quota is left"
+OVERFLOWS = (
+    "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or "
+    "lower max_tokens (--max-tokens) or the memory"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,17 +38,21 @@ class Address:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One prompt, with the settings that may differ from call to call."""
+
     prompt: str
     max_tokens: int
     reasoning: Reasoning | None
     flex: bool = False
-    stretch: float = 1  # times the usual time-out
+    timeout_factor: float = 1
     breaks: tuple[int, ...] = ()  # where the prompt's cached parts end
     query: Query | None = None  # the seat's own, for a provider in this process
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A model's text, why it ended, and what it used."""
+
     text: str
     stop: Stop
     stop_reason: str  # in the provider's own words
@@ -58,34 +67,36 @@ class Reply:
     stated_usd: float | None = None  # the server's own figure for the call
 
 
+@dataclass(eq=False)
 class Fault(Exception):
-    """No reply. A lasting fault will not mend by waiting."""
+    """A request that got no reply."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        lasting: bool = False,
-        status: int | None = None,
-        wait: float = 0,
-        sent: bool = True,
-        timed_out: bool = False,
-        overflow: bool = False,
-    ) -> None:
-        super().__init__(message)
-        self.lasting, self.status, self.wait = lasting, status, wait
-        self.timed_out, self.overflow = timed_out, overflow
-        # The model may have run, unless the request never left or was plainly turned away.
-        broken_off = status in (None, 408, 499) or (status not in (503, 529) and (status or 0) >= 500)
-        self.maybe_billed = sent and broken_off
+    message: str
+    status: int | None = None
+    lasting: bool = False  # waiting will not mend it
+    maybe_billed: bool = True  # false if the request never left, or was plainly turned away
+    wait: float = 0  # seconds that the server asks for
+    timed_out: bool = False
+    overflow: bool = False  # of the model's context
+
+    def __str__(self) -> str:
+        return self.message
 
     @property
     def crowded(self) -> bool:
+        """Whether the server turned the request away for load."""
         return not self.lasting and self.status in (402, 429, 503, 529)
 
 
 class Filtered(Fault):
-    """A filter turned one prompt away. That is a refused reply, and the message is its category."""
+    """A filter turned one prompt away. It counts as a refused reply, and the message is its category."""
+
+
+class Quit(Fault):
+    """The person at the keyboard has stopped for now. Nothing has gone wrong, so no fault is recorded."""
+
+    def __str__(self) -> str:
+        return f"{self.message}. Every answer is kept: run the study again to go on"
 
 
 class Provider(ABC):
@@ -109,30 +120,26 @@ class Provider(ABC):
         """Put the system message at the head of the prompt, for a provider that takes one text."""
         return f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
 
-    def require_settings(self, reasoning: Reasoning | None, max_tokens: int) -> None:
-        """Raise a lasting fault if the model is known not to take these settings."""
-        return
-
     async def complete(self, request: Request) -> Reply:
+        """Send a request, and return its reply without any key in it."""
         try:
             return self._checked(await self._complete(request))
         except Exception as error:
-            return self._refusal(error)
+            outcome = self._failed(error)
+        if isinstance(outcome, Fault):
+            raise outcome
+        return outcome
 
     def _checked(self, reply: Reply) -> Reply:
-        if not isinstance(reply.text, str):
-            raise TypeError("the reply's text is not text")
         text, thinking = self._scrub(reply.text), reply.thinking and self._scrub(reply.thinking)
         if (text, thinking) == (reply.text, reply.thinking):
             return reply
         return replace(reply, text=text, thinking=thinking)
 
-    def _refusal(self, error: Exception) -> Reply:
-        """The refused reply, if a filter caused the error. Any other error is raised as a fault."""
+    def _failed(self, error: Exception) -> Reply | Fault:
+        """Return a refused reply if a filter caused the error, and else the fault."""
         fault = self._typed(error)
-        if isinstance(fault, Filtered):
-            return Reply("", "refused", str(fault), output_tokens=0)
-        raise fault from None
+        return Reply("", "refused", str(fault), output_tokens=0) if isinstance(fault, Filtered) else fault
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -144,12 +151,12 @@ class Provider(ABC):
     def _typed(self, error: Exception) -> Fault:
         """The error as a fault, whose message is one line and holds no secret."""
         fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
-        message = " ".join(self._scrub(str(fault)).split())[:500]
+        message = " ".join(self._scrub(fault.message).split())[:500]
         if self.proxy and not isinstance(fault, Filtered):
             if password := urlsplit(self.proxy).password:
                 message = message.replace(password, "[password]")
             message += f", through the proxy {host_of(self.proxy)} (NO_PROXY exempts a host)"
-        fault.args = (message,)
+        fault.message = message
         return fault
 
     def _scrub(self, text: str) -> str:
@@ -161,9 +168,9 @@ class Provider(ABC):
     @abstractmethod
     async def _complete(self, request: Request) -> Reply: ...
 
-    @abstractmethod
     def _fault(self, error: Exception) -> Fault | None:
-        """The fault, if the error is the SDK's report of an HTTP status."""
+        """Return the fault, if the error is the SDK's report of an HTTP status."""
+        return None
 
     async def close(self) -> None:
         """Release its connections."""
@@ -171,7 +178,7 @@ class Provider(ABC):
 
 
 class BatchProvider(Provider):
-    """One that also takes calls in batches. Each method raises a `Fault` if its request fails."""
+    """A provider that also takes calls in batches. Each method raises a `Fault` if its request fails."""
 
     @abstractmethod
     async def submit(self, requests: Mapping[str, Request]) -> str:
@@ -179,11 +186,11 @@ class BatchProvider(Provider):
 
     @abstractmethod
     async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
-        """What came of each request, or `None` while the batch has not ended."""
+        """Return what came of each request, or `None` while the batch has not ended."""
 
     @abstractmethod
     async def batches(self, size: int, since: float) -> list[str]:
-        """The ids of batches of this size, newest first. All that were made since that time are among them."""
+        """Return the ids of the batches of this size that were made since then, and perhaps older ones."""
 
 
 def _transport_fault(error: Exception) -> Fault:
@@ -193,7 +200,7 @@ def _transport_fault(error: Exception) -> Fault:
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
     if any(isinstance(c, ConnectionRefusedError) or _UNCONNECTED.search(type(c).__name__) for c in causes):
-        return Fault(f"cannot connect to the server ({causes[-1]})", sent=False)
+        return Fault(f"cannot connect to the server ({causes[-1]})", maybe_billed=False)
     if any(isinstance(cause, TimeoutError) for cause in causes):
         return Fault("the request timed out", timed_out=True)
     return Fault(f"{type(error).__name__}: {causes[-1]}")
@@ -219,38 +226,31 @@ def http_fault(status: int, body: object, headers: Mapping[str, str] | None = No
     """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions."""
     text = body if isinstance(body, str) else json.dumps(body, default=str)
     message, headers = f"HTTP {status}: {_message(body)}", headers or {}
+    # A gateway's 503 says nothing of what went on behind it.
+    turned_away = status == 529 or (status == 503 and not _GATEWAY.search(text))
+    billed = status in (408, 499) or (status >= 500 and not turned_away)
     if status in (400, 403) and (category := _FILTER.search(text)):
-        return Filtered(f"{category[0]}, {message}", status=status)
-    if status == 413 or (status == 400 and _OVERFLOW.search(text)):
-        return Fault(
-            "the prompt, with the room for its reply, overflows the model's context. Give the server a longer "
-            f"context, or lower max_tokens (--max-tokens) or the memory ({message})",
-            lasting=True,
-            status=status,
-            overflow=True,
-        )
-    passing = status in (408, 409, 425, 429, 499) or status >= 500
-    cause = None if passing else "the request was refused"
-    if status == 402 and ("retry-after" in headers or "in_flight_budget" in text):
-        cause = None  # OpenRouter holds credit back for the calls in flight
-    elif (
-        status == 402
-        or (status in (400, 403, 429) and _NO_CREDIT.search(text))
-        or (status in (400, 403) and _SPEND_LIMIT.search(text))
-    ):
-        cause = "no credit or quota is left"
-    elif status in (401, 403) or "API_KEY_INVALID" in text:
-        cause = "the key was refused"
-    elif status == 400 and re.search(r"service.?tier", text, re.I):
-        cause = "the model has no flex tier here. Run it without --economy"
-    elif status == 404:
-        cause = "the model is unknown at this address"
-    if cause:
-        return Fault(f"{cause} ({message})", lasting=True, status=status)
-    fault = Fault(message, status=status, wait=_asked_wait(headers, text))
-    if status == 503 and _GATEWAY.search(text):  # a gateway's 503 says nothing of what went on behind it
-        fault.maybe_billed = True
-    return fault
+        return Filtered(f"{category[0]}, {message}", status, maybe_billed=False)
+    overflow = status == 413 or (status == 400 and bool(_OVERFLOW.search(text)))
+    if cause := OVERFLOWS if overflow else _lasting_cause(status, text, headers):
+        return Fault(f"{cause} ({message})", status, lasting=True, maybe_billed=billed, overflow=overflow)
+    return Fault(message, status, maybe_billed=billed, wait=_asked_wait(headers, text))
+
+
+def _lasting_cause(status: int, text: str, headers: Mapping[str, str]) -> str | None:
+    if status == 402:  # OpenRouter also sends this while it holds credit back for the calls in flight
+        return None if "retry-after" in headers or "in_flight_budget" in text else NO_CREDIT
+    if status in (400, 403, 429) and _NO_CREDIT.search(text):
+        return NO_CREDIT
+    if status in (400, 403) and _SPEND_LIMIT.search(text):
+        return NO_CREDIT
+    if status in (401, 403) or "API_KEY_INVALID" in text:
+        return "the key was refused"
+    if status == 400 and re.search(r"service.?tier", text, re.I):
+        return "the model has no flex tier here. Run it without --economy"
+    if status == 404:
+        return "the model is unknown at this address"
+    return None if status in (408, 409, 425, 429, 499) or status >= 500 else "the request was refused"
 
 
 def _message(body: object) -> object:
@@ -273,7 +273,7 @@ def _asked_wait(headers: Mapping[str, str], body: str) -> float:
 
 
 def content(request: Request, mark: Mapping[str, Any]) -> str | list[dict[str, Any]]:
-    """The prompt, in blocks if it has breaks. The last two are marked: one is read, and the other written."""
+    """Return the prompt, in blocks if it has cache breaks. The last two are marked, to be read and written."""
     if not request.breaks:
         return request.prompt
     edges = pairwise([0, *request.breaks, len(request.prompt)])
@@ -284,17 +284,17 @@ def content(request: Request, mark: Mapping[str, Any]) -> str | list[dict[str, A
 
 
 def joined(parts: Iterable[object]) -> str | None:
-    """Pieces of thinking as one text, or `None` if there is none."""
+    """Join pieces of thinking into one text, or return `None` if there is none."""
     return "\n\n".join(part for part in parts if isinstance(part, str) and part.strip()) or None
 
 
 def tier_of(named: object) -> str | None:
-    """The tier that a reply names, or `None` if it names none."""
+    """Return the service tier that a reply names, if it names one."""
     return named.lower() if isinstance(named, str) and named.lower() not in ("", "unspecified") else None
 
 
 def count(usage: object, *names: str) -> int | None:
-    """The sum of some token counts, or `None` if the server gave none of them."""
+    """Add up some token counts, or return `None` if the server gave none of them."""
     found = [usage.get(name) for name in names] if isinstance(usage, dict) else []
     counts = [value for value in found if isinstance(value, int) and value >= 0]
     return sum(counts) if counts else None

@@ -1,4 +1,4 @@
-"""Gemini through google-generativeai, which is past its end of life and sends no thinking settings."""
+"""Call Gemini through google-generativeai, which is past its end of life and sends no thinking settings."""
 
 import asyncio
 import warnings
@@ -15,7 +15,9 @@ with warnings.catch_warnings():
     from google.generativeai import client, protos
 
 
-class Client(Provider):
+class LegacyGeminiProvider(Provider):
+    """Sends requests to Gemini through google-generativeai."""
+
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
@@ -42,7 +44,9 @@ class Client(Provider):
                 "temperature": self.model.temperature,
             },
         )
-        response = self.sdk.generate_content(message, retry=None, timeout=self.timeout * request.stretch)
+        response = self.sdk.generate_content(
+            message, retry=None, timeout=self.timeout * request.timeout_factor
+        )
         return dict(
             type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False)
         )
@@ -53,5 +57,6 @@ class Client(Provider):
         return None
 
     async def close(self) -> None:
+        """Release its connections."""
         self.threads.shutdown(wait=False, cancel_futures=True)
         self.sdk.transport.close()

@@ -1,4 +1,4 @@
-"""A Gemini response, in its form on the wire."""
+"""Read a Gemini response, for both of Google's SDKs."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ _BROKEN_OFF = ("FINISH_REASON_UNSPECIFIED", "OTHER", "MALFORMED_RESPONSE")
 
 
 def read_reply(data: dict[str, Any]) -> Reply:
+    """Turn a response's JSON into a reply, or raise a `Fault` if it was broken off."""
     candidate = (data.get("candidates") or [{}])[0]
     blocked = data.get("promptFeedback", {}).get("blockReason", "BLOCK_REASON_UNSPECIFIED")
     reason = candidate.get("finishReason", _BROKEN_OFF[0])

@@ -1,4 +1,4 @@
-"""Gemini through google-genai."""
+"""Call Gemini through google-genai."""
 
 import json
 import re
@@ -14,7 +14,9 @@ from .network import session
 _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
 
 
-class Client(Provider):
+class GeminiProvider(Provider):
+    """Sends requests to Gemini through google-genai."""
+
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         self.session = session()  # the SDK's own would choose a proxy by itself
@@ -30,7 +32,7 @@ class Client(Provider):
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        timeout = None if request.stretch == 1 else self.timeout * request.stretch
+        timeout = None if request.timeout_factor == 1 else self.timeout * request.timeout_factor
         config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
         response = await self.sdk.aio.models.generate_content(
             model=self.model.name, contents=request.prompt, config=config
@@ -44,6 +46,7 @@ class Client(Provider):
         return None
 
     async def close(self) -> None:
+        """Release its connections."""
         await self.sdk.aio.aclose()
         await self.session.close()
         self.sdk.close()
@@ -51,12 +54,12 @@ class Client(Provider):
 
 @cache
 def _config(
-    model: Address, room: int, reasoning: Reasoning | None, flex: bool, timeout: float | None
+    model: Address, limit: int, reasoning: Reasoning | None, flex: bool, timeout: float | None
 ) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
         system_instruction=model.system,
-        max_output_tokens=room,
+        max_output_tokens=limit,
         temperature=model.temperature,
         thinking_config=_thinking(model.name, reasoning),
         service_tier=types.ServiceTier.FLEX if flex else None,

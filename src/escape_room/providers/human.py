@@ -1,4 +1,4 @@
-"""A person as a provider. Runs are played in a thread of their own, so questions pass to the one with the keyboard."""
+"""Let a person answer as a provider. Runs play in a thread of their own, and pass questions to the main one."""
 
 import asyncio
 import re
@@ -10,7 +10,7 @@ from threading import Event
 
 from ..records import Purpose
 from ..replies import Unreadable
-from .base import Address, Fault, Provider, Reply, Request
+from .base import Address, Provider, Quit, Reply, Request
 
 STOP_WORDS = ("stop", "quit", "exit", "q")
 POLL = 0.05  # seconds
@@ -22,13 +22,6 @@ _HINTS = {
     Purpose.SUMMARY: "Type your note on one line",
 }
 _desk: SimpleQueue[Callable[[], None]] = SimpleQueue()  # one for the process, like its keyboard
-
-
-class Left(Fault):
-    """The person has stopped for now."""
-
-    def __init__(self, why: str) -> None:
-        super().__init__(f"{why}. Every answer is kept: run the study again to go on")
 
 
 def attend(done: Event) -> bool:
@@ -73,9 +66,6 @@ class Person(Provider):
         _desk.put(partial(_ask, shown, key.purpose, request.query.read, typed))
         return Reply(await asyncio.wrap_future(typed), "end", "end")
 
-    def _fault(self, error: Exception) -> Fault | None:
-        return None
-
 
 def _ask(shown: str, purpose: Purpose, read: Callable[[str], object], typed: Future[str]) -> None:
     if not typed.set_running_or_notify_cancel():
@@ -83,12 +73,12 @@ def _ask(shown: str, purpose: Purpose, read: Callable[[str], object], typed: Fut
     try:
         print(shown)
         typed.set_result(_insist(purpose, read))
-    except Left as left:
-        typed.set_exception(left)
+    except Quit as reason:
+        typed.set_exception(reason)
     except (EOFError, OSError, NotImplementedError):  # the last is that of a notebook run without a person
-        typed.set_exception(Left("there is no more input"))
+        typed.set_exception(Quit("there is no more input"))
     except BaseException:
-        typed.set_exception(Left("interrupted"))
+        typed.set_exception(Quit("interrupted"))
         raise
 
 
@@ -97,7 +87,7 @@ def _insist(purpose: Purpose, read: Callable[[str], object]) -> str:
         print(f"{_HINTS[purpose]}. To go on later, type stop.", flush=True)
         line = input("> ").strip()
         if line.lower().rstrip(".!") in STOP_WORDS:
-            raise Left("as you asked")
+            raise Quit("as you asked")
         try:
             text = _as_reply(line, purpose)
             read(text)

@@ -1,4 +1,4 @@
-"""The route to a server: direct, or through the proxy that the environment names."""
+"""Reach a server, directly or through the proxy that the environment names."""
 
 import ipaddress
 import os
@@ -14,13 +14,12 @@ if TYPE_CHECKING:
     import aiohttp
 
 T = TypeVar("T")
-PROBE_INTERVAL = (
-    60  # seconds of silence on a connection, after which the system shows that it is still wanted
-)
+PROBE_INTERVAL = 60  # seconds of silence on a connection before a keep-alive probe
 
 
 @cache
 def on_this_machine(url: str) -> bool:
+    """Return whether a URL names a loopback address."""
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -29,7 +28,7 @@ def on_this_machine(url: str) -> bool:
 
 
 def proxy_for(url: str) -> str | None:
-    """A proxy cannot reach this machine's own servers, so they are always called directly."""
+    """Return the proxy for a URL, if any. This machine's own servers are always called directly."""
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or on_this_machine(url) or parts.hostname == "0.0.0.0" or proxy_bypass(parts.netloc):
@@ -38,42 +37,34 @@ def proxy_for(url: str) -> str | None:
 
 
 def host_of(url: str) -> str:
-    """The host and port, without any password."""
+    """Return a URL's host and port, without any password."""
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def http_client(make: Callable[..., T], proxy: str | None) -> T:
-    """An SDK's httpx client on aiohttp, which takes our route and our sessions."""
+    """Make an SDK's httpx client on aiohttp, with our proxy and our sessions."""
     file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
     verify = ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
     client: Any = make(follow_redirects=False, trust_env=False, proxy=proxy, verify=verify)
-    for transport in (
-        client._transport,
-        *client._mounts.values(),
-    ):  # it has no public way to set a socket option
+    # There is no public way to set a socket option.
+    for transport in (client._transport, *client._mounts.values()):
         transport.client = partial(session, transport.ssl_context)
     return cast(T, client)
 
 
 def session(context: ssl.SSLContext | bool = True) -> "aiohttp.ClientSession":
-    """Its connections send keep-alive probes. Routers drop one that is silent while a model thinks for minutes."""
+    """Make a session that sends keep-alive probes. Routers drop a connection that is silent for minutes."""
     import aiohttp
 
-    connector = aiohttp.TCPConnector(
-        limit=0, ssl=context, keepalive_timeout=5, socket_factory=_probing_socket
-    )
+    connector = aiohttp.TCPConnector(limit=0, ssl=context, keepalive_timeout=5, socket_factory=_probing)
     return aiohttp.ClientSession(connector=connector)
 
 
-def _probing_socket(address: "aiohttp.AddrInfoType") -> socket.socket:
+def _probing(address: "aiohttp.AddrInfoType") -> socket.socket:
     family, kind, protocol, *_ = address
     made = socket.socket(family, kind, protocol)
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name in (
-        "TCP_KEEPIDLE",
-        "TCP_KEEPALIVE",
-        "TCP_KEEPINTVL",
-    ):  # the first two are Linux's and macOS's names
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # the second is macOS's for the first
         if hasattr(socket, name):
             made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), PROBE_INTERVAL)
     return made

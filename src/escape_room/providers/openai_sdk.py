@@ -1,4 +1,4 @@
-"""OpenAI, and every server that speaks its Chat Completions API."""
+"""Call OpenAI's models, and those behind any compatible server, through OpenAI's SDK."""
 
 import json
 import math
@@ -16,7 +16,9 @@ _PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
-class Client(Provider):
+class OpenAIProvider(Provider):
+    """Sends requests to OpenAI, or any server that speaks its Chat Completions API."""
+
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         self.sdk = openai.AsyncOpenAI(
@@ -63,7 +65,7 @@ class Client(Provider):
             body["messages"][0]["content"] = content(request, _MARK)
         if self.model.system:
             body["messages"].insert(0, {"role": "system", "content": self.model.system})
-        options: openai.RequestOptions = {"timeout": self.timeout * request.stretch}
+        options: openai.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
         # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
         data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes, options=options))
         if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
@@ -107,6 +109,7 @@ class Client(Provider):
         return None
 
     async def close(self) -> None:
+        """Release its connections."""
         await self.sdk.close()
 
 

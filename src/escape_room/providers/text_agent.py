@@ -1,4 +1,4 @@
-"""The user's `TextAgent` as a provider."""
+"""Let the user's `TextAgent` answer as a provider."""
 
 import asyncio
 import inspect

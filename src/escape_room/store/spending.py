@@ -1,4 +1,4 @@
-"""What a journal's calls have cost."""
+"""Add up what a journal's calls have cost."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from .format import Call, Failed, Queued, Sent, Traffic
 
 
 class Spending(NamedTuple):
-    """The provider's bill lies between `known` and `known + possible` dollars."""
+    """Dollars and calls. The provider's bill lies between `known` and `known + possible`."""
 
     known: float = 0
     possible: float = 0
@@ -16,7 +16,7 @@ class Spending(NamedTuple):
 
 
 def spending(traffic: Iterable[Traffic]) -> Spending:
-    """A call that may have been billed but gave no usage is possible spending, at the most it could have cost."""
+    """Add up the records. A call that may have been billed but gave no usage counts at its worst case."""
     known, possible, calls = 0.0, 0.0, 0
     unanswered: dict[Key, float] = {}
     for record in traffic:
@@ -38,7 +38,7 @@ def spending(traffic: Iterable[Traffic]) -> Spending:
 
 
 def uncollected(traffic: Iterable[Traffic]) -> dict[Key, Queued]:
-    """The calls in batches whose results have not been read."""
+    """Return the calls in batches whose results have not been read."""
     found: dict[Key, Queued] = {}
     for record in traffic:
         if isinstance(record, Queued):
