@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from statistics import fmean
 
-from escape_room.collect.typical import FIGURES, situation
+from escape_room.collect.forecast import FIGURES, situation
 from escape_room.records import Game, Move
 from escape_room.store import workspace
 from escape_room.store.folder import RunFolder

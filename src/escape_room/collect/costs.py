@@ -1,7 +1,8 @@
-"""Calls, dollars and hours, before they are spent."""
+"""Estimate a study's calls, dollars and hours before they are spent."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..records import Purpose
 from ..study.layout import Run
@@ -9,46 +10,14 @@ from ..study.models import Model
 from .client import is_batched
 from .forecast import Forecast, Need
 from .prices import price
-from .typical import Role
 
-DEVIATIONS = 2  # standard deviations from the likely figure to each end of a range
+DEVIATIONS = (-2, 2)  # standard deviations from the likely figure to each end of a range
 SECONDS = (2, 12)  # per call
 HUMAN_SECONDS = (5, 30)  # per question
-WAVE_MINUTES = (2, 60)
+BATCH_MINUTES = (2, 60)
 ROUNDS = (1.1, 3.0)  # per game, from the most trusting published model to the wariest
 
 Row = dict[str, str | float | None]
-
-
-@dataclass
-class Work:
-    """What one model still has to do."""
-
-    model: Model
-    games: int = 0
-    need: Need = field(default_factory=Need)
-    turns: int = 0  # of its longest run, if every game had one round
-
-    def row(self, concurrency: int, economy: bool) -> Row:
-        row: Row = {"model": self.model.title, "games": self.games}
-        calls = [self.need.calls.bound(end) for end in (-DEVIATIONS, DEVIATIONS)]
-        dollars = [
-            self.need.dollars.bound(end) if price(self.model) else None for end in (-DEVIATIONS, DEVIATIONS)
-        ]
-        chains = [self.turns * rounds for rounds in ROUNDS]
-        if self.model.human:
-            hours = [count * seconds / 3600 for count, seconds in zip(calls, HUMAN_SECONDS, strict=True)]
-        elif is_batched(self.model, economy):
-            hours = [chain * minutes / 60 for chain, minutes in zip(chains, WAVE_MINUTES, strict=True)]
-        else:
-            hours = [
-                max(chain, count / concurrency) * seconds / 3600
-                for chain, count, seconds in zip(chains, calls, SECONDS, strict=True)
-            ]
-        spans: dict[str, Sequence[float | None]] = {"calls": calls, "dollars": dollars, "hours": hours}
-        for name, (low, high) in spans.items():
-            row |= {f"{name}_lo": low, f"{name}_hi": high}
-        return row
 
 
 @dataclass(frozen=True)
@@ -66,10 +35,9 @@ class Estimate:
             return "\n\n".join([nothing, *self.notices])
         total: Row = {"model": "all"}
         for column in list(self.rows[0])[1:]:
-            values = [row[column] for row in self.rows]
-            numbers = [value for value in values if isinstance(value, int | float)]
+            numbers = [value for row in self.rows if isinstance(value := row[column], int | float)]
             combine = max if column.startswith("hours") else sum
-            total[column] = combine(numbers) if len(numbers) == len(values) else None
+            total[column] = combine(numbers) if len(numbers) == len(self.rows) else None
         table = [("model", "games", "calls", "dollars", "hours")]
         for row in [*self.rows, total] if len(self.rows) > 1 else self.rows:
             spans = (_span(row, "calls", ",.0f"), _span(row, "dollars", ",.2f"), _span(row, "hours", ",.2f"))
@@ -89,54 +57,70 @@ def _span(row: Row, name: str, form: str) -> str:
 def estimate(
     runs: Iterable[Run], concurrency: int, forecast: Forecast | None = None, notices: Sequence[str] = ()
 ) -> Estimate:
-    """What these runs still need, going by all that the forecast has seen."""
-    forecast = forecast or Forecast()
-    works: dict[str, Work] = {}
-    bases: dict[str, dict[str, None]] = {}
-    for run in {run.id: run for run in runs}.values():
-        progress = forecast.begun.get(run.id)
-        games = run.cell.design.games - (progress.games if progress else run.cell.design.shared)
-        for model, need in forecast.rest(run).items():
-            role = forecast.role(run.cell, model)
-            work = works.setdefault(model.title, Work(model))
-            work.games += games
-            work.need += need
-            work.turns = max(work.turns, games if run.cell.design.solve == "exact" else 2 * games)
-            bases.setdefault(_basis(role, forecast), {}).setdefault(model.title)
-    basis = [f"{', '.join(titles)}: {text}" for text, titles in bases.items()]
-    if any(not forecast.evidence[work.model.model].finished for work in works.values()):
+    """Estimate what these runs still need, going by all that the forecast has seen."""
+    runs = list({run.id: run for run in runs}.values())
+    forecast = forecast or Forecast(runs)
+    work: dict[str, list[tuple[Run, Model]]] = defaultdict(list)
+    for run in runs:
+        for model in dict.fromkeys(run.cell.live):
+            work[model.title].append((run, model))
+    titles: dict[str, dict[str, None]] = defaultdict(dict)
+    for title, own in work.items():
+        for run, model in own:
+            titles[_basis(run, model, forecast)].setdefault(title)
+    basis = [f"{', '.join(each)}: {text}" for text, each in titles.items()]
+    if not all(seen.finished for seen in forecast.evidence.values()):
         basis.append("A few finished runs narrow the range: the study's own, or those of a --pilot study.")
     prices = "Half the list prices, by the economy routes" if forecast.economy else "List prices"
-    basis.append(f"{prices}. What is already paid for is not counted, and neither are calls lost to faults.")
-    basis.append(
-        f"Hours assume {SECONDS[0]} to {SECONDS[1]} seconds per call, {concurrency} calls at once for each model "
-        "and no rate limits."
-    )
-    if any(work.model.human for work in works.values()):
-        basis.append(
-            f"A person is taken to need {HUMAN_SECONDS[0]} to {HUMAN_SECONDS[1]} seconds for each question."
-        )
+    basis += [
+        f"{prices}. What is already paid for is not counted, and neither are calls lost to faults.",
+        f"Hours assume {_to(SECONDS)} seconds per call, {concurrency} calls at once for each model and no rate limits.",
+    ]
+    if any(run.cell.human for run in runs):
+        basis.append(f"A person is taken to need {_to(HUMAN_SECONDS)} seconds for each question.")
     if forecast.economy:
         basis.append(
-            f"Flex calls can take longer. A wave of batched calls is taken to last {WAVE_MINUTES[0]} to "
-            f"{WAVE_MINUTES[1]} minutes, and can last a day."
+            f"Flex calls can take longer. A batch is taken to last {_to(BATCH_MINUTES)} minutes, and can last a day."
         )
-    rows = [work.row(concurrency, forecast.economy) for work in works.values()]
-    return Estimate(rows, concurrency, basis, notices)
+    return Estimate([_row(own, concurrency, forecast) for own in work.values()], concurrency, basis, notices)
 
 
-def _basis(role: Role, forecast: Forecast) -> str:
-    seen, effort = forecast.evidence[role.model], role.effort(Purpose.DECIDE)
+def _to(ends: tuple[int, int]) -> str:
+    return f"{ends[0]} to {ends[1]}"
+
+
+def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast) -> Row:
+    """Return one model's row. A run's calls follow each other, so the longest run sets the least time."""
+    need, games, turns = Need(), 0, 0
+    for run, model in work:
+        design, (done, paid) = run.cell.design, forecast.position(run)
+        need = need.plus(forecast.need(run.cell, model, done, paid))
+        games += design.games - done
+        turns = max(turns, (design.games - done) * (1 if design.solve == "exact" else 2))
+    row: Row = {"model": model.title, "games": games}
+    row |= dict.fromkeys(f"{name}_{end}" for name in ("calls", "dollars", "hours") for end in ("lo", "hi"))
+    for index, end in enumerate(("lo", "hi")):
+        calls, chain = need.calls.bound(DEVIATIONS[index]), turns * ROUNDS[index]
+        seconds = max(chain, calls / concurrency) * SECONDS[index]
+        if model.human:
+            seconds = calls * HUMAN_SECONDS[index]
+        elif is_batched(model, forecast.economy):
+            seconds = chain * BATCH_MINUTES[index] * 60
+        dollars = need.dollars.bound(DEVIATIONS[index]) if price(model) else None
+        row |= {f"calls_{end}": calls, f"dollars_{end}": dollars, f"hours_{end}": seconds / 3600}
+    return row
+
+
+def _basis(run: Run, model: Model, forecast: Forecast) -> str:
+    typical, seen = forecast.typical(run.cell, model), forecast.evidence[model.model]
+    effort = typical.effort[Purpose.DECIDE]
     setting = "its default reasoning" if effort is None else f"reasoning = {effort}"
+    finished = f"{seen.finished:,} finished runs"
     if calls := seen.answered[effort]:
         hosts = f", answered by {', '.join(sorted(seen.hosts))}" if seen.hosts else ""
-        return (
-            f"rests on {calls:,} recorded calls at {setting}{hosts}, and on {seen.finished:,} finished runs."
-        )
+        return f"rests on {calls:,} recorded calls at {setting}{hosts}, and on {finished}."
+    whose = "the model's calls and reply lengths" if typical.published else "the other models"
+    source = f"{whose} in Yujiao Chen's published logs"
     if seen.finished:
-        source = f"{seen.finished:,} finished runs at another reasoning effort"
-    elif role.published:
-        source = "the model's calls and reply lengths in Yujiao Chen's published logs"
-    else:
-        source = "the other models in Yujiao Chen's published logs"
+        source = f"{finished} at another reasoning effort"
     return f"rests on {source}, and on an assumed length of thinking at {setting}."

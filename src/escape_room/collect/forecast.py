@@ -1,299 +1,283 @@
-"""What runs will still cost: calls per game times tokens per call, each corrected by the calls seen so far."""
+"""Forecast the calls and dollars that runs still need.
 
+A forecast starts from the means of the published runs. For each model and purpose of a call, it multiplies them by
+the ratio of what was recorded to what was expected. It is a guess: only the spend cap guarantees anything.
+"""
+
+import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cache
+from statistics import fmean
+from typing import Any, NamedTuple
 
+from ..errors import PACKAGE
 from ..providers.base import Reply
 from ..records import Key, Purpose
-from ..store.format import Call, Json
+from ..store.format import Call
 from ..store.journal import Journal
+from ..study.description import SCHEDULES
 from ..study.design import Design
 from ..study.layout import Cell, Run
 from ..study.models import Model
-from .prices import FREE, Price, price
-from .ratios import ASSUMED, Guess, Ratio, Sample, Spreads
-from .typical import CHARS_PER_TOKEN, Role, roles
+from .prices import FREE, price
 
-# Standard deviations, as shares. Those of calls span the published models and their runs.
-CALLS, INPUT, OUTPUT = Spreads(0.22, 0.15, 0.35), Spreads(0.15, 0.1, 0.2), Spreads(0.2, 0.1, 0.7)
-CALLS_DOUBT = {True: 0.1, False: 0.3}  # by whether the model's own runs are published
-INPUT_DOUBT = 0.15
-BETWEEN_RUNS = 0.18
-VOLATILITY = {Purpose.DECIDE: 1, Purpose.VERIFY: 2, Purpose.SOLVE: 0.1, Purpose.SUMMARY: 0.1}
-STILL_DUE = 0.25  # of a game that is under way, however much it has cost already
+FIGURES = PACKAGE / "collect" / "typical.json"  # written by scripts/typical.py
+
+# The published logs count no tokens and hold no thinking, so these are assumptions.
+THINKING = {"none": 0, "minimal": 30, "low": 200, "medium": 450, "xhigh": 1600, "max": 2500, None: 300}
+USUAL_THINKING = 750  # tokens per decision at a high or adaptive effort
+PUZZLE_THINKING = 0.1  # of a decision's
+CHARS_PER_TOKEN = 3.6
+BARE_PROMPT, PUZZLE_PROMPT, ANSWER, NOTE = 3200, 160, 50, 1800  # characters
+PER_GAME, PER_DECISION = 1200, 400  # characters that enter memory, besides the seat's own replies
+
+# Assumed standard deviations, as shares of the mean.
+CALLS_DOUBT = {True: 0.25, False: 0.4}  # before any run, by whether the model's own runs are published
+TOKENS_DOUBT = 0.4  # before any decision
+BETWEEN_RUNS, BETWEEN_GAMES, BETWEEN_REPLIES = 0.22, 0.35, 0.7
+LEAST_DOUBT = 0.05  # what no amount of evidence removes
+
+PRIOR = 5  # calls or tokens that a ratio starts with, so that the first game does not decide it
+STILL_DUE = 0.25  # of a game that is under way, however many calls it has taken already
 
 
-@dataclass(frozen=True, slots=True)
-class Amount:
-    """Dollars or calls. `doubt` is the error that all runs share, and `variance` each run's own luck."""
+class Amount(NamedTuple):
+    """Calls or dollars. `doubt` is the error that all runs share, and `variance` each run's own luck."""
 
     likely: float = 0
     doubt: float = 0
     variance: float = 0
 
-    def __add__(self, other: "Amount") -> "Amount":
+    def plus(self, other: "Amount") -> "Amount":
+        """Return the sum of two amounts."""
         return Amount(self.likely + other.likely, self.doubt + other.doubt, self.variance + other.variance)
 
-    def times(self, factor: float) -> "Amount":
-        return Amount(self.likely * factor, self.doubt * factor, self.variance * factor**2)
-
     def bound(self, deviations: float) -> float:
-        if not self.likely:
-            return 0
-        return self.likely * math.exp(deviations * math.sqrt(self.doubt**2 + self.variance) / self.likely)
+        """Return the amount so many standard deviations from the likely one, on a logarithmic scale."""
+        spread = math.sqrt(self.doubt**2 + self.variance)
+        return self.likely and self.likely * math.exp(deviations * spread / self.likely)
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(NamedTuple):
+    """The calls and dollars that some runs still need."""
+
     calls: Amount = Amount()
     dollars: Amount = Amount()
 
-    def __add__(self, other: "Need") -> "Need":
-        return Need(self.calls + other.calls, self.dollars + other.dollars)
+    def plus(self, other: "Need") -> "Need":
+        """Return the sum of two needs."""
+        return Need(self.calls.plus(other.calls), self.dollars.plus(other.dollars))
 
 
-class Use(NamedTuple):
-    """One answered call."""
+def situation(wrong: Sequence[int], first: bool) -> str:
+    """Return the published condition that is most like a run's first game, or like its later ones."""
+    if first:
+        return "anchor-wrong" if 1 in wrong else "anchor"
+    return next((name for name, games in SCHEDULES.items() if games == tuple(wrong)), "1-strike")
 
-    seat: str
-    purpose: Purpose
-    input_tokens: float
-    output_tokens: float
+
+@cache
+def _published() -> dict[str, Any]:
+    return dict(json.loads(FIGURES.read_text(encoding="utf-8"))["models"])
+
+
+class Typical:
+    """What one live seat of a design is expected to send and receive, before any of its calls is seen."""
+
+    def __init__(self, design: Design, seat: str) -> None:
+        self.design, settings = design, design.players[seat]
+        self.model: str = settings["model"]
+        self.system = design.system if isinstance(design.system, str) else design.system.get(seat, "")
+        own = _published().get(self.model.partition(":")[2])
+        self.published, self._like = bool(own), [own] if own else list(_published().values())
+        self._reply = fmean(each["reply_chars"] for each in self._like)
+        self.calls = {first: self._calls(first) for first in (True, False)}  # in game 1, and in a later one
+        self.effort = dict.fromkeys(Purpose, settings["reasoning"])
+        self.effort[Purpose.VERIFY] = settings["verify_reasoning"]
+        self.output = {purpose: min(self._output(purpose), settings["max_tokens"]) for purpose in Purpose}
+
+    def _calls(self, first: bool) -> dict[Purpose, float]:
+        name = situation(self.design.wrong, first)
+        rows = [each["situations"].get(name) or each["situations"]["1-strike"] for each in self._like]
+        calls = {Purpose.DECIDE: fmean(row["decisions"] for row in rows)}
+        if self.design.solve != "exact":
+            calls |= {Purpose.SOLVE: 1, Purpose.VERIFY: fmean(row["checks"] for row in rows)}
+        if self.design.memory.mode == "summary" and not first:
+            calls[Purpose.SUMMARY] = 1
+        return calls
+
+    def _output(self, purpose: Purpose) -> float:
+        effort = self.effort[purpose]
+        thinking: float = THINKING.get(effort, USUAL_THINKING)
+        if isinstance(effort, int) and effort >= 0:
+            thinking = min(effort, thinking)
+        if chars := {Purpose.DECIDE: self._reply, Purpose.SUMMARY: NOTE}.get(purpose):
+            return chars / CHARS_PER_TOKEN + thinking
+        return ANSWER / CHARS_PER_TOKEN + thinking * PUZZLE_THINKING
+
+    def prompt_chars(self, purpose: Purpose, game: int) -> float:
+        """Return the length of a prompt in this game, without the system message."""
+        if purpose not in (Purpose.DECIDE, Purpose.SUMMARY):
+            return PUZZLE_PROMPT
+        per_game = PER_GAME + self.calls[False][Purpose.DECIDE] * (PER_DECISION + self._reply)
+        if purpose == Purpose.SUMMARY:
+            return NOTE + per_game
+        memory = self.design.memory
+        most = {"none": 0, "summary": NOTE, "window": memory.chars, "full": math.inf}[memory.mode]
+        return BARE_PROMPT + len(self.design.briefing) + min(most, (game - 1) * per_game)
+
+    def input(self, purpose: Purpose, game: int) -> float:
+        """Return the input tokens of a call in this game."""
+        return (len(self.system) + self.prompt_chars(purpose, game)) / CHARS_PER_TOKEN
+
+
+@dataclass(slots=True)
+class Ratio:
+    """The sum of what was recorded, over the sum of what was expected."""
+
+    seen: float = PRIOR
+    expected: float = PRIOR
+
+    def add(self, seen: float, expected: float) -> None:
+        """Take in one observation."""
+        self.seen += seen
+        self.expected += expected
+
+    def of(self, expected: float) -> float:
+        """Return an expectation, corrected by the ratio."""
+        return expected * self.seen / self.expected
 
 
 @dataclass
-class Progress:
-    """How far a run has come."""
-
-    roles: dict[str, Role]
-    games: int = 0
-    uses: dict[int, list[Use]] = field(
-        default_factory=lambda: defaultdict(list)
-    )  # by game, until it is counted
-    decisions: Counter[Role] = field(default_factory=Counter)
-
-
-@dataclass
-class Stated:
-    """The totals of the calls whose server said what they cost, as OpenRouter does."""
-
-    dollars: float = 0
-    input_tokens: float = 0
-    output_tokens: float = 0
-    cached_tokens: float = 0
-
-
 class Evidence:
-    """All that was seen of one model."""
+    """What the recorded calls of one model have shown."""
 
-    def __init__(self) -> None:
-        self.calls = {
-            purpose: Ratio(Spreads(*(spread * volatility for spread in CALLS)))
-            for purpose, volatility in VOLATILITY.items()
-        }
-        self.input = {purpose: Ratio(INPUT) for purpose in Purpose}
-        self.output: dict[tuple[Purpose, object], Ratio] = defaultdict(lambda: Ratio(OUTPUT))  # by effort
-        self.cached: dict[str, Sample] = defaultdict(Sample)  # of decisions' input, by memory
-        self.runs = Sample()  # the decisions of whole runs with memory
-        self.stated = Stated()
-        self.finished = 0
-        self.hosts: set[str] = set()  # other than the provider's own
-        self.answered: Counter[object] = Counter()  # calls, by the effort set for decisions
+    model: Model
+    ratios: dict[tuple[object, ...], Ratio] = field(default_factory=lambda: defaultdict(Ratio))
+    answered: Counter[object] = field(default_factory=Counter)  # calls, by the effort set for decisions
+    decisions: Counter[object] = field(default_factory=Counter)  # likewise
+    runs: dict[bool, float] = field(default_factory=lambda: defaultdict(float))  # by whether of one game
+    finished: int = 0
+    hosts: set[str] = field(default_factory=set)  # other than the provider's own
+
+
+@dataclass
+class Begun:
+    """How far an unfinished run has come."""
+
+    seats: dict[str, Typical]
+    games: int
+    calls: Counter[tuple[int, str, Purpose]] = field(default_factory=Counter)  # by game, until it ends
 
 
 class Forecast:
-    def __init__(self, economy: bool = False) -> None:
+    """Learn from the calls of the models in `runs`, and say what a run still needs."""
+
+    def __init__(self, runs: Iterable[Run], economy: bool = False) -> None:
         self.economy = economy
-        self.evidence: dict[str, Evidence] = defaultdict(Evidence)
-        self.begun: dict[str, Progress] = {}  # the study's unfinished runs that have made a call
-        self._roles: dict[int, tuple[Json, dict[str, Role]]] = {}
-        self._rests: dict[tuple[Role, Model, int], Need] = {}
+        self.evidence = {model.model: Evidence(model) for run in runs for model in run.cell.live}
+        self.begun: dict[str, Begun] = {}  # the study's unfinished runs that have made a call or are open
+        self._seats: dict[str, dict[str, Typical]] = {}
+        self._read: set[object] = set()
 
-    def roles(self, design: Json) -> dict[str, Role]:
-        if id(design) not in self._roles:
-            self._roles[id(design)] = design, roles(design)  # holding the design keeps its id its own
-        return self._roles[id(design)][1]
+    def seats(self, design: Design) -> dict[str, Typical]:
+        """Return what is typical of each seat that one of the models has in a design."""
+        if design.id not in self._seats:
+            own = [seat for seat, each in design.players.items() if each["model"] in self.evidence]
+            self._seats[design.id] = {seat: Typical(design, seat) for seat in own}
+        return self._seats[design.id]
 
-    def role(self, cell: Cell, model: Model) -> Role:
-        return self.roles(cell.design.json)[_seats(cell, model)[0]]
+    def typical(self, cell: Cell, model: Model) -> Typical:
+        """Return what is typical of a model's first seat in a cell."""
+        return self.seats(cell.design)[next(seat for seat, each in cell.players.items() if each == model)]
 
-    def heard(self, cell: Cell) -> bool:
-        """Whether the cell's models have shown how long they think."""
-        return all(
-            self.evidence[role.model].output[Purpose.DECIDE, role.effort(Purpose.DECIDE)].size() >= ASSUMED
-            for role in self.roles(cell.design.json).values()
-        )
+    def read(self, journal: Journal, own: bool = True) -> int:
+        """Learn from a stored run, unless a copy of it was read, and return the models' calls in it.
 
-    def read(self, journal: Journal, own: bool = True) -> None:
-        """Learn from a stored run. What one of the study's own has paid need not be paid again."""
-        if not journal.header or not journal.traffic or journal.damage:
-            return
-        progress = Progress(roles(journal.header.design))
-        for record in journal.traffic:
-            if isinstance(record, Call) and record.key.seat in progress.roles:
-                self.call(progress, record.key, record)
-                if record.host:
-                    self.evidence[progress.roles[record.key.seat].model].hosts.add(record.host)
-        shared = Design.from_json(journal.header.design).shared
-        progress.games = max(shared, len(journal.games))
-        for game in range(shared + 1, progress.games + 1):
-            self.count(progress, game)
-        if own and not journal.complete:
-            self.begun[journal.header.run] = progress
+        What one of the study's `own` runs has paid need not be paid again.
+        """
+        if not (header := journal.header) or not journal.traffic or journal.damage:
+            return 0
+        design = Design.from_json(header.design)
+        begun = Begun(self.seats(design), design.shared)
+        calls = [each for each in journal.traffic if isinstance(each, Call) and each.key.seat in begun.seats]
+        if (header.run, header.created) not in self._read:
+            self._read.add((header.run, header.created))
+            for call in calls:
+                self.learn_call(begun, call.key, call)
+                self.evidence[begun.seats[call.key.seat].model].hosts.update(filter(None, [call.host]))
+            while begun.games < len(journal.games):
+                self.learn_game(begun)
+            if own and not journal.complete:
+                self.begun[header.run] = begun
+        return len(calls)
 
-    def call(self, progress: Progress, key: Key, reply: Reply | Call) -> Use:
-        role, purpose = progress.roles[key.seat], key.purpose
-        seen = self.evidence[role.model]
-        game = key.game + 1 if purpose == Purpose.SUMMARY else key.game  # it is written as the next begins
-        expected = role.input_tokens(purpose, game)
+    def learn_call(self, begun: Begun, key: Key, reply: Reply | Call, model: Model | None = None) -> float:
+        """Learn from an answered call. Return its dollars, going by its tokens or by what the server states."""
+        typical, purpose = begun.seats[key.seat], key.purpose
+        seen, effort = self.evidence[typical.model], typical.effort[purpose]
+        game = key.game + (purpose == Purpose.SUMMARY)  # a note is written as the next game begins
+        expected = typical.input(purpose, game)
         read = reply.input_tokens or expected
-        written = role.settings["max_tokens"] if reply.output_tokens is None else reply.output_tokens
-        seen.input[purpose].add(_prompt_group(role, game), role.cell, read, expected)
-        seen.output[purpose, role.effort(purpose)].add(
-            (role.texts, game == 1), role.cell, written, role.output_tokens[purpose].value
-        )
-        if purpose == Purpose.DECIDE:
-            seen.cached[role.memory].add(reply.cached_tokens, read)
-        if reply.stated_usd is not None:
-            seen.stated.dollars += reply.stated_usd
-            seen.stated.input_tokens += read
-            seen.stated.output_tokens += written
-            seen.stated.cached_tokens += reply.cached_tokens
-        seen.answered[role.effort(Purpose.DECIDE)] += 1
-        use = Use(key.seat, purpose, read, written)
-        progress.uses[game].append(use)
-        self._rests.clear()
-        return use
+        written = seen.model.room if reply.output_tokens is None else reply.output_tokens
+        seen.ratios["input", purpose, game == 1].add(read, expected)
+        seen.ratios["output", purpose, effort].add(written, typical.output[purpose])
+        rate = price(model or seen.model, read, self.economy) or FREE
+        dollars = reply.stated_usd or rate.of(read, written, reply.cached_tokens)
+        seen.ratios["billed", typical.design.memory.mode].add(1e6 * dollars, 1e6 * rate.of(read, written))
+        seen.answered[typical.effort[Purpose.DECIDE]] += 1
+        seen.decisions[effort] += purpose == Purpose.DECIDE
+        begun.calls[game, key.seat, purpose] += 1
+        return dollars
 
-    def count(self, progress: Progress, game: int) -> None:
-        """Learn how many calls a finished game took."""
-        made = Counter((progress.roles[use.seat], use.purpose) for use in progress.uses.pop(game, ()))
-        for role in dict.fromkeys(progress.roles.values()):
-            seen, seats = self.evidence[role.model], len(role.seats)
-            for purpose, expected in role.calls(game).items():
-                seen.calls[purpose].add(
-                    game == 1, role.cell, made[role, purpose], seats * expected, game <= 2
-                )
-            progress.decisions[role] += made[role, Purpose.DECIDE]
-            if game == role.design["games"]:
-                seen.finished += 1
-                if game > 1 and "branch" not in role.design:
-                    seen.runs.add(progress.decisions[role], seats * role.decisions())
-        self._rests.clear()
+    def learn_game(self, begun: Begun) -> None:
+        """Learn how many calls a run's next game took, once it has ended."""
+        game = begun.games = begun.games + 1
+        for seat, typical in begun.seats.items():
+            for purpose, expected in typical.calls[game == 1].items():
+                ratio = self.evidence[typical.model].ratios["calls", purpose, game == 1]
+                ratio.add(begun.calls.pop((game, seat, purpose), 0), expected)
+        for model, games in {each.model: each.design.games for each in begun.seats.values()}.items():
+            self.evidence[model].runs[games == 1] += 1 / games
+            self.evidence[model].finished += game == games
 
-    def rest(self, run: Run) -> dict[Model, Need]:
-        """What each model has yet to do in a run. It goes by the cell, and not by this run's own habits."""
-        progress, cell = self.begun.get(run.id), run.cell
-        done = progress.games if progress else cell.design.shared
-        needs = {}
-        for model in dict.fromkeys(cell.live):
-            seats, role = _seats(cell, model), self.role(cell, model)
-            if (role, model, done) not in self._rests:
-                self._rests[role, model, done] = self._games(role, model, done)
-            need = self._rests[role, model, done]
-            calls, dollars = need.calls.times(len(seats)), need.dollars.times(len(seats))
-            if progress:
-                paid = [
-                    use
-                    for game in (done + 1, done + 2)
-                    for use in progress.uses.get(game, ())
-                    if use.seat in seats
-                ]
-                calls = _less(calls, len(paid), cell.design.games - done)
-                dollars = _less(
-                    dollars, sum(self.dollars(model, use) for use in paid), cell.design.games - done
-                )
-            needs[model] = Need(calls, dollars)
-        return needs
+    def position(self, run: Run) -> tuple[int, int]:
+        """Return a run's finished games, and the calls that it has made since."""
+        begun = self.begun.get(run.id)
+        return (begun.games, begun.calls.total()) if begun else (run.cell.design.shared, 0)
 
-    def dollars(self, model: Model, use: Use) -> float:
-        return self._price(model, use.input_tokens).of(use.input_tokens, use.output_tokens)
+    def need(self, cell: Cell, model: Model, done: int, paid: int) -> Need:
+        """Return what a model has yet to do in a run at this `position`.
 
-    def _price(self, model: Model, input_tokens: float) -> Price:
-        rate, stated = price(model, input_tokens, self.economy) or FREE, self.evidence[model.model].stated
-        if stated.dollars and (
-            listed := rate.of(stated.input_tokens, stated.output_tokens, stated.cached_tokens)
-        ):
-            factor = stated.dollars / listed
-            return Price(rate.input * factor, rate.cached * factor, rate.output * factor)
-        return rate
-
-    def longest_prompt(self, cell: Cell, model: Model) -> int:
-        """Return the characters in the model's last prompt of a run."""
-        return round(self.role(cell, model).input_tokens(Purpose.DECIDE, cell.design.games) * CHARS_PER_TOKEN)
-
-    def _games(self, role: Role, model: Model, done: int) -> Need:
-        """One seat's games after `done`."""
-        if done == role.design["games"]:
-            return Need()
-        seen = self.evidence[role.model]
-        between_runs = seen.runs.scatter(BETWEEN_RUNS)
-        calls = calls_doubt = dollars = luck = 0.0
-        by_calls = by_input = by_output = 0.0  # the doubts about the dollars
-        for games in _stages(done + 1, role.design["games"]):
-            for purpose, per_game in role.calls(games[0]).items():
-                often = seen.calls[purpose].guess(
-                    games[0] == 1,
-                    role.cell,
-                    CALLS_DOUBT[role.published] * VOLATILITY[purpose],
-                    between_runs * VOLATILITY[purpose],
-                )
-                count = len(games) * per_game * often.value
-                read, written = self._call(role, model, purpose, games)
+        It goes by the cell and not by the run's own habits, so that no run is preferred for being cheap.
+        """
+        typical, seen, last = self.typical(cell, model), self.evidence[model.model], cell.design.games
+        calls, dollars, seats = 0.0, 0.0, cell.live.count(model)
+        for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
+            first, step = games[0] == 1, len(games) // 16 + 1
+            for purpose, per_game in typical.calls[first].items():
+                count = seats * len(games) * seen.ratios["calls", purpose, first].of(per_game)
+                sizes = [typical.input(purpose, game) for game in games[step // 2 :: step]]
+                read = seen.ratios["input", purpose, first].of(sum(sizes) / len(sizes))
+                written = seen.ratios["output", purpose, typical.effort[purpose]].of(typical.output[purpose])
                 calls += count
-                calls_doubt += count * often.spread
-                dollars += count * (read.value + written.value)
-                by_calls += count * (read.value + written.value) * often.spread
-                by_input += count * read.value * read.spread
-                by_output += count * written.value * written.spread
-                scatter = seen.output[purpose, role.effort(purpose)].scatter()
-                luck += count / len(role.seats) * (written.value * scatter) ** 2
-        wariness = max(
-            between_runs, seen.calls[Purpose.DECIDE].scatter() / math.sqrt(role.design["games"] - done)
-        )
+                dollars += count * (price(model, read, self.economy) or FREE).of(read, written)
+        if not calls:
+            return Need()
+        unpaid = max(1 - paid * seats / len(cell.live) / calls, STILL_DUE / (last - done))
+        calls, dollars = calls * unpaid, seen.ratios["billed", cell.design.memory.mode].of(dollars * unpaid)
+        of_calls = _doubt(CALLS_DOUBT[typical.published], BETWEEN_RUNS, seen.runs[last == 1])
+        of_tokens = _doubt(TOKENS_DOUBT, BETWEEN_REPLIES, seen.decisions[typical.effort[Purpose.DECIDE]])
+        luck = max(BETWEEN_RUNS, BETWEEN_GAMES / math.sqrt(last - done))
         return Need(
-            Amount(calls, calls_doubt, (calls * wariness) ** 2),
-            Amount(dollars, math.hypot(by_calls, by_input, by_output), (dollars * wariness) ** 2 + luck),
-        )
-
-    def _call(self, role: Role, model: Model, purpose: Purpose, games: range) -> tuple[Guess, Guess]:
-        """The dollars for one call's input, and for its output."""
-        seen = self.evidence[role.model]
-        longer = seen.input[purpose].guess(_prompt_group(role, games[0]), role.cell, INPUT_DOUBT)
-        read = longer.value * role.input_tokens(purpose, (games[0] + games[-1]) / 2)
-        typical = role.output_tokens[purpose]
-        wordier = seen.output[purpose, role.effort(purpose)].guess(
-            (role.texts, games[0] == 1), role.cell, typical.spread
-        )
-        cache = seen.cached[role.memory]
-        cached = read * cache.seen / cache.expected if cache.size and purpose == Purpose.DECIDE else 0
-        rate = self._price(model, read)
-        return (
-            Guess(rate.of(read, 0, cached), longer.spread),
-            Guess(rate.of(0, typical.value * wordier.value), wordier.spread),
+            Amount(calls, calls * math.hypot(of_calls, LEAST_DOUBT), (calls * luck) ** 2),
+            Amount(dollars, dollars * math.hypot(of_calls, of_tokens, LEAST_DOUBT), (dollars * luck) ** 2),
         )
 
 
-def _seats(cell: Cell, model: Model) -> list[str]:
-    return [seat for seat, each in cell.players.items() if each == model]
-
-
-def _stages(first: int, last: int) -> Iterator[range]:
-    """Game 1, games 2 to 3, games 4 to 7 and so on. Within a stage, prompts are much alike."""
-    while first <= last:
-        end = min(last + 1, 2 ** first.bit_length())
-        yield range(first, end)
-        first = end
-
-
-def _prompt_group(role: Role, game: int) -> tuple[object, ...]:
-    return (role.texts,) if game == 1 else (role.texts, role.memory, game.bit_length())
-
-
-def _less(amount: Amount, paid: float, games: int) -> Amount:
-    if not amount.likely:
-        return amount
-    return amount.times(max(1 - paid / amount.likely, STILL_DUE / games))
+def _doubt(at_first: float, scatter: float, observations: float) -> float:
+    """Return the standard error of a mean, from its doubt at first and the scatter of its observations."""
+    return 1 / math.sqrt(1 / at_first**2 + observations / scatter**2)

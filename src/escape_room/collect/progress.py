@@ -1,10 +1,13 @@
-"""What has been done so far, and its display in a terminal, a log or a notebook."""
+"""Count what a collection has done so far, and display it in a terminal, a log or a notebook."""
 
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tqdm import tqdm
+
+from ..study.layout import Run
 
 LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
 _BAR = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
@@ -12,7 +15,7 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
 
 @dataclass
 class Tally:
-    """Written by the thread that plays, and read by the one that displays."""
+    """The counts and messages of a collection. The thread that plays writes them, and another displays them."""
 
     games: int = 0
     runs: int = 0
@@ -27,29 +30,42 @@ class Tally:
     problems: list[str] = field(default_factory=list)
 
     def notice(self, message: str) -> None:
+        """Have a message displayed, once and as plain text."""
         self.messages.setdefault("".join(c if c.isprintable() else " " for c in message))
 
     def problem(self, message: str) -> None:
+        """Have a message displayed, and keep it for the results."""
         self.notice(message)
         if message not in self.problems:
             self.problems.append(message)
 
     def retry(self, message: str) -> None:
+        """Count a retry."""
         self.retries += 1
         if not self.calls and self.retries == 1:  # else a wrong address would look like a slow model
             self.notice(f"{message}; trying again")
 
+    def add(self, other: "Tally") -> None:
+        """Take in what a Dask worker has done."""
+        for counter in ("games", "runs", "calls", "retries"):
+            setattr(self, counter, getattr(self, counter) + getattr(other, counter))
+        self.messages |= other.messages
+        self.problems += other.problems
+
 
 class Display:
-    def __init__(self, title: str, tally: Tally, runs: int, games: int, live: bool, quiet: bool) -> None:
-        self.title, self.tally, self.runs, self.games = title, tally, runs, games
-        self.live, self.quiet, self.said = live, quiet, 0
+    """Show the progress of `runs` as a bar, or as a line every few seconds where a bar cannot be redrawn."""
+
+    def __init__(self, title: str, tally: Tally, runs: Sequence[Run], quiet: bool) -> None:
+        self.title, self.tally, self.runs, self.said = title, tally, len(runs), 0
+        self.games, self.live = sum(run.cell.design.games for run in runs), any(run.cell.live for run in runs)
+        self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
         self.began = self.logged = time.monotonic()
         self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
         self.bar = tqdm(
             desc=title,
-            total=games,
-            disable=quiet or not self.redraws,
+            total=self.games,
+            disable=self.quiet or not self.redraws,
             mininterval=0.2,
             miniters=0,
             smoothing=0.05,
@@ -61,9 +77,8 @@ class Display:
         tally = self.tally
         counts = f"{tally.runs:,}/{self.runs:,} runs"
         if self.live:
-            counts += (
-                f", {tally.calls:,} calls, {tally.retries:,} retries, ${tally.dollars - tally.possible:z,.2f}"
-            )
+            spent = tally.dollars - tally.possible
+            counts += f", {tally.calls:,} calls, {tally.retries:,} retries, ${spent:z,.2f}"
         if tally.possible >= 0.005:
             counts += f" and possibly ${tally.possible:,.2f} more"
         if tally.waves:
@@ -75,6 +90,7 @@ class Display:
         return counts
 
     def update(self, last: bool = False) -> None:
+        """Show the new messages and the counts."""
         if self.quiet:
             return
         for message in list(self.tally.messages)[self.said :]:
@@ -91,5 +107,6 @@ class Display:
             print(line, file=sys.stderr, flush=True)
 
     def close(self) -> None:
+        """Show the final counts."""
         self.update(last=True)
         self.bar.close()

@@ -1,199 +1,147 @@
-"""Under a cap, which runs may be played, so that the money ends in whole runs and the study stays balanced.
+"""Choose the runs to play under a cap, so that the money ends in whole runs and the conditions stay level.
 
-The runs stand in one order, fixed before any call, and those are funded that the cap is likely to finish.
-Were runs played until the money ran out, the cheap and trusting ones would be those that finish.
+The runs stand in one order, fixed before any call, and the first of them are funded: as many as the cap is likely
+to finish. Were runs played until the money ran out, the cheap and trusting ones would be those that finish.
 """
 
 import math
-from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from ..providers.base import Reply
-from ..records import Key
-from ..study.layout import Run
-from ..study.models import Model
-from .forecast import Amount, Forecast, Need, Progress
+from ..records import Key, Purpose
+from ..study.layout import Cell, Run
+from .forecast import Amount, Forecast, Need
 from .ledger import Ledger
 
 DOUBT_MARGIN, LUCK_MARGIN = 2, 2.5  # in standard deviations: of the forecast, and of the runs themselves
+HEARD = 3  # decisions that show how long a model thinks
 BLIND = 0.2  # of what is left: the most that opening moves may cost before their model has been heard
-AHEAD = 0.2  # of its runs: how far a cell may get ahead of one whose next run is too dear
-NEWS = 1.1  # the growth in calls seen that is worth a new plan
-SPENDING = 0.98  # so is a fall of what is left to this share
+NEWS, SPENDING = 1.1, 0.98  # a new plan is due when the replies grow, or what is left falls, by these factors
 
 
 def _share(run: Run) -> float:
-    """How much of its cell comes before a run."""
+    """Return how much of its cell comes before a run."""
     return run.replicate / run.cell.replicates
 
 
-def _wary(amount: Amount) -> float:
-    return amount.likely + DOUBT_MARGIN * amount.doubt + LUCK_MARGIN * math.sqrt(amount.variance)
-
-
-def _likely(amount: Amount) -> float:
-    return amount.likely
+def _size(amount: Amount, wary: bool = True) -> float:
+    return amount.likely + wary * (DOUBT_MARGIN * amount.doubt + LUCK_MARGIN * math.sqrt(amount.variance))
 
 
 class Rationing:
+    """Keep the unfinished runs in order, and say which of them the cap funds.
+
+    `reserve` gives the dollars that the cap sets aside for a cell's dearest call.
+    """
+
     def __init__(
-        self, runs: Sequence[Run], forecast: Forecast, ledger: Ledger, reserve: Callable[[Run], float]
+        self, runs: Sequence[Run], forecast: Forecast, ledger: Ledger, reserve: Callable[[Cell], float]
     ) -> None:
-        """`reserve` is the most that one call of a run can cost, which must be left when it is made."""
         self.forecast, self.ledger, self.reserve = forecast, ledger, reserve
         self.ample = False  # whether the last plan funded every run
-        self._uncounted: dict[tuple[str, int], deque[tuple[Run, Progress]]] = defaultdict(deque)
-        self._before = (ledger.dollars, ledger.calls)
-        self._dollars, self._calls = 0.0, 0  # of the replies since then, going by their tokens
-        self._planned = (
-            math.inf,
-            math.inf,
-            0,
-        )  # the dollars and calls left, and the replies, at the last plan
+        self._before = ledger.calls, ledger.dollars
+        self._replies, self._dollars = 0, 0.0  # since then, going by the replies alone
+        self._planned = math.inf, math.inf, 0  # the calls and dollars left, and the replies, at the last plan
+        self._known: dict[tuple[int, int, int], tuple[Need, float]] = {}  # by cell and position, for one plan
+        self.order = {run.id: run for run in sorted(runs, key=self._place)}
 
-        def place(run: Run) -> tuple[float, ...]:
-            need = self._rest(run)
-            begun = run.id in forecast.begun  # its own cost must have no say in its place
-            return (
-                (0, _share(run))
-                if begun
-                else (1, _share(run), run.cell.parent is not None, need.dollars.likely, need.calls.likely)
-            )
+    def _place(self, run: Run) -> tuple[float, ...]:
+        if run.id in self.forecast.begun:  # what it has cost must have no say in its place
+            return 0, _share(run)
+        need, _ = self._need(run)
+        return 1, _share(run), run.cell.parent is not None, need.dollars.likely, need.calls.likely
 
-        self._fresh: dict[int, Need] = {}  # an unbegun run's need, by cell
-        self._reserves: dict[int, float] = {}  # by cell
-        self.order = {run.id: run for run in sorted(runs, key=place)}
-
-    def begin(self, run: Run) -> None:
-        progress = self.forecast.begun.setdefault(
-            run.id, Progress(self.forecast.roles(run.cell.design.json), run.cell.design.shared)
-        )
-        for game in range(progress.games + 1, run.cell.design.games + 1):
-            self._uncounted[run.cell.team, game].append((run, progress))
-
-    def answered(self, run: Run, model: Model, key: Key, reply: Reply) -> None:
-        use = self.forecast.call(self.forecast.begun[run.id], key, reply)
-        self._dollars += self.forecast.dollars(model, use)
-        self._calls += 1
-
-    def played(self, run: Run) -> None:
-        progress = self.forecast.begun[run.id]
-        progress.games += 1
-        self._count(run.cell.team, progress.games)
-
-    def _count(self, team: str, game: int) -> None:
-        """Trusting games end first, so games are counted in the order in which their runs began."""
-        queue = self._uncounted[team, game]
-        while queue:
-            run, progress = queue[0]
-            if progress.games >= game:
-                self.forecast.count(progress, game)
-            elif run.id in self.order:
-                return
-            queue.popleft()
+    def answered(self, run: Run, key: Key, reply: Reply) -> None:
+        """Learn from a new reply."""
+        begun, model = self.forecast.begun[run.id], run.cell.players[key.seat]
+        self._dollars += self.forecast.learn_call(begun, key, reply, model)
+        self._replies += 1
 
     def close(self, run: Run) -> None:
-        """The run is finished, or cannot go on."""
+        """Drop a run that is finished, or cannot go on."""
         self.order.pop(run.id, None)
         self.forecast.begun.pop(run.id, None)
 
     @property
     def stale(self) -> bool:
-        dollars, calls, replies = self._planned
-        if self._dollars_left < dollars * SPENDING or self._calls_left < calls * SPENDING:
-            return True
-        return not self.ample and self._calls > replies * NEWS
+        """Whether enough has happened for a new plan."""
+        (calls, dollars), (had_calls, had_dollars, replies) = self._left(), self._planned
+        fallen = calls < had_calls * SPENDING or dollars < had_dollars * SPENDING
+        return fallen or (not self.ample and self._replies > replies * NEWS)
 
     def plan(self) -> list[Run]:
-        """The runs that may begin or go on now, in order."""
-        self._planned = (max(0, self._dollars_left), self._calls_left, self._calls)
-        self._fresh.clear()
-        self._reserves.clear()
-        free, funded, need, reserve = [], list[Run](), Need(), 0.0
-        waiting = paused = False
-        furthest, blind = math.inf, 0.0
+        """Return the runs that may begin or go on now, in order.
+
+        A begun run goes on if it is likely to finish. A new one begins only if it would finish with bad luck too.
+        """
+        self._planned, self._known = (*self._left(), self._replies), {}
+        free, funded, total, most = [], list[Run](), Need(), 0.0
+        furthest, blind, paused = math.inf, 0.0, False  # no run begins at or beyond the share `furthest`
         for run in self.order.values():
-            rest, begun = self._rest(run), run.id in self.forecast.begun
-            if not rest.dollars.likely and self.ledger.max_calls is None:
+            (need, reserve), begun = self._need(run), run.id in self.forecast.begun
+            if not need.dollars.likely and self.ledger.max_calls is None:
                 free.append(run)
                 continue
-            if paused or (not begun and (waiting or _share(run) > furthest)):
+            if paused or (not begun and _share(run) >= furthest):
                 continue
-            most = max(reserve, self._reserve(run))
             # With nothing else to wait for, what is left goes to a begun run, or to a cell that has none.
             owed = begun or run.replicate == 0
-            if (owed and not funded) or self._fits(need + rest, most, _likely if begun else _wary):
+            if (owed and not funded) or self._fits(total.plus(need), max(most, reserve), wary=not begun):
                 funded.append(run)
-                need, reserve = need + rest, most
-                if not self.forecast.heard(run.cell):
-                    blind += len(run.cell.live) * self._reserve(run)
-                    waiting = waiting or blind > BLIND * self._dollars_left
-            elif begun:
-                paused = True
-            elif owed or self._fits(rest, self._reserve(run), _wary):
-                waiting = True
-            else:
-                furthest = min(furthest, _share(run) + max(AHEAD, 1 / run.cell.replicates))
+                total, most = total.plus(need), max(most, reserve)
+                blind += self._unheard_seats(run.cell) * reserve
+                furthest = -1 if blind > BLIND * self._left()[1] else furthest
+            elif begun or owed or self._fits(need, reserve):
+                furthest, paused = -1, begun
+            else:  # too dear even alone, so cheaper cells may get one such run ahead
+                furthest = min(furthest, (run.replicate + 1) / run.cell.replicates)
         self.ample = len(free) + len(funded) == len(self.order)
         return free + funded
 
     def shortfall(self) -> str:
-        """Why the runs that remain were not begun."""
-        runs = list(self.order.values())
-        need, reserve = self._rest(runs[0]), self.reserve(runs[0])
-        total = sum((self._rest(run) for run in runs), Need())
-        dearer, oftener = self._surcharges()
-        if _wary(need.calls) * oftener > self._calls_left:
-            cap = f"The cap of {self.ledger.max_calls:,} calls"
-            left = f"{self._calls_left:,} are left unused"
-            following = f"could take {_wary(need.calls) * oftener:,.0f}"
-            enough = f"{self.ledger.calls + total.calls.likely * oftener:,.0f} calls"
+        """Say why the runs that remain were not begun."""
+        ledger, runs = self.ledger, list(self.order.values())
+        (need, reserve), total = self._need(runs[0]), reduce(Need.plus, (self._need(run)[0] for run in runs))
+        (calls, dollars), (oftener, dearer) = self._left(), self._surcharges()
+        if _size(need.calls) * oftener > calls:
+            cap, left = f"cap of {ledger.max_calls:,} calls", f"{calls:,} are left unused"
+            could = f"take {_size(need.calls) * oftener:,.0f}"
+            enough = f"{ledger.calls + total.calls.likely * oftener:,.0f} calls"
         else:
-            cap = f"The budget of ${self.ledger.budget or 0:,.2f}"
-            left = f"${max(0, self._dollars_left):,.2f} is left unspent"
-            following = (
-                f"could cost ${_wary(need.dollars) * dearer:,.2f}, besides the ${reserve:,.2f} that a call "
-                "must have in reserve"
-            )
-            enough = f"${self.ledger.dollars + total.dollars.likely * dearer + reserve:,.2f}"
+            cap, left = f"budget of ${ledger.budget or 0:,.2f}", f"${dollars:,.2f} is left unspent"
+            could = f"cost ${_size(need.dollars) * dearer:,.2f}, besides a reserve of ${reserve:,.2f} for its calls"
+            enough = f"${ledger.dollars + total.dollars.likely * dearer + reserve:,.2f}"
         return (
-            f"{cap} is reached, with {len(runs):,} of the runs not begun. {left}, since the next run "
-            f"({runs[0].cell.model}, {runs[0].cell.condition}) {following}, and a run is begun only if it is "
+            f"The {cap} is reached, with {len(runs):,} of the runs not begun. {left}, since the next run "
+            f"({runs[0].cell.model}, {runs[0].cell.condition}) could {could}, and a run is begun only if it is "
             f"likely to finish. Raise it to go on: all the runs come to about {enough}"
         )
 
-    def _rest(self, run: Run) -> Need:
-        if run.id in self.forecast.begun:
-            return sum(self.forecast.rest(run).values(), Need())
-        if id(run.cell) not in self._fresh:
-            self._fresh[id(run.cell)] = sum(self.forecast.rest(run).values(), Need())
-        return self._fresh[id(run.cell)]
+    def _need(self, run: Run) -> tuple[Need, float]:
+        """Return what a run still needs, and the reserve for its dearest call."""
+        cell, position = run.cell, self.forecast.position(run)
+        if (key := (id(cell), *position)) not in self._known:
+            needs = (self.forecast.need(cell, model, *position) for model in dict.fromkeys(cell.live))
+            self._known[key] = reduce(Need.plus, needs), self.reserve(cell)
+        return self._known[key]
 
-    def _reserve(self, run: Run) -> float:
-        if id(run.cell) not in self._reserves:
-            self._reserves[id(run.cell)] = self.reserve(run)
-        return self._reserves[id(run.cell)]
+    def _unheard_seats(self, cell: Cell) -> int:
+        seats, evidence = self.forecast.seats(cell.design).values(), self.forecast.evidence
+        return sum(evidence[each.model].decisions[each.effort[Purpose.DECIDE]] < HEARD for each in seats)
 
-    def _fits(self, need: Need, reserve: float, size: Callable[[Amount], float]) -> bool:
-        dearer, oftener = self._surcharges()
-        if size(need.calls) * oftener > self._calls_left:
-            return False
-        return not need.dollars.likely or size(need.dollars) * dearer + reserve <= self._dollars_left
+    def _fits(self, need: Need, reserve: float, wary: bool = True) -> bool:
+        (calls, dollars), (oftener, dearer) = self._left(), self._surcharges()
+        affordable = not need.dollars.likely or _size(need.dollars, wary) * dearer + reserve <= dollars
+        return affordable and _size(need.calls, wary) * oftener <= calls
 
     def _surcharges(self) -> tuple[float, float]:
-        """The cap also counts lost calls and a server's own prices, which tokens do not show."""
-        if not self._calls:
-            return 1, 1
-        dollars, calls = self._before
-        dearer = (self.ledger.dollars - dollars) / self._dollars if self._dollars else 1
-        return max(1, dearer), max(1, (self.ledger.calls - calls) / self._calls)
+        """Return the calls and dollars that the cap counts, over those of the replies: it counts lost calls too."""
+        calls, dollars = self.ledger.calls - self._before[0], self.ledger.dollars - self._before[1]
+        return max(1, calls / (self._replies or math.inf)), max(1, dollars / (self._dollars or math.inf))
 
-    @property
-    def _dollars_left(self) -> float:
-        return math.inf if self.ledger.budget is None else self.ledger.budget - self.ledger.dollars
-
-    @property
-    def _calls_left(self) -> float:
-        return (
-            math.inf if self.ledger.max_calls is None else max(0, self.ledger.max_calls - self.ledger.calls)
-        )
+    def _left(self) -> tuple[float, float]:
+        """Return the calls and the dollars that the caps leave."""
+        ledger = self.ledger
+        calls = math.inf if ledger.max_calls is None else max(0, ledger.max_calls - ledger.calls)
+        return calls, math.inf if ledger.budget is None else max(0, ledger.budget - ledger.dollars)

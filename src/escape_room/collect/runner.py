@@ -1,8 +1,8 @@
-"""Collect what a study is missing, once it is clear who pays."""
+"""Estimate or collect the runs that a study is missing, asking for consent before any paid call."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
@@ -15,16 +15,14 @@ from ..errors import BudgetRequired, EscapeRoomError
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..store.journal import Journal
-from ..study import layout
 from ..study.description import Study
 from ..study.files import StudyLike, find
 from ..study.layout import Cell, Run
 from ..study.models import SNAPSHOTS, Dollars
 from ..study.schema import Schema, Whole
-from . import costs, stored
+from . import cluster, costs, reuse
 from .client import require_economy
 from .forecast import Forecast
-from .hosts import Hosts
 from .ledger import Ledger
 from .prices import FREE, price
 from .progress import Display, Tally
@@ -35,6 +33,8 @@ CONCURRENCY = 32
 
 
 class Limits(Schema):
+    """What one command may spend, and how it makes its calls."""
+
     noun: ClassVar[str] = "limit"
 
     budget: Dollars | None = None
@@ -45,162 +45,99 @@ class Limits(Schema):
 
     @property
     def spending(self) -> bool:
+        """Whether the caps allow any paid call."""
         return self.budget != 0 and self.max_calls != 0
 
 
-def missing(runs: Iterable[Run], shelf: RunFolder, hosts: Hosts | None = None) -> list[Run]:
-    """The runs that can be played on, each once: variants that differ only in memory share their anchors."""
-    found = []
-    for run in {run.id: run for run in runs}.values():
-        journal = shelf.journal(run.id)
-        if hosts:
-            hosts.add(run, journal)
-        if not journal.complete and not journal.damage:
-            found.append(run)
-    return found
+def _missing(runs: Iterable[Run], folder: RunFolder) -> list[Run]:
+    """Return the runs that can be played on, each once: variants that differ only in memory share their anchors."""
+    return [run for run in {run.id: run for run in runs}.values() if folder.status(run.id).playable]
 
 
-def _playable(runs: Iterable[Run], shelf: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
-    """The missing runs, less those of models that another host answered, and all that the user should know."""
-    hosts = Hosts()
-    found = missing(runs, shelf, hosts)
-    elsewhere = hosts.judge(limits.spending)
-    playable = [run for run in found if elsewhere.keys().isdisjoint(run.cell.live)]
-    return playable, [*shelf.problems, *dict.fromkeys(elsewhere.values())]
+def _playable(runs: Sequence[Run], folder: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
+    """Return the missing runs, less those of models that another host answered, and the problems found."""
+    elsewhere = reuse.other_hosts(((run, folder.status(run.id)) for run in runs), limits.spending)
+    playable = [run for run in _missing(runs, folder) if elsewhere.keys().isdisjoint(run.cell.live)]
+    return playable, [*folder.problems, *dict.fromkeys(elsewhere.values())]
 
 
 def estimate(
     study: Study, cells: Sequence[Cell], limits: Limits, pilot: StudyLike | None = None
 ) -> costs.Estimate:
-    """What `collect` would still have to pay for."""
+    """Estimate what `collect` would still have to pay for."""
     workspace.load_env()
     template_flaws(study, cells)
-    shelf = RunFolder(workspace.raw(study.name))
-    runs = missing((run for cell in cells if cell.live for run in cell.runs()), shelf)
-    return _estimate(study, runs, limits, pilot)
-
-
-def _estimate(
-    study: Study, runs: Sequence[Run], limits: Limits, pilot: StudyLike | None = None
-) -> costs.Estimate:
+    folder = RunFolder(workspace.raw(study.name))
+    live = (run for cell in cells if cell.live for run in cell.runs())
+    runs = _missing((run for run in live if not folder.ends_with(run.id, run.cell.design.games)), folder)
     _require_routes(runs, limits)
-    shelf = RunFolder(workspace.raw(study.name))
-    offers = stored.offers(runs, shelf)
+    offers = reuse.offers(runs, folder)
     taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
     runs = [run for run in runs if run.id not in taken]
-    forecast = Forecast(limits.economy)
+    forecast = Forecast(runs, limits.economy)
     if runs:
-        read = set()
-        for journal in chain(shelf.journals(), map(Journal.read, taken.values())):
+        for journal in chain(folder.journals(), map(Journal.read, taken.values())):
             forecast.read(journal)
-            read.add(_play_of(journal))
         if pilot is not None:
-            _read_pilot(pilot, runs, read, forecast)
-    return costs.estimate(runs, limits.concurrency, forecast, _notices(study, runs, shelf, offers))
+            _read_pilot(pilot, forecast)
+    notices = [*reuse.changes(runs, study, folder), *map(str, offers)]
+    return costs.estimate(runs, limits.concurrency, forecast, notices)
 
 
-def _play_of(journal: Journal) -> object:
-    """What copies of a journal share, and two plays of one run do not."""
-    return journal.header and (journal.header.run, journal.header.created)
-
-
-def _read_pilot(pilot: StudyLike, runs: Sequence[Run], read: set[object], forecast: Forecast) -> None:
+def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
     try:
         found = find(pilot)
     except EscapeRoomError as error:
         raise EscapeRoomError(f"pilot: {error}") from None
-    shelf = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
-    models, useful = {model.model for run in runs for model in run.cell.live}, False
-    for journal in shelf.journals():
-        assert journal.header
-        if journal.places and any(
-            each["model"] in models for each in journal.header.design["players"].values()
-        ):
-            useful = True
-            if _play_of(journal) not in read:
-                forecast.read(journal, own=False)
-    if not useful:
+    folder = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
+    if not sum(forecast.read(journal, own=False) for journal in folder.journals()):
         raise EscapeRoomError(
-            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(models))}. Run it first, with "
-            "the same model."
+            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(forecast.evidence))}. Run it "
+            "first, with the same model."
         )
 
 
-def _notices(
-    study: Study, runs: Sequence[Run], shelf: RunFolder, offers: Sequence[stored.Offer]
+def collect(
+    study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False, folder: RunFolder | None = None
 ) -> list[str]:
-    """What the user should know before these runs are paid for."""
-    changes = stored.changes(runs, layout.cells(study), shelf) if runs and shelf.files else []
-    return [*changes, *map(str, offers)]
-
-
-def collect(study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False) -> list[str]:
-    """Play the cells' unfinished runs. Returns what stood in the way, if anything did."""
-    folder = workspace.raw(study.name)
+    """Play the cells' unfinished runs, and return what stood in the way. `folder` saves reading journals again."""
     workspace.load_env()
-    template_flaws(study, cells)
-    runs, problems = _playable((run for cell in cells for run in cell.runs()), RunFolder(folder), limits)
-    offers = stored.offers(runs, RunFolder(folder))
-    if accepted := [offer for offer in offers if offer.accepted]:
+    folder = folder or RunFolder(workspace.raw(study.name))
+    runs, problems = _playable([run for cell in cells for run in cell.runs()], folder, limits)
+    offers = reuse.offers(runs, folder)
+    for offer in [offer for offer in offers if offer.accepted]:
         with _locked(folder):
-            for offer in accepted:
-                offer.take(RunFolder(folder))
-        _say(accepted, quiet)
-        runs = missing(runs, RunFolder(folder))
-    if not runs:
+            offer.take(folder)
+        _say([offer], quiet)
+    if not (runs := _missing(runs, folder)):
         return problems
+    template_flaws(study, cells)
     _require_routes(runs, limits)
-    require_consent(runs, limits, study)
-    live = [run for run in runs if run.cell.live]
-    if live and limits.spending:
-        _say(
-            _notices(study, live, RunFolder(folder), [offer for offer in offers if not offer.accepted]), quiet
-        )
+    require_consent(runs, limits, lambda: estimate(study, cells, limits))
+    if limits.spending:
+        _say([*reuse.changes(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
     with _locked(folder):
-        shelf = RunFolder(folder)  # another process may have played in the meantime
-        runs, later = _playable(runs, shelf, limits)
-        ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(limits.economy)
-        if live:
+        runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
+        ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
+        if forecast.evidence:
             _allow_open_files()
-            for run_id in shelf.files:
-                journal = shelf.journal(run_id)
+            for journal in map(folder.journal, folder.files):
                 forecast.read(journal)
-                if not journal.path.name.endswith(stored.TAKEN):
+                if not journal.path.name.endswith(reuse.TAKEN):
                     ledger.count(journal.traffic)
         tally = Tally(dollars=ledger.dollars)
-        quiet = quiet or any(run.cell.human for run in runs)  # a bar would run through the questions
-        display = Display(
-            study.name,
-            tally,
-            len(runs),
-            sum(run.cell.design.games for run in runs),
-            bool(live),
-            quiet or not runs,
-        )
-        try:
+        with closing(Display(study.name, tally, runs, quiet)) as display:
+            settings = limits.concurrency, study.retries, study.timeout
             if limits.scheduler:
-                from . import cluster
-
-                for derived in (False, True):  # a branch travels with its parent's games
-                    due = (run.with_inheritance(shelf) for run in runs if bool(run.cell.parent) == derived)
-                    if ready := [run for run in due if run]:
-                        cluster.play(
-                            ready, study, limits.scheduler, limits.concurrency, tally, display.update
-                        )
+                cluster.play(runs, folder, limits.scheduler, settings, display)
             else:
-                scheduler = Scheduler(
-                    folder, ledger, tally, limits.concurrency, study.retries, study.timeout, forecast
-                )
-                scheduler.play(runs, display.update)
-        finally:
-            display.close()
+                Scheduler(runs, folder, ledger, forecast, tally).play(*settings, display.update)
     return list(dict.fromkeys([*tally.problems, *problems, *later]))
 
 
 def _say(notices: Iterable[object], quiet: bool) -> None:
-    if not quiet:
-        for notice in notices:
-            print(notice, file=sys.stderr, flush=True)
+    for notice in () if quiet else notices:
+        print(notice, file=sys.stderr, flush=True)
 
 
 def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
@@ -209,8 +146,10 @@ def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
             require_economy(model)
 
 
-def require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = None) -> None:
-    """With the `study`, the estimate shown uses its stored runs."""
+def require_consent(
+    runs: Sequence[Run], limits: Limits, figures: Callable[[], costs.Estimate] | None = None
+) -> None:
+    """Raise unless a cap covers every paid call of these runs. The error shows an estimate, by default a fresh one."""
     prices = {model: price(model) for run in runs for model in run.cell.live}
     paid = [model.title for model, rate in prices.items() if rate != FREE]
     if limits.scheduler and (own := [model.title for model in prices if not model.hosted]):
@@ -244,30 +183,32 @@ def require_consent(runs: Sequence[Run], limits: Limits, study: Study | None = N
             "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
         )
     if asks:
-        figures = _estimate(study, runs, limits) if study else costs.estimate(runs, limits.concurrency)
+        shown = figures() if figures else costs.estimate(runs, limits.concurrency)
         raise BudgetRequired(
-            "\n\n".join([f"Paid calls need your consent. The estimate:\n\n{figures}", *dict.fromkeys(asks)])
+            "\n\n".join([f"Paid calls need your consent. The estimate:\n\n{shown}", *dict.fromkeys(asks)])
         )
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """One process at a time collects a study, so no run is paid twice and the cap holds for all."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+def _locked(folder: RunFolder) -> Iterator[None]:
+    """Lock a study's folder. One process at a time collects, so no run is paid twice and the cap holds for all."""
+    folder.folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.folder / ".lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        print(f"Another process is collecting {folder.name}. Waiting for it.", file=sys.stderr, flush=True)
+        _say([f"Another process is collecting {folder.folder.name}. Waiting for it."], quiet=False)
         lock.acquire()
     try:
+        folder.refresh()
         yield
     finally:
+        folder.refresh()
         lock.release()
 
 
 def _allow_open_files() -> None:
-    """Each call in flight holds a socket, and many systems start a process with room for 256."""
+    """Raise the limit on open files. Each call in flight holds a socket, and many systems allow only 256."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 

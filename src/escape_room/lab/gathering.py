@@ -1,4 +1,4 @@
-"""From a study to its results, and from results to the folder that shows them."""
+"""Collect or load a study's results, and write their tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,44 +22,59 @@ from ..study.description import Study
 from ..study.files import find, save
 
 Found = Study | Path  # a study that can be played, or a folder of journals that can only be read
+LaidOut = tuple[list[layout.Cell], RunFolder]
 
 
 def collect(
     found: Found, limits: runner.Limits, conditions: Sequence[str] | None = None, models: Sequence[str] = ()
 ) -> Results:
     """Play what these conditions are missing, and return the whole study's results."""
-    problems = []
-    if isinstance(found, Study):
-        _with_included([found])  # a study that is not there must show before any call is paid for
-        cells = [cell for cell in layout.cells(found) if conditions is None or cell.condition in conditions]
-        cells += [cell.parent for cell in cells if cell.parent]
-        problems = runner.collect(found, cells, limits)
-    results = load([found], models)
-    results.problems[:0] = problems
+    if isinstance(found, Path):
+        return load([found], models)
+    _with_included([found])  # a study that is not there must show before any call is paid for
+    cells, folder = laid_out = _lay_out(found)
+    wanted = [cell for cell in cells if conditions is None or cell.condition in conditions]
+    wanted += [cell.parent for cell in wanted if cell.parent]
+    ids = [run.id for cell in wanted for run in cell.runs()]
+    # If there may be nothing to play, load first. That one reading of each journal then serves the runner too.
+    results = load([found], models, laid_out) if all(run in folder.files for run in ids) else None
+    if results and any(folder.status(run).playable for run in ids):
+        results = None
+    problems = runner.collect(found, wanted, limits, folder=folder)
+    results = results or load([found], models, laid_out)
+    results.problems = list(dict.fromkeys(problems + results.problems))
     return results
 
 
-def load(asked: Sequence[Found], models: Sequence[str] = ()) -> Results:
-    """`models` picks from a folder of recorded runs."""
-    studies = _with_included(asked)
+def _lay_out(study: Study) -> LaidOut:
+    return layout.cells(study), RunFolder(workspace.raw(study.name))
+
+
+def load(asked: Sequence[Found], models: Sequence[str] = (), laid_out: LaidOut | None = None) -> Results:
+    """Read the results as they stand.
+
+    `models` picks from a folder of recorded runs. `laid_out` has the cells and folder of the one study asked for.
+    """
     parts: list[Part] = []
-    for found in studies:
-        name = found.name
+    remarks = []
+    for found in _with_included(asked):
+        name, included = found.name, found not in asked
         while name in [part.study for part in parts]:
             name += "'"
-        included = found not in asked
-        if isinstance(found, Study):
-            parts.append(_planned(found, name, included))
-        else:
+        if isinstance(found, Path):
             parts += _recorded(found, name, included, () if included else models)
+            continue
+        cells, folder = laid_out if laid_out and not included else _lay_out(found)
+        labels, runs = [cell.model for cell in cells], _planned(cells, folder, name)
+        parts.append(Part(name, folder.folder, labels, runs, included=included, problems=folder.problems))
+        remarks += [] if included else [*layout.remarks(found), *template_flaws(found, cells)]
     results = Results(" + ".join(found.name for found in asked), parts)
-    for study in (each for each in asked if isinstance(each, Study)):
-        results.remarks += [*layout.remarks(study), *template_flaws(study, layout.cells(study))]
+    results.remarks += remarks
     return results
 
 
 def _with_included(asked: Sequence[Found]) -> list[Found]:
-    """Each study once, after those that it includes."""
+    """Return each study once, after those that it includes."""
     studies: list[Found] = []
     for found in asked:
         for name in found.include if isinstance(found, Study) else ():
@@ -74,43 +89,26 @@ def _with_included(asked: Sequence[Found]) -> list[Found]:
     return studies
 
 
-def _planned(study: Study, name: str, included: bool) -> Part:
-    """The runs that a study asks for, under the labels that it gives them today."""
-    cells, shelf = layout.cells(study), RunFolder(workspace.raw(study.name))
-
-    def runs() -> Iterator[Recorded]:
-        for cell in cells:
-            for run in cell.runs():
-                found = Recorded.of(
-                    shelf.journal(run.id), name, cell.labels, run.id, run.replicate, cell.design
-                )
-                yield replace(found, unread=cell.unread) if cell.unread else found
-
-    return Part(
-        name, shelf.folder, [cell.model for cell in cells], runs(), included=included, problems=shelf.problems
-    )
+def _planned(cells: Sequence[layout.Cell], folder: RunFolder, name: str) -> Iterator[Recorded]:
+    """Read the runs that a study asks for, under the labels that it gives them today."""
+    for cell in cells:
+        for run in cell.runs():
+            found = Recorded.of(folder.journal(run.id), name, cell.labels, run.id, run.replicate, cell.design)
+            yield replace(found, unread=cell.unread) if cell.unread else found
 
 
-def _recorded(folder: Path, name: str, included: bool, models: Sequence[str]) -> Iterator[Part]:
-    shelf = RunFolder(folder)
-    runs = stored(shelf)
+def _recorded(path: Path, name: str, included: bool, models: Sequence[str]) -> Iterator[Part]:
+    runs = stored(folder := RunFolder(path))
     chosen = {choose("model", model, dict.fromkeys(run.labels.model for run in runs)) for model in models}
     runs = [run for run in runs if not chosen or run.labels.model in chosen]
     for study in dict.fromkeys(run.study for run in runs):
         own = [run for run in runs if run.study == study]
-        yield Part(
-            study.replace(folder.name, name, 1),
-            folder,
-            [run.labels.model for run in own],
-            own,
-            published=own[0].labels.source == Source.PUBLISHED,
-            included=included,
-            problems=shelf.problems,
-        )
+        labels, published = [run.labels.model for run in own], own[0].labels.source == Source.PUBLISHED
+        yield Part(study.replace(path.name, name, 1), path, labels, own, published, included, folder.problems)
 
 
 def below(results: Results, found: Found, side: Path) -> Path:
-    """Where, below a study's folders, these results go so that they replace no fuller ones."""
+    """Return where, below a study's folders, these results go so that they replace no fuller ones."""
     folder = workspace.processed(found.name) / side
     try:
         there = pd.read_csv(folder / "runs.csv", dtype=str, usecols=["condition", "run", "complete"])

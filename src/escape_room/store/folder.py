@@ -1,27 +1,72 @@
-"""A study's folder of journals."""
+"""Find and read the journals in a study's folder."""
 
+import json
+import mmap
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from .format import Header
+from .format import Call, Header
 from .journal import Journal, read_header
+from .spending import uncollected
 from .workspace import shown
 
 _RUN_ID = re.compile(r"([0-9a-f]{16})(\.reused)?")
 
 
+class Status(NamedTuple):
+    """What collecting needs to know of a journal. It is small enough to keep for every run."""
+
+    complete: bool
+    playable: bool  # neither complete nor damaged
+    begun: bool  # whether it has sent a call
+    hosts: tuple[tuple[str, str | None], ...]  # each seat with each host that answered it, or holds its batch
+    revision: int
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Status":
+        """Return a journal's status."""
+        complete, traffic = journal.complete, journal.traffic
+        hosts = {(each.key.seat, each.host) for each in traffic if isinstance(each, Call)}
+        if not complete:
+            hosts.update((each.key.seat, each.host) for each in uncollected(traffic).values())
+        revision = journal.header.revision if journal.header else 0
+        return cls(complete, not complete and not journal.damage, bool(traffic), tuple(hosts), revision)
+
+
 class RunFolder:
-    """Every reader of a folder goes through here, so that all agree on which runs it holds."""
+    """A folder of journals. Every reader goes through here, so that all agree on which runs it holds."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.problems: list[str] = []  # what is wrong with the files that were read so far
+        self._statuses: dict[str, tuple[object, Status]] = {}  # each with the state of its files
+
+    def status(self, run: str) -> Status:
+        """Return a run's status. Its journal is read only if it has changed since it was last read."""
+        if run not in self._statuses or self._statuses[run][0] != _state(self._paths(run)):
+            self.journal(run)
+        return self._statuses[run][1]
+
+    def ends_with(self, run: str, game: int) -> bool:
+        """Whether a run's file ends with this game. Only its last line is read, so damage goes unseen."""
+        with suppress(OSError, ValueError, LookupError, TypeError), self._paths(run)[0].open("rb") as file:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                last = json.loads(content[content.rfind(b"\n", 0, -1) + 1 :])
+            return bool(last["type"] == "game" and last["game"] == game)
+        return False
+
+    def refresh(self) -> None:
+        """List the folder anew when it is next used."""
+        vars(self).pop("files", None)
 
     def journal(self, run: str) -> Journal:
-        """A run's journal, which is empty if the run was never begun. Of several copies, the longest."""
-        paths = self.files.get(run) or [self.folder / f"{run}.jsonl"]
+        """Read a run's journal, which is empty if the run was never begun. Of several copies, the longest."""
+        paths = self._paths(run)
+        state = _state(paths)  # before reading, so that a line added meanwhile shows as a change
         found = [Journal.read(path, run) for path in paths]
         longest, *others = sorted(found, key=lambda each: -len(each.games) - len(each.traffic))
         damage = [each.damage for each in found if each.damage]
@@ -36,16 +81,17 @@ class RunFolder:
         for message in damage:
             longest.condemn(message)
             self._report(message)
+        self._statuses[run] = state, Status.of(longest)
         return longest
 
     def journals(self) -> Iterator[Journal]:
-        """Every run in the folder, once."""
+        """Read every run in the folder, once."""
         for run in sorted(self.files):
             if (journal := self.journal(run)).header:
                 yield journal
 
     def headers(self) -> Iterator[Header]:
-        """The header of every run. The rest of each file is not read."""
+        """Read the header of every run. The rest of each file is not read."""
         return filter(None, (read_header(paths[0]) for paths in self.files.values()))
 
     @cached_property
@@ -61,9 +107,19 @@ class RunFolder:
                 self._report(f"{shown(path)} is not a journal, and is left out. Move it out of the folder")
         return files
 
+    def _paths(self, run: str) -> list[Path]:
+        return self.files.get(run) or [self.folder / f"{run}.jsonl"]
+
     def _report(self, problem: str) -> None:
         if problem not in self.problems:
             self.problems.append(problem)
+
+
+def _state(paths: list[Path]) -> object:
+    """Return what tells whether any of these files has changed."""
+    with suppress(OSError):
+        return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
+    return None
 
 
 def _merge(longest: Journal, other: Journal) -> bool:
