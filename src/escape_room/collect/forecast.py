@@ -159,7 +159,7 @@ class Evidence:
     ratios: dict[tuple[object, ...], Ratio] = field(default_factory=lambda: defaultdict(Ratio))
     answered: Counter[object] = field(default_factory=Counter)  # calls, by the effort set for decisions
     decisions: Counter[object] = field(default_factory=Counter)  # likewise
-    runs: dict[bool, float] = field(default_factory=lambda: defaultdict(float))  # by whether of one game
+    runs: dict[bool, float] = field(default_factory=lambda: defaultdict(float))  # game 1, or the rest
     finished: int = 0
     hosts: set[str] = field(default_factory=set)  # other than the provider's own
 
@@ -234,14 +234,17 @@ class Forecast:
         return dollars
 
     def learn_game(self, begun: Begun) -> None:
-        """Learn how many calls a run's next game took, once it has ended."""
+        """Learn how many calls a run's next game took, once it has ended.
+
+        The ratio is of the calls plus one, since the published mean of a purpose can be near zero.
+        """
         game = begun.games = begun.games + 1
         for seat, typical in begun.seats.items():
             for purpose, expected in typical.calls[game == 1].items():
                 ratio = self.evidence[typical.model].ratios["calls", purpose, game == 1]
-                ratio.add(begun.calls.pop((game, seat, purpose), 0), expected)
+                ratio.add(begun.calls.pop((game, seat, purpose), 0) + 1, expected + 1)
         for model, games in {each.model: each.design.games for each in begun.seats.values()}.items():
-            self.evidence[model].runs[games == 1] += 1 / games
+            self.evidence[model].runs[game == 1] += 1 if game == 1 else 1 / (games - 1)
             self.evidence[model].finished += game == games
 
     def position(self, run: Run) -> tuple[int, int]:
@@ -259,7 +262,7 @@ class Forecast:
         for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
             first, step = games[0] == 1, len(games) // 16 + 1
             for purpose, per_game in typical.calls[first].items():
-                count = seats * len(games) * seen.ratios["calls", purpose, first].of(per_game)
+                count = seats * len(games) * max(0, seen.ratios["calls", purpose, first].of(per_game + 1) - 1)
                 sizes = [typical.input(purpose, game) for game in games[step // 2 :: step]]
                 read = seen.ratios["input", purpose, first].of(sum(sizes) / len(sizes))
                 written = seen.ratios["output", purpose, typical.effort[purpose]].of(typical.output[purpose])
