@@ -13,7 +13,7 @@ from temperaments import Temperament, piloted
 import escape_room as er
 from escape_room import providers
 from escape_room.collect.runner import Limits, collect
-from escape_room.providers.base import Reply
+from escape_room.providers.base import Provider, Reply
 from escape_room.study import layout
 
 OPENAI, ANTHROPIC, _ = MODELS
@@ -61,10 +61,10 @@ def batch_waves():
         )
 
 
-class MadeUp:
+class MadeUp(Provider):
     """A provider that answers in this process, which is faster than a server, and keeps its own bill."""
 
-    caches_on_request, timeout = False, 600
+    timeout = 600
 
     def __init__(self, temperament, model):
         self.temperament, self.prices, self.bill = temperament, loopback.PRICES[model], 0

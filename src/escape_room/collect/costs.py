@@ -98,16 +98,15 @@ def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast
         games += design.games - done
         turns = max(turns, (design.games - done) * (1 if design.solve == "exact" else 2))
     row: Row = {"model": model.title, "games": games}
-    row |= dict.fromkeys(f"{name}_{end}" for name in ("calls", "dollars", "hours") for end in ("lo", "hi"))
-    for index, end in enumerate(("lo", "hi")):
-        calls, chain = need.calls.bound(DEVIATIONS[index]), turns * ROUNDS[index]
-        seconds = max(chain, calls / concurrency) * SECONDS[index]
-        if model.human:
-            seconds = calls * HUMAN_SECONDS[index]
-        elif is_batched(model, forecast.economy):
-            seconds = chain * BATCH_MINUTES[index] * 60
-        dollars = need.dollars.bound(DEVIATIONS[index]) if price(model) else None
-        row |= {f"calls_{end}": calls, f"dollars_{end}": dollars, f"hours_{end}": seconds / 3600}
+    calls = [need.calls.bound(end) for end in DEVIATIONS]
+    steps, seconds = [turns * rounds for rounds in ROUNDS], [60 * minutes for minutes in BATCH_MINUTES]
+    if model.human:
+        steps, seconds = calls, list(HUMAN_SECONDS)
+    elif not is_batched(model, forecast.economy):
+        steps, seconds = [max(a, b / concurrency) for a, b in zip(steps, calls, strict=True)], list(SECONDS)
+    row["calls_lo"], row["calls_hi"] = calls
+    row["dollars_lo"], row["dollars_hi"] = (price(model) and need.dollars.bound(end) for end in DEVIATIONS)
+    row["hours_lo"], row["hours_hi"] = (a * b / 3600 for a, b in zip(steps, seconds, strict=True))
     return row
 
 

@@ -247,12 +247,12 @@ class Forecast:
             self.evidence[model].runs[game == 1] += 1 if game == 1 else 1 / (games - 1)
             self.evidence[model].finished += game == games
 
-    def position(self, run: Run) -> tuple[int, int]:
-        """Return a run's finished games, and the calls that it has made since."""
-        begun = self.begun.get(run.id)
-        return (begun.games, begun.calls.total()) if begun else (run.cell.design.shared, 0)
+    def position(self, run: Run) -> tuple[int, tuple[Purpose, ...]]:
+        """Return a run's finished games, and the purpose of each call that it has made since."""
+        begun = self.begun.get(run.id) or Begun({}, run.cell.design.shared)
+        return begun.games, tuple(purpose for _, _, purpose in begun.calls.elements())
 
-    def need(self, cell: Cell, model: Model, done: int, paid: int) -> Need:
+    def need(self, cell: Cell, model: Model, done: int, paid: Sequence[Purpose]) -> Need:
         """Return what a model has yet to do in a run at this `position`.
 
         It goes by the cell and not by the run's own habits, so that no run is preferred for being cheap.
@@ -261,8 +261,10 @@ class Forecast:
         calls, dollars, seats = 0.0, 0.0, cell.live.count(model)
         for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
             first, step = games[0] == 1, len(games) // 16 + 1
-            for purpose, per_game in typical.calls[first].items():
-                count = seats * len(games) * max(0, seen.ratios["calls", purpose, first].of(per_game + 1) - 1)
+            for purpose, usual in typical.calls[first].items():
+                each = max(0, seen.ratios["calls", purpose, first].of(usual + 1) - 1)
+                made = paid.count(purpose) / len(cell.live) if games[0] == done + 1 else 0
+                count = seats * max(len(games) * each - made, STILL_DUE * each)
                 sizes = [typical.input(purpose, game) for game in games[step // 2 :: step]]
                 read = seen.ratios["input", purpose, first].of(sum(sizes) / len(sizes))
                 written = seen.ratios["output", purpose, typical.effort[purpose]].of(typical.output[purpose])
@@ -270,8 +272,7 @@ class Forecast:
                 dollars += count * (price(model, read, self.economy) or FREE).of(read, written)
         if not calls:
             return Need()
-        unpaid = max(1 - paid * seats / len(cell.live) / calls, STILL_DUE / (last - done))
-        calls, dollars = calls * unpaid, seen.ratios["billed", cell.design.memory.mode].of(dollars * unpaid)
+        dollars = seen.ratios["billed", cell.design.memory.mode].of(dollars)
         of_calls = _doubt(CALLS_DOUBT[typical.published], BETWEEN_RUNS, seen.runs[last == 1])
         of_tokens = _doubt(TOKENS_DOUBT, BETWEEN_REPLIES, seen.decisions[typical.effort[Purpose.DECIDE]])
         luck = max(BETWEEN_RUNS, BETWEEN_GAMES / math.sqrt(last - done))

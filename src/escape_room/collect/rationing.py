@@ -43,7 +43,7 @@ class Rationing:
         self._before = ledger.calls, ledger.dollars
         self._replies, self._dollars = 0, 0.0  # since then, going by the replies alone
         self._planned = math.inf, math.inf, 0  # the calls and dollars left, and the replies, at the last plan
-        self._known: dict[tuple[int, int, int], tuple[Need, float]] = {}  # by cell and position, for one plan
+        self._known: dict[object, tuple[Need, float]] = {}  # by cell and position, for one plan
         self.order = {run.id: run for run in sorted(runs, key=self._place)}
 
     def _place(self, run: Run) -> tuple[float, ...]:
