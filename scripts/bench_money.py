@@ -64,9 +64,8 @@ def batch_waves():
 class MadeUp(Provider):
     """A provider that answers in this process, which is faster than a server, and keeps its own bill."""
 
-    timeout = 600
-
     def __init__(self, temperament, model):
+        super().__init__(None, "", 600, None)
         self.temperament, self.prices, self.bill = temperament, loopback.PRICES[model], 0
 
     def require_settings(self, *_):
@@ -75,7 +74,7 @@ class MadeUp(Provider):
     async def close(self):
         pass
 
-    async def complete(self, request):
+    async def _complete(self, request):
         call = loopback.Call("openai", "", request.prompt, {}, {}, 0, 0)
         read, written = len(request.prompt) // 4, sum(self.temperament.lengths(call))
         self.bill += (read * self.prices[0] + written * self.prices[1]) / 1e6
