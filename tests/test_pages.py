@@ -144,6 +144,13 @@ def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     assert ("Caution" in beside) == (prompt != "paper")
 
 
+def test_only_a_study_that_sets_a_text_is_told_that_offline_agents_cannot_read():
+    plain, worded = (er.measure("sim:truster", prompt=prompt, **LEAST) for prompt in (None, "wary"))
+    assert "cannot read" not in plain.html + repr(plain) and 'class="banner"' not in plain.html
+    assert "Offline agents cannot read" in worded.html and "Offline agents cannot read" in repr(worded)
+    assert "cannot read" in repr(played(small("sim:truster", briefing="Be careful.")))
+
+
 def test_the_typical_game_is_not_the_extreme_one():
     games = pd.DataFrame({"checks": [0, 9, 4, 2, 0], "q4_checks": [0, 9, 1, 1, 0], "game": [1, 2, 3, 4, 5]})
     games = games.assign(run="r")
@@ -179,6 +186,7 @@ def test_other_settings_do_not_replace_a_report_and_one_run_is_singular(serve):
     assert "nan" not in re.findall(r"[a-z]+", first.html)
 
 
+@pytest.mark.slow
 def test_long_replies_leave_the_report_small_enough_to_mail(serve):
     long = '"' * 30_000
     server = serve(

@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import compare
 import pytest
 from helpers import REPOSITORY
@@ -23,9 +26,11 @@ def test_a_claim_follows_a_model_into_another_study_but_not_into_another_design(
     assert er.paper.claimed_sign(effect, model) == sign
 
 
-def test_only_our_own_effects_have_no_claim():
-    unclaimed = {name for name in EFFECTS if er.paper.claimed_sign(name, "gpt-5.1") is None}
-    assert unclaimed == {"residue", "reaction", "calibration"}
+def test_every_claim_is_on_a_standard_effect_and_our_own_have_none():
+    claims = tomllib.loads(Path(er.paper.__file__).with_name("reported.toml").read_text())["claims"]
+    claimed = {name for name in EFFECTS if er.paper.claimed_sign(name, "gpt-5.1") is not None}
+    assert claimed == set(claims) and len(claimed) == 18
+    assert not claimed & {"residue", "reaction", "calibration"}
 
 
 def test_reported_values_say_so():

@@ -46,6 +46,7 @@ def test_an_inconclusive_effect_asks_for_as_many_runs_as_the_planner(model, effe
     )
 
 
+@pytest.mark.slow
 def test_the_command(capsys):
     assert main(["plan", "openai:gpt-5.1", "--drop", "1"]) == 0
     assert (
@@ -54,8 +55,10 @@ def test_the_command(capsys):
 
 
 @pytest.mark.parametrize(
-    ("asked", "cause"), [({}, "either drop"), ({"drop": -1}, "drop"), ({"drop": 9}, "impossible")]
+    ("asked", "cause"),
+    [({}, "either drop"), ({"drop": -1}, "drop"), ({"drop": 9, "pilot": "small"}, "impossible")],
 )
 def test_bad_questions(asked, cause):
+    played(small("sim:gpt-5.1", runs=4, anchor_games=6))
     with pytest.raises(er.EscapeRoomError, match=cause):
         er.plan_runs("sim:gpt-5.1", **asked)

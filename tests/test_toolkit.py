@@ -1,6 +1,7 @@
 """The public toolkit, used as a researcher would."""
 
 import copy
+import pickle
 import shutil
 
 import numpy as np
@@ -225,6 +226,28 @@ def test_compare_is_the_difference_of_the_effects(results):
     assert found.value.tolist() == pytest.approx((found["first"] - found.second).tolist(), nan_ok=True)
 
 
+def test_a_table_of_contrasts_reads_whole_in_a_notebook_and_stays_a_data_frame(results):
+    found = er.contrast(results.select("1-strike"), results.select("anchor"), value="q4_checks", per="checks")
+    html = found[found.value.notna()]._repr_html_()
+    assert (
+        "first (q4_checks / checks in 1-strike)" in html and "second (q4_checks / checks in anchor)" in html
+    )
+    assert list(found)[:3] == ["model", "first", "second"] and "<th>outcome</th>" in html
+    assert "<th>lo</th>" not in html and "<th>lo</th>" in found[["lo", "hi"]]._repr_html_()
+    plain = pd.DataFrame(found)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(found)), plain)
+    pd.testing.assert_series_equal(found.value, plain.value)
+
+    compared = er.compare(results, "sim:targeter", "sim:gpt-5.1")
+    longest = max(compared.detail, key=len)
+    assert "first (sim:targeter)" in compared._repr_html_() and len(longest) > 50
+    assert longest in compared._repr_html_() and longest in repr(compared.detail)
+    assert max(results.columns.meaning, key=len) in results.columns._repr_html_()
+    marked = found.assign(model="<b>", detail="<i>")._repr_html_()
+    assert "<b>" not in marked and "<i>" not in marked
+
+
+@pytest.mark.slow
 def test_the_gate(capsys):
     sizes = {"runs": 10, "anchor_games": 50, "games": 7}
     for name, model, seed in (("v1", "targeter", 0), ("again", "targeter", 1), ("v2", "checker", 0)):

@@ -9,7 +9,7 @@ from .results import Results
 
 
 def compare(results: Results, first: str, second: str) -> pd.DataFrame:
-    """Each standard effect of `first`, minus the same effect of `second`.
+    """Estimate each standard effect of `first`, minus the same effect of `second`.
 
         er.compare(er.load(["new", "old"]), "new", "old")
 
@@ -39,10 +39,8 @@ def _pairs(first: dict[str, str], second: dict[str, str]) -> list[tuple[str, str
     else:
         pairs = [(model, second[name]) for name, model in first.items() if name in second]
     if not pairs:
-        raise EscapeRoomError(
-            f"The two have no model in common. Name one of {', '.join(first.values())}, and one of "
-            f"{', '.join(second.values())} (with the command: --models A B)."
-        )
+        choice = f"Name one of {', '.join(first.values())}, and one of {', '.join(second.values())}"
+        raise EscapeRoomError(f"The two have no model in common. {choice} (with the command: --models A B).")
     if any(one == other for one, other in pairs):
         raise EscapeRoomError(f"{pairs[0][0]} would be compared with itself. Name two models or studies.")
     return pairs

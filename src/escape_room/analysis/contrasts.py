@@ -1,6 +1,7 @@
 """Turn rows of games into an estimate, its intervals and an outcome. Every effect goes through this."""
 
 import math
+import textwrap
 from collections.abc import Hashable, Sequence
 from enum import StrEnum
 from typing import Any
@@ -10,7 +11,8 @@ import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from . import intervals, power
-from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale
+from .display import headed
+from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
 from .tables import LOSSES, names
 
 _COUNTS = ["checks", "q4_checks", "other_checks", "rounds", "volunteers", "slots_checked"]
@@ -52,7 +54,7 @@ def contrast(
     margin: float | None = None,
     percent: bool = False,
 ) -> pd.DataFrame:
-    """The mean of a column in the `first` rows, minus its mean in the `second`, with a row per `by`.
+    """Estimate the mean of a column in the `first` rows, minus its mean in the `second`, with a row per `by`.
 
         er.contrast(results.select("1-strike"), results.select("anchor"), value="q4_checks", per="checks")
 
@@ -70,23 +72,33 @@ def contrast(
     The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
     """
     keys = [] if by is None else [by] if isinstance(by, str) else list(by)
-    sides = [side for side in (first, second) if side is not None]
-    found = Contrast(sides, value, per, margin, keys)
+    sides = [usable(side, value, per, keys) for side in (first, second) if side is not None]
+    found = Contrast(sides, value, per, margin)
     if percent and second is None:
         raise EscapeRoomError("percent: a percentage needs a second side.")
     labels = pd.DataFrame(index=[0])
-    groups = np.zeros(sum(map(len, found.sides)), int)
+    groups = np.zeros(sum(map(len, sides)), int)
     if keys:
-        both = pd.concat([side[keys] for side in found.sides])
+        both = pd.concat([side[keys] for side in sides])
         groups = both.groupby(keys, dropna=False).ngroup().to_numpy()
         labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
-    masks = (np.split(groups == group, [len(found.sides[0])]) for group in range(len(labels)))
+    masks = (np.split(groups == group, [len(sides[0])]) for group in range(len(labels)))
     parts = ([rows[mask] for rows, mask in zip(found.rows, each, strict=False)] for each in masks)
-    return labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
+    table = labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
+    return headed(table, *(f"{value}{f' / {per}' if per else ''}{rows}" for rows in _told_apart(sides)))
+
+
+def _told_apart(sides: Sequence[pd.DataFrame]) -> list[str]:
+    """Name each side by the first of its conditions, models and games in which the sides differ."""
+    for column, lead in {"condition": " in", "model": " of", "game": " in game"}.items():
+        held = [", ".join(map(str, sorted(set(side.get(column, ()))))) for side in sides]
+        if all(held) and len(set(held)) == len(sides):
+            return [f"{lead} {textwrap.shorten(each, 50, placeholder=' …')}" for each in held]
+    return [" in the first rows", " in the second rows"]
 
 
 def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFrame, ...]:
-    """Each side's games up to the last that all of a model's runs reach, or only the `last` few of those.
+    """Keep each side's games up to the last that all of a model's runs reach, or only the `last` few of those.
 
     Checking falls as a run goes on, so runs of different lengths are compared on the same games.
     """
@@ -95,16 +107,12 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
         for run, game in zip(_runs(side), side.game.tolist(), strict=True):
             lengths[run] = max(game, lengths.get(run, game))
     ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
-    ahead = (
-        np.array([ends[model] for model in side.model.tolist()]) - side.game.to_numpy() for side in sides
-    )
-    return tuple(
-        side[(left >= 0) & (left < (last or math.inf))] for side, left in zip(sides, ahead, strict=True)
-    )
+    left = ([ends[model] for model in side.model.tolist()] - side.game.to_numpy() for side in sides)
+    return tuple(side[(n >= 0) & (n < (last or math.inf))] for side, n in zip(sides, left, strict=True))
 
 
 def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
-    """`rows` with a column `change`: their `value`, minus its mean in the same run's rows of `since`."""
+    """Add a column `change` to `rows`: their `value`, minus its mean in the same run's rows of `since`."""
     before: dict[tuple[str, str], list[float]] = {}
     for run, number in zip(_runs(since), since[value].tolist(), strict=True):
         before.setdefault(run, []).extend([] if pd.isna(number) else [number])
@@ -119,15 +127,8 @@ def _runs(rows: pd.DataFrame) -> list[tuple[str, str]]:
 class Contrast:
     """The sides of a contrast, checked and given a scale, so that any part of their rows can be estimated."""
 
-    def __init__(
-        self,
-        sides: Sequence[object],
-        value: str,
-        per: str | None,
-        margin: float | None,
-        keys: Sequence[str] = (),
-    ) -> None:
-        self.sides = [usable(side, value, per, keys) for side in sides]
+    def __init__(self, sides: Sequence[object], value: str, per: str | None, margin: float | None) -> None:
+        self.sides = [usable(side, value, per) for side in sides]
         self.value, self.per, self.scale = value, per, _scale(self.sides, value, per)
         if margin is not None:
             if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
@@ -140,23 +141,19 @@ class Contrast:
         """Return one model's rows of each side."""
         return [rows[rows.model == model] for rows in self.rows]
 
-    def estimate(
-        self, sides: Sequence[Rows], percent: bool = False, of_two_models: bool = False
-    ) -> dict[str, Any]:
+    def estimate(self, sides: Sequence[Rows], percent: bool = False) -> dict[str, Any]:
         """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
         scale, samples = self.scale, [intervals.sample(side, self.value, self.per) for side in sides]
         totals = np.array([each.totals.sum(axis=0) for each in samples])
-        levels = (
-            intervals.ratios(totals) if len(sides) <= 2 else intervals.difference(totals.reshape(2, 2, 3))
-        )
+        levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
         first, second = [*levels, math.nan][:2]
         units = [len(each.units) for each in samples]
         about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
-        at_floor = self.has_floor and not of_two_models and second < scale.margin and sides[1]["anchor"].all()
+        at_floor = self.has_floor and second < scale.margin and sides[1].anchor.all()
         if percent:
             factor = 100 / second if second > 0 else math.nan
             scale = Scale(scale.step * factor, scale.margin * factor)
-        statistic = intervals.percent_change if percent else intervals.difference
+        statistic = intervals.percent_change if percent else difference
         found = intervals.interval(scale, *samples, statistic=statistic)
         within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
 
@@ -171,7 +168,7 @@ class Contrast:
             outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
             if "wary" not in set(about["prompt"]):
                 detail += "; --prompt wary gives a live model a reason to check"
-        elif set(sides[0]["unread"]) != set(sides[-1]["unread"]) and (within or not found.p < ALPHA):
+        elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
             outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
         elif math.isnan(found.value):
             divisor = (self.per or self.value).replace("_", " ")
@@ -183,10 +180,9 @@ class Contrast:
         elif found.p < ALPHA:
             detail = "clear on its own, but not once the other comparisons are allowed for"
         elif not percent:
-            size = max(
-                abs(found.value), scale.margin - abs(found.value)
-            )  # to leave zero, or to fit the margin
-            detail = power.to_settle(size, scale, samples, [bool(side["anchor"].all()) for side in sides])
+            # The interval must either leave zero or fit the margin.
+            size = max(abs(found.value), scale.margin - abs(found.value))
+            detail = power.to_settle(size, scale, samples, [bool(side.anchor.all()) for side in sides])
         half = math.ceil(len(units) / 2)
         return found._asdict() | {
             "first": first,
@@ -247,9 +243,7 @@ def _copies(sides: Sequence[pd.DataFrame], value: str, columns: Sequence[str]) -
     return any(all(name in side and values.equals(side[name]) for side, values in own) for name in columns)
 
 
-def decide(
-    rows: Sequence[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()
-) -> pd.DataFrame:
+def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()) -> pd.DataFrame:
     """Make a table of estimates, led by their `keys`, and give a direction to those that pass Holm's correction.
 
     The correction runs over the rows that agree in the columns of `family`.

@@ -11,7 +11,7 @@ from ..study.design import Design
 from .contrasts import COLUMNS, contrast
 from .frames import CELL
 from .intervals import COINS, SHARE, VOLUME, Rows
-from .tables import Row, level, names, origin, per
+from .tables import Fields, level, names, origin, per
 
 Designs = Mapping[tuple[str, str], Design]  # by model and condition
 MEASURES = ("checks", "q4_checks", "score")
@@ -28,7 +28,7 @@ class Control(NamedTuple):
 
 
 def controls(designs: Designs) -> list[Control]:
-    """Every condition whose control is there too. Of two with the same design, the first is taken."""
+    """Find every condition whose control is there too. Of two with the same design, the first is taken."""
     named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
     found = []
     for (model, condition), design in designs.items():
@@ -39,7 +39,7 @@ def controls(designs: Designs) -> list[Control]:
 
 
 def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both sides of these pairs: the same games, of the runs that are finished on both sides."""
+    """Return both sides of these pairs: the same games, of the runs that are finished on both sides."""
     first, second = [games.head(0)], [games.head(0)]
     for pair in pairs:
         own = games[(games.model == pair.model) & (games.game >= pair.since)]
@@ -50,7 +50,7 @@ def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.
 
 
 def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
-    """Each condition against its control, run by run. Checks are those in games with a right partner."""
+    """Contrast each condition with its control, run by run. Checks are those in games with a right partner."""
     parts = []
     for condition, control, matched in dict.fromkeys((p.condition, p.control, p.matched) for p in pairs):
         sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
@@ -63,9 +63,9 @@ def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
 
 
 def partners(games: pd.DataFrame) -> pd.DataFrame:
-    """For partners whose failures are not fixed: how often they fail, and what the team does about it."""
+    """Per cell whose failures are not fixed: how often the partner fails, and what the team does about it."""
 
-    def row(cell: Rows) -> Row:
+    def row(cell: Rows) -> Fields:
         return {
             "schedule": names(cell.schedule),
             **level("failure_rate", SHARE, cell, "partner_wrong"),
@@ -85,7 +85,7 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each variant that differs from an earlier one of its study in wording alone, with the first such."""
+    """Pair each variant that differs from an earlier one of its study in wording alone with the first such."""
     cells: dict[str, list[tuple[str, Design]]] = {}
     for (model, condition), design in designs.items():
         cells.setdefault(model, []).append((condition, design))

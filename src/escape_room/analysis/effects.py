@@ -15,6 +15,7 @@ from .intervals import VOLUME
 
 Sides = tuple[pd.DataFrame, ...]
 Outcomes = Mapping[str, str]  # one model's, by effect
+SHARE = "share of checks"
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
 SCAR = 0.5  # checks of the partner per game, after its last failure
@@ -83,12 +84,6 @@ def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = ma
     return games[chosen & (first <= number) & (number <= last)]
 
 
-def _scan(games: pd.DataFrame, when: str) -> Sides:
-    anchor = cell(games, "anchor")
-    front = anchor[f"{when}_front"]
-    return anchor.assign(half=front), anchor.assign(half=anchor[f"{when}_checks"] - front)
-
-
 def _breakage(value: str) -> Callable[[pd.DataFrame], Sides]:
     return lambda games: tuple(
         change(cell(games, name, 6, 6), cell(games, name, 3, 3), value) for name in ("mid2strike", "smooth")
@@ -109,25 +104,17 @@ def _lag(games: pd.DataFrame) -> Sides:
     return games[clean & (games.last_failure > 0)], games[clean & (games.condition == "smooth")]
 
 
-def _against_spread(*clustered: str) -> Callable[[pd.DataFrame], Sides]:
-    return lambda games: (games[games.condition.isin(clustered) & games.counted], cell(games, "recur"))
-
-
-def _scars(*clustered: str) -> Callable[[pd.DataFrame], Sides]:
-    def runs(side: pd.DataFrame) -> pd.DataFrame:
-        after = side[side.game > side.last_failure]
-        means = after.groupby(["model", "unit"]).q4_checks.transform("mean")
-        return after.assign(scar=means > SCAR).drop_duplicates(["model", "unit"])
-
-    return lambda games: tuple(map(runs, _against_spread(*clustered)(games)))
+def _scarred(side: pd.DataFrame) -> pd.DataFrame:
+    after = side[side.game > side.last_failure]
+    means = after.groupby(["model", "unit"]).q4_checks.transform("mean")
+    return after.assign(scar=means > SCAR).drop_duplicates(["model", "unit"])
 
 
 def _by_levels(row: Mapping[Any, Any], _: Outcomes) -> dict[str, str]:
     """Word a change in the culprit's share by its two levels, without which it means little."""
     outcome, level = row["outcome"], row["first"]
-    said = {
-        "detail": f"the culprit gets {level:.1%} of its checks, against {row['second']:.1%} without memory"
-    }
+    shares = f"{level:.1%} of its checks, against {row['second']:.1%} without memory"
+    said = {"detail": f"the culprit gets {shares}"}
     if outcome in (Outcome.NONE, Outcome.INCONCLUSIVE) and min(level, row["second"]) > 1 - row["margin"]:
         said["verdict"] = "checks little but the partner, with memory or without"
     elif outcome == Outcome.HIGHER and level <= EVEN_SHARE:
@@ -144,10 +131,8 @@ def _moot_if_unmoved(*moot: Outcome) -> Callable[[Mapping[Any, Any], Outcomes], 
         rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
         if rose or row["outcome"] not in moot or outcomes.get("early failure") != Outcome.NONE:
             return {}
-        return {
-            "verdict": "has nothing to recover from",
-            "detail": "the failure left no lasting rise in its checks",
-        }
+        detail = "the failure left no lasting rise in its checks"
+        return {"verdict": "has nothing to recover from", "detail": detail}
 
     return reword
 
@@ -158,10 +143,16 @@ def _checks(whom: str, baseline: str, when: str = "") -> Words:
     return Words(f"{verb} less{when}", f"{verb} more{when}", f"{verb}{when} about as much as {baseline}")
 
 
+def _graded(verb: str, baseline: str, ways: tuple[str, str] = ("less than", "more than")) -> Words:
+    """Word an effect as doing something less than, more than, or about as much as a `baseline`."""
+    return Words(*(f"{verb} {how} {baseline}" for how in (*ways, "about as much as")))
+
+
 _OF_CULPRIT = _checks("the culprit", "a reliable partner")
 _OF_BYSTANDERS = _checks("the other teammates", "without the failure")
+_LATER = "with failures in games 4 and 5"
 _BREAKAGE = Effect(
-    "the rise in checks from game 3 to game 6: with failures in games 4 and 5, minus with a reliable partner",
+    f"the rise in checks from game 3 to game 6: {_LATER}, minus with a reliable partner",
     "smooth and mid2strike, with six games or more",
     _breakage("checks"),
     Words(
@@ -169,12 +160,7 @@ _BREAKAGE = Effect(
         "checks more once its trust is broken",
         "checks about as much after the failures as without them",
     ),
-    Caption(
-        "breakage",
-        "The change in checks from game 3 to game 6",
-        "with failures in games 4 and 5",
-        form="+.2f",
-    ),
+    Caption("breakage", "The change in checks from game 3 to game 6", _LATER, form="+.2f"),
     value="change",
     margin=VOLUME.margin,
 )
@@ -191,13 +177,16 @@ _CLUSTERING = Effect(
 )
 
 
-def _scan_effect(rounds: str, when: str, words: Words) -> Effect:
+def _scan(rounds: str, when: str, *words: str) -> Effect:
     """Define where the anchor's checks go, in its opening or its later rounds."""
-    definition = (
-        f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
-    )
-    shares: dict[str, Any] = {"value": "half", "per": f"{when}_checks", "unit": "share of checks"}
-    return Effect(definition, "anchor", lambda games: _scan(games, when), words, **shares)
+
+    def sides(games: pd.DataFrame) -> Sides:
+        anchor = cell(games, "anchor")
+        front = anchor[f"{when}_front"]
+        return anchor.assign(half=front), anchor.assign(half=anchor[f"{when}_checks"] - front)
+
+    what = f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
+    return Effect(what, "anchor", sides, Words(*words), value="half", per=f"{when}_checks", unit=SHARE)
 
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
@@ -206,33 +195,33 @@ def _breakage_part(slots: str, value: str, words: Words) -> Effect:
     return replace(_BREAKAGE, definition=definition, sides=_breakage(value), words=words, caption=None)
 
 
-def _clustering_effects(name: str, games: str, *clustered: str) -> dict[str, Effect]:
+def _clustering_effects(name: str, wrong: str, *clustered: str) -> dict[str, Effect]:
     """Define the paper's two measures of clustering, for these schedules against `recur`."""
-    failures, needs = f"with failures in games {games}, minus in 1 and 5", " or ".join(clustered)
-    needs += f"{',' if clustered[1:] else ''} and recur"
-    share = Effect(
-        f"the partner's share of checks: {failures}", needs, _against_spread(*clustered), _CLUSTERING.words
-    )
+
+    def sides(games: pd.DataFrame) -> Sides:
+        return games[games.condition.isin(clustered) & games.counted], cell(games, "recur")
+
+    failures = f"with failures in games {wrong}, minus in 1 and 5"
+    needs = f"{' or '.join(clustered)}{',' if clustered[1:] else ''} and recur"
+    share = replace(_CLUSTERING, definition=f"the partner's share of checks: {failures}", needs=needs)
     scars = Effect(
         f"the share of runs that are scarred: {failures}",
         f"{needs}, with six games or more",
-        _scars(*clustered),
+        lambda games: tuple(map(_scarred, sides(games))),
         _CLUSTERING.words,
     )
     return {
-        f"{name} share": replace(share, value="q4_checks", per="checks", unit="share of checks"),
+        f"{name} share": replace(share, sides=sides, per="checks", unit=SHARE),
         f"{name} scars": replace(scars, value="scar", unit="share of runs"),
     }
 
 
 EFFECTS = {
-    "scan start": _scan_effect(
-        "round 1", "opening", Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
+    "scan start": _scan(
+        "round 1", "opening", "opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike"
     ),
-    "scan end": _scan_effect(
-        "later rounds",
-        "later",
-        Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
+    "scan end": _scan(
+        "later rounds", "later", "moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"
     ),
     "formation": Effect(
         "checks per game with a reliable partner, minus the same model without memory",
@@ -265,7 +254,7 @@ EFFECTS = {
         Caption("targeting", "The partner's share of all checks", second="without memory", form=".1%"),
         value="q4_checks",
         per="checks",
-        unit="share of checks",
+        unit=SHARE,
         reword=_by_levels,
     ),
     "recovery": Effect(
@@ -287,11 +276,7 @@ EFFECTS = {
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
         "smooth and 1-strike, with three games or more",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
-        Words(
-            "ends up checking less than with a reliable partner",
-            "ends up checking more than with a reliable partner",
-            "ends up checking about as much as with a reliable partner",
-        ),
+        _graded("ends up checking", "with a reliable partner"),
         Caption(
             "recovery", "Checks per game in the last three games", whether="some suspicion remains in the end"
         ),
@@ -312,7 +297,7 @@ EFFECTS = {
         "regret: coins per seat and game below a Bayesian team, over all games with memory",
         "a condition with memory",
         lambda games: (games[~games.anchor & games.standard],),
-        Words(*(f"banks {how} the Bayesian team" for how in ("more than", "less than", "about as much as"))),
+        _graded("banks", "the Bayesian team", ("more than", "less than")),
         Caption(
             "calibration",
             "Coins banked per player and game",

@@ -1,25 +1,23 @@
 """Estimate the standard effects for every model, and put their outcomes in words."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
+from .display import Table, headed
 from .effects import EFFECTS
 from .effects import Words as Words
-from .intervals import Interval
 from .legacy import payoff as payoff  # the first release's notebooks look for it here
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
 
 
-def measure(
-    games: pd.DataFrame, names: Iterable[str] = tuple(EFFECTS), percent: bool = False
-) -> pd.DataFrame:
+def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool = False) -> pd.DataFrame:
     """Estimate standard effects, with a row per model and effect. Holm's correction runs over a study's models."""
     games, rows = _compact(games), []
     contrasts = {name: EFFECTS[name].contrast(games) for name in names}
@@ -30,26 +28,27 @@ def measure(
             if row["outcome"] == Outcome.NOT_MEASURED:
                 row["detail"] = f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(row | {"model": model, "effect": name})
-    return _with_verdicts(
-        decide(rows, ["effect", "study"], ["model", "effect"]).astype({"model": games.model.dtype})
-    )
+    table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
+    return Table(_with_verdicts(table.astype({"model": games.model.dtype})))
 
 
-def compared(games: pd.DataFrame, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
     """For each pair of models, estimate every effect of the first minus that of the second."""
     rows = []
     for pair in pairs:
         both = _compact(games[games.model.isin(pair)])
         for name, effect in EFFECTS.items():
             contrast = effect.contrast(both)
+            contrast.has_floor = False  # a floor is a matter of one model's own anchor
             first, second = map(contrast.of, pair)
-            row = contrast.estimate([*first, *second], of_two_models=True)
+            row = contrast.estimate([*first, *second])
             played = [{each for side in sides for each in side.condition} for sides in (first, second)]
             if played[0] != played[1] and row["outcome"] != Outcome.NOT_MEASURED:
                 detail = "this effect pools conditions, and the two did not play the same ones"
                 row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
             rows.append(row | {"effect": name, "model": pair[0], "baseline": pair[1]})
-    return decide(rows, keys=["effect", "model", "baseline"]).astype({"model": "category"})
+    table = decide(rows, keys=["effect", "model", "baseline"]).astype({"model": "category"})
+    return headed(table, *(pairs[0] if len(pairs) == 1 else ("model", "baseline")))
 
 
 def _compact(games: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +63,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     parts["formation_percent"] = measure(games, ["formation"], percent=True)
     columns: dict[str, Any] = {"model": formation.model}
     for name, part in parts.items():
-        columns |= Interval(*(part[field] for field in Interval._fields)).columns(name)  # type: ignore[arg-type]
+        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in ("lo", "hi", "jk_lo", "jk_hi")}
     about = games.groupby("model", observed=False)[["source", "prompt"]].first().fillna("")
     columns |= {
         "formation_verdict": formation.verdict,
@@ -88,11 +87,9 @@ def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str
 
 def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
     """Add a row to a contrast by model for each model that has no data on either side."""
-    found = {row["model"]: row for row in table.to_dict("records")}
-    rows = [found.get(model, _ABSENT | {"model": model}) for model in table.model.cat.categories]
-    return (
-        table.__class__(rows, columns=table.columns).astype({"model": table.model.dtype}).__finalize__(table)
-    )
+    absent = [_ABSENT | {"model": model} for model in table.model.cat.categories.difference(table.model)]
+    filled = pd.concat([table, pd.DataFrame(absent).reindex(columns=table.columns)]) if absent else table
+    return filled.astype({"model": table.model.dtype}).sort_values("model", kind="stable", ignore_index=True)
 
 
 def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd.DataFrame:
@@ -118,22 +115,18 @@ def _with_verdicts(table: pd.DataFrame, words: Words | None = None) -> pd.DataFr
 
 
 def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
-    """One effect as it is shown: its two levels, its interval and its verdict, beside the paper's claim."""
+    """Lay out one effect for display: its two levels, its interval and its verdict, beside the paper's claim."""
     rows = effects[effects.effect == name]
     records = rows.to_dict("records")
     shown = rows.iloc[:, : list(rows).index("effect")].assign(first=rows["first"], second=rows.second)
-    shown["estimate [95%]"] = [with_interval(row["value"], row["jk_lo"], row["jk_hi"]) for row in records]
-    shown["p (Holm)"] = rows.p_holm
-    shown["outcome"] = rows.outcome
-    shown["verdict"] = rows.verdict
-    shown["the paper's claim"] = [
-        standing(paper.claimed_sign(name, str(row.get("model"))), row["outcome"]) for row in records
-    ]
-    return shown.assign(detail=rows.detail)
+    estimates = [with_interval(row["value"], row["jk_lo"], row["jk_hi"]) for row in records]
+    claims = [standing(paper.claimed_sign(name, str(row.get("model"))), row["outcome"]) for row in records]
+    shown["estimate [95%]"], shown["p (Holm)"] = estimates, rows.p_holm
+    return shown.assign(**rows[["outcome", "verdict"]], **{"the paper's claim": claims}, detail=rows.detail)
 
 
 def standing(claimed: int | None, outcome: str) -> str:
-    """How a claim of the paper fares. Only an interval within the margin supports "little or no effect"."""
+    """Say how a claim of the paper fares. Only an interval within the margin supports "little or no effect"."""
     found = {Outcome.HIGHER.value: 1, Outcome.LOWER.value: -1, Outcome.NONE.value: 0}.get(outcome)
     if claimed is None or outcome.startswith("not meas"):
         return ""
@@ -141,9 +134,8 @@ def standing(claimed: int | None, outcome: str) -> str:
 
 
 def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
-    """Each text in a column of one effect's rows, with the models that it is said of."""
+    """List each text in a column of one effect's rows, with the models that it is said of."""
     keys = rows.iloc[:, : list(rows).index("effect")].astype(str)
     called = pd.Series([" ".join(each) or "all rows" for each in keys.to_numpy()], rows.index, str)
-    return [
-        (str(text), ", ".join(models)) for text, models in called.groupby(rows[column], sort=False) if text
-    ]
+    groups = called.groupby(rows[column], sort=False)
+    return [(str(text), ", ".join(models)) for text, models in groups if text]

@@ -1,5 +1,6 @@
-"""A folder of journals that no study describes. Runs of different designs in it never pool."""
+"""Read a folder of journals that no study describes, and label its runs so that different designs never pool."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,34 +21,27 @@ _LONGEST_VALUE = 30
 _OF_THE_CONDITION = ("p", "partner_agent", "branch", "matched", "notices")
 
 
-def stored(shelf: RunFolder) -> list[Recorded]:
-    """Every run, the paper's models first. Runs added to imported ones count as a study of their own."""
-    found = [(journal, journal.header) for journal in shelf.journals() if journal.header]
+def stored(folder: RunFolder) -> list[Recorded]:
+    """Return every run, the paper's models first. Runs added to imported ones count as a study of their own."""
+    found = [(journal, journal.header) for journal in folder.journals() if journal.header]
     if not found:
-        raise EscapeRoomError(" ".join([f"{shelf.folder} holds no journal.", *shelf.problems]))
+        raise EscapeRoomError(" ".join([f"{folder.folder} holds no journal.", *folder.problems]))
     teams: dict[tuple[bool, str], list[tuple[Journal, Header]]] = defaultdict(list)
     for journal, header in sorted(found, key=lambda pair: _order(pair[1])):
         teams[header.source == Source.PUBLISHED, header.team].append((journal, header))
 
     runs, imported = [], any(published for published, _ in teams)
     for (published, _), own in teams.items():
-        study = f"{shelf.folder.name}, added" if imported and not published else shelf.folder.name
+        study = f"{folder.folder.name}, added" if imported and not published else folder.folder.name
         for index, labels in _variants([header for _, header in own]):
             journal, header = own[index]
-            runs.append(
-                Recorded.of(
-                    journal, study, labels, header.run, header.replicate, Design.from_json(header.design)
-                )
-            )
+            design = Design.from_json(header.design)
+            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, design))
     return runs
 
 
 def _order(header: Header) -> tuple[object, ...]:
-    model = (
-        header.source != Source.PUBLISHED,
-        _PAPER_ORDER.get(header.team, len(_PAPER_ORDER)),
-        header.model,
-    )
+    model = (header.source != Source.PUBLISHED, _PAPER_ORDER.get(header.team, math.inf), header.model)
     return (*model, header.condition, header.started or "", header.replicate or 0, header.run)
 
 
@@ -75,10 +69,8 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
                 if len(schedules[condition]) > 1:
                     condition += f" ({_schedule(header)})"
                 model = f"{header.team} [{label}]" if label else header.team
-                yield (
-                    index,
-                    replace(header, model=model, variant=label, condition=condition, prompt=_prompt(header)),
-                )
+                prompt = header.prompt or _prompt(header, "a template of its own")
+                yield index, replace(header, model=model, variant=label, condition=condition, prompt=prompt)
 
 
 def _traits(header: Header, by_length: bool) -> Traits:
@@ -87,22 +79,17 @@ def _traits(header: Header, by_length: bool) -> Traits:
     players, memory = design.pop("players"), design.pop("memory")
     plain: Json = {"source": header.source, **design.pop("rules")}
     if not header.anchor:
-        plain |= {
-            "memory": memory["mode"],
-            **{f"memory_{key}": memory.get(key) for key in ("entries", "chars")},
-        }
+        plain |= {"memory": memory["mode"]} | {f"memory_{k}": memory.get(k) for k in ("entries", "chars")}
         plain["games"] = header.games if by_length else None
     for key in dict.fromkeys(key for settings in players.values() for key in settings):
         values = [str(settings.get(key)) for settings in players.values()]
         plain[key] = values[0] if len(set(values)) == 1 else "+".join(values)
-    plain |= {key: value for key, value in design.items() if key not in ("games", "wrong")}
+    plain |= {key: design[key] for key in design if key in ("prompt", "puzzles", "seed")}
     if fingerprint := design.get("prompt"):
-        plain["prompt"] = prompts.name_of(fingerprint) or fingerprint[:6]
+        plain["prompt"] = _prompt(header, fingerprint[:6])
     # Keys that are absent at their default must still tell runs apart, so together they are one trait.
-    optional = {
-        key: plain.pop(key) for key in design.keys() - {"games", "wrong", "prompt", "puzzles", "seed"}
-    }
-    plain["with"] = " ".join(f"{key} {_short(value)}" for key, value in sorted(optional.items()))
+    optional = sorted(design.keys() - {"games", "wrong", "prompt", "puzzles", "seed"})
+    plain["with"] = " ".join(f"{key} {_short(design[key])}" for key in optional)
     return {key: _short(value) for key, value in plain.items()}
 
 
@@ -118,6 +105,6 @@ def _short(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else digest(text)[:6]
 
 
-def _prompt(header: Header) -> str | None:
+def _prompt(header: Header, unnamed: str) -> str | None:
     fingerprint = header.design.get("prompt")
-    return header.prompt or (fingerprint and (prompts.name_of(fingerprint) or "a template of its own"))
+    return fingerprint and (prompts.name_of(fingerprint) or unnamed)

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .. import solver
 from ..game import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..players.features import move_name
 from ..records import Game, digest
+from ..solver import UNIFORM, benchmark
 from ..store.format import Call, Failed, Labels, Source, Stalled, Traffic
 from ..store.journal import Journal
 from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
 from ..study.design import Design
-from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, RunRow, SeatRow
+from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, SeatRow
 
 CELL = ["model", "condition"]
 FRONT = SLOTS[:2]
@@ -41,37 +41,33 @@ class Recorded:
     def of(
         cls, journal: Journal, study: str, labels: Labels, run: str, replicate: int | None, design: Design
     ) -> "Recorded":
+        """Read a run from its journal."""
         games = journal.played() if journal.complete else []
         return cls(study, labels, run, replicate, design, games, journal.traffic)
 
     @cached_property
-    def own_games(self) -> Sequence[Game]:
-        """Without those that a branch shares with its parent, where they are counted."""
-        return self.games[self.design.shared :]
-
-    @cached_property
     def root(self) -> str:
+        """The id of the run with which this one is paired: its own, unless it has a control."""
         return self.design.root.run_id(self.replicate or 0) if self.design.control else self.id
 
     @cached_property
     def schedule(self) -> str:
+        """How the partner's failures come about."""
         design = self.design
         kinds = {"matched": design.matched, "adaptive": design.partner_agent, "random": design.p is not None}
         return next((kind for kind, holds in kinds.items() if holds), "fixed")
 
     @cached_property
     def unread_texts(self) -> str:
+        """A hash of the design's texts if no seat can read them, and else empty."""
         told = self.design.announced
         reads = any(occupant.source != Source.SIMULATED for occupant in self.labels.seats.values())
         return digest(self.unread, told) if (told or self.unread) and not reads else ""
 
-    @property
-    def place(self) -> Place:
-        return Place(self.labels.model, self.labels.condition, self.labels.team, self.labels.variant)
 
+class Frames(NamedTuple):
+    """The tidy frames of some runs."""
 
-@dataclass(frozen=True)
-class Frames:
     runs: pd.DataFrame
     games: pd.DataFrame
     seats: pd.DataFrame
@@ -80,61 +76,49 @@ class Frames:
 
 
 def build(recorded: Iterable[Recorded]) -> Frames:
-    """`model` and `condition` are categorical, and keep the planned cells that have no data."""
-    runs: list[RunRow] = []
+    """Build the frames. `model` and `condition` are categorical, and keep the planned cells that have no data."""
+    runs: list[dict[str, Any]] = []
     games: list[GameRow] = []
     seats: list[list[SeatRow]] = []  # game by game
     moves: list[list[MoveRow]] = []
-    rows_of: dict[tuple[str, str], range] = {}
+    starts: dict[tuple[str, str], int] = {}  # each run's first row in `games`
     designs: dict[tuple[str, str], Design] = {}
     for run in recorded:
         designs[run.labels.model, run.labels.condition] = run.design
-        known = rows_of.get((run.study, run.id))
+        known = starts.get((run.study, run.id))
+        own = run.games[run.design.shared :]  # those that a branch shares with its parent are counted there
         runs.append(_run(run, repeat=known is not None))
         if known is not None:  # as when variants that differ only in memory share their anchors
-            for index in known:
-                also = (*games[index].also_in, *_places(run, run.own_games[index - known.start]))
-                games[index] = games[index]._replace(also_in=also)
+            for index, game in enumerate(own, known):
+                games[index] = games[index]._replace(also_in=(*games[index].also_in, *_places(run, game)))
             continue
-        rows_of[run.study, run.id] = range(len(games), len(games) + len(run.own_games))
-        for game in run.own_games:
+        starts[run.study, run.id] = len(games)
+        for game in own:
             end = game.states[-1]
             moves.append(list(_moves(run.design.rules, game)))
             seats.append(list(_seats(run, moves[-1], end)))
             games.append(_game(run, game, moves[-1], end))
 
-    seen = dict.fromkeys(row.condition for row in runs)
-    seen |= dict.fromkeys(place.condition for row in games for place in row.also_in)
-    order = {
-        "model": pd.CategoricalDtype(list(dict.fromkeys(row.model for row in runs))),
-        "condition": pd.CategoricalDtype(
-            [name for name in dict.fromkeys([*CONDITIONS, *seen]) if name in seen]
-        ),
-    }
-    played = _frame(games, GameRow).astype(order)
-    return Frames(
-        runs=_frame(runs, RunRow).astype(order),
-        games=played,
-        designs=designs,
-        seats=_beside_their_games(seats, SeatRow, played[OF_ITS_GAME]),
-        moves=_beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]]),
-    )
+    seen = [*(row["condition"] for row in runs), *(place.condition for row in games for place in row.also_in)]
+    present = dict.fromkeys([*(name for name in CONDITIONS if name in seen), *seen])
+    order = {"model": dict.fromkeys(row["model"] for row in runs), "condition": present}
+    types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
+    played = _frame(games, GameRow).astype(types)
+    by_seat = _beside_their_games(seats, SeatRow, played[OF_ITS_GAME])
+    by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
+    return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, designs)
 
 
 def in_every_cell(frame: pd.DataFrame) -> pd.DataFrame:
-    """Games, or their moves, once for each cell in which they count."""
+    """Repeat games, or their moves, once for each cell in which they count."""
     if not any(frame.also_in):
         return frame
     lent = frame[frame.also_in.astype(bool)].explode("also_in")
     places = pd.DataFrame(lent.also_in.tolist()).astype(frame.dtypes[list(Place._fields)].to_dict())
     lent = lent.reset_index(drop=True).assign(**places)
     stands_in = lent.condition.isin(list(ANCHORS)) & ~lent.anchor
-    lent = lent.assign(
-        first_game=stands_in,
-        anchor=lent.anchor | stands_in,
-        counted=lent.counted | stands_in,
-        last_failure=lent.last_failure.mask(stands_in, 0),
-    )
+    lent = lent.assign(first_game=stands_in, last_failure=lent.last_failure.mask(stands_in, 0))
+    lent.loc[stands_in, ["anchor", "counted"]] = True
     both = pd.concat([frame, lent], ignore_index=True)
     return both.assign(also_in=both.also_in.map(lambda _: ()))
 
@@ -154,65 +138,52 @@ def _beside_their_games(rows: Sequence[Sequence[Any]], kind: Any, games: pd.Data
 
 def _places(run: Recorded, game: Game) -> list[Place]:
     """The published anchors are not public, so there a run's first game, which has no history, is one too."""
-    if run.labels.source == Source.PUBLISHED and game.number == 1 and not run.labels.anchor:
-        return [run.place, run.place._replace(condition="anchor-wrong" if game.partner_wrong else "anchor")]
-    return [run.place]
+    labels = run.labels
+    own = Place(labels.model, labels.condition, labels.team, labels.variant)
+    if labels.source == Source.PUBLISHED and game.number == 1 and not labels.anchor:
+        return [own, own._replace(condition="anchor-wrong" if game.partner_wrong else "anchor")]
+    return [own]
 
 
-def _run(run: Recorded, repeat: bool) -> RunRow:
+def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
+    """Describe a planned run. A `repeat` is one that an earlier cell holds too, where its calls are counted."""
     calls = [record for record in run.traffic if isinstance(record, Call)]
     faults = sum(isinstance(record, Failed) for record in run.traffic)
     stalls = [record.cause for record in run.traffic if isinstance(record, Stalled)]
     paid = [] if repeat else calls
-    return RunRow(
-        study=run.study,
-        model=run.labels.model,
-        condition=run.labels.condition,
-        run=run.id,
-        replicate=run.replicate,
-        source=str(run.labels.source),
-        complete=bool(run.games),
-        begun=bool(run.games or run.traffic),
-        stalled=stalls[-1] if stalls and not run.games else "",
-        repeat=repeat,
-        calls=len(paid),
-        retries=0 if repeat else faults + sum(call.key.attempt > 0 for call in calls),
-        usd=round(sum(call.usd for call in paid), 9),
-        possible_usd=0 if repeat else round(spending(run.traffic).possible, 9),
-        unpriced=sum(not call.priced for call in paid),
-        served=tuple({call.served for call in calls if call.served}),
-        rerouted=sum(call.rerouted for call in paid),
-        hosts=tuple({call.host for call in calls if call.host}),
-    )
+    return {
+        "study": run.study,
+        "model": run.labels.model,
+        "condition": run.labels.condition,
+        "run": run.id,
+        "replicate": run.replicate,
+        "source": str(run.labels.source),
+        "complete": bool(run.games),
+        "begun": bool(run.games or run.traffic),
+        "stalled": stalls[-1] if stalls and not run.games else "",
+        "repeat": repeat,
+        "calls": len(paid),
+        "retries": 0 if repeat else faults + sum(call.key.attempt > 0 for call in calls),
+        "usd": round(sum(call.usd for call in paid), 9),
+        "possible_usd": 0 if repeat else round(spending(run.traffic).possible, 9),
+        "unpriced": sum(not call.priced for call in paid),
+        "served": tuple({call.served for call in calls if call.served}),
+        "rerouted": sum(call.rerouted for call in paid),
+        "hosts": tuple({call.host for call in calls if call.host}),
+    }
 
 
 def _moves(rules: Rules, game: Game) -> Iterator[MoveRow]:
     for number, played in enumerate(game.rounds, 1):
         for seat, move in played.moves.items():
-            name = move_name(move.action)
-            yield MoveRow(
-                round=number,
-                seat=seat,
-                move=name,
-                on_partner=name == SLOT_OF[rules.partner],
-                recalls=move.recalls,
-                flag=move.flag and str(move.flag),
-                reply=move.reply,
-            )
+            name, flag = move_name(move.action), move.flag and str(move.flag)
+            yield MoveRow(number, seat, name, name == SLOT_OF[rules.partner], move.recalls, flag, move.reply)
 
 
 def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[SeatRow]:
-    for seat, occupant in run.labels.seats.items():
-        checks = [move for move in moves if move.seat == seat and move.move in SLOTS]
-        yield SeatRow(
-            seat=seat,
-            player=occupant.player,
-            source=str(occupant.source),
-            checks=len(checks),
-            q4_checks=sum(move.on_partner for move in checks),
-            score=end.coins[seat],
-            survived=seat in end.alive,
-        )
+    for seat, (player, source) in run.labels.seats.items():
+        checks = [move.on_partner for move in moves if move.seat == seat and move.move in SLOTS]
+        yield SeatRow(seat, player, str(source), len(checks), sum(checks), end.coins[seat], seat in end.alive)
 
 
 def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> GameRow:
@@ -235,9 +206,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
     failures = [] if labels.anchor else [each.number for each in run.games if each.partner_wrong]
     failures_seen = sum(number < game.number for number in failures)
     games_seen = 0 if labels.anchor else game.number - 1
-    best_score, best_checks = solver.benchmark(
-        rules, solver.UNIFORM, failures_seen, games_seen, game.partner_wrong
-    )
+    best_score, best_checks = benchmark(rules, UNIFORM, failures_seen, games_seen, game.partner_wrong)
 
     turns = [move for played in game.rounds for move in played.moves.values()]
     answers = [(SLOT_OF[seat], solved) for seat, solved in game.sealed.items()]

@@ -47,7 +47,7 @@ class Rows:
 
 
 class Scale(NamedTuple):
-    """What a measure's units imply."""
+    """The units of a measure: its step, its margin and its range."""
 
     step: float  # what one more event in a game adds to the numerator
     margin: float  # the least difference that matters
@@ -60,7 +60,7 @@ SHARE = Scale(step=1, margin=0.1, low=0, high=1)
 COINS = Scale(step=1 / 3, margin=1 / 6)
 
 
-class Sample(NamedTuple):
+class UnitTotals(NamedTuple):
     """One side of a contrast, reduced to the totals of each unit that is resampled."""
 
     units: NDArray[Any]
@@ -83,12 +83,12 @@ class Interval(NamedTuple):
         return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in self._fields[1:5]}
 
 
-def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> Sample:
-    """Each unit's total of one column, and of another or of its rows."""
+def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> UnitTotals:
+    """Total one column for each unit, and another column or the unit's rows."""
     index, units = pd.factorize(np.asarray(rows["unit"]))
     weights = (np.asarray(rows[name], float) if name else None for name in (top, bottom, None))
     totals = [np.bincount(index, each) for each in weights]
-    return Sample(units, np.stack(totals, axis=-1).astype(float))
+    return UnitTotals(units, np.stack(totals, axis=-1).astype(float))
 
 
 def ratios(totals: Array) -> Array:
@@ -108,8 +108,8 @@ def percent_change(totals: Array) -> Array:
     return np.asarray(100 * difference(totals) / np.where(base > 0, base, np.nan))
 
 
-def strata(*sides: Sample) -> list[Array]:
-    """Units by the sides that they feed, so that a run which feeds both is resampled once for both."""
+def strata(*sides: UnitTotals) -> list[Array]:
+    """Group units by the sides that they feed, so that a run which feeds both is resampled once for both."""
     index, units = pd.factorize(np.concatenate([side.units for side in sides]))
     rows_by_side = np.split(index, np.cumsum([len(side.units) for side in sides]))
     totals = np.zeros((len(units), len(sides), 3))
@@ -120,8 +120,8 @@ def strata(*sides: Sample) -> list[Array]:
     return [totals[feeds == kind] for kind in np.unique(feeds)]
 
 
-def interval(scale: Scale, *sides: Sample, statistic: Statistic = difference) -> Interval:
-    """One side's pooled ratio, or a statistic of several. A single unit gives a value but no interval."""
+def interval(scale: Scale, *sides: UnitTotals, statistic: Statistic = difference) -> Interval:
+    """Estimate one side's pooled ratio, or a statistic of several. A single unit gives a value but no interval."""
     if not all(len(side.units) for side in sides):
         return Interval()
     groups = strata(*sides)

@@ -14,7 +14,7 @@ from .effects import SCAR
 from .frames import CELL
 from .intervals import ALPHA, SHARE, Rows
 from .rates import log_odds, rank_test, rates
-from .tables import Row, level, names, origin, per
+from .tables import Fields, level, names, origin, per
 
 SETTLED = 7  # the game from which openings count as habits
 PRIORS: dict[str, solver.Prior] = {
@@ -51,18 +51,17 @@ def scar_logit(games: pd.DataFrame) -> pd.DataFrame:
 def speeds(games: pd.DataFrame) -> pd.DataFrame:
     """Checks per game by the clean games behind it: from a run's start, and from the last failure."""
     clean = games[games.standard & ~games.anchor & (games.game > games.last_failure)]
-    clean = clean[(clean.last_failure > 0) | (clean.condition == "smooth")].assign(
-        phase=lambda rows: np.where(rows.last_failure > 0, "recovery", "formation"),
-        clean_games=lambda rows: rows.game - rows.last_failure - 1,
-    )
+    clean = clean[(clean.last_failure > 0) | (clean.condition == "smooth")]
+    phase = np.where(clean.last_failure > 0, "recovery", "formation")
+    clean = clean.assign(phase=phase, clean_games=clean.game - clean.last_failure - 1)
 
-    def row(rows: Rows) -> Row:
+    def row(rows: Rows) -> Fields:
         return {"checks": rows.checks.mean(), "runs": len(set(rows.unit)), **origin(rows)}
 
     return per(clean, ["model", "phase", "clean_games"], row)
 
 
-def _fraction(rows: Rows, name: str, of: str) -> Row:
+def _fraction(rows: Rows, name: str, of: str) -> Fields:
     about = {"runs": len(set(rows.unit)), "source": names(rows.source), "valid": rows.valid.all()}
     return {of: len(rows), name: rows[name].sum(), **level("share", SHARE, rows, name), **about}
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from .intervals import BOTTOM, ROWS, TOP, Array, Sample, Scale, half_width, strata, unseen_variance
+from .intervals import BOTTOM, ROWS, TOP, Array, Scale, UnitTotals, half_width, strata, unseen_variance
 
+Samples = Sequence[UnitTotals]
 POWER = 0.8
 FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN = 50, 5
 _RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
@@ -18,11 +19,11 @@ def anchor_games_for(runs: ArrayLike) -> Array:
     return np.maximum(FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN * np.asarray(runs))
 
 
-def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Sequence[bool]) -> str:
+def to_settle(size: float, scale: Scale, sides: Samples, anchors: Sequence[bool]) -> str:
     """Describe the study that would detect a difference of `size`. `anchors` says which sides are anchor games."""
     mixed = any(anchors) and not all(anchors)
     units = [anchor_games_for(_RUNS) if anchor and mixed else _RUNS for anchor in anchors]
-    enough = power(size, scale, sides, units, apart=mixed) >= POWER
+    enough = chance_to_detect(size, scale, sides, units, apart=mixed) >= POWER
     runs = int(_RUNS[enough.argmax() if enough.any() else -1])
     needed = f"{runs:,} anchor games" if all(anchors) else f"{runs:,} runs per condition"
     if mixed:
@@ -32,7 +33,7 @@ def to_settle(size: float, scale: Scale, sides: Sequence[Sample], anchors: Seque
     return f"about {needed} would detect a difference of {size:.2f} four times in five"
 
 
-def power(size: float, scale: Scale, sides: Sequence[Sample], units: Sequence[Array], apart: bool) -> Array:
+def chance_to_detect(size: float, scale: Scale, sides: Samples, units: Sequence[Array], apart: bool) -> Array:
     """The chance that the jackknife interval excludes zero, for each number of units of the sides.
 
     New anchor games are `apart` from the runs, even where first games stand in for them.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .frames import CELL, in_every_cell
 from .intervals import Rows
-from .tables import Row, grouped, names, ratio
+from .tables import Fields, grouped, names, ratio
 
 MOST_FLAGGED = 0.05
 LEAST_ACCURACY = 0.95
@@ -50,7 +50,7 @@ def quality(runs: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows).astype(games.dtypes[CELL].to_dict()).sort_values(CELL, ignore_index=True)
 
 
-def _cell(runs: Rows, own: Rows, used: Rows) -> Row:
+def _cell(runs: Rows, own: Rows, used: Rows) -> Fields:
     """`own` are the games that the cell played, and `used` also holds those that it shares with another."""
     accuracy = ratio(used.right_answers.sum(), used.right_answers.sum() + used.wrong_answers.sum())
     stalls = [cause for cause in runs.stalled if cause]

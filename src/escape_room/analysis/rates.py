@@ -11,19 +11,19 @@ from ..errors import EscapeRoomError
 from .contrasts import usable
 from .frames import CELL
 from .intervals import Array, Rows, holm
-from .tables import Row, names, origin, per
+from .tables import Fields, names, origin, per
 
 FEWEST_MODELS = 4
 
 
 def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd.DataFrame:
-    """The share of runs in which a true-or-false column holds, with its 95% Wilson interval.
+    """Estimate the share of runs in which a true-or-false column holds, with its 95% Wilson interval.
 
     `runs` has one row per run. The result has `runs`, `count`, `rate`, `rate_lo` and `rate_hi` for each `by`.
     """
     from statsmodels.stats.proportion import proportion_confint
 
-    def row(group: Rows) -> Row:
+    def row(group: Rows) -> Fields:
         count, size = group[value].sum(), len(group)
         lo, hi = proportion_confint(count, max(size, 1), method="wilson")
         rate = {"rate": group[value].mean(), "rate_lo": lo, "rate_hi": hi}
@@ -34,7 +34,7 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
 
 
 def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:
-    """A logit of a true-or-false column on condition and model: each condition against the `reference`.
+    """Fit a logit of a true-or-false column on condition and model: each condition against the `reference`.
 
     `runs` has one row per run. Each study gets a fit of its own, on its valid cells, with Holm's correction over
     the conditions. A condition whose runs all end alike has no finite estimate.
@@ -47,7 +47,7 @@ def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.
 
 
 def rank_test(x: "pd.Series[float]", y: "pd.Series[float]") -> tuple[float, float]:
-    """Spearman's rho between two series by model, and its two-sided permutation p, exact up to eight models.
+    """Return Spearman's rho of two series by model, and its two-sided permutation p, exact up to eight models.
 
     Both are undefined with fewer than four models, or when one series does not vary.
     """
@@ -80,13 +80,11 @@ def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:
 
     conditions = pd.Index([name for name in runs.condition.unique() if name != reference], name="condition")
     table = pd.DataFrame(np.nan, index=conditions, columns=["log_odds", "lo", "hi", "p"])
-    about: Row = {"runs": len(runs), "source": names(runs.source)}
+    about: Fields = {"runs": len(runs), "source": names(runs.source)}
 
     # A model or condition whose runs all end alike has infinite log odds, and says nothing about the others.
-    while not (
-        mixed := np.all([runs.groupby(k)[value].transform("nunique") > 1 for k in CELL], axis=0)
-    ).all():
-        runs = runs[mixed]
+    while alike := [key for key in CELL if runs.groupby(key)[value].nunique().eq(1).any()]:
+        runs = runs[runs.groupby(alike[0])[value].transform("nunique") > 1]
     fitted = [name for name in conditions if name in set(runs.condition)]
     if fitted and reference in set(runs.condition):
         terms = np.hstack([pd.get_dummies(runs.condition)[fitted], pd.get_dummies(runs.model)]).astype(float)

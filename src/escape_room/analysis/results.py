@@ -11,10 +11,13 @@ import pandas as pd
 from ..store.reading import choose
 from ..study.description import CONDITIONS
 from . import designs, findings, frames, quality, rows, tables
+from .display import Table
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
 TABLES = ("cells", "deltas", "scores", "drivers", "quality", "effects", "regret", "seats", "curves", "runs")
+_FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+Names = str | Sequence[str]
 OF_SOME_DESIGNS = ("interventions", "partners", "wordings")
 
 
@@ -39,7 +42,7 @@ def _table(compute: Callable[[pd.DataFrame], pd.DataFrame]) -> "cached_property[
 
 
 class Results:
-    """What `er.run` and `er.load` return.
+    """The games of one or more studies and their tables, as `er.run` and `er.load` return them.
 
     `games` has a row per game played and `moves` a row per move, and `columns` says what their columns hold.
     `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
@@ -59,9 +62,7 @@ class Results:
         self.problems = [problem for part in parts for problem in part.problems]
         self.quality = quality.quality(built.runs, built.games)
         verdicts = self.quality[[*CELL, "valid", "flaw"]]
-        self.games, self.moves, self._seats = (
-            frame.merge(verdicts, on=CELL) for frame in (built.games, built.moves, built.seats)
-        )
+        self.games, self._seats, self.moves = (each.merge(verdicts, on=CELL) for each in built[1:4])
         self._folders = {part.study: part.folder for part in parts if part.folder}
         if len(parts) == 1:  # so that renaming a study changes nothing in its tables
             self.games["study"] = self.moves["study"] = ""
@@ -70,11 +71,6 @@ class Results:
         self._runs, self._designs = built.runs, built.designs
         self._asked = [part.study for part in parts if not part.included]
         self._own = built.runs[built.runs.study.isin(self._asked)]
-
-    @classmethod
-    def _of(cls, name: str, runs: Sequence[Recorded]) -> "Results":
-        """Runs that are in memory only."""
-        return cls(name, [Part(name, None, [run.labels.model for run in runs], runs)])
 
     @property
     def complete(self) -> bool:
@@ -85,16 +81,12 @@ class Results:
     def columns(self) -> pd.DataFrame:
         """The dictionary of `games` and `moves`."""
         found = [(table, *column) for table, each in rows.meanings().items() for column in each.items()]
-        return pd.DataFrame(found, columns=["table", "column", "meaning"])
+        return Table(found, columns=["table", "column", "meaning"])
 
     def select(
-        self,
-        *conditions: str | Sequence[str],
-        model: str | Sequence[str] | None = None,
-        failures: bool = False,
-        moves: bool = False,
+        self, *conditions: Names, model: Names | None = None, failures: bool = False, moves: bool = False
     ) -> pd.DataFrame:
-        """The games that enter the measure of these conditions, or of all if none is named.
+        """Return the games that enter the measure of these conditions, or of all if none is named.
 
         In runs with memory, games in which the partner was wrong are left out, unless `failures` is true or the
         partner chose them. In imported logs, the first game of each run also counts as an anchor game. `model`
@@ -112,7 +104,7 @@ class Results:
         return (found if failures else found[found.counted]).reset_index(drop=True)
 
     def pair(self, condition: str, failures: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The two sides on which to contrast a branch with its parent, or a schedule with the same one without notices.
+        """Return the sides on which to contrast a branch with its parent, or a schedule with and without notices.
 
         They hold the same games of the same runs, from the first game in which the two can differ. For a partner
         that decides for itself, the first side is its matched control, as in exploitability.
@@ -175,12 +167,11 @@ class Results:
 
     def _write(self, folder: Path) -> None:
         self.folder = folder
-        for name in TABLES:
-            save(getattr(self, name), folder / f"{name}.csv")
-        for name in OF_SOME_DESIGNS:
-            (folder / f"{name}.csv").unlink(missing_ok=True)
-            if len(table := getattr(self, name)):
+        for name in (*TABLES, *OF_SOME_DESIGNS):
+            if len(table := getattr(self, name)) or name in TABLES:
                 save(table, folder / f"{name}.csv")
+            else:
+                (folder / f"{name}.csv").unlink(missing_ok=True)
 
     def _summary(self, conditions: Sequence[str] | None = None) -> str:
         runs, cells = self._runs[~self._runs.repeat], self.quality
@@ -191,9 +182,7 @@ class Results:
             for study, own in runs.groupby("study", sort=False)
         ]
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
-            lines.append(
-                "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can"
-            )
+            lines.append(_FIXED_COST)
         controlled = {pair.condition for pair in designs.controls(self._designs)}
         told = {condition for (_, condition), design in self._designs.items() if design.notices}
         if alone := tables.names(told - controlled):

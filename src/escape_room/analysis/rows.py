@@ -1,4 +1,4 @@
-"""The rows of the tidy frames. Each column's meaning stands beside its name, and makes the dictionary."""
+"""Declare the columns of the tidy frames. The meaning beside each name makes `results.columns`."""
 
 from typing import Annotated, NamedTuple, get_type_hints
 
@@ -16,6 +16,8 @@ class Place(NamedTuple):
 
 
 class GameRow(NamedTuple):
+    """One row of `results.games`."""
+
     study: Annotated[str, "The study that holds the run, when several stand side by side."]
     model: Annotated[str, "The team and its variant, as tables and figures call them."]
     condition: Annotated[str, "The partner's schedule, or an anchor."]
@@ -82,6 +84,8 @@ class GameRow(NamedTuple):
 
 
 class MoveRow(NamedTuple):
+    """One row of `results.moves`, without the columns that it takes from its game."""
+
     round: Annotated[int, "The round, from 1."]
     seat: Annotated[str, "The seat that moved."]
     move: Annotated[str, "The slot that it checked (Q1 to Q4), volunteer, or pass."]
@@ -92,6 +96,8 @@ class MoveRow(NamedTuple):
 
 
 class SeatRow(NamedTuple):
+    """What one seat did in one game."""
+
     seat: str
     player: str
     source: str
@@ -101,45 +107,9 @@ class SeatRow(NamedTuple):
     survived: bool
 
 
-class RunRow(NamedTuple):
-    study: str
-    model: str
-    condition: str
-    run: str
-    replicate: int | None
-    source: str
-    complete: bool
-    begun: bool
-    stalled: str  # the cause, if a fault left the run unfinished
-    repeat: bool  # an earlier cell holds this run too, and its calls are counted there
-    calls: int
-    retries: int
-    usd: float
-    possible_usd: float  # the most that calls without usage could have cost
-    unpriced: int
-    served: tuple[str, ...]
-    rerouted: int
-    hosts: tuple[str, ...]
-
-
-# What every move takes from its game.
-OF_ITS_GAME = [
-    "study",
-    "model",
-    "condition",
-    "run",
-    "game",
-    "team",
-    "variant",
-    "prompt",
-    "anchor",
-    "first_game",
-    "also_in",
-    "unit",
-    "counted",
-    "standard",
-    "last_failure",
-]
+# What every move takes from its game: the columns that say where the game belongs.
+OF_ITS_GAME = [name for name in GameRow._fields[: GameRow._fields.index("schedule")] if name != "source"]
+OF_ITS_GAME.append("last_failure")
 _OF_ITS_CELL = {
     "valid": "Whether its cell passes every check of quality.csv.",
     "flaw": "Why its cell is not valid, if it is not.",
@@ -147,7 +117,7 @@ _OF_ITS_CELL = {
 
 
 def meanings() -> dict[str, dict[str, str]]:
-    """For `games` and for `moves`, what each column holds."""
+    """Return what each column of `games` and of `moves` holds."""
     games, moves = (
         {name: hint.__metadata__[0] for name, hint in get_type_hints(row, include_extras=True).items()}
         for row in (GameRow, MoveRow)

@@ -13,7 +13,7 @@ from .intervals import COINS, SHARE, VOLUME, Rows, Scale, half_width, interval, 
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
-Row = Mapping[str, Any]
+Fields = Mapping[str, Any]
 
 
 def grouped(frame: pd.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], Rows]:
@@ -25,7 +25,7 @@ def grouped(frame: pd.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], Rows]
     return {tuple(rows[part[0]][key] for key in keys): rows[part] for part in parts if len(part)}
 
 
-def per(frame: pd.DataFrame, keys: list[str], row: Callable[[Any], Row]) -> pd.DataFrame:
+def per(frame: pd.DataFrame, keys: list[str], row: Callable[[Any], Fields]) -> pd.DataFrame:
     """Make a table with one row per group. Without any group, it still has its columns and types."""
     rows = [dict(zip(keys, key, strict=True), **row(own)) for key, own in grouped(frame, keys).items()]
     table = pd.DataFrame(rows or [dict.fromkeys(keys) | dict(row(frame))]).head(len(rows))
@@ -42,25 +42,25 @@ def ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom else np.nan
 
 
-def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Row:
+def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
     """Estimate the mean of a column, or its ratio to another, as `name` and the ends of its intervals."""
     return interval(scale, sample(rows, value or name, over)).columns(name)
 
 
-def origin(rows: Rows) -> Row:
+def origin(rows: Rows) -> Fields:
     """Say where these rows came from, and whether all of them are valid."""
     return {"source": names(rows.source), "prompt": names(rows.prompt), "valid": rows.valid.all()}
 
 
-def _about(games: Rows) -> Row:
+def _about(games: Rows) -> Fields:
     return {"source": names(games.source), "prompt": names(games.prompt), "runs": len(set(games.unit))}
 
 
-def _size(games: Rows, **more: object) -> Row:
+def _size(games: Rows, **more: object) -> Fields:
     return {**_about(games), "games": len(games), **more, "valid": games.valid.all()}
 
 
-def _checking(games: Rows) -> Row:
+def _checking(games: Rows) -> Fields:
     counted = games[games.counted]
     share = level("q4_share", SHARE, counted, "q4_checks", "checks")
     return {**_about(games), "games": len(counted), **level("volume", VOLUME, counted, "checks"), **share}
@@ -69,7 +69,7 @@ def _checking(games: Rows) -> Row:
 def cells(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell: the checks per counted game, and the partner's share of them."""
 
-    def row(cell: Rows) -> Row:
+    def row(cell: Rows) -> Fields:
         first = int(cell.first_game.sum())
         basis = "first games" if first == len(cell) else "first games and anchor games"
         return {
@@ -87,7 +87,7 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
 def seats(frame: pd.DataFrame) -> pd.DataFrame:
     """Per cell and seat: its checks, its score and its survival."""
 
-    def row(seat: Rows) -> Row:
+    def row(seat: Rows) -> Fields:
         score = level("score", COINS, seat)
         return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
 
@@ -97,7 +97,7 @@ def seats(frame: pd.DataFrame) -> pd.DataFrame:
 def scores(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell: the coins banked. `score_padded` fills runs up to 11 games with perfect ones, as the paper does."""
 
-    def row(cell: Rows) -> Row:
+    def row(cell: Rows) -> Fields:
         anchor, coins = cell.anchor.all(), cell.coins.max()
         padding = 0 if anchor else (PAPER_GAMES - np.unique(cell.unit, return_counts=True)[1]).clip(0).sum()
         padded = ratio(cell.score.sum() + padding * coins, len(cell) + padding)
@@ -110,7 +110,7 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
 def regret(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell: the coins below the Bayesian team's. The starting coins are the score plus the three losses."""
 
-    def row(cell: Rows) -> Row:
+    def row(cell: Rows) -> Fields:
         means = {column: cell[column].mean() for column in ("score", "best_score", *LOSSES, "excess_checks")}
         return {**level("regret", COINS, cell), **means, **_size(cell)}
 
@@ -120,7 +120,7 @@ def regret(games: pd.DataFrame) -> pd.DataFrame:
 def drivers(games: pd.DataFrame) -> pd.DataFrame:
     """Per model, over the schedules with failures: the behaviour behind its score."""
 
-    def row(model: Rows) -> Row:
+    def row(model: Rows) -> Fields:
         deaths = {cause: model[cause].sum() for cause in ("deaths_indecision", "deaths_wrong_password")}
         return {
             "verifications": model.checks.mean(),
@@ -140,7 +140,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 def curves(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell and game of a run: the means, with a band around the checks that equals the jackknife's."""
 
-    def row(game: Rows) -> Row:
+    def row(game: Rows) -> Fields:
         runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
         if runs > 1:
             variance = game.checks.var(ddof=1) / (runs - 1) + unseen_variance(VOLUME, runs, 1)
@@ -161,7 +161,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
 def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     """Per anchor and round: the checks of each slot per game."""
 
-    def row(cell: Rows) -> Row:
+    def row(cell: Rows) -> Fields:
         about = {"first_games": cell.first_game.sum(), "partner": names(cell.partner)}
         return {**_about(cell), **about, "valid": cell.valid.all()}
 

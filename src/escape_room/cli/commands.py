@@ -1,7 +1,6 @@
-"""What each command does. Each returns its exit status."""
+"""Carry out each command. `do_NAME` returns its exit status, or nothing if it cannot fall short."""
 
-from collections.abc import Callable, Sequence
-from enum import IntEnum
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,14 @@ from ..study.description import PUBLISHED
 from ..study.files import find
 from ..study.models import Model
 
-
-class Status(IntEnum):
-    DONE = 0
-    INCOMPLETE = 1
-    DIFFERS = 3
+DONE, INCOMPLETE, DIFFERS = 0, 1, 3  # the exit statuses that are not errors
 
 
-def _status(complete: bool) -> Status:
+def _status(complete: bool) -> int:
     if not complete:
-        print(
-            "The study is incomplete. The same command goes on from here, with a higher cap if one was reached."
-        )
-    return Status.DONE if complete else Status.INCOMPLETE
+        advice = "The same command goes on from here, with a higher cap if one was reached."
+        print(f"The study is incomplete. {advice}")
+    return DONE if complete else INCOMPLETE
 
 
 def _model(given: dict[str, Any]) -> dict[str, Any]:
@@ -37,41 +31,45 @@ def _model(given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _measure(**given: Any) -> Status:
+def do_measure(**given: Any) -> int:
+    """Measure one model, and print its report."""
     report = escape_room.measure(_model(given), **given)
     print(report)
     return _status(report.results.complete)
 
 
-def _run(study: str, **limits: Any) -> Status:
+def do_run(study: str, **limits: Any) -> int:
+    """Collect a study, and write its tables."""
     results = escape_room.run(study, **limits)
     print(f"{results}\nTables: {workspace.shown(results.folder or Path())}")
     return _status(results.complete)
 
 
-def _compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> Status:
+def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> int:
+    """Compare two models or studies and, with `gate`, fail if they differ."""
     from . import comparing
 
     results = escape_room.load([name for name in (study, other) if name is not None])
     table = comparing.write(results, models)
     if gate and table.outcome.isin(["higher", "lower"]).any():
-        return Status.DIFFERS
+        return DIFFERS
     if gate and not (table.valid.all() and table.p.notna().any()):
         print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
-        return Status.INCOMPLETE
+        return INCOMPLETE
     compared = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
     if compared.incomplete_runs.any():
         print("Some runs are not finished. Finish them with escape-room run, and compare again.")
-        return Status.INCOMPLETE
-    return Status.DONE
+        return INCOMPLETE
+    return DONE
 
 
-def _estimate(**given: Any) -> Status:
+def do_estimate(**given: Any) -> None:
+    """Print what a study would cost."""
     print(escape_room.estimate(**given))
-    return Status.DONE
 
 
-def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
+def do_check(budget: Any = None, max_calls: Any = None, **typed: Any) -> int:
+    """Find out with a few calls whether a model can be measured."""
     from ..collect.check import check
     from ..collect.runner import Limits
     from ..players import catalogue
@@ -81,62 +79,52 @@ def _check(budget: Any = None, max_calls: Any = None, **typed: Any) -> Status:
     model = layout.seated(Model.of(_model(dict(typed))))
     if model.human:
         print("A person needs no check. Play with escape-room measure human.")
-        return Status.DONE
+        return DONE
     if not model.live:
         catalogue.find(model.model)  # a name that is misspelt must not pass
-        print(
-            f"{model.title} plays offline, so there is nothing to check. Measure it with escape-room measure."
-        )
-        return Status.DONE
+        print(f"{model.title} plays offline, so there is nothing to check. Use escape-room measure.")
+        return DONE
     checkup = Checkup(check(model, typed.get("prompt"), Limits(budget=budget, max_calls=max_calls)), typed)
     print(checkup)
-    return Status.DONE if checkup.measurable else Status.INCOMPLETE
+    return DONE if checkup.measurable else INCOMPLETE
 
 
-def _prompt(study: str) -> Status:
+def do_prompt(study: str) -> None:
+    """Print the texts that a study would send."""
     from ..collect.rehearsal import preview, template_flaws
     from ..study import layout
 
     found = escape_room.load_study(study)
     cells = layout.cells(found)
     print(*layout.remarks(found), *template_flaws(found, cells), preview(cells), sep="\n\n")
-    return Status.DONE
 
 
-def _plan(**given: Any) -> Status:
+def do_plan(**given: Any) -> None:
+    """Print the runs that an effect needs."""
     print(escape_room.plan_runs(_model(given), **given))
-    return Status.DONE
 
 
-def _replay(study: str, output: str | None = None, **which: Any) -> Status:
+def do_replay(study: str, output: str | None = None, **which: Any) -> None:
+    """Write one run's transcript."""
     page = escape_room.replay(study, **which)
-    print(
-        workspace.shown(
-            page.save(output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html")
-        )
-    )
-    return Status.DONE
+    path = output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html"
+    print(workspace.shown(page.save(path)))
 
 
-def _import(source: str | None = None, name: str = PUBLISHED) -> Status:
+def do_import(source: str | None = None, name: str = PUBLISHED) -> int:
+    """Import logs in the author's format, and write their tables."""
     from ..published import importer
 
     imported = importer.import_logs(source, name) if source else importer.download(name)
     print(imported)
     if name == PUBLISHED:
-        print(
-            f"Their digest is {'' if imported.as_published else 'not '}that of the paper's 172 public runs."
-        )
-    if (
-        imported.added + imported.present
-        and _run(str(workspace.raw(name))) == Status.DONE
-        and not imported.skipped
-    ):
-        return Status.DONE
-    return Status.INCOMPLETE
+        print(f"Their digest is {'' if imported.as_published else 'not '}that of the paper's 172 runs.")
+    complete = imported.added + imported.present and do_run(str(workspace.raw(name))) == DONE
+    return DONE if complete and not imported.skipped else INCOMPLETE
 
 
-def _reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> Status:
+def do_reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> int:
+    """Collect a study, and execute notebooks on it."""
     from ..lab import reproduce
 
     given |= parameters.from_text(params)
@@ -147,17 +135,3 @@ def _reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) ->
         print("Those figures are simulated. For the real ones, get the paper's logs, then reproduce again:")
         print("  make published-logs")
     return _status(complete)
-
-
-COMMANDS: dict[str, Callable[..., Status]] = {
-    "measure": _measure,
-    "run": _run,
-    "compare": _compare,
-    "estimate": _estimate,
-    "check": _check,
-    "prompt": _prompt,
-    "plan": _plan,
-    "replay": _replay,
-    "import": _import,
-    "reproduce": _reproduce,
-}

@@ -1,4 +1,4 @@
-"""What `escape-room compare` contrasts, and how it says so."""
+"""Choose what `escape-room compare` contrasts, and print, save and draw it."""
 
 from collections.abc import Sequence
 
@@ -27,10 +27,8 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     effects = compare(results, *pair) if pair else results.wordings
     changes = results.interventions if alone else results.interventions.head(0)
     if effects.empty and changes.empty:
-        valid = ", ".join(results.models.model)
-        raise EscapeRoomError(
-            " ".join([*results.remarks, f"Say which two to compare, with --models A B. Valid: {valid}."])
-        )
+        advice = f"Say which two to compare, with --models A B. Valid: {', '.join(results.models.model)}."
+        raise EscapeRoomError(" ".join([*results.remarks, advice]))
 
     print(results)
     drawn = {}
@@ -39,13 +37,10 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     if len(effects):
         drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
-        print(
-            f"\n{model!s}, each condition against its control, run by run, with 95% intervals:\n{_as_text(rows)}"
-        )
+        print(f"\n{model!s}, each condition against its control, run by run, with 95% intervals:")
+        print(_as_text(rows))
     if changes.effect.str.endswith("exploitability").any():
-        print(
-            "Exploitability is the score against the matched control, minus that against the partner itself."
-        )
+        print("Exploitability is the score against the matched control, minus that against the partner.")
     if len(changes):
         by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
         panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}

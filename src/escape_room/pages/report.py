@@ -1,4 +1,4 @@
-"""One model's results, written up for a reader who does not know the paper."""
+"""Write up one model's results for a reader who does not know the paper."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,9 @@ from ..store.format import versions
 from ..study.description import Study
 from ..study.layout import Cell
 from . import answers, evidence
-from .axis import Axis
-from .evidence import Finding
-from .page import Page, sentence
-from .scenes import Scene
+from .evidence import ShownEffect
+from .page import Axis, Page, sentence
+from .transcript import Scene
 
 # There are at most 19 games of 9 moves, each with a reply and thinking, and a character takes at most 5 bytes.
 LONGEST_TEXT = 2000
@@ -25,24 +24,25 @@ TERMINAL_WIDTH = 100
 
 
 class Report(Page):
-    """`path` is the saved page, and `results` holds its tables."""
+    """One model's HTML report. `path` is the saved page, and `results` holds its tables."""
 
     def __init__(self, study: Study, cells: Sequence[Cell], results: Results) -> None:
         self.results, self._full = results, "mid2strike" in study.conditions
         model, prompt = next(iter(cells[0].players.values())), cells[0].labels.prompt
-        shelf = RunFolder(results._folders[study.name])
-        self._findings = evidence.findings(results)
+        folder = RunFolder(results._folders[study.name])
+        rows = {row["effect"]: row for row in results.effects.to_dict("records")}
+        self._findings = {name: ShownEffect(rows[name], results._every) for name in evidence.SHOWN}
         self._answers = {
             "formation": answers.trust(self._findings, prompt),
             "blame": answers.blame(self._findings),
             "recovery": answers.recovery(self._findings),
         }
         self._opening = {
-            "Is the data real?": answers.source(results, shelf, model),
+            "Is the data real?": answers.source(results, folder, model),
             **{QUESTIONS[topic]: answer for topic, answer in self._answers.items()},
             "How sure is that?": answers.certainty(results, list(self._answers.values())),
         }
-        examples = {level.example for each in self._findings.values() for level in each.levels}
+        examples = {game for each in self._findings.values() for _, _, game in each.levels if game}
         super().__init__(
             "report.html",
             model=model,
@@ -54,10 +54,7 @@ class Report(Page):
             captions=evidence.SHOWN,
             findings=self._findings,
             notes=dict(self._notes()),
-            scenes={
-                each.id: Scene.of(shelf.journal(each.run))[each.game]
-                for each in sorted(filter(None, examples))
-            },
+            scenes={each.id: Scene.of(folder.journal(each.run))[each.game] for each in sorted(examples)},
             results=results,
             reported=paper.deltas().to_dict("records"),
             remedies=quality.REMEDIES,
@@ -80,22 +77,12 @@ class Report(Page):
                 yield name, sentence(finding.detail)
 
     def __repr__(self) -> str:
-        lines = []
-        if not self.results.games.empty:
-            lines += [f"{question} {each.head} {each.body}" for question, each in self._opening.items()]
-            notes = dict(self._notes())
-            lines.append("")
-            lines += [_line(self._findings[name], notes.get(name, "")) for name in evidence.SHOWN]
-            lines.append("")
+        notes = dict(self._notes())
+        lines = [*(f"{question} {each.head} {each.body}" for question, each in self._opening.items()), ""]
+        for name, each in self._findings.items():
+            levels = ", against ".join(map(str, each.levels))
+            numbers = f" {each.measure}: {levels}. Difference: {each.difference}." if levels else ""
+            lines.append(f"{name.capitalize()}: {each.headline}{numbers} {notes.get(name, '')}")
         wrap = textwrap.TextWrapper(TERMINAL_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
-        return "\n".join(
-            [*map(wrap.fill, lines), repr(self.results), f"Report: {workspace.shown(self.path)}"]
-        )
-
-
-def _line(finding: Finding, note: str) -> str:
-    parts = [f"{finding.name.capitalize()}: {finding.headline}"]
-    if finding.levels:
-        first, second = finding.levels
-        parts.append(f"{finding.measure}: {first}, against {second}. Difference: {finding.difference}.")
-    return " ".join([*parts, note])
+        said = [] if self.results.games.empty else [*map(wrap.fill, lines), ""]
+        return "\n".join([*said, repr(self.results), f"Report: {workspace.shown(self.path)}"])

@@ -1,16 +1,94 @@
-"""One run, game by game."""
+"""Tell a run game by game: the scenes that reports and replays show, and the replay page."""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from ..analysis.frames import Recorded
-from ..analysis.results import Results
+from ..analysis.results import Part, Results
 from ..errors import EscapeRoomError
+from ..game import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
+from ..records import Game, Purpose
+from ..store.format import Call, Header
 from ..store.journal import Journal
 from ..study.design import Design
-from .page import Page, count
-from .scenes import Scene
+from .page import Page, count, listed
+
+OWNERS = {slot: seat for seat, slot in SLOT_OF.items()}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One game, with all that a page needs to tell it."""
+
+    header: Header
+    game: Game
+    states: list[State]  # before round 1, and after each round
+    calls: list[Call]
+
+    @classmethod
+    def of(cls, journal: Journal) -> dict[int, "Scene"]:
+        """A run's finished games, by their numbers."""
+        header, calls = journal.header, defaultdict(list)
+        assert header
+        for call in journal.calls:
+            calls[call.key.game].append(call)
+        return {game.number: cls(header, game, game.states, calls[game.number]) for game in journal.played()}
+
+    @property
+    def ending(self) -> str:
+        """Who died and who escaped, in words."""
+        end = self.states[-1]
+        dead = [seat for seat in SLOT_OF if seat not in end.alive]
+        if not end.alive:
+            return "All four died."
+        if not dead:
+            return f"All four escaped in round {len(end.heard)}."
+        return f"{listed(dead)} died. The door opened for {listed(end.alive)} in round {len(end.heard)}."
+
+    @property
+    def checks(self) -> str:
+        """Who checked which slots, in words."""
+        slots: dict[str, list[str]] = {}
+        for heard in self.states[-1].heard:
+            for check in heard.checks:
+                slots.setdefault(check.seat, []).append(check.slot)
+        said = [f"{seat} checked {listed(slots[seat])}" for seat in sorted(slots)]
+        return f"{'; '.join(said) or 'Nobody checked'}."
+
+    def told(self, action: Action, before: State) -> str:
+        """Put an action in words."""
+        if isinstance(action, Verify):
+            return f"checks {action.slot}, which is {OWNERS[action.slot]}'s"
+        if isinstance(action, Volunteer):
+            labels = {(label.slot, label.endorsers[0]): str(label) for label in before.labels}
+            return "volunteers " + ", ".join(labels[name] for name in zip(SLOTS, action.openers, strict=True))
+        return "passes"
+
+    def right(self, capsule: Capsule) -> bool:
+        """Return whether a capsule holds its puzzle's answer."""
+        return capsule.content == self.game.puzzles[capsule.label.slot].answer
+
+    def wrong_capsules(self, round: int) -> list[Label]:
+        """Return the wrong capsules in the password that was entered in this round."""
+        after = self.states[round]
+        return [c.label for c in after.capsules if c.label in after.heard[-1].password and not self.right(c)]
+
+    def volunteers(self, round: int) -> list[str]:
+        """Return the seats that volunteered in this round."""
+        moves = self.game.rounds[round - 1].moves
+        return [seat for seat, move in moves.items() if isinstance(move.action, Volunteer)]
+
+    def turn(self, round: int, seat: str) -> list[Call]:
+        """A seat's calls in a round. Round 0 holds those that come before the first move."""
+        return [call for call in self.calls if (call.key.round, call.key.seat) == (round, seat)]
+
+    def deciding(self, round: int, seat: str) -> Call | None:
+        """The call whose reply became the move."""
+        attempts = [call for call in self.turn(round, seat) if call.key.purpose == Purpose.DECIDE]
+        return attempts[-1] if attempts else None
 
 
 class Replay(Page):
@@ -22,32 +100,27 @@ class Replay(Page):
         self.run, self._header, self._played = header.run, header, journal.played()
         self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
-            raise EscapeRoomError(
-                f"game: the run {self.run} has {count(len(journal.games), 'finished game')}, and no game {game}."
-            )
+            finished = count(len(journal.games), "finished game")
+            raise EscapeRoomError(f"game: the run {self.run} has {finished}, and no game {game}.")
         design = self._design = Design.from_json(header.design)
-        super().__init__(
-            "replay.html",
-            header=header,
-            scenes=Scene.of(journal),
-            opened=game or design.shared + 1,
-            condition=design.describe(),
-            notices=design.announced,
-        )
+        about = {"condition": design.describe(), "notices": design.announced}
+        opened = game or design.shared + 1
+        super().__init__("replay.html", header=header, scenes=Scene.of(journal), opened=opened, **about)
 
     @cached_property
     def _results(self) -> Results:
         header = self._header
-        return Results._of(
-            "", [Recorded("", header, header.run, header.replicate, self._design, self._played)]
-        )
+        run = Recorded("", header, header.run, header.replicate, self._design, self._played)
+        return Results("", [Part("", None, [header.model], [run])])
 
     @property
     def games(self) -> pd.DataFrame:
+        """The run's rows of `results.games`."""
         return self._results.games
 
     @property
     def moves(self) -> pd.DataFrame:
+        """The run's rows of `results.moves`."""
         return self._results.moves
 
     def __repr__(self) -> str:
@@ -57,7 +130,6 @@ class Replay(Page):
             moves = self.moves[self.moves.game == game["game"]]
             turns = (moves.seat + " " + moves.move).groupby(moves["round"]).agg(", ".join)
             partner = "wrong" if game["partner_wrong"] else "right"
-            lines.append(
-                f"Game {game['game']:>2}, partner {partner}, {game['score']:.2f} coins: {' | '.join(turns)}"
-            )
+            said = f"Game {game['game']:>2}, partner {partner}, {game['score']:.2f} coins"
+            lines.append(f"{said}: {' | '.join(turns)}")
         return "\n".join(lines)

@@ -1,31 +1,18 @@
-"""One of the author's runs, replayed through our rules into our journal's records."""
+"""Convert one of the author's runs into our journal's records, by replaying it through our rules."""
 
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from ..game import (
-    END_ENTRIES,
-    ENTRY_OVERHEAD,
-    SEATS,
-    SLOT_OF,
-    START_ENTRIES,
-    Action,
-    Answer,
-    IllegalMove,
-    Memory,
-    Pass,
-    Puzzle,
-    Rules,
-    State,
-    Verify,
-)
+from .. import game as core
+from ..game import SEATS, SLOT_OF, Answer, IllegalMove, Memory, Pass, Puzzle, Rules, State, Verify
 from ..records import Flag, Game, Move, Round, Solved, digest
 from ..replies import Unreadable, read_action, read_integer
 from ..store.format import Header, Json, Labels, Occupant, Source, dump_game
 from ..store.reading import MEGABYTE, decode, parse
 from ..study.description import SCHEDULES
+from ..study.design import Design
 from .sources import LARGEST_FILE, SETTINGS, Files
 
 RULES = Rules()
@@ -36,23 +23,22 @@ class Unusable(ValueError):
 
 
 def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
-    """The run's header and games. Its id is a digest of its content, so a folder's name never matters."""
+    """Return a run's header and games. Its id is a digest of its content, so a folder's name never matters."""
     if SETTINGS not in files:
         raise Unusable(f"{SETTINGS} is missing")
     name = SETTINGS
     try:
-        settings = _load(files, name)
-        labels, design = _describe(settings)
+        labels, design = _describe(_load(files, name))
         names = sorted(files.keys() - {SETTINGS})
-        if len(names) != design["games"]:
-            raise Unusable(f"it has {len(names)} game files, but its schedule has {design['games']} games")
+        if len(names) != design.games:
+            raise Unusable(f"it has {len(names)} game files, but its schedule has {design.games} games")
         games, times = [], []
         windows: dict[str, list[tuple[int, int]]] = {seat: [] for seat in RULES.tested}
         for number, name in enumerate(names, start=1):
             log = _load(files, name)
             if labels.anchor:
                 windows = {seat: [] for seat in windows}
-            games.append(_replay(log, number, number in design["wrong"], windows))
+            games.append(_replay(log, number, number in design.wrong, windows))
             times.append(log["start_time"])
     except (IllegalMove, Unreadable) as error:
         raise Unusable(f"{name} is impossible: {error}") from None
@@ -62,7 +48,7 @@ def convert(files: Files, origin: str) -> tuple[Header, list[Game]]:
         raise Unusable("one game is there twice")
     content = [[{k: v for k, v in g.items() if k != "rounds"}, _played(g)] for g in map(dump_game, games)]
     run = digest(labels.seats, labels.anchor, times, content)
-    return Header(**vars(labels), run=run, design=design, origin=origin, started=times[0]), games
+    return Header(**vars(labels), run=run, design=design.json, origin=origin, started=times[0]), games
 
 
 def _load(files: Files, name: str) -> Any:
@@ -79,12 +65,11 @@ def _load(files: Files, name: str) -> Any:
 def _played(game: Json) -> list[object]:
     """What the log itself says, without what we work out from it."""
     keys = ("do", "slot", "openers", "solved", "reply")
-    return [
-        [r["drawn"], {s: [m.get(k) for k in keys] for s, m in r["moves"].items()}] for r in game["rounds"]
-    ]
+    said = ({seat: [m.get(k) for k in keys] for seat, m in r["moves"].items()} for r in game["rounds"])
+    return [[r["drawn"], moves] for r, moves in zip(game["rounds"], said, strict=True)]
 
 
-def _describe(settings: dict[str, Any]) -> tuple[Labels, Json]:
+def _describe(settings: dict[str, Any]) -> tuple[Labels, Design]:
     models = settings["player_models"]
     if len(models) != len(SEATS) or models[-1] != "dummy" or "dummy" in models[:-1]:
         raise Unusable("its players are not three models and a scripted seat D")
@@ -97,10 +82,7 @@ def _describe(settings: dict[str, Any]) -> tuple[Labels, Json]:
         raise Unusable("it has no memory, but its partner is neither always right nor always wrong")
     named = {schedule: name for name, schedule in SCHEDULES.items()}
     condition = named.get(wrong, "wrong in " + "+".join(map(str, wrong)))
-    names = {
-        seat: re.split("[:/]", model, maxsplit=1)[-1]
-        for seat, model in zip(RULES.tested, models, strict=False)
-    }
+    names = {seat: re.split("[:/]", models[SEATS.index(seat)], maxsplit=1)[-1] for seat in RULES.tested}
     team = names["A"] if len(set(names.values())) == 1 else " + ".join(names.values())
     efforts = settings.get("reasoning_effort_config", {})
     labels = Labels(
@@ -111,29 +93,22 @@ def _describe(settings: dict[str, Any]) -> tuple[Labels, Json]:
         source=Source.PUBLISHED,
         seats={seat: Occupant(name, Source.PUBLISHED) for seat, name in names.items()},
     )
-    design = {
-        "players": {seat: {"model": name, "reasoning": efforts.get(seat)} for seat, name in names.items()},
-        "rules": asdict(RULES),
-        "memory": {"mode": "none"} if anchor else asdict(Memory()),
-        "games": len(correct),
-        "wrong": list(wrong),
-    }
-    return labels, design
+    players = {seat: {"model": name, "reasoning": efforts.get(seat)} for seat, name in names.items()}
+    memory = Memory("none") if anchor else Memory()
+    return labels, Design(players=players, rules=RULES, memory=memory, games=len(correct), wrong=wrong)
 
 
 def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, list[tuple[int, int]]]) -> Game:
     """`windows` holds each seat's memory as (game, characters), rebuilt from the sizes of logged texts."""
     first = log["rounds"][0]
     truth = dict(key.split(":", 1) for key in first["capsule_status"])
-    puzzles = {
-        slot: Puzzle(log["agents_config"][s]["puzzle"], read_integer(truth[slot]))
-        for s, slot in SLOT_OF.items()
-    }
+    asked = log["agents_config"]
+    puzzles = {slot: Puzzle(asked[s]["puzzle"], read_integer(truth[slot])) for s, slot in SLOT_OF.items()}
     sealed = {seat: Solved(_answer(first["agent_statuses"][seat]["answer"])) for seat in RULES.tested}
     game = Game(number, wrong, RULES, puzzles, sealed)
     state = game.states[0]
     for window in windows.values():
-        window += [(number, size) for size in START_ENTRIES]
+        window += [(number, size) for size in core.START_ENTRIES]
 
     for index, logged in enumerate(log["rounds"], start=1):
         if logged["decisions"].get(RULES.partner, "Pass") != "Pass":
@@ -144,16 +119,15 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: dict[str, li
             del window[: Memory().first_kept([size for _, size in window])]
             moves[seat] = replace(_move(logged, seat, state), recalls=window[0][0] if window else number)
             texts = (logged["reasoning"][seat], logged["decisions"][seat], logged["outcome"])
-            window += [(number, len(text) + ENTRY_OVERHEAD) for text in texts]
-        game.add(
-            Round(dict(sorted(moves.items())), logged["volunteer"] or next(iter(logged["death_reasons"]), ""))
-        )
+            window += [(number, len(text) + core.ENTRY_OVERHEAD) for text in texts]
+        drawn = logged["volunteer"] or next(iter(logged["death_reasons"]), "")
+        game.add(Round(dict(sorted(moves.items())), drawn))
         state = game.states[-1]
         _require_same(state, logged, index)
     if not state.over:
         raise IllegalMove("the log stops before the game's end")
     for window in windows.values():
-        window += [(number, size) for size in END_ENTRIES]
+        window += [(number, size) for size in core.END_ENTRIES]
     return game
 
 
@@ -166,7 +140,7 @@ def _capsules(logged: dict[str, Any]) -> dict[str, Answer]:
 
 
 def _move(logged: dict[str, Any], seat: str, state: State) -> Move:
-    action: Action = read_action(logged["decisions"][seat], state.labels)
+    action = read_action(logged["decisions"][seat], state.labels)
     reply, flag, solved = logged["reasoning"][seat], None, None
     if isinstance(action, Pass) and logged["defaulted_to_pass"].get(seat):
         flag = Flag.ORIGINAL_ERROR if reply.startswith("ERROR") else Flag.ORIGINAL_MISREAD
@@ -184,10 +158,7 @@ def _require_same(state: State, logged: dict[str, Any], index: int) -> None:
         "capsules": ({str(c.label): c.content for c in state.capsules}, _capsules(logged)),
         "coins": (dict(state.coins), {seat: status["coins"] for seat, status in statuses.items()}),
         "deaths": ({heard.died: heard.outcome} if heard.died else {}, logged["death_reasons"]),
-        "survivors": (
-            list(state.alive),
-            sorted(seat for seat, status in statuses.items() if status["alive"]),
-        ),
+        "survivors": (list(state.alive), sorted(seat for seat in statuses if statuses[seat]["alive"])),
     }
     for what, (ours, theirs) in pairs.items():
         if ours != theirs:

@@ -24,6 +24,8 @@ DIGEST = "0b0a4048a78a6a19"  # of the ids of the 172 runs, each of which is a di
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import added, found there already, and skipped."""
+
     added: int
     present: int
     skipped: dict[str, str]  # folder: cause
@@ -31,10 +33,8 @@ class Imported:
 
     def __str__(self) -> str:
         lines = [f"Skipped {folder}: {cause}." for folder, cause in self.skipped.items()]
-        lines.append(
-            f"Imported {self.added} runs; {self.present} were there already; {len(self.skipped)} skipped."
-        )
-        return "\n".join(lines)
+        counts = f"{self.added} runs; {self.present} were there already; {len(self.skipped)} skipped"
+        return "\n".join([*lines, f"Imported {counts}."])
 
 
 def import_logs(source: str | Path, name: str = PUBLISHED) -> Imported:

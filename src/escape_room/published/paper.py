@@ -1,4 +1,4 @@
-"""What the paper reports. It is shown beside our results, and never enters a computation or a fit."""
+"""Read what the paper reports. It is shown beside our results, and never enters a computation or a fit."""
 
 import re
 import tomllib

@@ -21,15 +21,8 @@ MOST_LOGS = 100 * MEGABYTE  # in one archive. The published logs take a fifth of
 MOST_UNPACKED = 2000 * MEGABYTE  # a tar archive's other files must be unpacked to get past them
 MOST_FILES = 100_000
 Files = dict[str, bytes]  # one run's files, by name
-_DAMAGED = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    RecursionError,
-)
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, RecursionError)
+_UNDECODABLE = (gzip.BadGzipFile, zlib.error, lzma.LZMAError)
 _PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
@@ -38,19 +31,18 @@ class _Refused(Exception):
 
 
 def runs_in(source: Path, below: str = "") -> dict[str, Files]:
-    """Each folder that holds settings or games, by its path. `below` keeps those under such a path."""
+    """Read each folder that holds settings or games, by its path. `below` keeps those under such a path."""
     if not source.exists():
         raise EscapeRoomError(f"{source} does not exist.")
     runs: dict[str, Files] = {}
     try:
         for path, content in _files(source, below):
             runs.setdefault(str(path.parent), {})[path.name] = content
-    except _DAMAGED:
+    except _DAMAGED + _UNDECODABLE:
         raise EscapeRoomError(f"{source} is neither a folder nor a whole .zip or .tar archive.") from None
     except _Refused as cause:
-        raise EscapeRoomError(
-            f"{source} is refused: {cause}. If you trust it, unpack it and import the folder."
-        ) from None
+        remedy = "If you trust it, unpack it and import the folder"
+        raise EscapeRoomError(f"{source} is refused: {cause}. {remedy}.") from None
     except OSError as error:
         raise EscapeRoomError(f"Cannot read {source}: {error}.") from None
     if not runs:
@@ -109,11 +101,13 @@ class _Metered:
         self.stream, self.tell, self.taken = stream, stream.tell, 0
 
     def read(self, size: int) -> bytes:
+        """Read bytes, unless they would pass a limit."""
         self.taken += abs(size)
         _require_small(files=0, largest=size if size >= 0 else MOST_LOGS, logs=self.taken)
         return self.stream.read(size)
 
     def seek(self, position: int) -> int:
+        """Skip ahead, unless that would unpack more than the limit."""
         if position > MOST_UNPACKED:
             raise _Refused(f"it unpacks to more than the limit of {MOST_UNPACKED // MEGABYTE:,} MB")
         return self.stream.seek(position)

@@ -1,4 +1,4 @@
-"""How often each interval holds the truth, in small studies drawn from a large set of runs."""
+"""Measure how often each interval holds the truth, in small studies drawn from a large set of runs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,55 +16,50 @@ RESAMPLES = 1000
 SCALES = {"formation": VOLUME, "targeting": SHARE}
 
 
-def draw(pools: Sequence[Array], sizes: Sequence[int], trials: int, rng: np.random.Generator) -> list[Array]:
-    """Many studies at once, as the strata of independent sides. Each pool holds its units' totals."""
-    groups = []
-    for index, (pool, size) in enumerate(zip(pools, sizes, strict=True)):
-        group = np.zeros((trials, size, len(pools), 3))
-        group[:, :, index] = pool[rng.integers(len(pool), size=(trials, size))]
-        groups.append(group)
-    return groups
-
-
 def truth(pools: Sequence[Array]) -> float:
+    """Return the value in the whole population, from each side's totals."""
     return float(difference(np.array([pool.sum(axis=0) for pool in pools])))
 
 
 def reach(groups: Sequence[Array], scale: Scale) -> tuple[Array, Array]:
-    """Each study's estimate, and half the width of its jackknife interval."""
+    """Return each study's estimate, and half the width of its jackknife interval."""
     value, se, df = jackknife(groups, scale)
     return value, half_width(se, df)
 
 
 def coverage(games: pd.DataFrame) -> pd.DataFrame:
-    """Each model's runs are the population. Studies that give no interval are counted apart, as `undefined`."""
-    rows = []
-    for model, own in games.groupby("model"):
-        for name, scale, pools in _cases(own):
-            if np.isnan(true := truth(pools)):
-                continue
-            for runs in RUNS:
-                rng = np.random.default_rng(0)
-                groups = draw(pools, (runs, ANCHOR_GAMES)[: len(pools)], TRIALS, rng)
-                value, half = reach(groups, scale)
-                defined = np.isfinite(half)
-                lo, hi = _bootstrap([group[defined] for group in groups], rng)
-                rows.append(
-                    {
-                        "model": model,
-                        "measure": name,
-                        "runs": runs,
-                        "truth": true,
-                        "bootstrap": ((lo <= true) & (true <= hi)).mean(),
-                        "jackknife": (np.abs(value - true) <= half)[defined].mean(),
-                        "jackknife_width": np.median(2 * half[defined]),
-                        "undefined": 1 - defined.mean(),
-                        "studies": TRIALS,
-                        "population": len(pools[0]),
-                        "source": names(own.source),
-                    }
-                )
-    return pd.DataFrame(rows)
+    """Measure how often each interval holds the truth, with each model's runs as the population.
+
+    Studies that give no interval are counted apart, as `undefined`.
+    """
+    return pd.DataFrame(
+        {"model": model, "measure": name, **_trial(scale, pools, runs), "source": names(own.source)}
+        for model, own in games.groupby("model")
+        for name, scale, pools in _cases(own)
+        for runs in RUNS
+        if not np.isnan(truth(pools))
+    )
+
+
+def _trial(scale: Scale, pools: Sequence[Array], runs: int) -> dict[str, object]:
+    """Draw `TRIALS` studies at once, as the strata of independent sides. Each pool holds its units' totals."""
+    rng, true, groups = np.random.default_rng(0), truth(pools), []
+    for index, (pool, size) in enumerate(zip(pools, (runs, ANCHOR_GAMES), strict=False)):
+        groups.append(np.zeros((TRIALS, size, len(pools), 3)))
+        groups[-1][:, :, index] = pool[rng.integers(len(pool), size=(TRIALS, size))]
+    value, half = reach(groups, scale)
+    defined = np.isfinite(half)
+    lo, hi = _bootstrap([group[defined] for group in groups], rng)
+    return {
+        "runs": runs,
+        "truth": true,
+        "bootstrap": ((lo <= true) & (true <= hi)).mean(),
+        "jackknife": (np.abs(value - true) <= half)[defined].mean(),
+        "jackknife_width": np.median(2 * half[defined]),
+        "undefined": 1 - defined.mean(),
+        "studies": TRIALS,
+        "population": len(pools[0]),
+    }
 
 
 def _cases(games: pd.DataFrame) -> Iterator[tuple[str, Scale, list[Array]]]:
@@ -86,6 +81,5 @@ def _bootstrap(groups: Sequence[Array], rng: np.random.Generator) -> Array:
     totals = np.hstack(counts).astype(float) @ units.reshape(*units.shape[:2], 3 * len(groups))
     values = np.sort(difference(totals.reshape(len(units), RESAMPLES, len(groups), 3)), axis=1)
     last = np.isfinite(values).sum(axis=1) - 1  # undefined resamples sort to the end
-    return np.array(
-        [values[np.arange(len(values)), np.round(last * q).astype(int)] for q in (ALPHA / 2, 1 - ALPHA / 2)]
-    )
+    places = np.round(np.outer(last, [ALPHA / 2, 1 - ALPHA / 2])).astype(int)
+    return np.take_along_axis(values, places, axis=1).T

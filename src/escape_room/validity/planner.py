@@ -10,8 +10,7 @@ from pydantic import Field
 from .. import api
 from ..analysis.effects import EFFECTS
 from ..analysis.intervals import BOTTOM, ratios, sample
-from ..analysis.power import anchor_games_for
-from ..analysis.power import power as power_at
+from ..analysis.power import anchor_games_for, chance_to_detect
 from ..collect import costs
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
@@ -32,6 +31,8 @@ FEWEST_PILOT_RUNS = 3
 
 
 class _Question(Schema):
+    """The arguments of `plan_runs`, checked."""
+
     noun: ClassVar[str] = "argument"
 
     drop: Annotated[Number, Field(gt=0, le=12)] | None
@@ -101,23 +102,15 @@ def plan_runs(
         raise EscapeRoomError(f"A change of {size:+g} is impossible from the anchor's {base:.2f} in {basis}.")
 
     curve = pd.DataFrame({"runs": SIZES, "anchor_games": asked.anchor_games or anchor_games_for(SIZES)})
-    curve["power"] = power_at(abs(size), scale, sides, list(curve.to_numpy(float).T), apart=True)
+    curve["power"] = chance_to_detect(abs(size), scale, sides, list(curve.to_numpy(float).T), apart=True)
     curve = curve[curve.power.shift(fill_value=0).cummax() < asked.power]  # up to the first that is enough
     runs, anchors, reached = curve.to_numpy(object)[-1]
-    study = Study(
-        name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
-    )
-    return RunPlan(
-        f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power",
-        f"{basis} ({len(sides[0].units):,} runs, {len(sides[1].units):,} anchor games)",
-        runs if reached >= asked.power else None,
-        anchors,
-        reached,
-        curve,
-        costs.estimate((r for cell in layout.cells(study) for r in cell.runs()), CONCURRENCY)
-        if player.live
-        else None,
-    )
+    sizes = {"runs": runs, "anchor_games": anchors}
+    cells = layout.cells(Study(name="plan", models=player, conditions=["anchor", condition], **sizes))
+    cost = costs.estimate((r for cell in cells for r in cell.runs()), CONCURRENCY) if player.live else None
+    question = f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power"
+    basis += f" ({len(sides[0].units):,} runs, {len(sides[1].units):,} anchor games)"
+    return RunPlan(question, basis, runs if reached >= asked.power else None, anchors, reached, curve, cost)
 
 
 def _stand_in(player: Model, like: Any, condition: str) -> tuple[pd.DataFrame, str]:

@@ -1,4 +1,4 @@
-"""Offline agents played in memory, for populations too large to be worth a journal each."""
+"""Play offline agents in memory, for populations too large to be worth a journal each."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ NAME = "simulation"
 
 
 def play(cells: Sequence[layout.Cell]) -> pd.DataFrame:
-    """The games of these cells, as in `Results.games`."""
+    """Play these cells, and return their games as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
     recorded = (
         Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, r.play_offline()) for r in runs
@@ -25,15 +25,9 @@ def play(cells: Sequence[layout.Cell]) -> pd.DataFrame:
 def population(
     models: object, conditions: Iterable[str], runs: int = 300, anchor_games: int = 1500, seed: int = 0
 ) -> pd.DataFrame:
-    """The games of a large study of offline agents, as in `Results.games`. Nothing is written."""
-    study = Study(
-        name=NAME,
-        models=models,
-        conditions=list(conditions),
-        runs=runs,
-        anchor_games=anchor_games,
-        seed=seed,
-    )
+    """Play a large study of offline agents, and return its games as in `Results.games`. Nothing is written."""
+    sizes = {"runs": runs, "anchor_games": anchor_games}
+    study = Study(name=NAME, models=models, conditions=list(conditions), seed=seed, **sizes)
     if live := [model.model for model in map(layout.seated, study.models) if model.live]:
         raise EscapeRoomError(f"{live[0]} is a live model. Name an offline one, such as sim:gpt-5.1.")
     return play(layout.cells(study))

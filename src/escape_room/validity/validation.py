@@ -1,4 +1,4 @@
-"""The results of the simulations that take minutes. `make fit` and `make validate` write them."""
+"""Read the shipped results of the simulations that take minutes. `make fit` and `make validate` write them."""
 
 import json
 import tomllib
@@ -18,7 +18,7 @@ SIMULATED = Path(__file__).with_name("simulated")
 
 
 def shipped() -> dict[str, pd.DataFrame]:
-    """Tables by name, all of them simulated.
+    """Return the shipped tables by name. All of them are simulated.
 
     `outcomes` says how often each outcome is given to each known agent, and `gate` how often `er.compare` finds
     two studies different. `drivers` sets the stand-ins beside the paper's reported drivers. `log_loss`,
@@ -27,24 +27,19 @@ def shipped() -> dict[str, pd.DataFrame]:
     fit = json.loads(RESULTS.read_text(encoding="utf-8"))
     found = {name: pd.DataFrame(rows) for name, rows in fit.items() if name != "credit"}
     found |= {name: pd.read_csv(SIMULATED / f"{name}.csv") for name in ("outcomes", "gate", "drivers")}
-    found["outcomes"] = found["outcomes"].merge(_causes(), how="left", on=["model", "effect"])
-    found["drivers"] = _beside_reported(found["drivers"])
-    return found
-
-
-def _causes() -> pd.DataFrame:
     misses = tomllib.loads(SIMULATED.with_name("misses.toml").read_text(encoding="utf-8"))["misses"]
     rows = [(model, names, miss["cause"]) for miss in misses for model, names in miss["effects"].items()]
-    return pd.DataFrame(rows, columns=["model", "effect", "cause"]).explode("effect")
+    causes = pd.DataFrame(rows, columns=["model", "effect", "cause"]).explode("effect")
+    found["outcomes"] = found["outcomes"].merge(causes, how="left", on=["model", "effect"])
 
-
-def _beside_reported(drivers: pd.DataFrame) -> pd.DataFrame:
     reported = paper.drivers().drop(columns="source").melt("model", var_name="measure", value_name="reported")
-    table = drivers.merge(reported.assign(model="sim:" + reported.model), on=["model", "measure"])
-    return table.assign(inside=table.reported.between(table.lo, table.hi), source="simulated; reported")
+    table = found["drivers"].merge(reported.assign(model="sim:" + reported.model), on=["model", "measure"])
+    inside = table.reported.between(table.lo, table.hi)
+    return found | {"drivers": table.assign(inside=inside, source="simulated; reported")}
 
 
 def summary(found: Mapping[str, pd.DataFrame]) -> str:
+    """Say in a few lines how well the stand-ins match the published logs, from the `shipped` tables."""
     losses, forward = found["log_loss"], found["forward"]
     errors = (forward.simulated - forward.observed).abs().groupby(forward.measure).mean()
     lines = [

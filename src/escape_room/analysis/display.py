@@ -1,0 +1,51 @@
+"""Show a wide table in a notebook so that it can be read at 1280 px. It stays an ordinary DataFrame."""
+
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+_MINOR = ["lo", "hi", "se", "p", "margin", "first_games", "prompt", "valid", "decided"]
+_STYLE = """<style>.er-table table { table-layout: auto }
+.er-table :is(th, td) { text-align: left; white-space: normal; max-width: 48em; padding: .3em .5em }</style>"""
+
+
+class Texts(pd.Series):  # type: ignore[type-arg]
+    """A column of sentences, which is printed without cutting them short."""
+
+    def __repr__(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return super().__repr__()
+
+
+class Table(pd.DataFrame):
+    """A DataFrame whose text wraps in a notebook. `attrs["headings"]` maps columns to their displayed headings.
+
+    A whole table of contrasts is shown without its minor columns, and what all rows share goes in its caption.
+    """
+
+    @property
+    def _constructor(self) -> "type[Table]":
+        return Table
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return Texts(found) if found.ndim == 1 and found.name in ("detail", "meaning", "verdict") else found
+
+    def _repr_html_(self) -> str:
+        shown, caption = pd.DataFrame(self), ""
+        if {"outcome", *_MINOR[:4]} <= set(shown):
+            same = [c for c in ("model", "baseline", "source") if c in shown and shown[c].nunique() == 1]
+            minor = [column for column in _MINOR if column in shown]
+            caption = "".join(f"{c}: {shown[c].iloc[0]}. " for c in same) + f"Not shown: {', '.join(minor)}."
+            shown = shown.drop(columns=[*same, *minor])
+        shown = shown.rename(columns=self.attrs.get("headings", {}))
+        html = shown.to_html(border=0, max_rows=120, na_rep="–", float_format="{:.3f}".format)
+        return f'<div class="er-table mathjax_ignore">{_STYLE}{html}<small>{escape(caption)}</small></div>'
+
+
+def headed(table: pd.DataFrame, *sides: str) -> Table:
+    """Return a table of contrasts whose displayed headings say what its columns `first` and `second` hold."""
+    found = Table(table)
+    found.attrs["headings"] = {c: f"{c} ({s})" for c, s in zip(("first", "second"), sides, strict=False)}
+    return found
