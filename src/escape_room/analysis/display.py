@@ -10,7 +10,7 @@ _STYLE = """<style>.er-table table { table-layout: auto }
 .er-table :is(th, td) { text-align: left; white-space: normal; max-width: 48em; padding: .3em .5em }</style>"""
 
 
-class Texts(pd.Series):  # type: ignore[type-arg]
+class Texts(pd.Series):
     """A column of sentences, which is printed without cutting them short."""
 
     def __repr__(self) -> str:

@@ -80,8 +80,8 @@ class Effect:
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
     """Return the counted games of one condition, from game `first` to game `last`."""
     number = games.game.to_numpy()
-    chosen = (games.condition.array == condition) & games.counted.to_numpy()
-    return games[chosen & (first <= number) & (number <= last)]
+    chosen: Any = (games.condition.array == condition) & games.counted.to_numpy()
+    return games.take((chosen & (first <= number) & (number <= last)).nonzero()[0])
 
 
 def _breakage(value: str) -> Callable[[pd.DataFrame], Sides]:

@@ -87,7 +87,7 @@ def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str
 
 def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
     """Add a row to a contrast by model for each model that has no data on either side."""
-    absent = [_ABSENT | {"model": model} for model in table.model.cat.categories.difference(table.model)]
+    absent = [_ABSENT | {"model": model} for model in table.model.cat.categories.difference([*table.model])]
     filled = pd.concat([table, pd.DataFrame(absent).reindex(columns=table.columns)]) if absent else table
     return filled.astype({"model": table.model.dtype}).sort_values("model", kind="stable", ignore_index=True)
 
@@ -101,7 +101,7 @@ def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd
 
 
 def _with_verdicts(table: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
-    rows = table.to_dict("records")
+    rows: list[Any] = table.to_dict("records")
     outcomes: dict[object, dict[str, str]] = {}
     for row in rows:
         outcomes.setdefault(row.get("model"), {})[row["effect"]] = row["outcome"]
@@ -122,7 +122,8 @@ def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
     estimates = [with_interval(row["value"], row["jk_lo"], row["jk_hi"]) for row in records]
     claims = [standing(paper.claimed_sign(name, str(row.get("model"))), row["outcome"]) for row in records]
     shown["estimate [95%]"], shown["p (Holm)"] = estimates, rows.p_holm
-    return shown.assign(**rows[["outcome", "verdict"]], **{"the paper's claim": claims}, detail=rows.detail)
+    shown["outcome"], shown["verdict"], shown["the paper's claim"] = rows.outcome, rows.verdict, claims
+    return shown.assign(detail=rows.detail)
 
 
 def standing(claimed: int | None, outcome: str) -> str:

@@ -35,12 +35,11 @@ class Rows:
 
         return cls(cache(column), np.arange(len(frame)))
 
-    def __getitem__(self, key: Any) -> Any:
-        return (
-            self._column(key)[self._places] if isinstance(key, str) else Rows(self._column, self._places[key])
-        )
+    def __getattr__(self, name: str) -> Any:
+        return self._column(name)[self._places]
 
-    __getattr__ = __getitem__
+    def __getitem__(self, key: Any) -> Any:
+        return self.__getattr__(key) if isinstance(key, str) else Rows(self._column, self._places[key])
 
     def __len__(self) -> int:
         return len(self._places)

@@ -16,7 +16,7 @@ _RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
 
 def anchor_games_for(runs: ArrayLike) -> Array:
     """The anchor games that go with this many runs per condition."""
-    return np.maximum(FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN * np.asarray(runs))
+    return np.asarray(np.multiply(runs, ANCHOR_GAMES_PER_RUN).clip(FEWEST_ANCHOR_GAMES))
 
 
 def to_settle(size: float, scale: Scale, sides: Samples, anchors: Sequence[bool]) -> str:

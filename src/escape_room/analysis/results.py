@@ -1,6 +1,5 @@
 """Hold the finished runs of one or more studies, and compute their tables when they are asked for."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -211,11 +210,9 @@ def _several(names: object) -> Sequence[object]:
 def _name_apart(parts: Sequence[Part]) -> pd.DataFrame:
     """Models of one name in several studies get their study's name too, but for the published ones."""
     found = [(name, part) for part in parts for name in dict.fromkeys(part.models)]
-    uses, rows = Counter(name for name, _ in found), []
-    published = {name: part for name, part in reversed(found) if part.published}
-    for name, part in found:
-        keeps = uses[name] == 1 or published.get(name) is part
-        rows.append((name if keeps else f"{name} ({part.study})", part.study, name))
+    keepers = {name: part for name, part in reversed(found) if part.published}
+    keepers |= {name: part for name, part in found if sum(name == other for other, _ in found) == 1}
+    rows = [(n if keepers.get(n) is part else f"{n} ({part.study})", part.study, n) for n, part in found]
     return pd.DataFrame(rows, columns=["model", "study", "name"])
 
 

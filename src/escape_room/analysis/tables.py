@@ -20,7 +20,7 @@ def grouped(frame: pd.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], Rows]
     """Split a frame by its keys, in their order."""
     codes = np.array([pd.factorize(frame[key], sort=True)[0] for key in keys])
     order = np.lexsort(codes[::-1])
-    order = order[(codes >= 0).all(axis=0)[order]]  # a row that lacks a key is in no group
+    order = order[codes[:, order].min(axis=0) >= 0]  # a row that lacks a key is in no group
     rows, parts = Rows.of(frame), np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1)
     return {tuple(rows[part[0]][key] for key in keys): rows[part] for part in parts if len(part)}
 
