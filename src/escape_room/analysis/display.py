@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 _MINOR = ["lo", "hi", "se", "p", "margin", "first_games", "prompt", "valid", "decided"]
-_STYLE = """<style>.er-table table { table-layout: auto }
-.er-table :is(th, td) { text-align: left; white-space: normal; max-width: 48em; padding: .3em .5em }</style>"""
+_STYLE = """<style>.er-table table { table-layout: auto !important }
+.er-table thead th { max-width: 6.8em !important; overflow-wrap: break-word }
+.er-table :is(th, td) { text-align: left !important; padding: .3em .4em !important }</style>"""
 
 
 class Texts(pd.Series):
