@@ -30,12 +30,14 @@ NAMES = {
 
 
 def markdown(table):
+    """Render a table as Markdown, under the page's names for the models."""
     table = table.astype(object).replace(NAMES).rename(columns=NAMES)
     rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
 
 
 def listed(models):
+    """List models by the page's names for them."""
     names = [NAMES[model] for model in models]
     if len(names) < 2:
         return names[0] if names else "no model"
@@ -43,6 +45,7 @@ def listed(models):
 
 
 def estimates(rows, form="+.2f", columns=("value", "jk_lo", "jk_hi")):
+    """Format each row's estimate with its interval."""
     return [with_interval(*row, form) for row in rows[list(columns)].to_numpy(float)]
 
 
@@ -63,6 +66,7 @@ def scars(results):
 
 
 def scar_rates(results):
+    """Tabulate the scar rates."""
     rows = scars(results)
     return rows[CELL].assign(
         scarred=rows.scars.astype(str) + " of " + rows.runs.astype(str),
@@ -107,6 +111,7 @@ def partial_drivers(results):
 
 
 def anchors(results):
+    """Set our anchors beside the reported ones."""
     ours = results.cells[results.cells.condition == "anchor"].merge(
         er.paper.deltas(), on="model", suffixes=("_ours", "")
     )
@@ -119,6 +124,7 @@ def anchors(results):
 
 
 def against_anchor(results, name):
+    """Set one of our contrasts with the anchor beside the reported one."""
     condition, value, per = CONTRASTS[name]
     ours = er.contrast(results.select(condition), results.select("anchor"), value=value, per=per)
     rows, form = ours.merge(er.paper.deltas(), on="model"), "+.3f" if per else "+.2f"
@@ -148,6 +154,7 @@ def claims(results):
 
 
 def claim_table(rows, *effects):
+    """Tabulate the claims on these effects."""
     rows = pd.concat(rows[rows.effect == effect] for effect in effects)
     shown = {
         "effect": rows.effect,
@@ -181,6 +188,7 @@ def drops(results):
 
 
 def drop_table(drop):
+    """Tabulate the drops in percent."""
     shown = {"from the reported values": drop.reported.map("{:.0f}".format), "ours [95%]": drop.estimate}
     return pd.DataFrame(shown | {"the claim is": drop.claim}).reset_index()
 
@@ -217,12 +225,14 @@ def payoff(results, drop):
 
 
 def regrets(results):
+    """Tabulate each model's regret by condition."""
     rows = results.regret[~results.regret.condition.str.startswith("anchor")]
     rows = rows.assign(shown=estimates(rows, ".2f", ("regret", "regret_jk_lo", "regret_jk_hi")))
     return rows.pivot(index="model", columns="condition", values="shown").fillna("not public").reset_index()
 
 
 def page(results):
+    """Render the whole page from the published results."""
     rows, drop = claims(results), drops(results)
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -15,7 +15,7 @@ from escape_room.analysis import findings, tables
 from escape_room.analysis.folders import stored
 from escape_room.analysis.frames import CELL
 from escape_room.analysis.intervals import Array
-from escape_room.analysis.results import Results
+from escape_room.analysis.results import Part, Results
 from escape_room.errors import EscapeRoomError
 from escape_room.players import stand_ins
 from escape_room.players.catalogue import Versioned
@@ -33,6 +33,7 @@ Fits = Mapping[str, Array]
 
 
 def refit() -> None:
+    """Fit the stand-ins, test the fit, and write both into the package."""
     journals = find(PUBLISHED)
     assert isinstance(journals, Path)
     runs = [run for run in stored(RunFolder(journals)) if run.games]
@@ -41,7 +42,7 @@ def refit() -> None:
         raise EscapeRoomError(
             "The fit needs the logs of the paper's six models. Get them with: make published-logs"
         )
-    observed = Results._of(PUBLISHED, runs).games
+    observed = Results(PUBLISHED, [Part(PUBLISHED, None, [run.labels.model for run in runs], runs)]).games
     observed = observed[~observed.anchor]
     fits = fit(data, np.ones(len(data.about), bool))
     played = _forward(data, fits, observed, RUNS_PER_CELL)

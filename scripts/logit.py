@@ -23,6 +23,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Decisions:
+    """The moves that the models chose, with the features of every move that they could have chosen."""
+
     about: pd.DataFrame  # model, condition, run, and the index of the move that was chosen
     terms: list[str]
     values: Array  # decision, move, term
@@ -30,6 +32,7 @@ class Decisions:
     reply_chars: dict[str, int]
 
     def log_chances(self, weights: Array, rows: Mask) -> Array:
+        """Return the log probability of every move in these decisions."""
         return np.asarray(
             log_softmax(np.where(self.legal[rows], self.values[rows] @ weights, -np.inf), axis=1)
         )

@@ -28,6 +28,7 @@ DICE = ("same", "new")
 
 
 def play(run: layout.Run, dice: str) -> list[Game]:
+    """Play one offline run, with the same or new random numbers after its branch point."""
     match, games = PlayLoop(run.match()), []
 
     def finished(game: Game) -> None:
@@ -42,6 +43,7 @@ def play(run: layout.Run, dice: str) -> list[Game]:
 
 
 def population(model: str, dice: str, runs: int = POPULATION) -> er.Results:
+    """Play many runs of one stand-in, each with its branches."""
     branches = {name: {"parent": PARENT, "at": AT, "forget": what} for name, what in FORGET.items()}
     cells = layout.cells(
         er.Study(name="pairing", models=model, conditions=[], branches=branches, runs=runs, seed=2)
@@ -66,6 +68,7 @@ def variance_left(pairs: Array) -> float:
 
 
 def cases(results: er.Results) -> Iterator[dict[str, object]]:
+    """Yield the coverage and the savings for each kind of forgetting, measure and size."""
     whole = results.select(PARENT, failures=True)
     for forget, (measure, scale) in itertools.product(FORGET, SCALES.items()):
         sides = results.pair(forget)
@@ -97,6 +100,7 @@ def simulate(models: Sequence[str], runs: int = POPULATION) -> pd.DataFrame:
 
 
 def main() -> None:
+    """Print the simulation's summary for every stand-in."""
     table = simulate([model.title for model in er.load_study("simulated").models])
     spread = ["min", "median", "max"]
     one_size = table[table.runs == RUNS[0]]  # what is saved does not depend on the size

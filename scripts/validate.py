@@ -100,6 +100,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def play(study: str) -> dict[str, pd.DataFrame]:
+    """Play a large population for each agent of a study."""
     runs = RUNS[study]
     return {
         model.title: simulation.population(model, PAPER, runs, 5 * runs, seed=2)
@@ -108,6 +109,7 @@ def play(study: str) -> dict[str, pd.DataFrame]:
 
 
 def main() -> None:
+    """Run the simulations, and write the shipped tables."""
     played = play("simulated")
     stand_ins = {model: Population(games) for model, games in played.items()}
     known = {model: Population(games) for model, games in play("known").items()}
