@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from distributed import LocalCluster
-from helpers import journals, own_server, small, tables, wait_until
+from helpers import journals, own_server, played, small, tables, wait_until
 
 import escape_room as er
 from escape_room.cli import main
@@ -26,6 +26,7 @@ def cluster(tmp_path):
     assert not (tmp_path / "worker").exists()
 
 
+@pytest.mark.slow
 def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
     study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=200, games=11)
     er.run(study.changed(name="alone"))
@@ -44,18 +45,19 @@ def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
     assert tables("small") == tables("alone")
 
 
+@pytest.mark.slow
 def test_self_hosted_models_and_agent_files_travel(cluster, serve, home):
     (home / "mine.py").write_text(
         "import escape_room as er\nclass A(er.Agent):\n def choose(s, v): return er.Pass()"
     )
     study = small([own_server(serve(hosted=False)), "python:mine.py:A"])
     er.run(study.changed(name="alone"))
-    assert not er.run(study, max_calls=25).complete
+    assert not played(study, max_calls=25).complete
     assert er.run(study, scheduler=cluster.scheduler_address).complete
     assert tables("small") == tables("alone")
 
 
-def test_paid_providers_stay_on_one_machine(cluster, serve, capsys):
-    serve()
-    assert main(["run", "paper", "--budget", "5", "--scheduler", cluster.scheduler_address]) == 2
+def test_paid_providers_stay_on_one_machine(serve, capsys):
+    address = serve().url.replace("http", "tcp")  # refused before anything connects to it
+    assert main(["run", "paper", "--budget", "5", "--scheduler", address]) == 2
     assert "Paid providers stay on one machine" in capsys.readouterr().err

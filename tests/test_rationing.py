@@ -50,7 +50,7 @@ def server():
         yield running
 
 
-@pytest.mark.parametrize(("models", "runs"), [([ONE], 10), (SEVERAL, 4)])
+@pytest.mark.parametrize(("models", "runs"), [([ONE], 10), pytest.param(SEVERAL, 4, marks=pytest.mark.slow)])
 def test_at_70_percent_the_money_ends_in_whole_runs_of_every_condition(server, models, runs):
     study = small(models, runs=runs, games=3, anchor_games=2 * runs)
     need = play(study.changed(name="whole"))
@@ -73,8 +73,8 @@ def test_a_model_far_dearer_than_expected_still_finishes_runs(server):
 def test_the_runs_that_finish_are_the_first_of_each_cell_and_not_the_cheap_ones(server):
     study = small(ONE, conditions="smooth", runs=12, games=4)
     got = play(study, max_calls=300)
-    shelf, (cell,) = RunFolder(workspace.raw("small")), layout.cells(study)
-    finished = [shelf.journal(run.id).complete for run in cell.runs()]
+    folder, (cell,) = RunFolder(workspace.raw("small")), layout.cells(study)
+    finished = [folder.journal(run.id).complete for run in cell.runs()]
     assert not got.broken and 3 < sum(finished) < 12 and finished == sorted(finished, reverse=True)
 
 

@@ -4,12 +4,14 @@ import errno
 import shutil
 import signal
 import subprocess
+from collections import Counter
 
 import pytest
-from helpers import COMMAND, journals, records, small, tables, wait_until
+from helpers import COMMAND, journals, played, records, small, tables, wait_until
 
 import escape_room as er
 from escape_room.store import workspace
+from escape_room.store.folder import RunFolder
 from escape_room.store.journal import Journal
 
 STUDY = """
@@ -36,6 +38,7 @@ def unbroken(serve, home):
     return server, *expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sign", "status", "repaid"), [(signal.SIGKILL, -9, 4), (signal.SIGINT, 130, 0)])
 def test_after_a_signal(unbroken, sign, status, repaid):
     server, expected, calls = unbroken
@@ -54,7 +57,7 @@ def test_after_a_signal(unbroken, sign, status, repaid):
 
 def test_after_a_torn_last_line(unbroken):
     server, expected, calls = unbroken
-    er.run("study.toml", budget=100, max_calls=calls // 2)
+    played("study.toml", budget=100, max_calls=calls // 2)
     paths = list(workspace.raw("small").glob("*.jsonl"))
     for path in paths:
         path.write_bytes(path.read_bytes()[:-25])
@@ -75,13 +78,14 @@ def test_after_a_full_disk(unbroken, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "append_lines", fill_up)
-        results = er.run("study.toml", budget=100, concurrency=4)
+        results = played("study.toml", budget=100, concurrency=4)
     assert not results.complete and "No space left" in results.problems[0]
     assert er.run("study.toml", budget=100).complete
     assert tables("small") == expected
     assert server.count <= calls + 4
 
 
+@pytest.mark.slow
 def test_two_processes_pay_once(unbroken):
     server, expected, calls = unbroken
     processes = [subprocess.Popen(RUN) for _ in range(2)]
@@ -92,20 +96,20 @@ def test_two_processes_pay_once(unbroken):
 def test_a_mixed_team_of_live_and_offline_seats_resumes(serve):
     serve()
     study = small([], teams=["sim:gpt-5.1", "openai:gpt-5.1", "sim:gemini-2.5-flash"], games=6)
-    whole = er.run(study.changed(name="whole"), budget=100)
-    assert not er.run(study, budget=100, max_calls=40).complete
-    assert er.run(study, budget=100).games.equals(whole.games)
+    whole = played(study.changed(name="whole"), budget=100)
+    assert not played(study, budget=100, max_calls=40).complete
+    assert played(study, budget=100).games.equals(whole.games)
     assert set(whole.cells.source) == {"simulated"} and set(whole.seats.source) == {"live", "simulated"}
 
 
 def test_more_runs_extend_a_cell_and_a_changed_rule_makes_a_new_one():
-    er.run(small("sim:gpt-5.1"))
+    played(small("sim:gpt-5.1"))
     first = journals("small")
-    er.run(small({"model": "sim:gpt-5.1", "label": "renamed"}))
+    played(small({"model": "sim:gpt-5.1", "label": "renamed"}))
     assert journals("small") == first
-    er.run(small("sim:gpt-5.1", runs=3))
+    played(small("sim:gpt-5.1", runs=3))
     assert len(journals("small")) == len(first) + 2
-    er.run(small("sim:gpt-5.1", cost=2))
+    played(small("sim:gpt-5.1", cost=2))
     assert len(journals("small")) == 2 * len(first) + 2
     assert first.items() <= journals("small").items()
 
@@ -115,5 +119,24 @@ def test_identical_anchor_prompts_never_share_a_reply(serve, home):
         "question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(4))
     )
     server = serve()
-    er.run(small("openai:gpt-5.1", conditions="anchor", anchor_games=10, puzzles="four.csv"), budget=100)
+    played(small("openai:gpt-5.1", conditions="anchor", anchor_games=10, puzzles="four.csv"), budget=100)
     assert len({call.prompt for call in server.calls}) < server.count == len(records("small", "call"))
+
+
+def test_a_finished_study_reads_each_journal_once(serve, monkeypatch):
+    serve()
+    study, reads, read = small("openai:gpt-5.1", memory="full"), Counter(), Journal.read
+    played(study, budget=100)
+    monkeypatch.setattr(Journal, "read", lambda path, run=None: reads.update([path.name]) or read(path, run))
+    assert not er.estimate(study).rows  # a notebook estimates first
+    assert played(study, budget=100).complete
+    assert reads == dict.fromkeys(journals("small"), 1)
+
+
+def test_a_run_folder_sees_that_a_journal_has_changed():
+    played(small("sim:gpt-5.1", conditions="smooth", runs=1))
+    folder = RunFolder(workspace.raw("small"))
+    ((run, (path,)),) = folder.files.items()
+    assert folder.status(run).complete and folder.ends_with(run, 3)
+    path.write_bytes(path.read_bytes()[:-25])
+    assert folder.status(run).playable and not folder.ends_with(run, 3)

@@ -139,15 +139,15 @@ class Batcher:
 
     async def _results(self, sent: Submission) -> Results:
         """Wait for a batch. A `Fault` closes all its calls. After `Suspended`, they are still to be collected."""
-        self.client.tally.waves += 1
-        self.client.tally.batched += sent.size
+        self.client.progress.batches += 1
+        self.client.progress.batched += sent.size
         try:
             return await (self._fetch(sent, sent.batch) if sent.batch else self._find(sent))
         except Suspended:
             self.client.notice("a batch is left with the provider. The same command collects it")
             raise
         finally:
-            self.client.tally.batched -= sent.size
+            self.client.progress.batched -= sent.size
 
     async def _fetch(self, sent: Submission, batch: Batch) -> Results:
         with suppress(_NotFound):

@@ -30,7 +30,7 @@ from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .meter import Meter
 from .prices import price
-from .progress import Tally
+from .progress import Progress
 from .seat_client import SeatClient
 from .truncation import USUAL_RATIO
 
@@ -85,7 +85,7 @@ class CheckJournal(Journal):
         super().append(*records)
 
 
-class _PrintedTally(Tally):
+class _PrintedProgress(Progress):
     """Prints each notice at once. What stops the model is left for the check's report."""
 
     def notice(self, message: str) -> None:
@@ -132,7 +132,7 @@ class Probe:
 
     async def run(self, calls: int, timeout: float) -> None:
         """Ask sums, then play games without memory, and then ask for moves with a full window."""
-        self.client = ModelClient(self.model, RETRIES, timeout, Limiter(1), self.ledger, _PrintedTally())
+        self.client = ModelClient(self.model, RETRIES, timeout, Limiter(1), self.ledger, _PrintedProgress())
         try:
             await self._within(max(1, math.floor(calls * SUMS_SHARE)), self._sums())
             if not self.log.answers:

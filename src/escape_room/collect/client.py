@@ -23,7 +23,7 @@ from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter
 from .meter import HALF_PRICE, Meter, rerouted
 from .prices import FREE, price
-from .progress import Tally
+from .progress import Progress
 from .truncation import TruncationWatch, advice
 from .unreadable_replies import UnreadableWatch
 
@@ -81,11 +81,11 @@ class ModelClient:
         timeout: float,
         limiter: Limiter,
         ledger: Ledger,
-        tally: Tally,
+        progress: Progress,
         economy: bool = False,
     ) -> None:
         self.model, self.host, self.retries = model, model.host, retries
-        self.limiter, self.ledger, self.tally = limiter, ledger, tally
+        self.limiter, self.ledger, self.progress = limiter, ledger, progress
         self.batched, self.flex = is_batched(model, economy), economy and _economy_route(model) == "flex"
         self.meter, self.batcher = Meter(model), Batcher(self)
         self.truncation, self.unreadable = TruncationWatch(), UnreadableWatch()
@@ -95,7 +95,7 @@ class ModelClient:
         self._last_success = 0.0
         self._half_price = self._full_price = 0  # replies, of those that were asked for at half price
         self._stopped, self._why = asyncio.Event(), Suspended("")
-        tally.dollars, tally.possible = ledger.dollars, ledger.possible
+        progress.dollars, progress.possible = ledger.dollars, ledger.possible
         self.provider: Provider | None = None
         try:
             self.provider = _connect(model, timeout)
@@ -114,7 +114,7 @@ class ModelClient:
             self._stopped.set()
             if not quietly:
                 where = f" (at {self.model.base_url})" if self.model.base_url else ""
-                self.tally.problem(f"{self.model.title} stopped: {reason}{where}")
+                self.progress.problem(f"{self.model.title} stopped: {reason}{where}")
 
     def require_running(self) -> None:
         """Raise `Suspended` if the client is stopped."""
@@ -123,7 +123,7 @@ class ModelClient:
 
     def notice(self, message: str) -> None:
         """Tell the user something about this model, once."""
-        self.tally.notice(f"{self.model.title}: {message}")
+        self.progress.notice(f"{self.model.title}: {message}")
 
     async def close(self) -> None:
         """Release the provider's connections."""
@@ -162,9 +162,9 @@ class ModelClient:
                 faults.append(fault)
                 self._judge(faults, since)
             if wait:
-                self.tally.waiting += 1
+                self.progress.waiting += 1
                 await self.back_off(faults[-1], len(faults))
-                self.tally.waiting -= 1
+                self.progress.waiting -= 1
 
     async def back_off(self, fault: Fault, failures: int) -> None:
         """Wait twice as long after each failure, with jitter, and at least as long as the server asks."""
@@ -186,7 +186,7 @@ class ModelClient:
         elif fault.wait > LONGEST_WAIT:
             self.stop(f"the server asks for a wait of {fault.wait / 3600:.1f} hours ({fault})", "fault")
         elif used <= self.retries:
-            self.tally.retry(f"{self.model.title}: {fault}")
+            self.progress.retry(f"{self.model.title}: {fault}")
             if brief == PATIENCE or fault.wait > self.longest_backoff:
                 busy = f"the server is busy or limits the rate (HTTP {fault.status})"
                 self.notice(f"{busy}. Waiting for it. An interrupt loses nothing")
@@ -284,7 +284,7 @@ class ModelClient:
             answer = self._answer(call, reply, self._last_success - started, batched)
             call.record(answer)
             self.ledger.unflushed.add(call.journal.path)
-            self.tally.calls += 1
+            self.progress.calls += 1
             self._inspect(answer, economy=batched or self.flex)
             return reply
         except Fault as fault:
@@ -292,7 +292,7 @@ class ModelClient:
             raise
         finally:
             self.ledger.settle(held, spending(call.records))
-            self.tally.dollars, self.tally.possible = self.ledger.dollars, self.ledger.possible
+            self.progress.dollars, self.progress.possible = self.ledger.dollars, self.ledger.possible
 
     def _answer(self, call: PendingCall, reply: Reply, seconds: float, batched: bool) -> Call:
         cost = self.meter.cost(reply, call.request, batched)

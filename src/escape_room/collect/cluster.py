@@ -12,7 +12,7 @@ from ..store.journal import Journal
 from ..study.layout import Run
 from .forecast import Forecast
 from .ledger import Ledger
-from .progress import Display, Tally
+from .progress import Display, Progress
 from .scheduler import Scheduler
 
 GAMES_PER_TASK = 500
@@ -37,7 +37,7 @@ def play(
 
     with client:
         if not client.nthreads():
-            display.tally.notice("The cluster has no workers yet. Waiting for one.")
+            display.progress.notice("The cluster has no workers yet. Waiting for one.")
             display.update()
         for derived in (False, True):  # a branch travels with its parent's games
             due = (run.with_inheritance(folder) for run in runs if bool(run.cell.parent) == derived)
@@ -52,12 +52,12 @@ def play(
                 try:
                     added, done = task.result()
                 except KilledWorker:
-                    display.tally.problem("Some runs kept killing their workers, and are left unfinished")
+                    display.progress.problem("Some runs kept killing their workers, and are left unfinished")
                     continue
                 for path, lines in zip(tasks.pop(task), added, strict=True):
                     if lines:
                         Journal(path).append_lines(lines)
-                display.tally.add(done)
+                display.progress.add(done)
                 task.release()
                 display.update()
 
@@ -72,7 +72,7 @@ def _groups(runs: Iterator[Run], concurrency: int) -> Iterable[list[Run]]:
     return groups.values()
 
 
-def _on_worker(work: bytes) -> tuple[list[bytes], Tally]:
+def _on_worker(work: bytes) -> tuple[list[bytes], Progress]:
     """Play a task's runs in a scratch folder, and return what each journal gained."""
     import cloudpickle
 
@@ -82,6 +82,6 @@ def _on_worker(work: bytes) -> tuple[list[bytes], Tally]:
             (path := run.path(Path(scratch))): path.write_bytes(old)
             for run, old in zip(runs, begun, strict=True)
         }
-        scheduler = Scheduler(runs, RunFolder(Path(scratch)), Ledger(), Forecast(runs), Tally())
+        scheduler = Scheduler(runs, RunFolder(Path(scratch)), Ledger(), Forecast(runs), Progress())
         scheduler.play(concurrency, retries, timeout, lambda: None)
-        return [path.read_bytes()[size:] for path, size in sizes.items()], scheduler.tally
+        return [path.read_bytes()[size:] for path, size in sizes.items()], scheduler.progress

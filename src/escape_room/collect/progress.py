@@ -14,7 +14,7 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
 
 
 @dataclass
-class Tally:
+class Progress:
     """The counts and messages of a collection. The thread that plays writes them, and another displays them."""
 
     games: int = 0
@@ -24,8 +24,8 @@ class Tally:
     waiting: int = 0  # calls that will be tried again
     dollars: float = 0  # known and possible
     possible: float = 0
-    waves: int = 0
-    batched: int = 0  # calls in the waves that have not ended
+    batches: int = 0
+    batched: int = 0  # calls in the batches that have not ended
     messages: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -45,7 +45,7 @@ class Tally:
         if not self.calls and self.retries == 1:  # else a wrong address would look like a slow model
             self.notice(f"{message}; trying again")
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Progress") -> None:
         """Take in what a Dask worker has done."""
         for counter in ("games", "runs", "calls", "retries"):
             setattr(self, counter, getattr(self, counter) + getattr(other, counter))
@@ -56,8 +56,8 @@ class Tally:
 class Display:
     """Show the progress of `runs` as a bar, or as a line every few seconds where a bar cannot be redrawn."""
 
-    def __init__(self, title: str, tally: Tally, runs: Sequence[Run], quiet: bool) -> None:
-        self.title, self.tally, self.runs, self.said = title, tally, len(runs), 0
+    def __init__(self, title: str, progress: Progress, runs: Sequence[Run], quiet: bool) -> None:
+        self.title, self.progress, self.runs, self.said = title, progress, len(runs), 0
         self.games, self.live = sum(run.cell.design.games for run in runs), any(run.cell.live for run in runs)
         self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
         self.began = self.logged = time.monotonic()
@@ -74,36 +74,36 @@ class Display:
         )
 
     def _counts(self) -> str:
-        tally = self.tally
-        counts = f"{tally.runs:,}/{self.runs:,} runs"
+        progress = self.progress
+        counts = f"{progress.runs:,}/{self.runs:,} runs"
         if self.live:
-            spent = tally.dollars - tally.possible
-            counts += f", {tally.calls:,} calls, {tally.retries:,} retries, ${spent:z,.2f}"
-        if tally.possible >= 0.005:
-            counts += f" and possibly ${tally.possible:,.2f} more"
-        if tally.waves:
-            counts += f", wave {tally.waves:,}"
-        if tally.batched:
-            counts += f" with {tally.batched:,} calls pending"
-        if tally.waiting:
-            counts += f", {tally.waiting:,} calls waiting to try again"
+            spent = progress.dollars - progress.possible
+            counts += f", {progress.calls:,} calls, {progress.retries:,} retries, ${spent:z,.2f}"
+        if progress.possible >= 0.005:
+            counts += f" and possibly ${progress.possible:,.2f} more"
+        if progress.batches:
+            counts += f", wave {progress.batches:,}"
+        if progress.batched:
+            counts += f" with {progress.batched:,} calls pending"
+        if progress.waiting:
+            counts += f", {progress.waiting:,} calls waiting to try again"
         return counts
 
     def update(self, last: bool = False) -> None:
         """Show the new messages and the counts."""
         if self.quiet:
             return
-        for message in list(self.tally.messages)[self.said :]:
+        for message in list(self.progress.messages)[self.said :]:
             self.said += 1
             self.bar.write(message, file=sys.stderr)
         now = time.monotonic()
         if self.redraws:
             self.bar.set_postfix_str(self._counts(), refresh=False)
-            self.bar.update(self.tally.games - self.bar.n)
+            self.bar.update(self.progress.games - self.bar.n)
         elif last or now - self.logged >= LOG_INTERVAL:
             self.logged = now
             style = {"prefix": self.title, "bar_format": _BAR, "postfix": self._counts(), "ascii": True}
-            line = tqdm.format_meter(self.tally.games, self.games, now - self.began, **style)
+            line = tqdm.format_meter(self.progress.games, self.games, now - self.began, **style)
             print(line, file=sys.stderr, flush=True)
 
     def close(self) -> None:

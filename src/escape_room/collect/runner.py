@@ -25,7 +25,7 @@ from .client import require_economy
 from .forecast import Forecast
 from .ledger import Ledger
 from .prices import FREE, price
-from .progress import Display, Tally
+from .progress import Display, Progress
 from .rehearsal import template_flaws
 from .scheduler import Scheduler
 
@@ -125,14 +125,14 @@ def collect(
                 forecast.read(journal)
                 if not journal.path.name.endswith(reuse.TAKEN):
                     ledger.count(journal.traffic)
-        tally = Tally(dollars=ledger.dollars)
-        with closing(Display(study.name, tally, runs, quiet)) as display:
+        progress = Progress(dollars=ledger.dollars)
+        with closing(Display(study.name, progress, runs, quiet)) as display:
             settings = limits.concurrency, study.retries, study.timeout
             if limits.scheduler:
                 cluster.play(runs, folder, limits.scheduler, settings, display)
             else:
-                Scheduler(runs, folder, ledger, forecast, tally).play(*settings, display.update)
-    return list(dict.fromkeys([*tally.problems, *problems, *later]))
+                Scheduler(runs, folder, ledger, forecast, progress).play(*settings, display.update)
+    return list(dict.fromkeys([*progress.problems, *problems, *later]))
 
 
 def _say(notices: Iterable[object], quiet: bool) -> None:

@@ -23,7 +23,7 @@ from .client import ModelClient
 from .forecast import Begun, Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
-from .progress import Tally
+from .progress import Progress
 from .rationing import Rationing
 from .seat_client import SeatClient
 
@@ -64,9 +64,15 @@ class Scheduler:
     """Open, pause and play the `runs` that the cap funds, writing their journals to `folder`."""
 
     def __init__(
-        self, runs: Sequence[Run], folder: RunFolder, ledger: Ledger, forecast: Forecast, tally: Tally
+        self, runs: Sequence[Run], folder: RunFolder, ledger: Ledger, forecast: Forecast, progress: Progress
     ) -> None:
-        self.runs, self.folder, self.ledger, self.forecast, self.tally = runs, folder, ledger, forecast, tally
+        self.runs, self.folder, self.ledger, self.forecast, self.progress = (
+            runs,
+            folder,
+            ledger,
+            forecast,
+            progress,
+        )
         self.parents = {run.id: parent.id for run in runs if run.cell.live and (parent := run.parent)}
         self.clients: dict[Model, ModelClient] = {}
         self.open: dict[str, tuple[Run, asyncio.Event]] = {}  # the event is clear while the run is paused
@@ -103,7 +109,7 @@ class Scheduler:
             self.halted = True
             loop.call_soon_threadsafe(self._halt, None)
             if self.ledger.in_flight:
-                self.tally.notice(
+                self.progress.notice(
                     f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them."
                 )
                 tick()
@@ -134,7 +140,7 @@ class Scheduler:
             most = 1 if model.human else concurrency
             limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
             self.clients[model] = ModelClient(
-                model, retries, timeout, limiter, self.ledger, self.tally, self.forecast.economy
+                model, retries, timeout, limiter, self.ledger, self.progress, self.forecast.economy
             )
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
         try:
@@ -163,7 +169,7 @@ class Scheduler:
                 ready, funded = self._plan()
                 if not self.open and not ready:
                     if self.rationing.order:
-                        self.tally.problem(self.rationing.shortfall())
+                        self.progress.problem(self.rationing.shortfall())
                     return
             for name, queue in ready.items():
                 most = 1 if name is None else math.inf if queue and self.batched(queue[0]) else concurrency
@@ -216,16 +222,16 @@ class Scheduler:
         try:
             if not self._stopped(run):
                 await self._play(run)
-                self.tally.runs += 1
+                self.progress.runs += 1
         except Suspended as reason:
             if not self._stopped(run):
-                self.tally.problem(f"{run.cell.model}: runs are suspended: {reason}")
+                self.progress.problem(f"{run.cell.model}: runs are suspended: {reason}")
         except EscapeRoomError as error:  # the user's agent is at fault, and would be again
-            self.tally.problem(f"{run.cell.team} stopped: {error}")
+            self.progress.problem(f"{run.cell.team} stopped: {error}")
             self.failed.add(run.cell.team)
         except OSError as error:
             where = self.folder.folder
-            self.tally.problem(f"Cannot write to {where}: {error.strerror}. Mend that and run again")
+            self.progress.problem(f"Cannot write to {where}: {error.strerror}. Mend that and run again")
             self._halt(None)
         except Exception as error:
             self._halt(error)
@@ -235,21 +241,21 @@ class Scheduler:
             raise Suspended("the runs that they derive from are not finished", None)
         journal = self.folder.journal(run.id)
         recorded, header = dict(journal.games), [] if journal.header else [run.header()]
-        self.tally.games += len(recorded)
+        self.progress.games += len(recorded)
         if run.cell.live:
             games = [game for number, game in run.shared.items() if number not in recorded]
         else:
             games = run.play_offline(recorded)
         if header or games:
             journal.append(*header, *games)
-        self.tally.games += len(games)
+        self.progress.games += len(games)
         if not run.cell.live:
             return
 
         def finished(game: Game) -> None:
             journal.append(game)
             self.forecast.learn_game(self.forecast.begun[run.id])
-            self.tally.games += 1
+            self.progress.games += 1
 
         try:
             match = run.match(lambda seat: _Rationed(self, run, journal, seat))
