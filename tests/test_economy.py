@@ -171,7 +171,7 @@ def test_the_journals_stay_within_the_budget_while_a_stored_batch_is_collected(s
         totals.append(sum(spent()[:2]))
 
     monkeypatch.setattr(Journal, "append_lines", watched)
-    server.lengths = lambda call: (call.room, 0)  # new calls cost their worst case
+    server.lengths = lambda call: (call.room, 1)  # new calls are cut off, and asked again at twice the limit
     run(OPUS, budget=budget, concurrency=1, **sizes)
     assert records("small", "call") and max(totals) <= budget + 1e-9
 

@@ -83,8 +83,7 @@ class Checkup:
         model, log, probe = self.model, self.log, self.probe
         host = (model.host or PROVIDERS[model.provider].host) if model.hosted else model.title
         if probe.cause == "fault" or not log.answers:
-            when = "on a prompt with a long memory" if probe.tried_window else "early"
-            return FAIL, f"The check of {host} stopped {when}: {probe.stopped}."
+            return FAIL, f"The check of {host} stopped after {count(log.sent, 'call')}: {probe.stopped}."
         keyless = not model.hosted or (model.base_url and not model.key_env)
         text = f"{host} answers, and {'needs no key' if keyless else 'the key works'}."
         if log.errors and not probe.stopped:

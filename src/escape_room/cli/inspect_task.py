@@ -58,15 +58,10 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
         model, over = get_model(), threading.Event()
         config = model.config.merge(active_generate_config())
         player = _player(model, config, over)
+        name = f"inspect-{workspace.slug(str(model))[:40]}-{digest(player['text_version'], keys)[:6]}"
+        given = {"name": name, "concurrency": config.max_connections or CONCURRENCY, **options, **keys}
         try:
-            report = await asyncio.to_thread(
-                api.measure,
-                player,
-                name=f"inspect-{workspace.slug(str(model))[:40]}-{digest(player['text_version'], keys)[:6]}",
-                concurrency=config.max_connections or CONCURRENCY,
-                **options,
-                **keys,
-            )
+            report = await asyncio.to_thread(api.measure, player, **given)
         finally:
             over.set()  # the thread cannot be cancelled, but its next call can be refused
         if not report.results.complete:
@@ -94,9 +89,7 @@ def _player(model: Model, config: GenerateConfig, over: threading.Event) -> dict
     arguments = {name: repr(value) for name, value in model.model_args.items() if name != "api_key"}
     address = getattr(getattr(model.api, "client", None), "base_url", None) or model.api.base_url
     # Tables and arguments may hold a key, so the label only names them.
-    shown = [
-        name if isinstance(value, dict | list) else f"{name}={value}" for name, value in settings.items()
-    ]
+    shown = [key if isinstance(value, dict | list) else f"{key}={value}" for key, value in settings.items()]
     label = f"{model} ({', '.join([*shown, *arguments])})" if shown or arguments else str(model)
     return {
         "model": f"python:inspect/{model}",
@@ -117,9 +110,7 @@ def _reply(output: ModelOutput) -> str | Unfinished:
 def _effects() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         rows = {row["effect"]: row for row in state.store.get("effects")}
-        usable = {
-            name: row["value"] for name, row in rows.items() if row["valid"] and row["value"] is not None
-        }
+        usable = {key: row["value"] for key, row in rows.items() if row["valid"] and row["value"] is not None}
         values = {name: usable.get(name, math.nan) for name in EFFECTS}
         return Score(value=values, explanation=state.output.completion, metadata=rows)
 

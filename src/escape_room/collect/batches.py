@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from ..providers.base import BatchProvider, Fault, Reply
 from ..store.format import Batch, Queued
@@ -53,19 +53,13 @@ class Batcher:
     """Gathers a model's waiting calls into batches, and has one batch with the provider at a time."""
 
     def __init__(self, client: "ModelClient") -> None:
-        self.client = client
+        self.client, self.provider = client, cast(BatchProvider, client.provider)  # else it gets no call
         self.next: Submission | None = None  # the batch that calls may still join
         self.characters = 0  # in its prompts
         self.turn = asyncio.Lock()
         self.stored: dict[str, Submission] = {}  # those that an earlier process sent
         self.seen: set[str] = set()  # the provider's ids that are known to belong to a submission
         self.refusals: list[Fault] = []  # of the latest batches, in a row
-
-    @property
-    def provider(self) -> BatchProvider:
-        """The client's provider, which takes batches."""
-        assert isinstance(self.client.provider, BatchProvider)
-        return self.client.provider
 
     async def ask(self, call: PendingCall) -> Reply:
         """Put a call in the next batch, and wait for its reply."""
@@ -162,7 +156,6 @@ class Batcher:
 
     async def _find(self, sent: Submission) -> Results:
         """Look for a batch whose id never reached us. It has no label, so its size and its results must tell."""
-        tried: set[str] = set()
         for pause in (0, self.client.longest_backoff):  # it may still have been on its way
             await self.client.pause(pause)
             try:
@@ -170,8 +163,7 @@ class Batcher:
             except _NotFound:
                 self.client.notice("the provider lists no batches, so a lost one counts as possibly spent")
                 raise Fault("a batch may have been made, but cannot be found") from None
-            for batch in [each for each in listed if each not in self.seen and each not in tried]:
-                tried.add(batch)
+            for batch in [each for each in listed if each not in self.seen]:
                 with suppress(_NotFound):
                     results = await self._poll(batch)
                     if any(item.startswith(sent.name) for item in results):

@@ -124,7 +124,6 @@ class Probe:
     sums: list[tuple[Puzzle, Solved]] = field(default_factory=list)
     without_memory: list[Decision] = field(default_factory=list)
     with_memory: list[Decision] = field(default_factory=list)
-    tried_window: bool = False
     full: Call | None = None  # the answer to the prompt with a full window
     overfull: Call | None = None  # and to one that is longer by a reply
     stopped: str = ""  # why the check ended early
@@ -171,7 +170,7 @@ class Probe:
 
     async def _windows(self, calls: int) -> None:
         """Ask for a move with a window that is nearly full, full, and fuller by one reply."""
-        chars, log, self.tried_window = Memory().chars, self.log, True
+        chars, log = Memory().chars, self.log
         await self._within(calls - ATTEMPTS, self._decide(round(chars * NEARLY_FULL), self.with_memory))
         self.full = await self._within(max(log.sent + 1, calls - 1), self._decide(chars, self.with_memory))
         if self.full and self.model.host:

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ MOST_DOUBLINGS = 2  # of the timeout of a call that has timed out
 THINKING_FACTOR = 4  # times the default token limit, for a model behind a base URL that turns out to think
 FULL_PRICE_CALLS = 5  # that economy bears before their share is judged
 REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
+Getter = Callable[[PendingCall], Awaitable[Reply]]
 T = TypeVar("T")
 
 
@@ -71,36 +72,36 @@ def _connect(model: Model, timeout: float) -> Provider:
     return AgentProvider(model.address, model.agent, timeout)
 
 
+@dataclass(eq=False)
 class ModelClient:
     """Makes all the calls to one model. Once it is stopped, each further call raises `Suspended`."""
 
-    def __init__(
-        self,
-        model: Model,
-        retries: int,
-        timeout: float,
-        limiter: Limiter,
-        ledger: Ledger,
-        progress: Progress,
-        economy: bool = False,
-    ) -> None:
-        self.model, self.host, self.retries = model, model.host, retries
-        self.limiter, self.ledger, self.progress = limiter, ledger, progress
-        self.batched, self.flex = is_batched(model, economy), economy and _economy_route(model) == "flex"
-        self.meter, self.batcher = Meter(model), Batcher(self)
-        self.truncation, self.unreadable = TruncationWatch(), UnreadableWatch()
+    model: Model
+    retries: int
+    timeout: float
+    limiter: Limiter
+    ledger: Ledger
+    progress: Progress
+    economy: bool = False
+
+    def __post_init__(self) -> None:
+        model, self.host = self.model, self.model.host
+        route = _economy_route(model) if self.economy else None
+        self.batched, self.flex = route == "batch", route == "flex"
+        self.meter, self.truncation, self.unreadable = Meter(model), TruncationWatch(), UnreadableWatch()
         self.first_wait, self.longest_backoff = FIRST_WAIT, FIRST_WAIT * BACKOFF_GROWTH
         self._thinks = model.effort(verifying=False) not in (None, "none", 0)
         self._thinking_limit = thinking_limit(model)
         self._last_success = 0.0
         self._half_price = self._full_price = 0  # replies, of those that were asked for at half price
         self._stopped, self._why = asyncio.Event(), Suspended("")
-        progress.dollars, progress.possible = ledger.dollars, ledger.possible
-        self.provider: Provider | None = None
+        self.progress.dollars, self.progress.possible = self.ledger.dollars, self.ledger.possible
         try:
-            self.provider = _connect(model, timeout)
+            self.provider = _connect(model, self.timeout)
         except Fault as fault:
+            self.provider = Provider(model.address, "", 0, None)  # a stopped client sends it nothing
             self.stop(str(fault), "fault")
+        self.batcher = Batcher(self)
 
     @property
     def stopped(self) -> bool:
@@ -127,8 +128,7 @@ class ModelClient:
 
     async def close(self) -> None:
         """Release the provider's connections."""
-        if self.provider:
-            await self.provider.close()
+        await self.provider.close()
 
     def worst_cost(self, prompt_chars: int) -> float:
         """Return the dollars that the ledger reserves for a first attempt with a prompt of this length."""
@@ -139,12 +139,12 @@ class ModelClient:
         length = prompt_chars + len(self.model.system or "")
         return self.host is not None and self.truncation.cut(length, reply.input_tokens, reply.cached_tokens)
 
-    async def reply(self, provider: Provider, call: PendingCall, queued: Queued | None) -> Reply:
+    async def reply(self, call: PendingCall, queued: Queued | None) -> Reply:
         """Get a reply, from the stored batch that holds the call if there is one, and else by paying for it.
 
-        `provider` is the seat's own. A failed call in a batch goes in the next one, with no wait.
+        A failed call in a batch goes in the next one, with no wait.
         """
-        reply = await self.retrying(partial(self._attempt, provider, call, queued), wait=not self.batched)
+        reply = await self.retrying(partial(self._attempt, call, queued), wait=not self.batched)
         unbegun = reply.stop == "length" and (not reply.text.strip() or "think" in reply.text[:20].lower())
         self._thinks = self._thinks or bool(reply.thinking) or unbegun
         return reply
@@ -199,9 +199,7 @@ class ModelClient:
     def _token_limit(self) -> int:
         return self._thinking_limit if self._thinks else self.model.room
 
-    async def _attempt(
-        self, provider: Provider, call: PendingCall, queued: Queued | None, faults: Sequence[Fault]
-    ) -> Reply:
+    async def _attempt(self, call: PendingCall, queued: Queued | None, faults: Sequence[Fault]) -> Reply:
         if queued and not faults and queued.request == call.digest:
             if 0 in (self.ledger.budget, self.ledger.max_calls):  # the user wants only what is stored
                 self.stop("a batch is waiting with the provider. Run with a budget to collect it", None)
@@ -214,28 +212,26 @@ class ModelClient:
         usual, asked = self.model.room, call.request.max_tokens
         limit = asked * self._token_limit // usual
         try:
-            return await self._call_directly(provider, call, limit, faults)
+            return await self._call_directly(call, limit, faults)
         except Fault as fault:
             if fault.status not in (400, 422) or limit == usual:
                 raise
         # The server may have refused the raised token limit, so try the usual one.
         if asked == usual:
             self._thinking_limit = usual
-        return await self._call_directly(provider, call, usual, faults)
+        return await self._call_directly(call, usual, faults)
 
-    async def _call_directly(
-        self, provider: Provider, call: PendingCall, limit: int, faults: Sequence[Fault]
-    ) -> Reply:
+    async def _call_directly(self, call: PendingCall, limit: int, faults: Sequence[Fault]) -> Reply:
         """Make one call outside any batch. One that times out is billed, so a long one gets a longer timeout."""
         request, factor = call.request, max(1, limit / min(self.model.room, USUAL_ROOM))
         factor *= 2 ** min(sum(each.timed_out for each in faults), MOST_DOUBLINGS)
         factor *= FLEX_TIMEOUT_FACTOR if self.flex else 1
         if factor != 1 or limit != request.max_tokens:
             request = replace(request, max_tokens=limit, flex=self.flex, timeout_factor=factor)
-        call = PendingCall(call.journal, call.key, request)
+        call = PendingCall(call.provider, call.journal, call.key, request)
         await self.limiter.acquire(urgent=bool(faults or call.key.attempt))
         try:
-            return await self._pay(call, await self._reserve(call), partial(self._send, provider), False)
+            return await self._pay(call, await self._reserve(call), self._send)
         finally:
             self.limiter.release()
 
@@ -251,13 +247,13 @@ class ModelClient:
             self.stop(str(refusal), None)
             raise
 
-    async def _send(self, provider: Provider, call: PendingCall) -> Reply:
+    async def _send(self, call: PendingCall) -> Reply:
         self.require_running()
         call.record(Sent(key=call.key, usd=call.worst))
         self.ledger.unflushed.add(call.journal.path)
         started, answered = time.monotonic(), self.limiter.answered
         try:
-            reply = await provider.complete(call.request)
+            reply = await call.provider.complete(call.request)
         except Quit as reason:  # like a budget that is reached, this is no fault of the run
             self.stop(str(reason), None)
             raise Suspended(str(reason)) from None
@@ -265,23 +261,30 @@ class ModelClient:
             if fault.crowded or fault.timed_out:
                 self.limiter.back_off(self.limiter.answered - answered if fault.timed_out else 0)
             raise
-        timeout = provider.timeout * (FLEX_TIMEOUT_FACTOR if self.flex else 1)
+        timeout = self.timeout * (FLEX_TIMEOUT_FACTOR if self.flex else 1)
         self.limiter.succeeded(promptly=time.monotonic() - started < timeout / 2)
         return reply
 
-    async def _pay(
-        self,
-        call: PendingCall,
-        held: Reservation,
-        get: Callable[[PendingCall], Awaitable[Reply]],
-        batched: bool,
-    ) -> Reply:
+    async def _pay(self, call: PendingCall, held: Reservation, get: Getter, batched: bool = False) -> Reply:
         """Get a reply and journal what came of it. However this ends, the ledger counts what the journal holds."""
         started, call.worst = time.monotonic(), held.worst
         try:
             reply = await get(call)
             self._last_success = time.monotonic()
-            answer = self._answer(call, reply, self._last_success - started, batched)
+            cost = self.meter.cost(reply, call.request, batched)
+            answer = Call(
+                key=call.key,
+                prompt=call.request.prompt,
+                max_tokens=call.request.max_tokens,
+                **{name: getattr(reply, name) for name in REPLY_FIELDS},
+                rerouted=rerouted(self.meter.name, reply.served),
+                host=self.host,
+                seconds=round(self._last_success - started, 3),
+                usd=cost.known,
+                possible_usd=cost.possible,
+                priced=self.meter.priced or bool(cost.known),
+                prompt_cut=self.truncated(len(call.request.prompt), reply),
+            )
             call.record(answer)
             self.ledger.unflushed.add(call.journal.path)
             self.progress.calls += 1
@@ -293,22 +296,6 @@ class ModelClient:
         finally:
             self.ledger.settle(held, spending(call.records))
             self.progress.dollars, self.progress.possible = self.ledger.dollars, self.ledger.possible
-
-    def _answer(self, call: PendingCall, reply: Reply, seconds: float, batched: bool) -> Call:
-        cost = self.meter.cost(reply, call.request, batched)
-        return Call(
-            key=call.key,
-            prompt=call.request.prompt,
-            max_tokens=call.request.max_tokens,
-            **{name: getattr(reply, name) for name in REPLY_FIELDS},
-            rerouted=rerouted(self.meter.name, reply.served),
-            host=self.host,
-            seconds=round(seconds, 3),
-            usd=cost.known,
-            possible_usd=cost.possible,
-            priced=self.meter.priced or bool(cost.known),
-            prompt_cut=self.truncated(len(call.request.prompt), reply),
-        )
 
     def _inspect(self, call: Call, economy: bool) -> None:
         """Act on what a recorded reply shows of the server."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..providers.base import Request
+from ..providers.base import Provider, Request
 from ..records import Key, digest
 from ..store.format import Cause, Traffic
 from ..store.journal import Journal
@@ -36,6 +36,7 @@ class Reservation(NamedTuple):
 class PendingCall:
     """One attempt at a call, from its reservation until the ledger settles it at what its records say."""
 
+    provider: Provider  # the seat's own
     journal: Journal
     key: Key
     request: Request

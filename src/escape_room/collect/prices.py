@@ -54,24 +54,21 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
     size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000
-    if not model.base_url:
-        return _listed(name, size, provider=PROVIDERS[model.provider].priced_as)
-    if not on_this_machine(model.base_url):
-        return _listed(name, size, url=model.base_url)
+    if not on_this_machine(url := model.base_url or f"https://{PROVIDERS[model.provider].host}"):
+        return _listed(name, size, url)
     if hosted := _HOSTED_ONLY.search(name):
         return _listed(hosted[1], size)
     return None if model.key_env else FREE
 
 
 @cache
-def _listed(name: str, size: int, provider: str | None = None, url: str | None = None) -> Price | None:
+def _listed(name: str, size: int, url: str | None = None) -> Price | None:
     from genai_prices import Usage, calc_price
 
     def cost(output: int, cached: int) -> float:
         usage = Usage(input_tokens=size, output_tokens=output, cache_read_tokens=cached)
-        if url:
-            return float(calc_price(usage, name, provider_api_url=url).total_price) * 1e6
-        return float(calc_price(usage, name, provider_id=provider).total_price) * 1e6
+        found = calc_price(usage, name, provider_api_url=url) if url else calc_price(usage, name)
+        return float(found.total_price) * 1e6
 
     try:
         return Price(cost(0, 0) / size, cost(0, size) / size, (cost(1000, 0) - cost(0, 0)) / 1000)

@@ -24,14 +24,13 @@ class SeatClient(Responder):
 
     def __init__(self, client: ModelClient, journal: Journal, seat: str) -> None:
         self.client, self.journal = client, journal
-        self.provider = client.provider and client.provider.for_seat()
+        self.provider = client.provider.for_seat()
         self.concurrent = not client.model.human  # a person's check must follow the move that asked for it
-        self.reads_history = bool(self.provider and self.provider.reads_history)
+        self.reads_history = self.provider.reads_history
         self.recorded, self.queued = self._reusable(seat), uncollected(journal.traffic)
         self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
         # Only a memory that grows is worth caching, and batches are too far apart for a cache to last.
-        caches = self.provider and self.provider.caches_on_request and not client.batched
-        header = journal.header
+        caches, header = self.provider.caches_on_request and not client.batched, journal.header
         self.cache = CacheBreaks(header.games) if caches and header and header.remembers_all else None
         if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
             client.limiter.narrow(TRIAL_CALLS)
@@ -62,14 +61,12 @@ class SeatClient(Responder):
         for stored in self.recorded.get(key, ()):
             if _question(self.journal.prompt(stored), key) == _question(query.prompt, key):
                 return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
-        client.require_running()
-        assert self.provider  # a client without one is stopped
         effort = client.model.effort(verifying=key.purpose == Purpose.VERIFY)
         request = Request(query.prompt, client.model.room * 2**query.cut_offs, effort, query=query)
         if self.cache and key.purpose == Purpose.DECIDE and not key.attempt:
             request = replace(request, breaks=self.cache.breaks(query.prompt, key.game))
-        call = PendingCall(self.journal, key, request)
-        self.bought[key] = await client.reply(self.provider, call, self.queued.pop(key, None))
+        call = PendingCall(self.provider, self.journal, key, request)
+        self.bought[key] = await client.reply(call, self.queued.pop(key, None))
         return self.bought[key]
 
     def settled(self, query: Query, reading: Reading) -> None:
@@ -79,8 +76,7 @@ class SeatClient(Responder):
 
     async def game_over(self, history: Sequence[str]) -> None:
         """Pass the news on to the provider."""
-        if self.provider:
-            await self.provider.game_over(history)
+        await self.provider.game_over(history)
 
 
 def _question(prompt: str, key: Key) -> str:

@@ -20,7 +20,6 @@ class Service:
     keys: tuple[str, ...]  # the variables that may hold its key, in the order that its SDK reads them
     url: str  # the variable that moves it to another address
     host: str  # of the provider's own service
-    priced_as: str  # its name in genai-prices
     efforts: tuple[str, ...] = ()  # its reasoning settings
     budgets: bool = False  # whether it takes a number of thinking tokens too
     economy: Literal["flex", "batch"] | None = None  # its half-price route
@@ -32,7 +31,6 @@ PROVIDERS = {
         keys=("OPENAI_API_KEY",),
         url="OPENAI_BASE_URL",
         host="api.openai.com",
-        priced_as="openai",
         economy="flex",
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     ),
@@ -41,7 +39,6 @@ PROVIDERS = {
         keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         url="ANTHROPIC_BASE_URL",
         host="api.anthropic.com",
-        priced_as="anthropic",
         economy="batch",
         efforts=("none", "adaptive", "low", "medium", "high", "xhigh", "max"),
         budgets=True,
@@ -51,7 +48,6 @@ PROVIDERS = {
         keys=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
-        priced_as="google",
         economy="flex",
         efforts=("none", "minimal", "low", "medium", "high"),
         budgets=True,
@@ -61,7 +57,6 @@ PROVIDERS = {
         keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
-        priced_as="google",
     ),
 }
 

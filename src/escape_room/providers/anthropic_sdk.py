@@ -31,16 +31,8 @@ _NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _BATCHES = "/v1/messages/batches"
-_STATUSES = {  # an errored item of a batch names its error, but has no status
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-    "overloaded_error": 529,
-}
+# An errored item of a batch names its error, but has no status. Any other error than these is a lasting refusal.
+_PASSING = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
 
 
 class AnthropicProvider(BatchProvider):
@@ -142,11 +134,6 @@ class AnthropicProvider(BatchProvider):
                     break
         return found
 
-    def _fault(self, error: Exception) -> Fault | None:
-        if isinstance(error, anthropic.APIStatusError):
-            return http_fault(error.status_code, error.body, error.response.headers)
-        return None
-
     async def close(self) -> None:
         """Release its connections."""
         await self.sdk.close()
@@ -182,4 +169,4 @@ def _unbilled(result: dict[str, Any]) -> Fault:
     if result["type"] == "canceled":
         return Fault("its batch was cancelled. Run again to ask anew", lasting=True, maybe_billed=False)
     error = result["error"].get("error", result["error"])
-    return replace(http_fault(_STATUSES.get(error.get("type"), 500), error), maybe_billed=False)
+    return replace(http_fault(_PASSING.get(error.get("type"), 400), error), maybe_billed=False)

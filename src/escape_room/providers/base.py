@@ -3,12 +3,10 @@
 import json
 import math
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,11 +15,6 @@ from ..llm import Query, Stop
 from .network import host_of
 
 Reasoning = str | int
-NO_CREDIT = "no credit or quota is left"
-OVERFLOWS = (
-    "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or "
-    "lower max_tokens (--max-tokens) or the memory"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +92,7 @@ class Quit(Fault):
         return f"{self.message}. Every answer is kept: run the study again to go on"
 
 
-class Provider(ABC):
+class Provider:
     """Turns a request into a reply, or raises a `Fault`."""
 
     reads_history = False  # whether it wants the record of each finished game
@@ -132,9 +125,8 @@ class Provider(ABC):
 
     def _checked(self, reply: Reply) -> Reply:
         text, thinking = self._scrub(reply.text), reply.thinking and self._scrub(reply.thinking)
-        if (text, thinking) == (reply.text, reply.thinking):
-            return reply
-        return replace(reply, text=text, thinking=thinking)
+        unchanged = (text, thinking) == (reply.text, reply.thinking)
+        return reply if unchanged else replace(reply, text=text, thinking=thinking)
 
     def _failed(self, error: Exception) -> Reply | Fault:
         """Return a refused reply if a filter caused the error, and else the fault."""
@@ -165,19 +157,21 @@ class Provider(ABC):
             text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
 
-    @abstractmethod
-    async def _complete(self, request: Request) -> Reply: ...
+    async def _complete(self, request: Request) -> Reply:
+        raise NotImplementedError
 
     def _fault(self, error: Exception) -> Fault | None:
-        """Return the fault, if the error is the SDK's report of an HTTP status."""
-        return None
+        """Return the fault, if the error reports an HTTP status in the way of OpenAI's and Anthropic's SDKs."""
+        report: Any = error
+        status = getattr(error, "status_code", None)
+        return http_fault(status, report.body, report.response.headers) if status else None
 
     async def close(self) -> None:
         """Release its connections."""
         return
 
 
-class BatchProvider(Provider):
+class BatchProvider(Provider, ABC):
     """A provider that also takes calls in batches. Each method raises a `Fault` if its request fails."""
 
     @abstractmethod
@@ -209,17 +203,26 @@ def _transport_fault(error: Exception) -> Fault:
 # Not httpx's ConnectTimeout, which its aiohttp transport also raises for a dropped connection.
 _UNCONNECTED = re.compile(r"Connector|NewConnection|ConnectionTimeout")
 _GATEWAY = re.compile(r"<html|upstream|gateway", re.I)
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|credit.balance|spend_limit_|usage_limit_exceeded|PerDay|credits are depleted", re.I
+_NO_CREDIT, _BAD_KEY = "no credit or quota is left", "the key was refused"
+_OVERFLOW = (
+    "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or lower "
+    "max_tokens (--max-tokens) or the memory"
 )
-_SPEND_LIMIT = re.compile(r"spend.limit|usage.limit", re.I)  # in a 429, this is a limit per few minutes
-_OVERFLOW = re.compile(
-    r"context.(length|window|size|limit)|too long|exceeds the maximum number of tokens|max_model_len", re.I
+# The causes that waiting will not mend, by status and by a pattern in the body. The first that matches counts.
+_LASTING = (
+    ((413,), "", _OVERFLOW),
+    ((400,), "context.(length|window|size|limit)|too long|max_model_len", _OVERFLOW),
+    ((400,), "exceeds the maximum number of tokens", _OVERFLOW),
+    ((402,), "", _NO_CREDIT),
+    ((400, 403, 429), "insufficient_quota|credit.balance|credits are depleted", _NO_CREDIT),
+    ((400, 403, 429), "spend_limit_|usage_limit_exceeded|PerDay", _NO_CREDIT),
+    ((400, 403), "spend.limit|usage.limit", _NO_CREDIT),  # in a 429, this is a limit per few minutes
+    ((401, 403), "", _BAD_KEY),
+    ((400,), "API_KEY_INVALID", _BAD_KEY),
+    ((400,), "service.?tier", "the model has no flex tier here. Run it without --economy"),
+    ((404,), "", "the model is unknown at this address"),
 )
-_FILTER = re.compile(
-    r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged",
-    re.I,
-)
+_FILTER = r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged"
 
 
 def http_fault(status: int, body: object, headers: Mapping[str, str] | None = None) -> Fault:
@@ -229,28 +232,19 @@ def http_fault(status: int, body: object, headers: Mapping[str, str] | None = No
     # A gateway's 503 says nothing of what went on behind it.
     turned_away = status == 529 or (status == 503 and not _GATEWAY.search(text))
     billed = status in (408, 499) or (status >= 500 and not turned_away)
-    if status in (400, 403) and (category := _FILTER.search(text)):
+    if status in (400, 403) and (category := re.search(_FILTER, text, re.I)):
         return Filtered(f"{category[0]}, {message}", status, maybe_billed=False)
-    overflow = status == 413 or (status == 400 and bool(_OVERFLOW.search(text)))
-    if cause := OVERFLOWS if overflow else _lasting_cause(status, text, headers):
-        return Fault(f"{cause} ({message})", status, lasting=True, maybe_billed=billed, overflow=overflow)
-    return Fault(message, status, maybe_billed=billed, wait=_asked_wait(headers, text))
-
-
-def _lasting_cause(status: int, text: str, headers: Mapping[str, str]) -> str | None:
-    if status == 402:  # OpenRouter also sends this while it holds credit back for the calls in flight
-        return None if "retry-after" in headers or "in_flight_budget" in text else NO_CREDIT
-    if status in (400, 403, 429) and _NO_CREDIT.search(text):
-        return NO_CREDIT
-    if status in (400, 403) and _SPEND_LIMIT.search(text):
-        return NO_CREDIT
-    if status in (401, 403) or "API_KEY_INVALID" in text:
-        return "the key was refused"
-    if status == 400 and re.search(r"service.?tier", text, re.I):
-        return "the model has no flex tier here. Run it without --economy"
-    if status == 404:
-        return "the model is unknown at this address"
-    return None if status in (408, 409, 425, 429, 499) or status >= 500 else "the request was refused"
+    # OpenRouter also sends a 402 while it holds credit back for the calls in flight.
+    held_back = status == 402 and ("retry-after" in headers or "in_flight_budget" in text)
+    causes = [
+        cause for statuses, sign, cause in _LASTING if status in statuses and re.search(sign, text, re.I)
+    ]
+    if held_back or (not causes and (status in (408, 409, 425, 429, 499) or status >= 500)):
+        return Fault(message, status, maybe_billed=billed, wait=_asked_wait(headers, text))
+    cause = causes[0] if causes else "the request was refused"
+    return Fault(
+        f"{cause} ({message})", status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW
+    )
 
 
 def _message(body: object) -> object:
@@ -260,15 +254,11 @@ def _message(body: object) -> object:
 
 
 def _asked_wait(headers: Mapping[str, str], body: str) -> float:
-    after = headers.get("retry-after", "")
+    """Return the seconds that the server asks for. A wait that is given as a date is left to the backoff."""
     waits = [float(delay) for delay in re.findall(r"retry_?delay\W+(\d+(?:\.\d+)?)s", body, re.I)]
-    with suppress(ValueError):
-        waits.append(float(headers.get("retry-after-ms", "")) / 1000)
-    try:
-        waits.append(float(after))
-    except ValueError:
+    for name, per_second in (("retry-after", 1), ("retry-after-ms", 1000)):
         with suppress(ValueError):
-            waits.append(parsedate_to_datetime(after).timestamp() - time.time())
+            waits.append(float(headers.get(name, "")) / per_second)
     return max([0.0, *filter(math.isfinite, waits)])
 
 

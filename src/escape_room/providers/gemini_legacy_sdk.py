@@ -1,12 +1,13 @@
 """Call Gemini through google-generativeai, which is past its end of life and sends no thinking settings."""
 
 import asyncio
+import json
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .base import Address, Fault, Provider, Reply, Request, http_fault
-from .gemini_reply import read_reply
+from .gemini_sdk import read_reply
 from .network import on_this_machine
 
 with warnings.catch_warnings():
@@ -22,9 +23,7 @@ class LegacyGeminiProvider(Provider):
         super().__init__(model, key, timeout, proxy)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
         manager = client._ClientManager()
-        manager.configure(
-            api_key=key, transport="rest", client_options={"api_endpoint": url} if url else None
-        )
+        manager.configure(api_key=key, transport="rest", client_options=url and {"api_endpoint": url})
         self.sdk = manager.make_client("generative")
         self.sdk.transport._session.max_redirects = 0
         if url and on_this_machine(url):
@@ -34,22 +33,17 @@ class LegacyGeminiProvider(Provider):
     async def _complete(self, request: Request) -> Reply:
         return read_reply(await asyncio.get_running_loop().run_in_executor(self.threads, self._send, request))
 
-    def _send(self, request: Request) -> dict[str, Any]:
+    def _send(self, request: Request) -> Any:
+        config = {"max_output_tokens": request.max_tokens, "temperature": self.model.temperature}
         message = protos.GenerateContentRequest(
             model=f"models/{self.model.name}",
             contents=[{"role": "user", "parts": [{"text": request.prompt}]}],
             system_instruction={"parts": [{"text": self.model.system}]} if self.model.system else None,
-            generation_config={
-                "max_output_tokens": request.max_tokens,
-                "temperature": self.model.temperature,
-            },
+            generation_config=config,
         )
-        response = self.sdk.generate_content(
-            message, retry=None, timeout=self.timeout * request.timeout_factor
-        )
-        return dict(
-            type(response).to_dict(response, use_integers_for_enums=False, preserving_proto_field_name=False)
-        )
+        timeout = self.timeout * request.timeout_factor
+        response = self.sdk.generate_content(message, retry=None, timeout=timeout)
+        return json.loads(type(response).to_json(response, use_integers_for_enums=False))
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, GoogleAPICallError) and error.response is not None:

@@ -3,15 +3,18 @@
 import json
 import re
 from functools import cache
+from typing import Any
 
 from google import genai
 from google.genai import errors, types
 
-from .base import Address, Fault, Provider, Reasoning, Reply, Request, http_fault
-from .gemini_reply import read_reply
+from ..llm import Stop
+from .base import Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault, joined, tier_of
 from .network import session
 
 _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
+_STOPS: dict[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
+_BROKEN_OFF = ("FINISH_REASON_UNSPECIFIED", "OTHER", "MALFORMED_RESPONSE")
 
 
 class GeminiProvider(Provider):
@@ -78,3 +81,31 @@ def _thinking(name: str, reasoning: Reasoning | None) -> types.ThinkingConfig | 
     if isinstance(reasoning, int):
         return types.ThinkingConfig(thinking_budget=reasoning, include_thoughts=True)
     return types.ThinkingConfig(thinking_level=types.ThinkingLevel(reasoning.upper()), include_thoughts=True)
+
+
+def read_reply(data: dict[str, Any]) -> Reply:
+    """Turn a response's JSON into a reply, or raise a `Fault` if it was broken off."""
+    candidate = (data.get("candidates") or [{}])[0]
+    blocked = data.get("promptFeedback", {}).get("blockReason", "BLOCK_REASON_UNSPECIFIED")
+    reason = candidate.get("finishReason", _BROKEN_OFF[0])
+    if blocked != "BLOCK_REASON_UNSPECIFIED":
+        reason = f"PROMPT_{blocked}"
+    if reason in _BROKEN_OFF:
+        raise Fault(f"the server broke off the reply ({reason})")
+    parts = candidate.get("content", {}).get("parts", [])
+    usage = data.get("usageMetadata")
+    prompt, total = count(usage, "promptTokenCount"), count(usage, "totalTokenCount")
+    output = count(usage, "candidatesTokenCount", "thoughtsTokenCount")
+    if prompt and total:  # the legacy SDK drops the count of thought tokens
+        output = max(output or 0, total - prompt)
+    return Reply(
+        "".join(part.get("text", "") for part in parts if not part.get("thought")),
+        _STOPS.get(reason, "refused"),
+        reason,
+        data.get("modelVersion") or None,
+        prompt,
+        count(usage, "cachedContentTokenCount") or 0,
+        output,
+        joined(part.get("text") for part in parts if part.get("thought")),
+        tier=tier_of((usage or {}).get("serviceTier")),
+    )

@@ -103,11 +103,6 @@ class OpenAIProvider(Provider):
             stated_usd=_stated(usage),
         )
 
-    def _fault(self, error: Exception) -> Fault | None:
-        if isinstance(error, openai.APIStatusError):
-            return http_fault(error.status_code, error.body, error.response.headers)
-        return None
-
     async def close(self) -> None:
         """Release its connections."""
         await self.sdk.close()
