@@ -41,7 +41,7 @@ def once(step, fault):
 
 
 def leave_a_batch(server, **changes):
-    """The provider goes out of reach while the first wave is pending."""
+    """The provider goes out of reach while the first batch is pending."""
     server.batch_script = lambda step: None if step == "create" else DROP
     assert run(OPUS, economy=True, retries=1, **changes) and server.batches == 1
     server.batch_script = None
@@ -89,21 +89,21 @@ def test_a_model_without_a_half_price_route_is_named(serve):
 
 
 @pytest.mark.parametrize("memory", ["window", "summary"])
-def test_there_are_as_many_waves_as_the_longest_chain_has_calls(serve, capsys, memory):
+def test_there_are_as_many_batches_as_the_longest_chain_has_calls(serve, capsys, memory):
     server = serve()
     assert run(OPUS, economy=True, quiet=False, anchor_games=40, runs=3, memory=memory) == []
     assert server.batches == longest_chain()
     assert f"wave {server.batches}" in capsys.readouterr().err
 
 
-def test_a_budget_below_the_worst_case_of_a_wave_sends_smaller_waves(serve, capsys):
+def test_a_budget_below_the_worst_case_of_a_batch_sends_smaller_batches(serve, capsys):
     server = serve()
     assert run(OPUS, budget=3, economy=True, quiet=False) == []
     assert max(each["size"] for each in records("small", "queued")) * 16_384 * 12.5 / 1e6 <= 3
     assert server.batches > longest_chain() and "batches are smaller" in capsys.readouterr().err
 
 
-def test_errored_and_expired_items_ride_in_the_next_wave_and_cost_nothing(serve):
+def test_errored_and_expired_items_ride_in_the_next_batch_and_cost_nothing(serve):
     server = serve(lambda call: {1: Fail(500), 2: DROP}.get(call.number % 10))
     assert run(OPUS, economy=True) == []
     assert spent() == (pytest.approx(server.bill), 0, server.answered)

@@ -59,7 +59,7 @@ def test_whole_prompts_raise_no_alarm(ratio, cache):
 @pytest.mark.parametrize(
     ("bad", "said"), [(error(400, "invalid_prompt"), "invalid_prompt"), (Say("hm"), "'hm'")]
 )
-def test_a_hopeless_model_stops_early_also_when_run_again(serve, bad, said):
+def test_a_model_with_no_usable_reply_stops_early_also_when_run_again(serve, bad, said):
     server = serve(lambda call: bad if call.deciding else None)
     for most in (250, 120):
         server.calls.clear()

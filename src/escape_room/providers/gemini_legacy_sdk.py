@@ -22,8 +22,8 @@ class LegacyGeminiProvider(Provider):
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
-        manager = client._ClientManager()
-        manager.configure(api_key=key, transport="rest", client_options=url and {"api_endpoint": url})
+        manager, options = client._ClientManager(), {"api_endpoint": url} if url else None
+        manager.configure(api_key=key, transport="rest", client_options=options)
         self.sdk = manager.make_client("generative")
         self.sdk.transport._session.max_redirects = 0
         if url and on_this_machine(url):
