@@ -88,7 +88,8 @@ def test_every_command_parses_and_every_make_target_exists():
     assert shown == set(re.findall(r"^    (\w+)", parser().format_help(), re.M))
     targets = re.findall(r"^([\w-]+):", (REPOSITORY / "Makefile").read_text(encoding="utf-8"), re.M)
     targets += [path.stem for path in (REPOSITORY / "notebooks").glob("*.ipynb")]
-    assert set(re.findall(r"(?:^|`)make ([\w-]+)", "".join(TEXT.values()), re.M)) <= set(targets)
+    in_prose = re.findall(r"`make ([\w-]+)", "".join(TEXT.values()))
+    assert {*in_prose, *(words[0] for words in commands(shell, "make"))} <= set(targets)
 
 
 def test_every_key_is_documented():
