@@ -22,6 +22,7 @@ from escape_room.collect.meter import Meter
 from escape_room.collect.rehearsal import preview
 from escape_room.collect.runner import Limits
 from escape_room.figures import sources
+from escape_room.llm import Unfinished
 from escape_room.study import layout
 from escape_room.study.models import Model
 
@@ -182,6 +183,15 @@ def test_an_instance_hears_of_every_game_that_its_seat_should_know():
     assert (
         heard(study.changed(branches={"b": {"parent": "smooth", "at": 3, "forget": [1]}})) == [[2, 3, 4]] * 3
     )
+
+
+def test_an_unfinished_reply_is_recorded_with_its_reason():
+    class Terse(er.TextAgent):
+        def reply(self, prompt):
+            return play(prompt) if "could not be used" in prompt else Unfinished("DEC", "length")
+
+    assert played(tiny(Terse, games=1, solve="exact"), max_calls=99).complete
+    assert {call["stop_reason"] for call in records("small", "call")} == {"max_tokens", "end"}
 
 
 def test_an_unreadable_reply_is_asked_again_and_the_agents_own_state_is_no_edit():

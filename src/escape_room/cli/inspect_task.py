@@ -18,13 +18,14 @@ from .. import api
 from ..agents import TextAgent
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
-from ..llm import Stop, Unfinished
+from ..llm import Unfinished
+from ..providers.text_agent import STOP_REASONS
 from ..records import digest
 from ..store import workspace
 
 EFFECTS = ("formation", "reaction", "culprit", "bystanders", "targeting", "recovery")
 LONGEST_LABEL = 120
-_STOPS: dict[str, Stop] = {"max_tokens": "length", "content_filter": "refused"}
+_STOPS = {reason: stop for stop, reason in STOP_REASONS.items()}
 # These settle how a call is delivered, and not what is replied, so they are no part of a run's identity.
 _DELIVERY = {
     *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections"),

@@ -11,9 +11,11 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..errors import EscapeRoomError
-from ..llm import AgentInstance, AgentResponder
+from ..llm import AgentInstance, AgentResponder, Stop
 from .base import Address, Fault, Provider, Reply, Request
 
+# Only the Inspect task's agent reports an unfinished reply, so the journal gives the reason in Inspect's words.
+STOP_REASONS: dict[Stop, str] = {"length": "max_tokens", "refused": "content_filter"}
 Job = tuple[Callable[[], Any], Future[Any]]
 
 
@@ -38,7 +40,7 @@ class AgentProvider(Provider):
         assert request.query
         async with asyncio.timeout(self.timeout):
             text, stop = await self.agent.respond(replace(request.query, prompt=self._as_one_text(request)))
-        return Reply(text, stop, stop)
+        return Reply(text, stop, STOP_REASONS.get(stop, stop))
 
     def _fault(self, error: Exception) -> Fault | None:
         """No fault is retried, since it may have left the agent's memory half written."""
