@@ -37,6 +37,9 @@ class Status(NamedTuple):
         return cls(complete, not complete and not journal.damage, bool(traffic), tuple(hosts), revision)
 
 
+_UNBEGUN = Status.of(Journal(Path()))
+
+
 class RunFolder:
     """A folder of journals. Every reader goes through here, so that all agree on which runs it holds."""
 
@@ -47,6 +50,8 @@ class RunFolder:
 
     def status(self, run: str) -> Status:
         """Return a run's status. Its journal is read only if it has changed since it was last read."""
+        if run not in self.files:
+            return _UNBEGUN
         if run not in self._statuses or self._statuses[run][0] != _state(self._paths(run)):
             self.journal(run)
         return self._statuses[run][1]
