@@ -93,7 +93,7 @@ def test_there_are_as_many_batches_as_the_longest_chain_has_calls(serve, capsys,
     server = serve()
     assert run(OPUS, economy=True, quiet=False, anchor_games=40, runs=3, memory=memory) == []
     assert server.batches == longest_chain()
-    assert f"wave {server.batches}" in capsys.readouterr().err
+    assert f"batch {server.batches}" in capsys.readouterr().err
 
 
 def test_a_budget_below_the_worst_case_of_a_batch_sends_smaller_batches(serve, capsys):

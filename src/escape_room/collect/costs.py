@@ -105,7 +105,8 @@ def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast
     elif not is_batched(model, forecast.economy):
         steps, seconds = [max(a, b / concurrency) for a, b in zip(steps, calls, strict=True)], list(SECONDS)
     row["calls_lo"], row["calls_hi"] = calls
-    row["dollars_lo"], row["dollars_hi"] = (price(model) and need.dollars.bound(end) for end in DEVIATIONS)
+    dollars = [need.dollars.bound(end) if price(model) else None for end in DEVIATIONS]
+    row["dollars_lo"], row["dollars_hi"] = dollars
     row["hours_lo"], row["hours_hi"] = (a * b / 3600 for a, b in zip(steps, seconds, strict=True))
     return row
 

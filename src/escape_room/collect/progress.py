@@ -82,7 +82,7 @@ class Display:
         if progress.possible >= 0.005:
             counts += f" and possibly ${progress.possible:,.2f} more"
         if progress.batches:
-            counts += f", wave {progress.batches:,}"
+            counts += f", batch {progress.batches:,}"
         if progress.batched:
             counts += f" with {progress.batched:,} calls pending"
         if progress.waiting:
