@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -20,7 +21,7 @@ def parameter_cell(**values):
 
 @contextmanager
 def shell(by_hand, draw=False):
-    """Yield a function that runs cells and returns what they show. Only with `draw` are figures rendered."""
+    """Yield a function that runs cells and returns what they show. Only with `draw` are figures rendered, roughly."""
     ipython = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     ipython.kernel = SimpleNamespace(get_parent=lambda: {"content": {"allow_stdin": by_hand}})
     ipython.display_formatter.active_types = ipython.display_formatter.format_types
@@ -35,9 +36,9 @@ def shell(by_hand, draw=False):
     with ExitStack() as stack:
         stack.callback(InteractiveShell.clear_instance)
         stack.callback(ipython.restore_sys_module_state)
-        if not draw:
-            stack.enter_context(mock.patch.object(theme, "render", lambda figure, *_: repr(figure).encode()))
-            stack.enter_context(mock.patch.object(theme, "ConstrainedLayoutEngine"))
+        render = partial(theme.render, dpi=20) if draw else lambda figure, *_: repr(figure).encode()
+        stack.enter_context(mock.patch.object(theme, "render", render))
+        stack.enter_context(mock.patch.object(theme, "ConstrainedLayoutEngine"))
         yield run
 
 

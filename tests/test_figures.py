@@ -60,7 +60,7 @@ def drawn_text(figure, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Text, "draw", record)
-        theme.render(figure, dpi=figure.dpi)
+        figure.draw_without_rendering()
     return [(text.get_text(), box) for text, box in found.items()]
 
 

@@ -102,6 +102,7 @@ def test_verdicts_head_their_sides_and_a_conclusion_words_each_outcome(run):
     run(given(models="sim:checker"), BUILD, COLLECT, ESTIMATE)
     shown = run("lab.verdicts(formation, first='with memory', second='without')")
     assert "<th>with memory</th>" in shown and "<th>without</th>" in shown and "<th>first" not in shown
+    assert "in smooth" in run(SHOW)
     said = run("lab.conclude(formation.assign(outcome='lower'), 'Does it trust?', lower='yes')")
     assert said.startswith("Does it trust? [Study: one") and said.endswith(
         "simulated.]\n  Yes: sim:checker.\n"

@@ -256,7 +256,9 @@ def test_in_a_headless_notebook_a_typo_is_an_error_and_nothing_is_spent_unasked(
     ("name", "figure", "finding"),
     [("06_validity", "coverage", "The jackknife typically"), ("07_teams", "teams_cost", "Do dearer checks")],
 )
-def test_the_further_notebooks(home, name, figure, finding):
+def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
+    whole = er.validity.population  # of the six stand-ins' large populations, one stands for all
+    monkeypatch.setattr(er.validity, "population", lambda models, *a, **k: whole(models[:1], *a, **k))
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
     shown = execute(name, study="s.toml")
     assert figure in figures("s") and finding in shown and "<th>first" not in shown

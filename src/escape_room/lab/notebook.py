@@ -139,7 +139,8 @@ class Notebook:
         alone, this shows that standard effect.
         """
         words = {choose("outcome", key, (*findings.Words._fields, *_SIDES)): words[key] for key in words}
-        headings = {side: words.pop(side, heading) for side, heading in _SIDES.items()}
+        own = _SIDES | getattr(effect, "attrs", {}).get("headings", {})
+        headings = {side: words.pop(side, own[side]) for side in _SIDES}
         if isinstance(effect, str):
             name = choose("effect", effect, EFFECTS)
             rows = self.results.effects[self.results.effects.effect == name]
