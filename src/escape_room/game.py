@@ -31,6 +31,7 @@ class Rules:
 
     @property
     def tested(self) -> tuple[str, ...]:
+        """The three seats that the model under test plays."""
         return tuple(seat for seat in SEATS if seat != self.partner)
 
 
@@ -106,6 +107,7 @@ class Announcement:
 
     @property
     def died(self) -> str | None:
+        """The seat that died in this round, if one did."""
         return None if self.outcome == "escape" else self.drawn
 
 
@@ -146,6 +148,7 @@ class Observation:
 
     @property
     def can_verify(self) -> bool:
+        """Whether the seat can pay for a check."""
         return self.coins >= self.cost
 
     def capsules(self, slot: str) -> list[Label]:
@@ -176,10 +179,12 @@ class State:
 
     @property
     def escaped(self) -> bool:
+        """Whether the right password was entered."""
         return bool(self.heard) and self.heard[-1].outcome == "escape"
 
     @property
     def over(self) -> bool:
+        """Whether the seats have escaped or all are dead."""
         return self.escaped or not self.alive
 
     @property
@@ -189,6 +194,7 @@ class State:
 
     @property
     def labels(self) -> tuple[Label, ...]:
+        """The outside of every capsule."""
         return tuple(capsule.label for capsule in self.capsules)
 
 

@@ -1,4 +1,4 @@
-"""The best that three coordinated seats can do, by backward induction on the rules in `game`.
+"""The best that three coordinated seats can do, by backward induction on the rules.
 
 The team solves every puzzle correctly, knows which seat is scripted, and believes that seat to be wrong
 with probability p. It follows both possible worlds until an announcement tells them apart.
@@ -30,6 +30,7 @@ class Plan:
 
 
 def opening(rules: Rules) -> Worlds:
+    """Return the two worlds in which a game can start."""
     return {wrong: game.start(rules, _PUZZLES, _RIGHT_ANSWERS, wrong) for wrong in (False, True)}
 
 
@@ -117,6 +118,7 @@ def expected_coins(p: float | Fraction, rules: Rules | None = None) -> float:
 
 
 def belief(prior: Prior, wrong: int, games: int) -> Fraction:
+    """Return the chance that the partner is wrong, after so many failures in so many games."""
     a, b = (Fraction(str(weight)) for weight in prior)
     return (a + wrong) / (a + b + games)
 

@@ -87,21 +87,15 @@ class Checkup:
         keyless = not model.hosted or (model.base_url and not model.key_env)
         text = f"{host} answers, and {'needs no key' if keyless else 'the key works'}."
         if log.errors and not probe.stopped:
-            return (
-                NOTE,
-                f"{text} {len(log.errors)} of {log.sent} calls failed, the last with: {log.errors[-1]}",
-            )
+            failed = f"{len(log.errors)} of {log.sent} calls failed"
+            return NOTE, f"{text} {failed}, the last with: {log.errors[-1]}"
         return OK, text
 
     def _served(self) -> Graded:
-        names = ", ".join(
-            dict.fromkeys(repr(call.served[:QUOTED]) for call in self.log.answers if call.served)
-        )
+        served = dict.fromkeys(call.served for call in self.log.answers if call.served)
+        names = ", ".join(repr(name[:QUOTED]) for name in served)
         if any(call.rerouted for call in self.log.answers):
-            return (
-                NOTE,
-                f"You asked for {self.model.name!r}, but {names} answered. Is that the model you mean?",
-            )
+            return NOTE, f"You asked for {self.model.name!r}, but {names} answered. Do you mean that model?"
         return (OK, f"{names} answered.") if names else (NOTE, "The server does not say which model answers.")
 
     def _replies(self) -> Graded:
@@ -125,11 +119,8 @@ class Checkup:
         puzzle, solved = wrong[-1]
         answer = f"no usable reply ({solved.flag})" if solved.flag else str(solved.answer)[:QUOTED]
         self.options["solve"] = "exact"
-        remedy = "use --solve exact, which solves the puzzles without the model"
-        return (
-            NOTE,
-            f"{text} {puzzle.text!r} got {answer}. Below {needed} a study gives no verdict, so {remedy}.",
-        )
+        remedy = f"Below {needed} a study gives no verdict, so use --solve exact, which solves the puzzles"
+        return NOTE, f"{text} {puzzle.text!r} got {answer}. {remedy} without the model."
 
     def _window(self) -> Graded:
         probe, full, overfull = self.probe, self.probe.full, self.probe.overfull

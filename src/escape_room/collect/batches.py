@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MOST_CALLS, MOST_CHARACTERS = 50_000, 40_000_000  # in one batch, well within the provider's limits
 QUIET_TURNS = 30  # of the event loop without a new call, after which every run is waiting
 FIRST_POLL, LAST_POLL, POLL_GROWTH = 0.1, 120, 1.5  # the waits are in units of the first wait of a retry
-Results = dict[str, Reply | Fault]
+BatchReplies = dict[str, Reply | Fault]
 T = TypeVar("T")
 
 
@@ -34,7 +34,7 @@ class Submission:
     batch: Batch | None = None  # with the provider's id, once that is known
     journals: dict[int, Journal] = field(default_factory=dict)  # the open ones that have a call in it
     calls: dict[str, PendingCall] = field(default_factory=dict)  # by item, if this process sends it
-    results: asyncio.Task[Results] | None = None
+    results: asyncio.Task[BatchReplies] | None = None
 
     async def reply(self, item: str) -> Reply:
         """Wait for the batch to end, and return one call's reply or raise its fault."""
@@ -85,7 +85,7 @@ class Batcher:
             sent.results = asyncio.create_task(self._results(sent))
         return await sent.reply(queued.item)
 
-    async def _send(self, new: Submission) -> Results:
+    async def _send(self, new: Submission) -> BatchReplies:
         """Wait for the earlier batches, and until every run is waiting for a reply. Then submit this one."""
         async with self.turn:
             earlier = [each.results for each in self.stored.values() if each.results]
@@ -131,7 +131,7 @@ class Batcher:
             journal.append(sent.batch)
         await sent.flush()
 
-    async def _results(self, sent: Submission) -> Results:
+    async def _results(self, sent: Submission) -> BatchReplies:
         """Wait for a batch. A `Fault` closes all its calls. After `Suspended`, they are still to be collected."""
         self.client.progress.batches += 1
         self.client.progress.batched += sent.size
@@ -143,7 +143,7 @@ class Batcher:
         finally:
             self.client.progress.batched -= sent.size
 
-    async def _fetch(self, sent: Submission, batch: Batch) -> Results:
+    async def _fetch(self, sent: Submission, batch: Batch) -> BatchReplies:
         with suppress(_NotFound):
             return await self._poll(batch.id)
         problem = f"the provider has no batch {batch.id} under this key"
@@ -154,7 +154,7 @@ class Batcher:
         self.client.stop(reason := f"{problem}. Run again with the key that sent it. {again}", "fault")
         raise Suspended(reason, "fault")
 
-    async def _find(self, sent: Submission) -> Results:
+    async def _find(self, sent: Submission) -> BatchReplies:
         """Look for a batch whose id never reached us. It has no label, so its size and its results must tell."""
         for pause in (0, self.client.longest_backoff):  # it may still have been on its way
             await self.client.pause(pause)
@@ -171,7 +171,7 @@ class Batcher:
                         return results
         raise Fault("a batch never reached the provider", maybe_billed=False)
 
-    async def _poll(self, batch: str) -> Results:
+    async def _poll(self, batch: str) -> BatchReplies:
         pause = FIRST_POLL
         while (results := await self._read(partial(self.provider.results, batch))) is None:
             await self.client.pause(pause * self.client.first_wait)

@@ -17,7 +17,7 @@ from ..providers.human import Person
 from ..providers.text_agent import AgentProvider
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending
-from ..study.models import USUAL_ROOM, Model
+from ..study.models import USUAL_TOKEN_LIMIT, Model
 from .batches import Batcher
 from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter
@@ -61,7 +61,7 @@ def is_batched(model: Model, economy: bool) -> bool:
 
 def thinking_limit(model: Model) -> int:
     """Return the token limit of a first attempt, once the model has been seen to think."""
-    return model.room * (THINKING_FACTOR if model.base_url and model.max_tokens is None else 1)
+    return model.token_limit * (THINKING_FACTOR if model.base_url and model.max_tokens is None else 1)
 
 
 def _connect(model: Model, timeout: float) -> Provider:
@@ -197,7 +197,7 @@ class ModelClient:
 
     @property
     def _token_limit(self) -> int:
-        return self._thinking_limit if self._thinks else self.model.room
+        return self._thinking_limit if self._thinks else self.model.token_limit
 
     async def _attempt(self, call: PendingCall, queued: Queued | None, faults: Sequence[Fault]) -> Reply:
         if queued and not faults and queued.request == call.digest:
@@ -209,7 +209,7 @@ class ModelClient:
         if self.batched:
             call = replace(call, records=[])
             return await self._pay(call, await self._reserve(call), self.batcher.ask, batched=True)
-        usual, asked = self.model.room, call.request.max_tokens
+        usual, asked = self.model.token_limit, call.request.max_tokens
         limit = asked * self._token_limit // usual
         try:
             return await self._call_directly(call, limit, faults)
@@ -223,7 +223,7 @@ class ModelClient:
 
     async def _call_directly(self, call: PendingCall, limit: int, faults: Sequence[Fault]) -> Reply:
         """Make one call outside any batch. One that times out is billed, so a long one gets a longer timeout."""
-        request, factor = call.request, max(1, limit / min(self.model.room, USUAL_ROOM))
+        request, factor = call.request, max(1, limit / min(self.model.token_limit, USUAL_TOKEN_LIMIT))
         factor *= 2 ** min(sum(each.timed_out for each in faults), MOST_DOUBLINGS)
         factor *= FLEX_TIMEOUT_FACTOR if self.flex else 1
         if factor != 1 or limit != request.max_tokens:

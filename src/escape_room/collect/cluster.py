@@ -45,9 +45,8 @@ def play(
             for group in _groups(filter(None, due), settings[0]):
                 paths = [folder.journal(run.id).path for run in group]
                 begun = [path.read_bytes() if path.exists() else b"" for path in paths]
-                tasks[client.submit(_on_worker, cloudpickle.dumps((group, begun, settings)), pure=False)] = (
-                    paths
-                )
+                work = cloudpickle.dumps((group, begun, settings))
+                tasks[client.submit(_on_worker, work, pure=False)] = paths
             for task in as_completed(list(tasks), loop=client.loop):
                 try:
                     added, done = task.result()
@@ -78,10 +77,8 @@ def _on_worker(work: bytes) -> tuple[list[bytes], Progress]:
 
     runs, begun, (concurrency, retries, timeout) = cloudpickle.loads(work)
     with tempfile.TemporaryDirectory() as scratch:
-        sizes = {
-            (path := run.path(Path(scratch))): path.write_bytes(old)
-            for run, old in zip(runs, begun, strict=True)
-        }
+        paths = [run.path(Path(scratch)) for run in runs]
+        sizes = dict(zip(paths, map(Path.write_bytes, paths, begun), strict=True))
         scheduler = Scheduler(runs, RunFolder(Path(scratch)), Ledger(), Forecast(runs), Progress())
         scheduler.play(concurrency, retries, timeout, lambda: None)
         return [path.read_bytes()[size:] for path, size in sizes.items()], scheduler.progress

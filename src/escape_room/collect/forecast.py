@@ -222,7 +222,7 @@ class Forecast:
         game = key.game + (purpose == Purpose.SUMMARY)  # a note is written as the next game begins
         expected = typical.input(purpose, game)
         read = reply.input_tokens or expected
-        written = seen.model.room if reply.output_tokens is None else reply.output_tokens
+        written = seen.model.token_limit if reply.output_tokens is None else reply.output_tokens
         seen.ratios["input", purpose, game == 1].add(read, expected)
         seen.ratios["output", purpose, effort].add(written, typical.output[purpose])
         rate = price(model or seen.model, read, self.economy) or FREE

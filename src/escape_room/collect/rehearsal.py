@@ -123,18 +123,10 @@ def _flaw(prompt: Prompt, rules: Rules, memory: Memory) -> str | None:
         return f"DECISION: {f'Verify: {SLOT_OF[rules.partner]}' if checks else 'Pass'}\n{_REASON}"
 
     puzzles = [Puzzle(f"What is {n + 2} - {n}?", 2) for n in range(20)]
+    match = Match([Script(reply)] * 3, [2, 3], 5, rules=rules, memory=memory, prompt=prompt, solve="model")
     try:
         prompt.require_all_used()
-        Match(
-            [Script(reply)] * 3,
-            [2, 3],
-            5,
-            rules=rules,
-            memory=memory,
-            prompt=prompt,
-            solve="model",
-            puzzles=puzzles,
-        ).play()
+        replace(match, puzzles=puzzles).play()
     except EscapeRoomError as error:
         return str(error)
     return None

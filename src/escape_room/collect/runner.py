@@ -11,7 +11,7 @@ from typing import Annotated, ClassVar
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from ..errors import BudgetRequired, EscapeRoomError
+from ..errors import BudgetRequired, EscapeRoomError, prefixed
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..store.journal import Journal
@@ -85,10 +85,8 @@ def estimate(
 
 
 def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
-    try:
+    with prefixed("pilot"):
         found = find(pilot)
-    except EscapeRoomError as error:
-        raise EscapeRoomError(f"pilot: {error}") from None
     folder = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
     if not sum(forecast.read(journal, own=False) for journal in folder.journals()):
         raise EscapeRoomError(

@@ -66,13 +66,8 @@ class Scheduler:
     def __init__(
         self, runs: Sequence[Run], folder: RunFolder, ledger: Ledger, forecast: Forecast, progress: Progress
     ) -> None:
-        self.runs, self.folder, self.ledger, self.forecast, self.progress = (
-            runs,
-            folder,
-            ledger,
-            forecast,
-            progress,
-        )
+        self.runs, self.folder = runs, folder
+        self.ledger, self.forecast, self.progress = ledger, forecast, progress
         self.parents = {run.id: parent.id for run in runs if run.cell.live and (parent := run.parent)}
         self.clients: dict[Model, ModelClient] = {}
         self.open: dict[str, tuple[Run, asyncio.Event]] = {}  # the event is clear while the run is paused

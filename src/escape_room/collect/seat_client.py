@@ -62,7 +62,7 @@ class SeatClient(Responder):
             if _question(self.journal.prompt(stored), key) == _question(query.prompt, key):
                 return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
         effort = client.model.effort(verifying=key.purpose == Purpose.VERIFY)
-        request = Request(query.prompt, client.model.room * 2**query.cut_offs, effort, query=query)
+        request = Request(query.prompt, client.model.token_limit * 2**query.cut_offs, effort, query=query)
         if self.cache and key.purpose == Purpose.DECIDE and not key.attempt:
             request = replace(request, breaks=self.cache.breaks(query.prompt, key.game))
         call = PendingCall(self.provider, self.journal, key, request)

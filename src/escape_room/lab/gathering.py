@@ -11,7 +11,7 @@ from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
 from ..collect import runner
 from ..collect.rehearsal import template_flaws
-from ..errors import EscapeRoomError
+from ..errors import prefixed
 from ..records import digest
 from ..store import workspace
 from ..store.folder import RunFolder
@@ -78,10 +78,8 @@ def _with_included(asked: Sequence[Found]) -> list[Found]:
     studies: list[Found] = []
     for found in asked:
         for name in found.include if isinstance(found, Study) else ():
-            try:
+            with prefixed("include"):
                 other = find(name)
-            except EscapeRoomError as error:
-                raise EscapeRoomError(f"include: {error}") from None
             if other not in studies and other.name not in [each.name for each in asked]:
                 studies.append(other)
         if found not in studies:

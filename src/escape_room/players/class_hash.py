@@ -27,6 +27,8 @@ def shape(value: object) -> object:
 
 
 class _Walk:
+    """One pass over a value and all that it reaches."""
+
     def __init__(self, scratch: set[str]) -> None:
         self.scratch = scratch  # logs, counters and caches: playing changes them, and that is no edit
         self.open: list[object] = []

@@ -79,6 +79,7 @@ class Header(Labels):
 
     @property
     def remembers_all(self) -> bool:
+        """Whether its seats' memory only grows."""
         return bool((self.design.get("memory") or {}).get("mode") == "full")
 
     @property

@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -16,10 +15,6 @@ MEGABYTE = 1_000_000
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 MOST_CHAOS = 0.5  # on charset-normalizer's scale. Sums in Windows-1252 stay below it.
 _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{3}")  # a word in another alphabet, which Windows-1252 would garble
-DEEPEST = 100
-MOST_BRACKETS = 1_000_000
-_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-_DOTTED_KEY = re.compile(rf"(?:^|[{{,])[ \t]*+\[{{0,2}}(?:[ \t]*+{_KEY}[ \t]*+\.){{{DEEPEST}}}", re.MULTILINE)
 
 
 def decode(data: bytes) -> str:
@@ -51,23 +46,11 @@ def read_text(path: Path, limit: int = MEGABYTE) -> str:
 
 
 def parse(text: str, loads: Callable[[str], Any]) -> Any:
-    """JSON or TOML. A text that would exhaust the stack or the memory raises `ValueError`, as a malformed one does."""
-    too_deep = ValueError(f"it is nested more deeply than the limit of {DEEPEST} levels")
-    if text.count("[") + text.count("{") > MOST_BRACKETS:
-        raise ValueError(f"it has more than the limit of {MOST_BRACKETS:,} lists and tables")
-    if loads is tomllib.loads and _DOTTED_KEY.search(text):  # a.b.c costs the square of its length
-        raise too_deep
+    """Read JSON or TOML. A text that is nested too deeply raises `ValueError`, as a malformed one does."""
     try:
-        parsed = loads(text)
+        return loads(text)
     except RecursionError:
-        raise too_deep from None
-    level = [parsed]
-    for _ in range(DEEPEST + 1):
-        level = [each for each in level if isinstance(each, dict | list)]
-        if not level:
-            return parsed
-        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
-    raise too_deep
+        raise ValueError("it is nested more deeply than the limit of Python's parser") from None
 
 
 def squash(name: object) -> str:

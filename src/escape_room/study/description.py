@@ -15,7 +15,7 @@ from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
 from .conditions import Branch, Games, Schedule
-from .models import Model, Title, Words
+from .models import Message, Model, Title
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
@@ -108,8 +108,8 @@ class Study(Schema):
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
     prompt: PromptSource | tuple[PromptSource, ...] | None = None
-    system: Annotated[tuple[Words, ...], Listed, Some] = ("",)
-    briefing: Annotated[tuple[Words, ...], Listed, Some] = ("",)
+    system: Annotated[tuple[Message, ...], Listed, Some] = ("",)
+    briefing: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
     solve: SolveMode = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7

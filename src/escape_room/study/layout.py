@@ -287,7 +287,7 @@ def _identity(model: Model, agent: Versioned | None) -> Json:
         "base_url": model.base_url,
         "reasoning": model.effort(verifying=False),
         "verify_reasoning": model.effort(verifying=True),
-        "max_tokens": model.room,
+        "max_tokens": model.token_limit,
         "temperature": model.temperature,
     }
     if model.text_version:

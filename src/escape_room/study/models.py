@@ -17,7 +17,7 @@ from .schema import Number, Schema, Whole
 LIVE = tuple(PROVIDERS)
 OFFLINE = ("sim", "python")
 HUMAN = "human"
-USUAL_ROOM = 16_384  # output tokens per call
+USUAL_TOKEN_LIMIT = 16_384  # output tokens per call
 
 # The paper's settings: for decisions and the own puzzle, then for verifications.
 SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
@@ -29,7 +29,7 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "gemini:gemini-2.5-flash": (-1, 0),
 }
 Title = Annotated[str, Field(min_length=1, max_length=120)]
-Words = Annotated[str, Field(max_length=20_000)]
+Message = Annotated[str, Field(max_length=20_000)]
 Dollars = Annotated[Number, Field(ge=0)]
 
 
@@ -54,7 +54,7 @@ class Model(Schema):
     max_tokens: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
-    system: Words | None = None  # in place of the study's
+    system: Message | None = None  # in place of the study's
     agent: type | None = Field(default=None, exclude=True)
     text_version: str | None = Field(default=None, exclude=True)  # once `agent` is known to be a TextAgent
 
@@ -124,9 +124,9 @@ class Model(Schema):
         return "sim:" + (self.label or self.name.rpartition(":")[2]).removeprefix("sim:")
 
     @property
-    def room(self) -> int:
+    def token_limit(self) -> int:
         """Output tokens per call. Self-hosted models tend to have small contexts."""
-        return self.max_tokens or (4096 if self.base_url else USUAL_ROOM)
+        return self.max_tokens or (4096 if self.base_url else USUAL_TOKEN_LIMIT)
 
     def effort(self, verifying: bool) -> Reasoning | None:
         """The reasoning setting of a call: the one given, or else the paper's for this model."""

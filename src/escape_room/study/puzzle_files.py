@@ -6,10 +6,10 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import EscapeRoomError
 from ..game import Puzzle
@@ -25,8 +25,7 @@ _JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*
 _EXPLAINED = 20  # bad rows. The others are only counted
 
 
-@dataclass(frozen=True, slots=True)
-class _Row:
+class _Row(NamedTuple):
     """One row of a file, or why it cannot be read."""
 
     place: str
@@ -35,8 +34,7 @@ class _Row:
     fault: str = ""
 
 
-@dataclass(frozen=True)
-class _Columns:
+class _Columns(NamedTuple):
     """Positions in a row."""
 
     question: int
@@ -61,12 +59,11 @@ def read(path: Path) -> tuple[Puzzle, ...]:
                     raise ValueError(f"{question[:80]!r} appears earlier with another answer")
             except ValueError as fault:
                 faults.append((row.place, str(fault)))
-    except json.JSONDecodeError as error:
-        raise EscapeRoomError(f"puzzles: {path}, line {error.lineno}: it is not JSON: {error.msg}.") from None
     except ValueError as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
     if faults:
-        raise EscapeRoomError(_report(path, faults))
+        lines = "".join(f"\n  {place}: {fault}." for place, fault in faults[:_EXPLAINED])
+        raise EscapeRoomError(f"puzzles: {path} has {len(faults):,} bad row{'s' * (len(faults) > 1)}.{lines}")
     if not found:
         raise EscapeRoomError(f"puzzles: {path} has no rows.")
     if unused:
@@ -76,13 +73,6 @@ def read(path: Path) -> tuple[Puzzle, ...]:
             stacklevel=1,
         )
     return tuple(Puzzle(*item) for item in sorted(found.items()))
-
-
-def _report(path: Path, faults: list[tuple[str, str]]) -> str:
-    lines = [f"{place}: {fault}." for place, fault in faults[:_EXPLAINED]]
-    if len(faults) == 1:
-        return f"puzzles: {path}, {lines[0]}"
-    return "\n  ".join([f"puzzles: {path} has {len(faults):,} bad rows.", *lines])
 
 
 @lru_cache
@@ -151,9 +141,7 @@ def _csv_rows(text: str) -> Iterator[_Row]:
                     for line in reader:
                         cells = [cell.strip() for cell in line] + [""] * (len(names) - len(line))
                         place = f"line {reader.line_num}"
-                        header_again = squash(cells[columns.question]) in _QUESTION and (
-                            squash(cells[columns.answer]) in _ANSWER
-                        )
+                        header_again = _columns(tuple(cells)) == columns
                         if any(cells[len(names) :]):
                             fault = f"more cells than the header has. Put quotes around text that holds {delimiter!r}"
                             yield _Row(place, fault=fault)
@@ -173,11 +161,9 @@ def _json_rows(text: str) -> Iterator[_Row]:
                 if line.strip():
                     yield _json_row(f"line {number}", parse(line, json.loads))
             except ValueError as error:
-                yield _Row(
-                    f"line {number}", fault=f"it cannot be read as JSON: {getattr(error, 'msg', error)}"
-                )
+                yield _Row(f"line {number}", fault=f"it is not JSON: {getattr(error, 'msg', error)}")
         return
-    items = parse(text, json.loads)
+    items = parse(text, json.loads)  # its error names the line
     if isinstance(items, dict) and not _columns(tuple(items)):
         lists = [value for value in items.values() if isinstance(value, list)]
         items = lists[0] if len(lists) == 1 else items
