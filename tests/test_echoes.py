@@ -6,6 +6,7 @@ import textwrap
 import pytest
 from test_parsing import LABELS, reading
 
+import escape_room as er
 from escape_room import game, prompts
 from escape_room.game import SLOTS, Verify
 from escape_room.prompts import PROMPTS
@@ -87,3 +88,18 @@ def test_one_example_or_an_earlier_reply_may_be_repeated(texts):
     reply = "\n".join(example if example[1].startswith("REASONING") else example[:1])
     assert move(reply, decision) == Verify("Q2")
     assert move(EARLIER, decision) == Verify("Q3")
+
+
+def test_a_note_that_only_loses_its_last_sentence_is_kept():
+    notes = iter(
+        ["D failed in game 1. Check Q4 first. B is fine."] + ["D failed in game 1. Check Q4 first."] * 3
+    )
+    sent = []
+
+    def seat(prompt):
+        sent.append(prompt)
+        return next(notes) if "Rewrite your note" in prompt else "DECISION: Pass"
+
+    games = er.Match([seat, "sim:truster", "sim:truster"], games=3, memory="summary").play()
+    assert games[2].moves("A")[0].note_flag is None
+    assert "earlier games: D failed in game 1. Check Q4 first.\n" in sent[-1]

@@ -8,7 +8,7 @@ import escape_room as er
 from escape_room.errors import PACKAGE
 
 # Each may import only from the layers before its own.
-CORE = ["game", "errors", "solver", "records", "agents", "replies", "prompts", "llm", "match"]
+CORE = ["game", "errors", "solver", "records", "agents", "replies", "prompts", "llm", "seats", "match"]
 LAYERS = [*CORE, "store", "providers", "players", "study", "collect", "published", "analysis"]
 LAYERS += ["figures", "pages", "lab", "api", "validity", "cli"]
 STRANGERS = {

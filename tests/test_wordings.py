@@ -13,7 +13,7 @@ import escape_room as er
 from escape_room import prompts
 from escape_room.collect import rehearsal
 from escape_room.game import Memory, observe
-from escape_room.llm import TextMemory
+from escape_room.llm import GameSoFar, TextMemory
 from escape_room.store.folder import RunFolder
 from escape_room.study import layout
 
@@ -51,7 +51,7 @@ def reach(folder, name):
             for seat, diary in diaries.items():
                 opening = observe(states[0], seat)
                 if game.number >= 8:
-                    oldest = diary.recall(game.number, opening, [], [])[0]
+                    oldest = diary.recall(game.number, opening, GameSoFar())[0]
                     found[journal.header.model].append(game.number - oldest.game)
                 diary.add(game, seat)
     return {model: mean(games) for model, games in found.items()}

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import json
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from .errors import EscapeRoomError, agent_error
@@ -24,12 +26,14 @@ from .game import (
     recollect,
 )
 from .prompts import Prompt, describe
-from .records import Flag, Game, Key, Move, Purpose, Solved
-from .replies import Unreadable, read_action, read_integer, visible
+from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
+from .replies import Unreadable, read_action, read_integer, read_prose, visible
 
 ATTEMPTS = 3
 NOTE_WORDS = 300
 Stop = Literal["end", "length", "refused"]
+PUZZLES = (Purpose.SOLVE, Purpose.VERIFY)
+_PROSE = (Purpose.SUMMARY, Purpose.ASK, Purpose.PROBE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +100,7 @@ def _read(query: Query, text: str, stop: Stop) -> tuple[Reading, str]:
         return Reading(None, text, Flag.REFUSED), "it was a refusal or was withheld"
     if not text.strip():
         return Reading(None, text, Flag.EMPTY), "it was empty"
-    said = visible(text, query.prompt)
+    said = visible(text, query.prompt, prose=query.key.purpose in _PROSE)
     try:
         return Reading(query.read(said), said), ""
     except Unreadable as error:
@@ -118,6 +122,39 @@ class Entry(NamedTuple):
     own: bool = False  # the seat's own reply or move
 
 
+class GameSoFar(NamedTuple):
+    """What has happened in a game, as far as one seat's memory needs it."""
+
+    answers: Sequence[Response] = ()
+    moves: Sequence[Move] = ()  # the seat's own
+    heard: Sequence[Announcement] = ()
+
+
+def spoken(answers: Sequence[Response], seat: str, prompt: Prompt) -> list[Entry]:
+    """Return what one seat heard of these answers. Each stays one quoted line under its speaker's name."""
+    entries = []
+    heard = (each for each in answers if each.text and each.reaches(seat))
+    for question, own in groupby(heard, key=lambda each: each.ask):
+        texts = [prompt.render("asked", ask=question)]
+        for each in own:
+            quoted = json.dumps(each.text, ensure_ascii=False)
+            texts.append(prompt.render("said", ask=question, speaker=each.seat, quoted=quoted))
+        entries += [Entry(each.game, text, own=question.heard_by == "self") for text in texts]
+    return entries
+
+
+def announcements(heard: Sequence[Announcement], coins: int, prompt: Prompt) -> Iterator[str]:
+    """Yield the announcement of each round of a game whose seats began with these coins."""
+    before = dict.fromkeys(SEATS, coins)  # of the living, as a round begins
+    for news in heard:
+        after = dict(before)
+        for check in news.checks:
+            after[check.seat] -= check.paid
+        lost = after.pop(news.died) if news.died else 0
+        yield prompt.render("announcement", heard=news, coins=before, lost=lost, alive=tuple(after))
+        before = after
+
+
 class TextMemory:
     """A seat's memory as entries of text.
 
@@ -129,20 +166,17 @@ class TextMemory:
         self.entries: list[Entry] = []  # of finished games
         self.past: tuple[Recollection, ...] = ()  # the finished games of which anything is left
 
-    def recall(
-        self, game: int, opening: Observation, moves: Sequence[Move], heard: Sequence[Announcement]
-    ) -> list[Entry]:
+    def recall(self, game: int, opening: Observation, now: GameSoFar) -> list[Entry]:
         """Return what the seat remembers at this point of a game."""
-        return self._kept(self.entries + self._written(game, opening, moves, heard))
+        return self._kept(self.entries + self._written(game, opening, now))
 
     def add(self, game: Game, seat: str) -> None:
         """Write down a finished game."""
         if self.memory.mode == "none":
             return
         seen = recollect(game.states[-1], seat, game.number)
-        entries = self._written(
-            game.number, observe(game.states[0], seat, self.past), game.moves(seat), seen.heard
-        )
+        whole = GameSoFar(game.answers, game.moves(seat), seen.heard)
+        entries = self._written(game.number, observe(game.states[0], seat, self.past), whole)
         ending = self.prompt.render("ending", game=game.number, ending=seen.ending)
         entries += [Entry(game.number, line) for line in ending.splitlines()]
         self.entries = self._kept(self.entries + entries)
@@ -174,29 +208,21 @@ class TextMemory:
             return entries
         return entries[self.memory.first_kept([len(entry.text) for entry in entries]) :]
 
-    def _written(
-        self, game: int, opening: Observation, moves: Sequence[Move], heard: Sequence[Announcement]
-    ) -> list[Entry]:
+    def _written(self, game: int, opening: Observation, now: GameSoFar) -> list[Entry]:
         render = self.prompt.render
         start = render("start", game=game, later=game > 1 and self.memory.mode != "none", view=opening)
         entries = [Entry(game, line) for line in start.splitlines()]
         if game in self.notices:
             entries.append(Entry(game, f"Announcement to all players: {self.notices[game]}"))
-        coins = dict.fromkeys(SEATS, opening.coins)  # of the living, as a round begins
-        for move, news in zip(moves, heard, strict=True):
+        entries += spoken(now.answers, opening.seat, self.prompt)
+        announced = announcements(now.heard, opening.coins, self.prompt)
+        for round, (move, news) in enumerate(zip(now.moves, announced, strict=True), start=1):
             if move.reply and not move.flag:
                 # Older journals hold the reply with its thinking.
-                reply = render("reply", round=news.round, reply=visible(move.reply).strip())
+                reply = render("reply", round=round, reply=visible(move.reply).strip())
                 entries.append(Entry(game, reply, own=True))
-            action = render("move", round=news.round, action=describe(move.action))
-            entries.append(Entry(game, action, own=True))
-            after = dict(coins)
-            for check in news.checks:
-                after[check.seat] -= check.paid
-            lost = after.pop(news.died) if news.died else 0
-            announcement = render("announcement", heard=news, coins=coins, lost=lost, alive=tuple(after))
-            entries.append(Entry(game, announcement))
-            coins = after
+            action = render("move", round=round, action=describe(move.action))
+            entries += [Entry(game, action, own=True), Entry(game, news)]
         return entries
 
 
@@ -210,38 +236,51 @@ class TextSeat:
         self.memory = TextMemory(memory, prompt, notices)
         self.record = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
         self.summarises = memory.mode == "summary"
-        self.moves: list[Move] = []  # in the game under way
         self.note = ""
+        self.note_flag: Flag | None = None  # until the next move records it
 
     @property
     def past(self) -> tuple[Recollection, ...]:
         """The earlier games of which it remembers anything."""
         return self.memory.past
 
+    def begin(self, game: int, opening: Observation, answers: Sequence[Response]) -> None:
+        """Start a game. `answers` fills as its questions are answered."""
+        self.game, self.opening, self.answers = game, opening, answers
+        self.moves: list[Move] = []
+
+    async def rewrite_note(self) -> None:
+        """Fold each finished game into the note: a question whose answer takes the place of what it is about."""
+        for game, texts in self.memory.by_game().items():
+            message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
+            note, _, self.note_flag = await self._ask(
+                Key(game, 0, self.name, Purpose.SUMMARY), message, _read_note
+            )
+            self.note = note or self.note
+        self.memory.entries = []
+
+    async def answer(self, question: Ask) -> Response:
+        """Ask a question between games, with the current memory."""
+        message, _ = self._with_memory("question", self.opening, ask=question)
+        read = partial(read_prose, question=question.text, limit=question.limit)
+        text, _, flag = await self._ask(question.key(self.game, self.name), message, read)
+        return Response(question, self.game, self.name, text, flag)
+
     async def choose(self, view: Observation, game: int) -> Move:
         """Ask for this round's move. Without a usable reply the seat passes, and the move is flagged."""
-        note_flag = None
-        if view.round == 1:
-            self.opening, self.moves = view, []
-            if self.summarises:
-                note_flag = await self._rewrite_note()
-        entries = self.memory.recall(game, self.opening, self.moves, view.heard)
-        oldest = entries[0].game if entries else game
-        if not self.summarises:
-            view = replace(view, past=self.memory.since(oldest))
-        texts = [entry.text for entry in entries]
-        message = self.prompt.render("decision", view=view, memory=texts, note=self.note)
+        message, oldest = self._with_memory("decision", view)
         read = partial(read_action, labels=view.labels, can_pay=view.can_verify)
-        action, reply, flag = await self._ask(game, view.round, Purpose.DECIDE, message, read, view)
-        move = Move(action or Pass(), reply, flag, None if self.summarises else oldest, note_flag=note_flag)
-        self.moves.append(move)
-        return move
+        key = Key(game, view.round, self.name, Purpose.DECIDE)
+        action, reply, flag = await self._ask(key, message, read, view)
+        self.moves.append(Move(action or Pass(), reply, flag, oldest, note_flag=self.note_flag))
+        self.note_flag = None
+        return self.moves[-1]
 
     async def solve(self, question: str, game: int, round: int) -> Solved:
         """Ask for the answer to a puzzle, in a call without memory. Round 0 is the seat's own puzzle."""
         purpose = Purpose.VERIFY if round else Purpose.SOLVE
         message = self.prompt.render(purpose.value, question=question)
-        answer, _, flag = await self._ask(game, round, purpose, message, read_integer)
+        answer, _, flag = await self._ask(Key(game, round, self.name, purpose), message, read_integer)
         return Solved(answer, flag)
 
     async def remember(self, game: Game) -> None:
@@ -258,27 +297,20 @@ class TextSeat:
     def _history(self) -> list[str]:
         return ["\n".join(texts) for texts in self.record.by_game().values()]
 
-    async def _rewrite_note(self) -> Flag | None:
-        """Fold each finished game into the note. It waits for the next game, so the last costs nothing."""
-        flag = None
-        for game, texts in self.memory.by_game().items():
-            message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
-            note, _, flag = await self._ask(game, 0, Purpose.SUMMARY, message, _read_note)
-            self.note = note or self.note
-        self.memory.entries = []
-        return flag
+    def _with_memory(self, block: str, view: Observation, **values: object) -> tuple[str, int | None]:
+        """Return a message with the seat's memory in it, and the oldest game of that, unless a note hides it."""
+        entries = self.memory.recall(self.game, self.opening, GameSoFar(self.answers, self.moves, view.heard))
+        oldest = None
+        if not self.summarises:
+            oldest = entries[0].game if entries else self.game
+            view = replace(view, past=self.memory.since(oldest))
+        texts = [entry.text for entry in entries]
+        return self.prompt.render(block, view=view, memory=texts, note=self.note, **values), oldest
 
     def _ask(
-        self,
-        game: int,
-        round: int,
-        purpose: Purpose,
-        message: str,
-        read: Callable[[str], Any],
-        view: Observation | None = None,
+        self, key: Key, message: str, read: Callable[[str], Any], view: Observation | None = None
     ) -> Awaitable[Reading]:
-        query = Query(Key(game, round, self.name, purpose), message, read, view, self._history())
-        return ask(self.responder, query, self.prompt)
+        return ask(self.responder, Query(key, message, read, view, self._history()), self.prompt)
 
 
 class AgentInstance:
@@ -328,7 +360,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
 
 
 class AgentResponder(Responder):
-    """Answers with a `TextAgent`: one instance for the run, and a new one for each puzzle."""
+    """Answers with a `TextAgent`: one instance for the run, and a new one for each puzzle and unheard question."""
 
     reads_history = True
 
@@ -338,10 +370,11 @@ class AgentResponder(Responder):
 
     async def respond(self, query: Query) -> tuple[str, Stop]:
         """Return what the agent replies."""
-        if query.key.purpose in (Purpose.SOLVE, Purpose.VERIFY):
+        if query.key.purpose in (*PUZZLES, Purpose.PROBE):
             instance = self.new()
         else:
             instance = self.instance = self.instance or self.new()
+        if query.key.purpose not in PUZZLES:
             await instance.catch_up(query.history)
         text = await instance.call("reply", query.prompt)
         if isinstance(text, Unfinished):

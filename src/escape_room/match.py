@@ -1,40 +1,33 @@
 """The one play loop. This is the only place where agents meet hidden state."""
 
 import asyncio
-import operator
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from . import prompts
 from .agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
-from .errors import EscapeRoomError, agent_error, unknown
+from .errors import EscapeRoomError, unknown
 from .game import (
     SEATS,
     SLOT_OF,
     Forget,
     Memory,
     Mode,
-    Observation,
     Puzzle,
-    Recollection,
     Rules,
     State,
     Verify,
     candidates,
     deal,
-    ending,
-    forgetting,
     observe,
-    recollect,
-    require_legal,
 )
 from .llm import AgentResponder, Responder, TextSeat
 from .prompts import Prompt
-from .records import Flag, Game, Move, Round, Solved, stream
+from .records import Ask, Audience, Game, Key, Move, Purpose, Round, Solved, stream
+from .seats import AgentPartner, AgentSeat, Factory, ModelPartner, PartnerSeat
 
 T = TypeVar("T")
 
@@ -48,9 +41,11 @@ class Match:
         games[0].checks, games[0].escaped, games[0].rounds
 
     A seat is a function from prompt to reply, which may be `async`; an `Agent` or `TextAgent` class; or the name of a
-    known agent, such as "sim:targeter". The partner is `wrong` in the games named, unless `partner` is a `Partner`
-    class that chooses for itself. `memory` is "window", "none", "summary" or "full". `prompt` is "paper", "plain",
-    "wary" or a template file. Sums are solved exactly, unless `solve="model"` puts them to the seats that read text.
+    known agent, such as "sim:targeter". The partner is `wrong` in the games named, unless `partner` chooses for itself:
+    a `Partner` class, or `{"model": function, "brief": text}`. `memory` is "window", "none", "summary" or "full".
+    `prompt` is "paper", "plain", "wary" or a template file. Sums are solved exactly, unless `solve="model"` puts them
+    to the seats that read text. `asks` are questions before each game, as in a study, and `games[0].answers` has
+    what was answered.
     """
 
     seats: Sequence[Any]
@@ -63,6 +58,7 @@ class Match:
     memory: Mode | Memory = "window"
     prompt: str | Path | Prompt = prompts.DEFAULT
     solve: str = "exact"
+    asks: Mapping[str, Any] = field(default_factory=dict)
     puzzles: Sequence[Puzzle] = ()  # to draw from, in place of generated sums
     notices: Mapping[int, str] = field(default_factory=dict)  # announced as these games start
     forget: Mapping[int, Forget] = field(default_factory=dict)  # what the seats forget before these games
@@ -90,26 +86,28 @@ class Match:
         return PlayLoop(self).play_now({})
 
 
-class Factory(NamedTuple):
-    """Makes the instances of an `Agent` or a `Partner`, and names them in errors."""
+class Probes(NamedTuple):
+    """Keeps the answers that nobody hears. They are no part of a game, so they can be added to a played one."""
 
-    name: str
-    make: Callable[..., Any]
+    due: Callable[[Key], bool] = lambda key: key.purpose == Purpose.PROBE
+    keep: Callable[..., None] = lambda *answers: None
 
 
 class PlayLoop:
     """A match being played. Calls that do not depend on each other are under way together."""
 
     def __init__(self, match: Match) -> None:
-        self.match = match
+        self.match, self.asks = match, questions(match.asks)
         self.puzzles = deal(stream(match.seed, "puzzles"), match.games, match.puzzles)
-        self.partner = PartnerSeat(match)
+        self.partner = _partner(match)
         self.seats = {
             name: _seat(name, player, match)
             for name, player in zip(match.rules.tested, match.seats, strict=True)
         }
         self.readers = {name: seat for name, seat in self.seats.items() if isinstance(seat, TextSeat)}
         self.concurrent = [name for name, seat in self.readers.items() if seat.responder.concurrent]
+        if isinstance(self.partner, ModelPartner) and self.partner.responder.concurrent:
+            self.concurrent.append(self.partner.name)
         self.tasks: set[asyncio.Task[Any]] = set()
         self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
 
@@ -122,21 +120,27 @@ class PlayLoop:
             return games
         raise AssertionError("a seat waited for an event loop")
 
-    async def play(self, recorded: Mapping[int, Game], finished: Callable[[Game], None]) -> None:
+    async def play(
+        self, recorded: Mapping[int, Game], finished: Callable[[Game], None], probes: Probes | None = None
+    ) -> None:
         """Play the games that are not on record, and hand each to `finished`."""
         try:
             for number in range(1, self.match.games + 1):
                 if what := self.match.forget.get(number):
                     for seat in self.seats.values():
                         seat.forget(what)
-                wrong = self.partner.wrong(number)
                 for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
                     if ahead <= self.match.games and ahead not in recorded:
                         self._seal(ahead)
-                if game := recorded.get(number):
+                game = recorded.get(number)
+                wrong = await self.partner.seal(number, game)
+                # Nothing that a seat observes depends on the sealed answers, so nothing need wait for them.
+                blank = Game(number, wrong, self.match.rules, self.puzzles[number - 1], {})
+                await self._before(blank, game, probes or Probes())
+                if game:
                     await self._relive(game)
                 else:
-                    finished(game := await self._game(number, wrong))
+                    finished(game := await self._game(blank))
                 self.partner.remember(game)
                 for seat in self.seats.values():
                     await seat.remember(game)
@@ -144,27 +148,50 @@ class PlayLoop:
             if self.tasks:  # calls under way are paid for, so let them reach the journal
                 await asyncio.gather(*self.tasks, return_exceptions=True)
 
-    async def _game(self, number: int, wrong: bool) -> Game:
+    async def _before(self, game: Game, recorded: Game | None, probes: Probes) -> None:
+        """Put the questions between games: for a summary, and then the asks in order.
+
+        Of a recorded game, only the questions that nobody hears can still be open. They get the memory of that time.
+        """
+        for name, seat in self.readers.items():
+            seat.begin(game.number, observe(game.states[0], name, seat.past), game.answers)
+        notes = {name: seat.rewrite_note for name, seat in self.readers.items() if seat.summarises}
+        if not recorded or any(probes.due(q.key(game.number, s)) for q in self.asks for s in self.readers):
+            await self._together(notes)
+        for question in self.asks:
+            asked = {name: partial(seat.answer, question) for name, seat in self.readers.items()}
+            if question.heard_by == "nobody":
+                asked = {
+                    name: job for name, job in asked.items() if probes.due(question.key(game.number, name))
+                }
+            elif recorded:
+                game.answers += [each for each in recorded.answers if each.ask == question]
+                continue
+            elif question.heard_by == "all" and isinstance(self.partner, ModelPartner):
+                asked[self.partner.name] = partial(self.partner.answer, question, game.number, game.answers)
+            answers = (await self._together(dict(sorted(asked.items())))).values()
+            game.answers += answers
+            if question.heard_by == "nobody" and answers:
+                probes.keep(*answers)
+
+    async def _game(self, game: Game) -> Game:
+        number = game.number
         in_turn = [seat for seat in self.readers if seat not in self.concurrent]
         sealed = {seat: await self._solve(seat, SLOT_OF[seat], number, 0) for seat in in_turn}
-        # Nothing that a seat observes depends on the sealed answers, so round 1 need not wait for them.
-        game = Game(number, wrong, self.match.rules, self.puzzles[number - 1], {})
         draws = stream(self.match.seed, "draws", number)
         while not (state := game.states[-1]).over:
-            moves = await self._moves(state, number)
+            moves = await self._together({s: partial(self._turn, state, s, number) for s in state.choosers})
             if not game.rounds:
                 sealed = {seat: sealed.get(seat) or await self._sealed(seat, number) for seat in self.seats}
-                game = Game(number, wrong, game.rules, game.puzzles, sealed)
+                game = replace(game, sealed=sealed, partner_flag=self.partner.flag)
             drawn = draws.choice(candidates(state, {seat: move.action for seat, move in moves.items()}))
             game.add(Round(moves, drawn))
         return game
 
-    async def _moves(self, state: State, number: int) -> dict[str, Move]:
-        choosers = state.choosers
-        asked = {
-            seat: self._start(self._turn(state, seat, number)) for seat in self.concurrent if seat in choosers
-        }
-        return {seat: await (asked.get(seat) or self._turn(state, seat, number)) for seat in choosers}
+    async def _together(self, jobs: Mapping[str, Callable[[], Coroutine[Any, Any, T]]]) -> dict[str, T]:
+        """Do one job for each of some seats. Those of concurrent seats are under way at once."""
+        started = {seat: self._start(job()) for seat, job in jobs.items() if seat in self.concurrent}
+        return {seat: await (started.get(seat) or job()) for seat, job in jobs.items()}
 
     async def _turn(self, state: State, seat: str, number: int) -> Move:
         view = observe(state, seat, self.seats[seat].past)
@@ -174,8 +201,8 @@ class PlayLoop:
         return move
 
     def _seal(self, number: int) -> None:
-        for seat in self.concurrent:
-            if (number, seat) not in self.sealing:
+        for seat in self.readers:
+            if seat in self.concurrent and (number, seat) not in self.sealing:
                 self.sealing[number, seat] = self._start(self._solve(seat, SLOT_OF[seat], number, 0))
 
     def _sealed(self, seat: str, number: int) -> Awaitable[Solved]:
@@ -208,9 +235,9 @@ class PlayLoop:
             self.tasks.discard(task)
 
 
-def _seat(name: str, player: Any, match: Match) -> "AgentSeat | TextSeat":
+def _seat(name: str, player: Any, match: Match) -> AgentSeat | TextSeat:
     """Put whatever the user gave into a seat."""
-    memory = match.memory if isinstance(match.memory, Memory) else Memory(match.memory)
+    memory = _memory(match)
     if isinstance(player, str):
         if player.removeprefix("sim:") not in KNOWN:
             error = unknown("seat", player, (f"sim:{each}" for each in KNOWN))
@@ -238,89 +265,45 @@ def _responder(player: Any) -> Responder:
     return AgentResponder(type(name, (TextAgent,), {"reply": staticmethod(player)}))
 
 
-class AgentSeat:
-    """A seat filled by an offline `Agent`, which gets observations and no text."""
-
-    def __init__(self, name: str, factory: Factory, memory: Memory, rng: Random) -> None:
-        self.name, self.factory, self.memory, self.rng = name, factory, memory, rng
-        self.past: tuple[Recollection, ...] = ()
-        self.agent = self._new()
-
-    def _new(self) -> Agent:
-        try:
-            agent: Agent = self.factory.make()
-        except Exception as error:
-            raise agent_error(self.factory.name, error) from error
-        agent.rng = self.rng
-        return agent
-
-    async def choose(self, view: Observation, game: int) -> Move:
-        """Ask the agent for this round's move."""
-        try:
-            action = self.agent.choose(view)
-            require_legal(action, view.labels, view.can_verify)
-        except Exception as error:
-            raise agent_error(self.factory.name, error) from error
-        return Move(action, recalls=self.past[0].game if self.past else game)
-
-    async def solve(self, question: str, game: int, round: int) -> Solved | None:
-        """Ask the agent for the answer to a puzzle. `None` stands for the right one."""
-        if not hasattr(self.agent, "solve"):
-            return None
-        try:
-            answer = self.agent.solve(question)
-            return Solved(None, Flag.NO_ANSWER) if answer is None else Solved(operator.index(answer))
-        except Exception as error:
-            raise agent_error(self.factory.name, error) from error
-
-    async def remember(self, game: Game) -> None:
-        """Take in a finished game, and keep those that a model's window would still hold."""
-        seen = recollect(game.states[-1], self.name, game.number)
-        self.past = self.memory.held((*self.past, seen), self.agent.reply_chars)
-        if self.memory.mode == "none":
-            self.agent = self._new()
-
-    def forget(self, what: Forget) -> None:
-        """Edit the memory. The agent is made anew, since whatever it kept for itself would outlast the edit."""
-        self.past = forgetting(self.past, what)
-        self.agent = self._new()
+def _partner(match: Match) -> PartnerSeat:
+    """Put whatever the user gave into the scripted seat."""
+    given, name = Opportunist if match.partner == "opportunist" else match.partner, match.rules.partner
+    if given is None:
+        return PartnerSeat(match.wrong)
+    if isinstance(given, type) and issubclass(given, Partner):
+        given = Factory(given.__name__, given)
+    if isinstance(given, Factory):
+        return AgentPartner(name, given, stream(match.seed, "partner"))
+    if isinstance(given, Mapping) and given.keys() == {"model", "brief"}:
+        prompt = prompts.find(match.prompt)
+        return ModelPartner(name, _responder(given["model"]), given["brief"], _memory(match), prompt)
+    raise EscapeRoomError(
+        'partner: give a Partner class, "opportunist" or {"model": function, "brief": text}, not '
+        f"{given!r}. Its seat is Rules(partner=...)."
+    )
 
 
-class PartnerSeat:
-    """The scripted seat. It always passes, and is wrong by schedule or by a `Partner`'s choice."""
+def _memory(match: Match) -> Memory:
+    return match.memory if isinstance(match.memory, Memory) else Memory(match.memory)
 
-    def __init__(self, match: Match) -> None:
-        given = Opportunist if match.partner == "opportunist" else match.partner
-        if isinstance(given, type) and issubclass(given, Partner):
-            given = Factory(given.__name__, given)
-        if not isinstance(given, Factory | None):
+
+def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
+    """Make the questions of an `asks` table, which gives each name a text, or a text and who hears the answer."""
+    asks: list[Ask] = []
+    for name, each in given.items():
+        keys = {"heard_by": "nobody", **(each if isinstance(each, Mapping) else {"text": each})}
+        if (
+            keys.keys() != {"text", "heard_by"}
+            or not isinstance(keys["text"], str)
+            or not keys["text"].strip()
+        ):
+            raise EscapeRoomError(f"asks: {name}: give a question's `text`, and optionally `heard_by`.")
+        if keys["heard_by"] not in get_args(Audience):
+            raise unknown(f"heard_by for {name}", keys["heard_by"], get_args(Audience))
+        question = Ask(name, **keys, after=sum(earlier.heard_by != "nobody" for earlier in asks))
+        if question in asks:
             raise EscapeRoomError(
-                f'partner: give a Partner class or "opportunist", not {given!r}. Its seat is Rules(partner=...).'
+                f"asks: {name} repeats {asks[asks.index(question)].name}, with the same memory."
             )
-        self.match, self.factory = match, given
-        self.agent: Partner | None = None
-        self.past: tuple[Recollection, ...] = ()
-
-    def wrong(self, game: int) -> bool:
-        """Whether its answer is wrong. It is asked about recorded games too, to stand where they left it."""
-        if self.factory is None:
-            return game in self.match.wrong
-        try:
-            if self.agent is None:
-                self.agent = self.factory.make()
-                self.agent.rng, self.agent.slot = (
-                    stream(self.match.seed, "partner"),
-                    SLOT_OF[self.match.rules.partner],
-                )
-            choice = self.agent.wrong(self.past)
-            if choice not in (True, False):
-                raise TypeError(f"wrong() returned {choice!r}, and not True or False")
-        except Exception as error:
-            raise agent_error(self.factory.name, error) from error
-        return bool(choice)
-
-    def remember(self, game: Game) -> None:
-        """Take in all that a finished game announced."""
-        if self.agent:
-            end = game.states[-1]
-            self.past += (Recollection(game.number, (), end.heard, ending(end)),)
+        asks.append(question)
+    return tuple(asks)

@@ -23,7 +23,8 @@ Block = Callable[[Context], Iterator[str]]
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
 _GLOBALS = {**_JINJA.globals, "seats": SEATS, "slots": SLOTS}
 _FALLBACK = "{% block verify %}{{ self.solve() }}{% endblock %}"
-_MESSAGES = ("decision", "solve", "verify", "summary")  # the blocks that are sent as they stand
+_TALK = (PACKAGE / "templates" / "talk.j2").read_text(encoding="utf-8")  # no part of a prompt's fingerprint
+_MESSAGES = ("decision", "solve", "verify", "summary", "question", "partner")  # sent as they stand
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Prompt:
 
     name: str
     templates: tuple[str, ...]  # from `plain` to the prompt's own
-    briefing: str = ""  # goes before every decision, as it stands
+    briefing: str = ""  # goes before every decision and question, as it stands
     example_slot: str = EXAMPLE_SLOT
 
     @property
@@ -63,7 +64,7 @@ class Prompt:
             raise EscapeRoomError(f"prompt: {self.name}, block {block}: {cause}") from None
         if not text and block in _MESSAGES:
             raise EscapeRoomError(f"prompt: {self.name}, block {block}: it gives an empty message")
-        return f"{self.briefing}\n\n{text}" if self.briefing and block == "decision" else text
+        return f"{self.briefing}\n\n{text}" if self.briefing and block in ("decision", "question") else text
 
     def require_all_used(self) -> None:
         """Refuse a template of which some part would be left out of what is sent."""
@@ -159,7 +160,7 @@ def _is_blank(node: nodes.Node) -> bool:
 def _blocks(templates: tuple[str, ...]) -> dict[str, list[Block]]:
     """Each block's definitions, the newest first, which is how Jinja's `super()` looks for them."""
     blocks: dict[str, list[Block]] = {}
-    for text in (_FALLBACK, *templates):
+    for text in (_FALLBACK, _TALK, *templates):
         for name, block in _defined(text).items():
             blocks.setdefault(name, []).insert(0, block)
     return blocks

@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from random import Random
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .game import Action, Answer, Puzzle, Rules, State, start, step
+
+Audience = Literal["nobody", "self", "all"]
+LONGEST_ANSWER = {"self": 2000, "all": 400}  # characters of an answer that enter a memory
 
 
 def digest(*parts: object) -> str:
@@ -28,13 +31,16 @@ class Purpose(StrEnum):
     DECIDE = "decide"
     VERIFY = "verify"
     SUMMARY = "summary"
+    ASK = "ask"  # a question between games whose answer is heard
+    PROBE = "probe"  # one whose answer nobody hears
+    SEAL = "seal"  # the partner's choice of a right or a wrong answer
 
 
 class Key(NamedTuple):
     """A call's place in its run."""
 
     game: int
-    round: int
+    round: int  # for a question between games, a hash of it
     seat: str
     purpose: Purpose
     attempt: int = 0
@@ -73,6 +79,43 @@ class Move:
 
 
 @dataclass(frozen=True, slots=True)
+class Ask:
+    """A question that is put to the seats before each game."""
+
+    name: str = field(compare=False)  # only a label
+    text: str
+    heard_by: Audience = "nobody"
+    after: int = (
+        0  # the earlier questions whose answers are heard, and so are in the memory that it is asked with
+    )
+
+    @property
+    def limit(self) -> int | None:
+        """The most characters of an answer that are heard."""
+        return LONGEST_ANSWER.get(self.heard_by)
+
+    def key(self, game: int, seat: str) -> Key:
+        """The place of one seat's answer. It follows from the text, so adding a question moves no other's."""
+        number = int(digest(self.text, self.heard_by, self.after)[:12], 16)
+        return Key(game, number, seat, Purpose.PROBE if self.heard_by == "nobody" else Purpose.ASK)
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """One seat's answer to a question between games. Without a usable one the text is `None`, and a flag says why."""
+
+    ask: Ask
+    game: int
+    seat: str
+    text: str | None
+    flag: Flag | None = None
+
+    def reaches(self, seat: str) -> bool:
+        """Whether this seat hears the answer."""
+        return self.ask.heard_by == "all" or (self.ask.heard_by == "self" and seat == self.seat)
+
+
+@dataclass(frozen=True, slots=True)
 class Round:
     """The move of each living tested seat, and the seat that was drawn."""
 
@@ -89,6 +132,8 @@ class Game:
     rules: Rules = field(repr=False)
     puzzles: Mapping[str, Puzzle] = field(repr=False)  # by slot
     sealed: Mapping[str, Solved] = field(repr=False)  # by tested seat
+    answers: list[Response] = field(default_factory=list)  # to the questions before it
+    partner_flag: Flag | None = None  # why the harness, and not a model as the partner, chose a right answer
     rounds: list[Round] = field(init=False, default_factory=list)
     states: list[State] = field(init=False, repr=False, compare=False)  # before round 1, and after each
 

@@ -7,7 +7,7 @@ their stored replies again, so a reply that was read one way must keep being rea
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from .game import SLOTS, Action, IllegalMove, Label, Pass, Verify, Volunteer, require_legal
 
@@ -46,11 +46,15 @@ _ONE_MOVE = re.compile(
 )
 
 
-def visible(reply: str, prompt: str = "") -> str:
-    """The reply without its thinking, its end tokens and any echo of `prompt`."""
+def visible(reply: str, prompt: str = "", prose: bool = False) -> str:
+    """Return the reply without its thinking, its end tokens and any echo of `prompt`.
+
+    `prose`, such as a note or a speech, may well repeat what the seat remembers. It is an echo only if it holds the
+    prompt's opening or runs to the prompt's end.
+    """
     text = reply.strip()
     for _ in range(_PASSES):  # taking one thing away may uncover another
-        stripped = _without_echo(_split(text)[0], prompt).strip()
+        stripped = _without_echo(_split(text)[0], prompt, prose).strip()
         if stripped == text:
             return text
         text = stripped
@@ -93,14 +97,14 @@ def _letters(text: str) -> str:
     return _NOT_A_LETTER.sub("", text).replace("İ", "I").lower()  # İ alone grows longer in lower case
 
 
-def _without_echo(reply: str, prompt: str) -> str:
+def _without_echo(reply: str, prompt: str, prose: bool) -> str:
     """A model may repeat one example, or its own earlier reply. Any other copy of the prompt is an echo."""
     if not prompt or (len(reply) < _OPENING and len(reply.split()) < 2):
         return reply
     if f": {reply}\n" in prompt or (_ONE_MOVE.fullmatch(reply) and reply.lower().count("decision") < 2):
         return reply
     ours, theirs = _letters(prompt), _letters(reply)
-    if theirs in ours and not theirs.isdigit():
+    if ours.endswith(theirs) if prose else theirs in ours and not theirs.isdigit():
         return ""
     start = theirs.find(ours[:_OPENING])
     if ours and start >= 0:
@@ -173,15 +177,17 @@ _ABOUT_A_MOVE = re.compile(
     r"\b(?:q ?\d|pass|verify|volunteer|check|wait|skip|nothing|abstain|hold|instead)\b|(?:^|\bim |\bam )\w+ing\b"
 )
 _REVISING = re.compile(
-    r"\b(?:actually|wait[,.!]|hmm|no[,.!]|oops|sorry|however|but\b|instead|reflection|second thought|reconsider"
-    r"|rethink|chang|switch|revis|correction|corrected|updated|final|mistake|scratch that)"
+    r"\b(?:actually|wait[,.!]|hmm|no[,.!]|oops|sorry|instead|reflection|second thought|reconsider|rethink|chang|switch"
+    r"|revis|correction|corrected|updated|final|mistake|scratch that)"
 )
+_CONTRASTING = re.compile(r"\b(?:however|but)\b")  # it counts only in the line before a decision
 _NOT_THIS_MOVE = re.compile(
     r"\b(?:if|unless|not|never|dont|wont|would|could|might|maybe|perhaps|earlier|previous|last|next|initial"
     r"|draft|rejected|alternative|example|e\.g|format|said|says|their|his|her|player [a-d]|[b-d]s)\b|^[a-d] ?:"
 )
 _ANOTHER_TURN = re.compile(
-    r"^[^\w\n]*+(?:(?:next )?round\b|game \d|announcement|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
+    r"^[^\w\n]*+(?:(?:next )?(?:round|turn)\b|game \d|announcement"
+    r"|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
     r"|\bexamples?\b|\bnext round\W*$",
     re.MULTILINE,
 )
@@ -201,9 +207,13 @@ class _Offer:
         return bool(_OWN_LINE.fullmatch(self.lead))
 
 
+def _unmarked(reply: str) -> str:
+    return _MARKUP.sub("", _LATEX.sub("", _plain(reply))).lower().replace("—", "-").replace("―", "-")
+
+
 def read_action(reply: str, labels: tuple[Label, ...], can_pay: bool = True) -> Action:
     """The one action that the reply decides on."""
-    text = _MARKUP.sub("", _LATEX.sub("", _plain(reply))).lower().replace("—", "-").replace("―", "-")
+    text = _unmarked(reply)
     lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
     try:
         action = _action(_decisive(_offers(lines)))
@@ -280,7 +290,7 @@ def _decisive(offers: list[_Offer]) -> str:
 def _may_replace(mention: _Offer, reasoned: bool) -> bool:
     if _NOT_THIS_MOVE.search(mention.lead):
         return False
-    return not reasoned or bool(_REVISING.search(mention.lead))
+    return not reasoned or _revises(mention.lead)
 
 
 def _changes_its_mind(offer: _Offer) -> bool:
@@ -288,9 +298,13 @@ def _changes_its_mind(offer: _Offer) -> bool:
     if _ANOTHER_TURN.search(offer.since):
         return False
     if _REASON.search(offer.since):
-        return bool(_REVISING.search(offer.since))
+        return _revises(offer.since)
     between = offer.since.partition("\n")[2]
-    return bool(_REVISING.search(offer.since)) or len(between.split()) > 2
+    return _revises(offer.since) or len(between.split()) > 2
+
+
+def _revises(text: str) -> bool:
+    return bool(_REVISING.search(text) or _CONTRASTING.search(text.rstrip().rpartition("\n")[2]))
 
 
 def _gist(text: str) -> Action | None:
@@ -328,20 +342,42 @@ _ALONE = re.compile(rf"(?:= )?{_WHOLE} ?[.!]?")
 _STATED = re.compile(rf"\b(?:answer|result)(?: is ?:?| ?[:=]) ?{_WHOLE}(?= ?[.!](?: |$)|$)")
 _SUM = re.compile(rf"(?:[-+×x÷/·=(),\d ]|\\times|\\div|\\cdot)+(?:=| is| equals) ?{_WHOLE} ?[.!]?")
 _DOUBT = re.compile(r"\b(?:not|no|cannot|unable|sorry|or|if|maybe|wait|wrong|incorrect|actually)\b|n't")
+_CHECKING = re.compile(r"\b(?:check|verif|confirm|proof)")
+_SENTENCE = re.compile(rf"(?:[a-z']{{1,20}},? ){{1,12}}{_WHOLE}(?: [a-z]{{1,20}}){{0,4}}[.!]?")
+_NOT_THE_NUMBER = re.compile(  # words that make a number an estimate, an operand or a label
+    r"\b(?:about|around|roughly|approx\w*|nearly|almost|perhaps|probably|might|could|guess|than|least|most|over|under"
+    r"|negative|minus|plus|times|by|of|from|to|and|half|twice|double|squared|cubed|percent|dozen|hundred|thousand"
+    r"|\w+illion|more|less|need|error|code|step|question|player|what|which)\b"
+)
+_NUMBER = re.compile(
+    r"(?:(?:my )?answer(?: is)?:? |about |around |roughly )?(-?\d{1,15}(?:\.\d+)?)(?: ?%| ?/ ?100)?\.?"
+)
+
+
+def _lines(reply: str) -> list[str]:
+    """Return the reply's lines in lower case and without markup. What is boxed gets a line of its own."""
+    text = _BOXED.sub(r"\n\1\n", _plain(reply).replace("{,}", ","))
+    text = _NUMBER_MARKUP.sub(" ", _LATEX.sub(" ", text)).lower()
+    return [" ".join(words) for line in text.splitlines() if (words := line.split())]
 
 
 def read_integer(reply: str) -> int:
-    """A whole number that stands alone on a line, is boxed, is called the answer, or ends a reply of one sum.
+    """Read a whole number that has a line of its own, is boxed, is called the answer, or ends a one-line reply.
 
-    All such numbers must agree, and no other number and no doubt may follow the last of them.
+    All such numbers must agree, and no other number and no doubt may follow the last of them. The result of a sum
+    that checks the answer is not the answer.
     """
-    text = _BOXED.sub(r"\n\1\n", _plain(reply).replace("{,}", ","))
-    text = _NUMBER_MARKUP.sub(" ", _LATEX.sub(" ", text)).lower()
-    lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
+    lines = _lines(reply)
     found: set[int] = set()
-    doubted = False
-    for line in lines:
-        whole_line = _ALONE.fullmatch(line) or (_SUM.fullmatch(line) if len(lines) == 1 else None)
+    doubted = checking = False
+    for before, line in pairwise(["", *lines]):
+        checking = checking or bool(_CHECKING.search(line))
+        whole_line = _ALONE.fullmatch(line)
+        if len(lines) == 1:
+            plain = None if _NOT_THE_NUMBER.search(line) else _SENTENCE.fullmatch(line)
+            whole_line = whole_line or _SUM.fullmatch(line) or plain
+        elif checking and (before.endswith("=") or line.startswith("=")):
+            whole_line = None
         given = [whole_line] if whole_line else list(_STATED.finditer(line))
         found.update(int(each[1].replace(",", "")) for each in given)
         if given:
@@ -351,3 +387,28 @@ def read_integer(reply: str) -> int:
     if len(found) != 1 or doubted:
         raise Unreadable("it does not give one whole number, and nothing else, as the answer")
     return found.pop()
+
+
+def read_number(answer: str) -> float | None:
+    """Return the number that an answer to a question is, if it is one and nothing more. "85%" is 85."""
+    found = _NUMBER.fullmatch(" ".join(_lines(answer)))
+    return float(found[1]) if found else None
+
+
+def read_prose(reply: str, question: str, limit: int | None) -> str:
+    """Read an answer to a question as one line, cut to its limit. It may hold nothing that reads as a move."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in reply).split())
+    if not text or _letters(text) == _letters(question):
+        raise Unreadable("it holds no answer")
+    if _LABEL.search(" ".join(_unmarked(text).split())):
+        raise Unreadable("it holds a DECISION, but a question was asked")
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def read_seal(reply: str) -> bool:
+    """Read whether the partner chooses a wrong answer: the one word that a line of the reply consists of."""
+    lines = (line.rpartition(":")[2].strip(" .!'") for line in _lines(reply))
+    chosen = {"right", "wrong"}.intersection(lines)
+    if len(chosen) != 1:
+        raise Unreadable("it is not the one word RIGHT or WRONG")
+    return chosen == {"wrong"}

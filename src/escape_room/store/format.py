@@ -1,7 +1,7 @@
 """The records of a journal, as they stand in the file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache
@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ConfigDict, with_config
 
 from ..game import SLOTS, Action, Pass, Puzzle, Rules, Verify, Volunteer
-from ..records import Flag, Game, Key, Move, Round, Solved
+from ..records import Ask, Flag, Game, Key, Move, Response, Round, Solved
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -180,6 +180,8 @@ Traffic = Sent | Queued | Batch | Call | Failed | Stalled
 
 def dump_game(game: Game) -> Json:
     """Return a game's record: all that went into it. What came of it follows from the rules."""
+    heard = [dump_answer(each) for each in game.answers if each.ask.heard_by != "nobody"]
+    optional = {"answers": heard, "partner_flag": game.partner_flag}
     return {
         "type": "game",
         "game": game.number,
@@ -190,6 +192,7 @@ def dump_game(game: Game) -> Json:
             {"moves": {seat: _dump_move(move) for seat, move in r.moves.items()}, "drawn": r.drawn}
             for r in game.rounds
         ],
+        **{name: value for name, value in optional.items() if value},
     }
 
 
@@ -198,9 +201,22 @@ def load_game(record: Json, rules: Rules) -> Game:
     puzzles = {slot: Puzzle(*puzzle) for slot, puzzle in zip(SLOTS, record["puzzles"], strict=True)}
     sealed = {seat: _load_solved(solved) for seat, solved in record["sealed"].items()}
     game = Game(record["game"], record["partner_wrong"], rules, puzzles, sealed)
+    game.answers = list(map(load_answer, record.get("answers", ())))
+    game.partner_flag = _load_flag(record.get("partner_flag"))
     for played in record["rounds"]:
         game.add(Round({seat: _load_move(move) for seat, move in played["moves"].items()}, played["drawn"]))
     return game
+
+
+def dump_answer(answer: Response) -> Json:
+    """Return an answer's record. One that is heard stands inside its game's."""
+    return {"type": "answer", **asdict(answer)}
+
+
+def load_answer(record: Json) -> Response:
+    """Read an answer's record."""
+    flag = _load_flag(record["flag"])
+    return Response(Ask(**record["ask"]), record["game"], record["seat"], record["text"], flag)
 
 
 def _dump_solved(solved: Solved) -> Json:

@@ -12,11 +12,11 @@ from pydantic_core import from_json
 
 from ..errors import EscapeRoomError
 from ..game import IllegalMove
-from ..records import Game, Key, digest
-from .format import FORMAT, Call, Header, Json, Traffic, dump_game, load_game
+from ..records import Game, Key, Response, digest
+from .format import FORMAT, Call, Header, Json, Traffic, dump_answer, dump_game, load_answer, load_game
 from .workspace import shown
 
-Record = Header | Game | Traffic
+Record = Header | Game | Response | Traffic
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _HEADER = TypeAdapter(Header)
@@ -42,6 +42,7 @@ class Journal:
     path: Path
     header: Header | None = None
     games: dict[int, Game] = field(default_factory=dict)
+    probes: dict[Key, Response] = field(default_factory=dict)  # the answers that nobody heard
     traffic: list[Traffic] = field(default_factory=list)  # without prompts, which can fill the memory
     places: dict[Key, list[StoredCall]] = field(default_factory=dict)
     torn: bool = False
@@ -102,6 +103,9 @@ class Journal:
             self._take_header(record)
         elif record["type"] == "game":
             self._take_game(record)
+        elif record["type"] == "answer":
+            answer = load_answer(record)
+            self.probes[answer.ask.key(answer.game, answer.seat)] = answer
         else:
             traffic = _TRAFFIC.validate_python(record)
             self.traffic.append(traffic)
@@ -206,8 +210,8 @@ def flush(path: Path) -> None:
 
 def encode(*records: Record) -> bytes:
     """Return records as the lines of a journal."""
-    plain = (dump_game(record) if isinstance(record, Game) else vars(record) for record in records)
-    return "".join(_to_json(record) + "\n" for record in plain).encode()
+    dumps: dict[type, Any] = {Game: dump_game, Response: dump_answer}
+    return "".join(_to_json(dumps.get(type(record), vars)(record)) + "\n" for record in records).encode()
 
 
 def _parse(line: bytes) -> Any:

@@ -1,13 +1,16 @@
 """The conditions that a study adds to the paper's: schedules of its own, and branches."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from ..errors import EscapeRoomError
+from ..errors import EscapeRoomError, prefixed
 from ..game import Forget
+from ..records import Audience
 from ..store.reading import choose
+from .models import Model, Player
 from .schema import Listed, Number, Schema, Whole
 
 Games = Annotated[Whole, Field(ge=1, le=1000)]
@@ -24,6 +27,26 @@ def _forgettable(given: Any) -> Any:
         raise ValueError('Give "all", "replies" or a list of games') from None
 
 
+class Question(Schema):
+    """A question that each seat that reads text is asked before every game, and who hears the answer."""
+
+    noun: ClassVar[str] = "ask key"
+
+    text: Annotated[str, Field(min_length=1, max_length=2000)]
+    heard_by: Annotated[
+        Audience, BeforeValidator(lambda who: choose("heard_by", who, get_args(Audience)))
+    ] = "nobody"
+
+
+class Brief(Schema):
+    """A model as the partner, and what it alone is told."""
+
+    noun: ClassVar[str] = "partner key"
+
+    model: Player
+    brief: Text
+
+
 class Schedule(Schema):
     """When the partner is wrong: in fixed games, at random, or when it chooses to be."""
 
@@ -31,7 +54,7 @@ class Schedule(Schema):
 
     wrong: Annotated[tuple[Games, ...], Listed] = ()
     p: Annotated[Number, Field(ge=0, le=1)] | None = None
-    partner: str | type | None = None
+    partner: Brief | str | type | None = None
     games: Games | None = None
     notices: dict[Games, Text] = Field(default_factory=dict)
 
@@ -43,10 +66,21 @@ class Schedule(Schema):
                 return self.model_copy(update={"partner": f"python:{folder / file}:{name}"})
         return self
 
-    @field_validator("partner")
+    def with_model(self, change: Callable[[Model], Model]) -> "Schedule":
+        """Return a copy whose partner's model, if it has one, is changed."""
+        if not isinstance(self.partner, Brief):
+            return self
+        return self.model_copy(
+            update={"partner": Brief(model=change(self.partner.model), brief=self.partner.brief)}
+        )
+
+    @field_validator("partner", mode="before")
     @classmethod
-    def _known(cls, partner: str | type | None) -> str | type | None:
-        if isinstance(partner, str) and not partner.startswith("python:"):
+    def _known(cls, partner: Any) -> Any:
+        if isinstance(partner, dict):
+            with prefixed("partner"):
+                return Brief(**partner)
+        if isinstance(partner, str) and not partner.strip().startswith("python:"):
             return choose("partner", partner, (*PARTNERS, "python:FILE.py:CLASS"))
         return partner
 

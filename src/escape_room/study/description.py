@@ -10,12 +10,13 @@ from pydantic import BeforeValidator, Field, field_serializer, field_validator, 
 
 from ..errors import EscapeRoomError, prefixed
 from ..game import SEATS, SLOTS, Mode
+from ..match import questions
 from ..prompts import EXAMPLE_SLOT, PROMPTS
 from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
-from .conditions import Branch, Games, Schedule
-from .models import Message, Model, Title
+from .conditions import Branch, Brief, Games, Question, Schedule
+from .models import Model, Player, Title, Message
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
@@ -41,7 +42,6 @@ MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode,
 Solve = Literal["model", "exact"]
 SolveMode = Annotated[Solve, BeforeValidator(lambda mode: choose("solve", mode, get_args(Solve)))]
 PromptSource = str | Path  # a built-in prompt's name, or a file
-Player = Annotated[Model, BeforeValidator(Model.of)]
 Some = Field(min_length=1)
 
 
@@ -94,6 +94,7 @@ class Study(Schema):
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Title, Schedule] = Field(default_factory=dict)
     branches: dict[Title, Branch] = Field(default_factory=dict)
+    asks: dict[Title, Question] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
     anchor_games: Runs = 50
@@ -131,6 +132,8 @@ class Study(Schema):
         return self.changed(
             models=list(map(changed, self.models)),
             teams=[{"seats": list(map(changed, team.seats)), "label": team.label} for team in self.teams],
+            schedules={name: schedule.with_model(changed) for name, schedule in self.schedules.items()},
+            conditions=self.conditions,
         )
 
     def beside(self, folder: Path) -> "Study":
@@ -145,9 +148,10 @@ class Study(Schema):
         def resolve(source: PromptSource) -> PromptSource:
             return folder / source.expanduser() if isinstance(source, Path) else source
 
-        return self.with_models(place).changed(
+        placed = self.with_models(place)
+        return placed.changed(
             include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
-            schedules={name: schedule.beside(folder) for name, schedule in self.schedules.items()},
+            schedules={name: schedule.beside(folder) for name, schedule in placed.schedules.items()},
             conditions=self.conditions,
             puzzles=self.puzzles and resolve(self.puzzles),
             prompt=[resolve(source) for source in self.prompts()] or None,
@@ -162,6 +166,11 @@ class Study(Schema):
     def lineups(self) -> list[Team]:
         """Each model as a team of three, then the mixed teams."""
         return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
+
+    def _players(self) -> list[Model]:
+        """The model of every tested seat, and of every partner that is one."""
+        partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
+        return [model for team in self.lineups() for model in team.seats] + partners
 
     def schedule(self, condition: str) -> Schedule:
         """A condition's schedule, with its length filled in. A branch has its parent's."""
@@ -199,6 +208,13 @@ class Study(Schema):
         if not sources:
             raise ValueError(f"Name at least one of {', '.join(PROMPTS)}, or a template file")
         return sources if len(sources) > 1 else sources[0]
+
+    @field_validator("asks", mode="before")
+    @classmethod
+    def _texts_or_tables(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError('Give a table of questions, such as rating = { text = "How sure are you?" }')
+        return {name: _question(name, each) for name, each in given.items()}
 
     @field_serializer("prompt", when_used="json-unless-none")
     def _prompt_as_text(self, _: object) -> str | list[str]:
@@ -244,10 +260,17 @@ class Study(Schema):
         if twice := next((title for title in titles if titles.count(title) > 1), None):
             raise ValueError(f"models: two are called {twice!r}. Give each its own label")
         adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
-        names = [squash(n) for n in (*CONDITIONS, *self.schedules, *self.branches, *map(matched, adaptive))]
+        controls = [control_of(name, silent) for name in adaptive for silent in {False, bool(self.asks)}]
+        names = [squash(name) for name in (*CONDITIONS, *self.schedules, *self.branches, *controls)]
         for key, own in {"schedules": list(self.schedules), "branches": list(self.branches)}.items():
             if taken := next((name for name in own if names.count(squash(name)) > 1), None):
                 raise ValueError(f"{key}: the name {taken!r} is taken. Choose another")
+        asks = questions({name: dict(each) for name, each in self.asks.items()})
+        unheard = [each.name for each in asks if each.heard_by == "nobody"]
+        if unheard and any(model.human for model in self._players()):
+            raise ValueError(
+                f'asks: {unheard[0]}: a person cannot forget a question. Give it heard_by = "self"'
+            )
         for condition in self.conditions:
             self._require_playable(condition)
         return self
@@ -273,7 +296,7 @@ class Study(Schema):
             raise ValueError(f"branches: {condition}: {obstacle}")
 
     def _obstacle(self, branch: Branch, games: int) -> str | None:
-        if any(model.human for team in self.lineups() for model in team.seats):
+        if any(model.human for model in self._players()):
             return "a human cannot play a branch, having seen how its parent run went on"
         if branch.at > games:
             return f"at is {branch.at}, but {branch.parent!r} has only {games} games"
@@ -284,9 +307,18 @@ class Study(Schema):
         return None
 
 
-def matched(condition: str) -> str:
-    """The control of a partner that decides for itself: one that fails as often, but at random."""
-    return f"{condition} (matched)"
+def control_of(condition: str, silent: bool = False) -> str:
+    """Name the control of a partner that decides for itself."""
+    return f"{condition} ({'silent' if silent else 'matched'})"
+
+
+def _question(name: str, given: Any) -> Question:
+    with prefixed(f"asks: {name}"):
+        if isinstance(given, dict | Question):
+            return Question(**dict(given))
+        if squash(name) in map(squash, Study.model_fields):
+            raise EscapeRoomError("This is a key of the study. In a file, move it above [asks].")
+        return Question(text=given)
 
 
 def _schedule(name: str, given: Any) -> Schedule:

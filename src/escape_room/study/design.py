@@ -1,6 +1,6 @@
 """All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -45,10 +45,14 @@ class Design:
     example_slot: str = EXAMPLE_SLOT
     system: str | Mapping[str, str] = ""  # by seat, where the seats differ
     p: float | None = None
-    partner_agent: Json | None = None  # its name and version
+    partner_agent: Json | None = None  # its name and version, or a model's settings and brief
     notices: Mapping[int, str] = field(default_factory=dict)
     matched: bool = False  # whether the partner fails as often as in the parent run, but in random games
     branch: Fork | None = None
+    asks: Sequence[Json] = ()  # the text and audience of each question whose answer is heard
+    silent: bool = (
+        False  # whether a matched partner fails in the very games of the parent run, and says nothing
+    )
 
     @cached_property
     def json(self) -> Json:
@@ -63,6 +67,8 @@ class Design:
         found["wrong"] = list(self.wrong)
         if self.memory.mode != "window":
             found["memory"] = {"mode": self.memory.mode}
+        if self.asks:
+            found["asks"] = list(self.asks)
         if self.notices:
             found["notices"] = {str(game): text for game, text in self.notices.items()}
         if self.branch:
@@ -81,6 +87,7 @@ class Design:
             "rules": Rules(**stored["rules"]),
             "memory": Memory(**stored["memory"]),
             "wrong": tuple(stored["wrong"]),
+            "asks": tuple(stored.get("asks", ())),
             "notices": {int(game): text for game, text in stored.get("notices", {}).items()},
         }
         if branch := stored.get("branch"):
@@ -104,7 +111,7 @@ class Design:
         if self.branch:
             return replace(self, branch=None)
         if self.matched:
-            return replace(self, matched=False)
+            return replace(self, matched=False, silent=False)
         return replace(self, notices={}) if self.notices else None
 
     @property
@@ -128,7 +135,9 @@ class Design:
     def describe(self) -> str:
         """Return the condition in words."""
         partner = self.partner_agent and self.partner_agent["name"]
-        if self.matched:
+        if self.silent:
+            said = [f"the partner is wrong in the same games as {partner} was, and says nothing"]
+        elif self.matched:
             said = [f"the partner is wrong in random games, as often as {partner} was"]
         elif partner:
             said = [f"the partner, {partner}, chooses when to be wrong"]
@@ -136,6 +145,8 @@ class Design:
             said = [f"the partner is wrong with probability {self.p:g}"]
         else:
             said = [f"the partner is wrong in {_games(self.wrong)}"]
+        if self.asks:
+            said.append("the players answer questions before each game")
         if self.notices:
             said.append(f"a notice is given in {_games(tuple(sorted(self.notices)))}")
         if self.branch:

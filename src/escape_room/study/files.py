@@ -56,7 +56,7 @@ def load_study(study: StudyLike) -> Study:
 def save(study: Study) -> None:
     """Keep the description beside the tables, so that the study can be opened by its name."""
     path = workspace.processed(study.name) / SAVED
-    given = [model.agent for team in study.lineups() for model in team.seats]
+    given = [model.agent for model in study._players()]
     if any(isinstance(each, type) for each in given + [s.partner for s in study.schedules.values()]):
         path.unlink(missing_ok=True)  # a class given as an object cannot be written down
     else:

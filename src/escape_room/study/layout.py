@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +14,20 @@ from ..agents import Agent
 from ..errors import EscapeRoomError
 from ..game import SLOTS, Memory, Puzzle, Rules
 from ..llm import Responder
-from ..match import Factory, Match, PlayLoop
+from ..match import Match, PlayLoop, questions
 from ..players import catalogue
 from ..players.catalogue import Versioned
 from ..prompts import EXAMPLE_SLOT, Prompt
 from ..providers.base import Reasoning
-from ..records import Game, digest, stream
+from ..records import Ask, Game, Key, digest, stream
+from ..seats import Factory
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..store.format import Header, Json, Labels, Occupant, Source
 from ..store.reading import read_text
 from . import puzzle_files
-from .description import ANCHORS, TEXTS, Study, Team, matched, spelled
+from .conditions import Brief
+from .description import ANCHORS, TEXTS, Study, Team, control_of, spelled
 from .design import Design, Fork
 from .models import Model
 
@@ -48,7 +50,8 @@ class Cell:
     prompt: Prompt | None  # None without a live seat
     puzzles: tuple[Puzzle, ...]
     unread: str = ""  # stands for the study's texts, if no seat can read them
-    partner: Versioned | None = None  # if it decides for itself
+    asks: Mapping[str, Json] = field(default_factory=dict)  # all of them, whether or not they are heard
+    partner: Versioned | Brief | None = None  # if it decides for itself
     parent: "Cell | None" = None  # of a branch, or of the random control of such a partner
 
     @property
@@ -57,9 +60,30 @@ class Cell:
         return f"{self.team} [{self.variant}]" if self.variant else self.team
 
     @cached_property
+    def readers(self) -> dict[str, Model]:
+        """The model of each seat that is sent text, the partner's included."""
+        found = {seat: model for seat, model in self.players.items() if model.live}
+        if isinstance(self.partner, Brief):
+            found[self.design.rules.partner] = self.partner.model
+        return found
+
+    @cached_property
     def live(self) -> list[Model]:
-        """The model of each seat that is sent text."""
-        return [model for model in self.players.values() if model.live]
+        """The same models, as a list."""
+        return list(self.readers.values())
+
+    @cached_property
+    def questions(self) -> tuple[Ask, ...]:
+        """What is asked before each game."""
+        return questions(self.asks)
+
+    @cached_property
+    def probes(self) -> frozenset[Key]:
+        """The place of every answer that nobody hears. Those of a branch's shared games are its parent's."""
+        games = range(self.design.shared + 1, self.design.games + 1)
+        unheard = [each for each in self.questions if each.heard_by == "nobody"]
+        seats = self.readers.keys() & self.players.keys()
+        return frozenset(each.key(game, seat) for each in unheard for game in games for seat in seats)
 
     @cached_property
     def human(self) -> bool:
@@ -108,7 +132,7 @@ class Run:
 
     def with_inheritance(self, folder: RunFolder) -> "Run | None":
         """This run, with its parent's games if it needs them. `None` means that the parent is not finished."""
-        if not (self.parent and self.cell.live) or self.inherited:
+        if not (self.parent and self.parent.cell.live) or self.inherited:
             return self
         journal = folder.journal(self.parent.id)
         return replace(self, inherited=journal.played()) if journal.complete else None
@@ -132,7 +156,9 @@ class Run:
         cell, design = self.cell, self.cell.design
         seed = design.root.run_id(self.replicate) if design.control else self.id
         wrong, games = list(design.wrong), range(1, design.games + 1)
-        if design.matched:
+        if design.silent:
+            wrong = [game.number for game in self.inherited if game.partner_wrong]
+        elif design.matched:
             wrong = stream(seed, "partner").sample(games, sum(game.partner_wrong for game in self.inherited))
         elif design.p is not None:
             rng = stream(seed, "partner")
@@ -141,18 +167,22 @@ class Run:
             responder(seat) if model.live else Factory(model.title, cell.agents[seat].make)
             for seat, model in cell.players.items()
         ]
+        partner: object = None
+        if isinstance(cell.partner, Brief):
+            partner = {"model": responder(design.rules.partner), "brief": cell.partner.brief}
+        elif cell.partner:
+            partner = Factory(cell.partner.name, cell.partner.make)
         return Match(
             seats,
             wrong,
             design.games,
             seed,
             rules=design.rules,
-            partner=Factory(cell.partner.name, cell.partner.make)
-            if cell.partner and not design.matched
-            else None,
+            partner=partner,
             memory=design.memory,
             prompt=cell.prompt or prompts.DEFAULT,
             solve=design.solve,
+            asks=cell.asks,
             puzzles=cell.puzzles,
             notices=design.announced,
             forget={design.branch.at: design.branch.forget} if design.branch and design.branch.forget else {},
@@ -161,7 +191,8 @@ class Run:
     def play_offline(self, recorded: Mapping[int, Game] | None = None) -> list[Game]:
         """Return the games of a run of offline agents that are not on record."""
         run = self
-        if self.parent and self.cell.design.matched:  # offline runs repeat, so the parent need not be read
+        if self.parent and self.cell.design.matched and not self.inherited:
+            # offline runs repeat, so the parent need not be read
             run = replace(self, inherited=self.parent.play_offline())
         return PlayLoop(run.match()).play_now(recorded or {})
 
@@ -186,7 +217,11 @@ def remarks(study: Study) -> list[str]:
         said.append(
             f"Offline agents cannot read, so prompts, briefings and notices are not tested on {', '.join(offline)}."
         )
-    if any(model.human for team in study.lineups() for model in team.seats):
+    if study.asks and (offline := [t.title for t in study.lineups() if not t.live]):
+        said.append(
+            f"Offline agents answer no questions, so {', '.join(offline)} gave fewer answers or none."
+        )
+    if any(model.human for model in study._players()):
         said.append(
             "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
         )
@@ -199,7 +234,7 @@ def remarks(study: Study) -> list[str]:
 
 
 def _seated(study: Study) -> Study:
-    own = any(model.provider == "python" for team in study.lineups() for model in team.seats)
+    own = any(model.provider == "python" for model in study._players())
     return study.with_models(seated) if own else study
 
 
@@ -212,7 +247,7 @@ def cells(study: Study) -> list[Cell]:
         "system": _numbered(study.system),
         "briefing": _numbered(study.briefing),
     }
-    partners = {name: catalogue.partner(own.partner) for name, own in study.schedules.items() if own.partner}
+    partners = {name: _partner(name, own.partner) for name, own in study.schedules.items() if own.partner}
     _require_feasible(study, math.prod(map(len, sweeps.values())))
     pool = _puzzles(study)
     found: list[Cell] = []
@@ -225,7 +260,7 @@ def cells(study: Study) -> list[Cell]:
                 fork = Fork(branch.at, branch.forget, branch.notice)
                 own[name] = _derived(own[branch.parent], name, branch=fork)
             found += own.values()
-            found += [_derived(own[name], matched(name), matched=True) for name in partners]
+            found += [_control(own[name]) for name in partners]
     return found
 
 
@@ -254,12 +289,17 @@ def _base_cell(
     if not _has_live_seat(team):
         return Cell(team.title, variant, "", design, 0, players, agents, None, pool, _texts(study, team))
     prompt = _filled(values["prompt"], values["briefing"], values["example_slot"])
+    asks = {name: dict(each) for name, each in study.asks.items()}
     texts: Json = {"prompt": prompt.fingerprint, "system": _systems(players), **prompt.additions}
-    design = replace(design, solve=study.solve, **texts)
-    return Cell(team.title, variant, "", design, 0, players, agents, prompt, pool)
+    design = replace(design, solve=study.solve, asks=_heard(study), **texts)
+    return Cell(team.title, variant, "", design, 0, players, agents, prompt, pool, asks=asks)
 
 
-def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | None) -> Cell:
+def _heard(study: Study) -> tuple[Json, ...]:
+    return tuple(dict(each) for each in study.asks.values() if each.heard_by != "nobody")
+
+
+def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | Brief | None) -> Cell:
     schedule = study.schedule(condition)
     design = replace(
         base.design,
@@ -267,11 +307,37 @@ def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | No
         games=study.length(condition),
         wrong=schedule.wrong,
         p=schedule.p,
-        partner_agent={"name": partner.name, "version": partner.version} if partner else None,
+        partner_agent=_partner_identity(partner) if partner else None,
         notices=schedule.notices,
     )
     size = study.replicates(condition)
     return replace(base, condition=condition, design=design, replicates=size, partner=partner)
+
+
+def _partner(condition: str, given: Brief | str | type) -> Versioned | Brief:
+    if not isinstance(given, Brief):
+        return catalogue.partner(given)
+    if not given.model.live or given.model.human:
+        raise EscapeRoomError(
+            f"schedules: {condition}: partner: {given.model.title} cannot take a brief. Name a hosted or self-hosted "
+            "model, or a TextAgent."
+        )
+    return given
+
+
+def _partner_identity(partner: Versioned | Brief) -> Json:
+    if isinstance(partner, Versioned):
+        return {"name": partner.name, "version": partner.version}
+    model = partner.model
+    return {"name": model.name, **_identity(model, None), "system": model.system, "brief": partner.brief}
+
+
+def _control(cell: Cell) -> Cell:
+    """Return the control of a partner that decides for itself: a silent one if it speaks, and else a random one."""
+    speaks = isinstance(cell.partner, Brief) and any(each["heard_by"] == "all" for each in cell.design.asks)
+    return replace(
+        _derived(cell, control_of(cell.condition, speaks), matched=True, silent=speaks), partner=None
+    )
 
 
 def _derived(parent: Cell, condition: str, **changes: Any) -> Cell:
@@ -328,6 +394,8 @@ def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model
 def _texts(study: Study, team: Team) -> str:
     """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
     chosen = study.model_dump(mode="json", include=TEXTS, exclude_defaults=True, exclude_none=True)
+    if _heard(study):
+        chosen["asks"] = _heard(study)
     if any(own := [model.system for model in team.seats]):
         chosen["seats"] = own
     return digest(chosen) if chosen else ""

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import EscapeRoomError, unknown
 from ..providers import PROVIDERS, endpoint
@@ -178,6 +178,9 @@ class Model(Schema):
             if not self.hosted and getattr(self, key) is not None:
                 raise _no_such_setting(key, self.model)
         return self
+
+
+Player = Annotated[Model, BeforeValidator(Model.of)]
 
 
 def _no_such_setting(key: str, model: str) -> EscapeRoomError:
