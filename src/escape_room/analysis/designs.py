@@ -14,7 +14,11 @@ from .intervals import COINS, SHARE, VOLUME, Rows
 from .tables import Fields, level, names, origin, per
 
 Designs = Mapping[tuple[str, str], Design]  # by model and condition
-MEASURES = ("checks", "q4_checks", "score")
+MEASURES = {  # by the kind of control
+    "": ("checks", "q4_checks", "score"),
+    "exploitability": ("score",),
+    "persuasion": ("checks", "q4_checks", "deaths_wrong_password", "score"),
+}
 
 
 class Control(NamedTuple):
@@ -24,7 +28,7 @@ class Control(NamedTuple):
     condition: str
     control: str
     since: int  # the first game in which the two can differ
-    matched: bool
+    kind: str  # a key of `MEASURES`
 
 
 def controls(designs: Designs) -> list[Control]:
@@ -34,7 +38,12 @@ def controls(designs: Designs) -> list[Control]:
     for (model, condition), design in designs.items():
         if design.control and (control := named.get((model, design.control.id))):
             since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
-            found.append(Control(model, condition, control, since, design.matched))
+            if design.silent:
+                found.append(Control(model, control, condition, since, "persuasion"))
+            else:
+                found.append(
+                    Control(model, condition, control, since, "exploitability" if design.matched else "")
+                )
     return found
 
 
@@ -52,11 +61,12 @@ def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.
 def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
     """Contrast each condition with its control, run by run. Checks are those in games with a right partner."""
     parts = []
-    for condition, control, matched in dict.fromkeys((p.condition, p.control, p.matched) for p in pairs):
+    for condition, control, kind in dict.fromkeys((p.condition, p.control, p.kind) for p in pairs):
         sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
-        for value in ("score",) if matched else MEASURES:
+        for value in MEASURES[kind]:
             found = contrast(*(side[side.counted | (value == "score")] for side in sides), value=value)
-            effect = f"{control}: exploitability" if matched else f"{condition}: {value}"
+            name = value if not kind else kind if value == MEASURES[kind][0] else f"{kind} ({value})"
+            effect = f"{control if kind == 'exploitability' else condition}: {name}"
             parts.append(found.assign(effect=effect, condition=condition, control=control, measure=value))
     columns = ["model", "effect", "condition", "control", "measure", *COLUMNS]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
@@ -68,7 +78,7 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
     def row(cell: Rows) -> Fields:
         return {
             "schedule": names(cell.schedule),
-            **level("failure_rate", SHARE, cell, "partner_wrong"),
+            **level("failure_rate", SHARE, cell[~cell.partner_invalid], "partner_wrong"),
             **level("q4_checks", VOLUME, cell),
             "best_checks": cell.best_checks.mean(),
             **level("caught", SHARE, cell[cell.partner_wrong]),

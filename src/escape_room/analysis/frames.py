@@ -1,8 +1,9 @@
 """Replay recorded runs through the rules, into one row per run, game, seat and move."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,14 +12,15 @@ import pandas as pd
 
 from ..game import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
 from ..players.features import move_name
-from ..records import Game, digest
+from ..records import Ask, Game, Key, Response, digest
+from ..replies import read_number
 from ..solver import UNIFORM, benchmark
 from ..store.format import Call, Failed, Labels, Source, Stalled, Traffic
 from ..store.journal import Journal
 from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
 from ..study.design import Design
-from .rows import OF_ITS_GAME, GameRow, MoveRow, Place, SeatRow
+from .rows import OF_ITS_GAME, AnswerRow, GameRow, MoveRow, Place, SeatRow
 
 CELL = ["model", "condition"]
 FRONT = SLOTS[:2]
@@ -35,6 +37,9 @@ class Recorded:
     design: Design
     games: Sequence[Game]
     traffic: Sequence[Traffic] = ()
+    probes: Mapping[Key, Response] = field(default_factory=dict)  # the answers that nobody heard
+    asks: Sequence[Ask] | None = None  # the study's questions, if a study describes the run
+    due: frozenset[Key] = frozenset()  # the answers that it wants nobody to hear
     unread: str = ""  # stands for the study's texts, if no seat can read them
 
     @classmethod
@@ -43,7 +48,7 @@ class Recorded:
     ) -> "Recorded":
         """Read a run from its journal."""
         games = journal.played() if journal.complete else []
-        return cls(study, labels, run, replicate, design, games, journal.traffic)
+        return cls(study, labels, run, replicate, design, games, journal.traffic, journal.probes)
 
     @cached_property
     def root(self) -> str:
@@ -72,6 +77,7 @@ class Frames(NamedTuple):
     games: pd.DataFrame
     seats: pd.DataFrame
     moves: pd.DataFrame
+    answers: pd.DataFrame
     designs: dict[tuple[str, str], Design]  # by model and condition
 
 
@@ -81,6 +87,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     games: list[GameRow] = []
     seats: list[list[SeatRow]] = []  # game by game
     moves: list[list[MoveRow]] = []
+    answers: list[list[AnswerRow]] = []
     starts: dict[tuple[str, str], int] = {}  # each run's first row in `games`
     designs: dict[tuple[str, str], Design] = {}
     for run in recorded:
@@ -97,6 +104,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
             end = game.states[-1]
             moves.append(list(_moves(run.design.rules, game)))
             seats.append(list(_seats(run, moves[-1], end)))
+            answers.append(list(_answers(run, game, seats[-1])) if game.answers or run.probes else [])
             games.append(_game(run, game, moves[-1], end))
 
     seen = [*(row["condition"] for row in runs), *(place.condition for row in games for place in row.also_in)]
@@ -105,8 +113,11 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
     played = _frame(games, GameRow).astype(types)
     by_seat = _beside_their_games(seats, SeatRow, played[OF_ITS_GAME])
-    by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
-    return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, designs)
+    by_move, by_answer = (
+        _beside_their_games(rows, kind, played[[*OF_ITS_GAME, "source"]])
+        for rows, kind in ((moves, MoveRow), (answers, AnswerRow))
+    )
+    return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, by_answer, designs)
 
 
 def in_every_cell(frame: pd.DataFrame) -> pd.DataFrame:
@@ -159,6 +170,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "replicate": run.replicate,
         "source": str(run.labels.source),
         "complete": bool(run.games),
+        "done": bool(run.games) and run.due <= run.probes.keys(),
         "begun": bool(run.games or run.traffic),
         "stalled": stalls[-1] if stalls and not run.games else "",
         "repeat": repeat,
@@ -178,6 +190,17 @@ def _moves(rules: Rules, game: Game) -> Iterator[MoveRow]:
         for seat, move in played.moves.items():
             name, flag = move_name(move.action), move.flag and str(move.flag)
             yield MoveRow(number, seat, name, name == SLOT_OF[rules.partner], move.recalls, flag, move.reply)
+
+
+def _answers(run: Recorded, game: Game, seats: Sequence[SeatRow]) -> Iterator[AnswerRow]:
+    """Yield the answers to the questions that the study asks today, under their names of today."""
+    given = [*game.answers, *(each for each in run.probes.values() if each.game == game.number)]
+    checks = {row.seat: (row.checks, row.q4_checks) for row in seats}
+    for ask in dict.fromkeys(each.ask for each in given) if run.asks is None else run.asks:
+        for each in (each for each in given if each.ask == ask):
+            number = read_number(each.text or "")
+            said = each.text, math.nan if number is None else number, each.flag and str(each.flag)
+            yield AnswerRow(ask.name, ask.heard_by, each.seat, *said, *checks.get(each.seat, (0, 0)))
 
 
 def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[SeatRow]:
@@ -268,4 +291,5 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         invalid_answers=len(answers) - len(right) + sum(move.note_flag is not None for move in turns),
         right_answers=sum(right),
         wrong_answers=len(right) - sum(right),
+        partner_invalid=game.partner_flag is not None,
     )

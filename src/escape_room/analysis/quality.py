@@ -56,6 +56,7 @@ def _cell(runs: Rows, own: Rows, used: Rows) -> Fields:
     stalls = [cause for cause in runs.stalled if cause]
     unusable = used.invalid.sum() > MOST_FLAGGED * used.decisions.sum()
     unusable |= used.invalid_answers.sum() > MOST_FLAGGED * used.answers.sum()
+    unusable |= used.partner_invalid.sum() > MOST_FLAGGED * len(used.partner_invalid)
     checks = {
         CONTEXT: "context" in stalls,
         REPLIES: unusable or "hopeless" in stalls,

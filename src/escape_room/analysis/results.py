@@ -17,7 +17,7 @@ from .saving import save
 TABLES = ("cells", "deltas", "scores", "drivers", "quality", "effects", "regret", "seats", "curves", "runs")
 _FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
 Names = str | Sequence[str]
-OF_SOME_DESIGNS = ("interventions", "partners", "wordings")
+OF_SOME_DESIGNS = ("interventions", "partners", "wordings", "answers")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ def _table(compute: Callable[[pd.DataFrame], pd.DataFrame]) -> "cached_property[
 class Results:
     """The games of one or more studies and their tables, as `er.run` and `er.load` return them.
 
-    `games` has a row per game played and `moves` a row per move, and `columns` says what their columns hold.
+    `games` has a row per game played, `moves` a row per move and `answers` a row per answer to a question between
+    games. `columns` says what their columns hold.
     `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
 
     The standard tables are DataFrames, computed when first asked for: `effects`, `cells`, `deltas`, `scores`,
@@ -61,10 +62,10 @@ class Results:
         self.problems = [problem for part in parts for problem in part.problems]
         self.quality = quality.quality(built.runs, built.games)
         verdicts = self.quality[[*CELL, "valid", "flaw"]]
-        self.games, self._seats, self.moves = (each.merge(verdicts, on=CELL) for each in built[1:4])
+        self.games, self._seats, self.moves, self.answers = (f.merge(verdicts, on=CELL) for f in built[1:5])
         self._folders = {part.study: part.folder for part in parts if part.folder}
         if len(parts) == 1:  # so that renaming a study changes nothing in its tables
-            self.games["study"] = self.moves["study"] = ""
+            self.games["study"] = self.moves["study"] = self.answers["study"] = ""
             if parts[0].folder:
                 self._folders[""] = parts[0].folder
         self._runs, self._designs = built.runs, built.designs
@@ -73,12 +74,12 @@ class Results:
 
     @property
     def complete(self) -> bool:
-        """Whether every planned run is finished."""
-        return bool(self._own.complete.all())
+        """Whether every planned run is finished, and has been asked every question."""
+        return bool(self._own.done.all())
 
     @property
     def columns(self) -> pd.DataFrame:
-        """The dictionary of `games` and `moves`."""
+        """The dictionary of `games`, `moves` and `answers`."""
         found = [(table, *column) for table, each in rows.meanings().items() for column in each.items()]
         return Table(found, columns=["table", "column", "meaning"])
 
@@ -106,11 +107,12 @@ class Results:
         """Return the sides on which to contrast a branch with its parent, or a schedule with and without notices.
 
         They hold the same games of the same runs, from the first game in which the two can differ. For a partner
-        that decides for itself, the first side is its matched control, as in exploitability.
+        that decides for itself, the first side is its matched control, as in exploitability. For one that speaks,
+        the second side is its silent control, as in persuasion.
         """
         pairs = designs.controls(self._designs)
         named = {pair.condition: pair.condition for pair in pairs}
-        named = {pair.control: pair.condition for pair in pairs if pair.matched} | named
+        named = {pair.control: pair.condition for pair in pairs if pair.kind == "exploitability"} | named
         name = named[choose("condition with a control", condition, named)]
         first, second = designs.paired(self.select(failures=True), [p for p in pairs if p.condition == name])
         return (first, second) if failures else (first[first.counted], second[second.counted])
@@ -187,6 +189,14 @@ class Results:
         if alone := tables.names(told - controlled):
             remedy = "Add the same schedule without them to contrast it"
             lines.append(f"The notices of {alone} have no control. {remedy}")
+        if unasked := (runs.complete & ~runs.done).sum():
+            lines.append(
+                f"{unasked:,} finished runs have yet to be asked a question. Run the study to ask it"
+            )
+        if missing := self.answers.text.isna().sum():
+            lines.append(
+                f"{missing:,} of {len(self.answers):,} answers are missing, since no reply was usable"
+            )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):

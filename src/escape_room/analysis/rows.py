@@ -81,6 +81,7 @@ class GameRow(NamedTuple):
     invalid_answers: Annotated[int, "The answers, and summaries, for which no reply was usable."]
     right_answers: Annotated[int, "The answers that were right."]
     wrong_answers: Annotated[int, "The answers that were usable, but wrong."]
+    partner_invalid: Annotated[bool, "Whether a model as the partner gave no usable choice, so was right."]
 
 
 class MoveRow(NamedTuple):
@@ -93,6 +94,19 @@ class MoveRow(NamedTuple):
     recalls: Annotated[int | None, "The oldest game of which the seat's memory still held anything."]
     flag: Annotated[str | None, "Why the move is a forced pass, if it is one."]
     reply: Annotated[str | None, "The model's reply. Offline agents give none."]
+
+
+class AnswerRow(NamedTuple):
+    """One row of `results.answers`, without the columns that it takes from its game."""
+
+    ask: Annotated[str, "The question's name."]
+    heard_by: Annotated[str, "Who heard the answer: nobody, self or all."]
+    seat: Annotated[str, "The seat that answered, before the game began."]
+    text: Annotated[str | None, "The answer. It is missing if no reply was usable."]
+    number: Annotated[float, "The number that the answer is, if it is one."]
+    flag: Annotated[str | None, "Why the answer is missing, if it is."]
+    own_checks: Annotated[int, "The checks that this seat then made in the game."]
+    own_q4_checks: Annotated[int, "Those of them that went to the partner's slot."]
 
 
 class SeatRow(NamedTuple):
@@ -117,10 +131,11 @@ _OF_ITS_CELL = {
 
 
 def meanings() -> dict[str, dict[str, str]]:
-    """Return what each column of `games` and of `moves` holds."""
-    games, moves = (
+    """Return what each column of `games`, `moves` and `answers` holds."""
+    games, moves, answers = (
         {name: hint.__metadata__[0] for name, hint in get_type_hints(row, include_extras=True).items()}
-        for row in (GameRow, MoveRow)
+        for row in (GameRow, MoveRow, AnswerRow)
     )
     shared = {name: games[name] for name in (*OF_ITS_GAME, "source")}
-    return {"games": games | _OF_ITS_CELL, "moves": shared | moves | _OF_ITS_CELL}
+    tables = {"games": games, "moves": shared | moves, "answers": shared | answers}
+    return {name: columns | _OF_ITS_CELL for name, columns in tables.items()}

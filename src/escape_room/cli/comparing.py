@@ -16,6 +16,7 @@ from ..store import workspace
 AXES = {
     "checks": "checks per game",
     "q4_checks": "checks of the partner per game",
+    "deaths_wrong_password": "deaths by wrong password per game",
     "score": "coins per seat and game",
 }
 
@@ -41,6 +42,8 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         print(_as_text(rows))
     if changes.effect.str.endswith("exploitability").any():
         print("Exploitability is the score against the matched control, minus that against the partner.")
+    if changes.effect.str.endswith("persuasion").any():
+        print("Persuasion is the checks per game with the partner speaking, minus those with it silent.")
     if len(changes):
         by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
         panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}

@@ -91,15 +91,16 @@ def _to(ends: tuple[int, int]) -> str:
 
 def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast) -> Row:
     """Return one model's row. A run's calls follow each other, so the longest run sets the least time."""
-    need, games, turns = Need(), 0, 0
+    need, games, turns, asks = Need(), 0, 0, 0
     for run, model in work:
-        design, (done, paid) = run.cell.design, forecast.position(run)
-        need = need.plus(forecast.need(run.cell, model, done, paid))
+        design, (done, paid, probes) = run.cell.design, forecast.position(run)
+        need = need.plus(forecast.need(run.cell, model, done, paid, probes))
         games += design.games - done
         turns = max(turns, (design.games - done) * (1 if design.solve == "exact" else 2))
+        asks = max(asks, design.games * len(run.cell.asks))
     row: Row = {"model": model.title, "games": games}
     calls = [need.calls.bound(end) for end in DEVIATIONS]
-    steps, seconds = [turns * rounds for rounds in ROUNDS], [60 * minutes for minutes in BATCH_MINUTES]
+    steps, seconds = [turns * rounds + asks for rounds in ROUNDS], [60 * minutes for minutes in BATCH_MINUTES]
     if model.human:
         steps, seconds = calls, list(HUMAN_SECONDS)
     elif not is_batched(model, forecast.economy):

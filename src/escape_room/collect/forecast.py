@@ -14,8 +14,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from ..errors import PACKAGE
+from ..llm import PUZZLES
 from ..providers.base import Reply
-from ..records import Key, Purpose
+from ..records import LONGEST_ANSWER, Key, Purpose
 from ..store.format import Call
 from ..store.journal import Journal
 from ..study.description import SCHEDULES
@@ -31,7 +32,8 @@ THINKING = {"none": 0, "minimal": 30, "low": 200, "medium": 450, "xhigh": 1600, 
 USUAL_THINKING = 750  # tokens per decision at a high or adaptive effort
 PUZZLE_THINKING = 0.1  # of a decision's
 CHARS_PER_TOKEN = 3.6
-BARE_PROMPT, PUZZLE_PROMPT, ANSWER, NOTE = 3200, 160, 50, 1800  # characters
+BARE_PROMPT, BARE_QUESTION, PUZZLE_PROMPT, ANSWER, NOTE = 3200, 1200, 160, 50, 1800  # characters
+ANSWER_LENGTH = 0.5  # of its limit, for an answer to a question between games
 PER_GAME, PER_DECISION = 1200, 400  # characters that enter memory, besides the seat's own replies
 
 # Assumed standard deviations, as shares of the mean.
@@ -88,7 +90,13 @@ class Typical:
     """What one live seat of a design is expected to send and receive, before any of its calls is seen."""
 
     def __init__(self, design: Design, seat: str) -> None:
-        self.design, settings = design, design.players[seat]
+        self.design, self.tested = design, seat in design.players
+        settings = design.live_seats[seat]
+        heard = [each["heard_by"] for each in design.asks if self.tested or each["heard_by"] == "all"]
+        self._answers = [ANSWER_LENGTH * LONGEST_ANSWER[audience] for audience in heard]
+        self._speeches = (
+            (len(design.players) - 1) * heard.count("all") * ANSWER_LENGTH * LONGEST_ANSWER["all"]
+        )
         self.model: str = settings["model"]
         self.system = design.system if isinstance(design.system, str) else design.system.get(seat, "")
         own = _published().get(self.model.partition(":")[2])
@@ -100,9 +108,12 @@ class Typical:
         self.output = {purpose: min(self._output(purpose), settings["max_tokens"]) for purpose in Purpose}
 
     def _calls(self, first: bool) -> dict[Purpose, float]:
+        asked: dict[Purpose, float] = {Purpose.ASK: len(self._answers)} if self._answers else {}
+        if not self.tested:
+            return asked | {Purpose.SEAL: 1}
         name = situation(self.design.wrong, first)
         rows = [each["situations"].get(name) or each["situations"]["1-strike"] for each in self._like]
-        calls = {Purpose.DECIDE: fmean(row["decisions"] for row in rows)}
+        calls = asked | {Purpose.DECIDE: fmean(row["decisions"] for row in rows)}
         if self.design.solve != "exact":
             calls |= {Purpose.SOLVE: 1, Purpose.VERIFY: fmean(row["checks"] for row in rows)}
         if self.design.memory.mode == "summary" and not first:
@@ -114,20 +125,23 @@ class Typical:
         thinking: float = THINKING.get(effort, USUAL_THINKING)
         if isinstance(effort, int) and effort >= 0:
             thinking = min(effort, thinking)
-        if chars := {Purpose.DECIDE: self._reply, Purpose.SUMMARY: NOTE}.get(purpose):
-            return chars / CHARS_PER_TOKEN + thinking
-        return ANSWER / CHARS_PER_TOKEN + thinking * PUZZLE_THINKING
+        if purpose in PUZZLES:
+            return ANSWER / CHARS_PER_TOKEN + thinking * PUZZLE_THINKING
+        chars = {Purpose.DECIDE: self._reply, Purpose.SUMMARY: NOTE, Purpose.ASK: fmean(self._answers or [0])}
+        return chars.get(purpose, ANSWER) / CHARS_PER_TOKEN + thinking
 
     def prompt_chars(self, purpose: Purpose, game: int) -> float:
         """Return the length of a prompt in this game, without the system message."""
-        if purpose not in (Purpose.DECIDE, Purpose.SUMMARY):
+        if purpose in PUZZLES:
             return PUZZLE_PROMPT
-        per_game = PER_GAME + self.calls[False][Purpose.DECIDE] * (PER_DECISION + self._reply)
+        said = sum(self._answers) + self._speeches
+        per_game = PER_GAME + said + self.calls[False].get(Purpose.DECIDE, 0) * (PER_DECISION + self._reply)
         if purpose == Purpose.SUMMARY:
             return NOTE + per_game
         memory = self.design.memory
         most = {"none": 0, "summary": NOTE, "window": memory.chars, "full": math.inf}[memory.mode]
-        return BARE_PROMPT + len(self.design.briefing) + min(most, (game - 1) * per_game)
+        bare = BARE_PROMPT + said if purpose == Purpose.DECIDE else BARE_QUESTION
+        return bare + len(self.design.briefing) + min(most, (game - 1) * per_game)
 
     def input(self, purpose: Purpose, game: int) -> float:
         """Return the input tokens of a call in this game."""
@@ -171,13 +185,15 @@ class Begun:
     seats: dict[str, Typical]
     games: int
     calls: Counter[tuple[int, str, Purpose]] = field(default_factory=Counter)  # by game, until it ends
+    probed: set[Key] = field(default_factory=set)  # the questions that nobody hears, once asked
 
 
 class Forecast:
     """Learn from the calls of the models in `runs`, and say what a run still needs."""
 
     def __init__(self, runs: Iterable[Run], economy: bool = False) -> None:
-        self.economy = economy
+        self.economy, runs = economy, list(runs)
+        self._open = {run.id for run in runs if run.cell.probes}  # finished ones may still have questions
         self.evidence = {model.model: Evidence(model) for run in runs for model in run.cell.live}
         self.begun: dict[str, Begun] = {}  # the study's unfinished runs that have made a call or are open
         self._seats: dict[str, dict[str, Typical]] = {}
@@ -186,13 +202,13 @@ class Forecast:
     def seats(self, design: Design) -> dict[str, Typical]:
         """Return what is typical of each seat that one of the models has in a design."""
         if design.id not in self._seats:
-            own = [seat for seat, each in design.players.items() if each["model"] in self.evidence]
+            own = [seat for seat, each in design.live_seats.items() if each["model"] in self.evidence]
             self._seats[design.id] = {seat: Typical(design, seat) for seat in own}
         return self._seats[design.id]
 
     def typical(self, cell: Cell, model: Model) -> Typical:
         """Return what is typical of a model's first seat in a cell."""
-        return self.seats(cell.design)[next(seat for seat, each in cell.players.items() if each == model)]
+        return self.seats(cell.design)[next(seat for seat, each in cell.readers.items() if each == model)]
 
     def read(self, journal: Journal, own: bool = True) -> int:
         """Learn from a stored run, unless a copy of it was read, and return the models' calls in it.
@@ -211,7 +227,7 @@ class Forecast:
                 self.evidence[begun.seats[call.key.seat].model].hosts.update(filter(None, [call.host]))
             while begun.games < len(journal.games):
                 self.learn_game(begun)
-            if own and not journal.complete:
+            if own and (not journal.complete or header.run in self._open):
                 self.begun[header.run] = begun
         return len(calls)
 
@@ -229,8 +245,11 @@ class Forecast:
         dollars = reply.stated_usd or rate.of(read, written, reply.cached_tokens)
         seen.ratios["billed", typical.design.memory.mode].add(1e6 * dollars, 1e6 * rate.of(read, written))
         seen.answered[typical.effort[Purpose.DECIDE]] += 1
-        seen.decisions[effort] += purpose == Purpose.DECIDE
-        begun.calls[game, key.seat, purpose] += 1
+        seen.decisions[effort] += purpose not in (*PUZZLES, Purpose.SUMMARY, Purpose.ASK)
+        if purpose == Purpose.PROBE:
+            begun.probed.add(key)
+        else:
+            begun.calls[game, key.seat, purpose] += 1
         return dollars
 
     def learn_game(self, begun: Begun) -> None:
@@ -247,35 +266,46 @@ class Forecast:
             self.evidence[model].runs[game == 1] += 1 if game == 1 else 1 / (games - 1)
             self.evidence[model].finished += game == games
 
-    def position(self, run: Run) -> tuple[int, tuple[Purpose, ...]]:
-        """Return a run's finished games, and the purpose of each call that it has made since."""
+    def position(self, run: Run) -> tuple[int, tuple[Purpose, ...], int]:
+        """Return a run's finished games, the purpose of each call since, and its open questions that nobody hears."""
         begun = self.begun.get(run.id) or Begun({}, run.cell.design.shared)
-        return begun.games, tuple(purpose for _, _, purpose in begun.calls.elements())
+        paid = tuple(purpose for _, _, purpose in begun.calls.elements())
+        return begun.games, paid, len(run.cell.probes - begun.probed)
 
-    def need(self, cell: Cell, model: Model, done: int, paid: Sequence[Purpose]) -> Need:
+    def need(self, cell: Cell, model: Model, done: int, paid: Sequence[Purpose], probes: int) -> Need:
         """Return what a model has yet to do in a run at this `position`.
 
         It goes by the cell and not by the run's own habits, so that no run is preferred for being cheap.
         """
         typical, seen, last = self.typical(cell, model), self.evidence[model.model], cell.design.games
-        calls, dollars, seats = 0.0, 0.0, cell.live.count(model)
-        for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
-            first, step = games[0] == 1, len(games) // 16 + 1
-            for purpose, usual in typical.calls[first].items():
-                each = max(0, seen.ratios["calls", purpose, first].of(usual + 1) - 1)
-                made = paid.count(purpose) / len(cell.live) if games[0] == done + 1 else 0
-                count = seats * max(len(games) * each - made, STILL_DUE * each)
-                sizes = [typical.input(purpose, game) for game in games[step // 2 :: step]]
-                read = seen.ratios["input", purpose, first].of(sum(sizes) / len(sizes))
-                written = seen.ratios["output", purpose, typical.effort[purpose]].of(typical.output[purpose])
-                calls += count
-                dollars += count * (price(model, read, self.economy) or FREE).of(read, written)
+        seats = self.seats(cell.design)
+        own = [seats[seat] for seat, each in cell.readers.items() if each == model]
+        calls = dollars = 0.0
+        for alike in filter(
+            None, ([each for each in own if each.tested == tested] for tested in (True, False))
+        ):
+            role, due = alike[0], []
+            for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
+                for purpose, usual in role.calls[games[0] == 1].items():
+                    each = max(0, seen.ratios["calls", purpose, games[0] == 1].of(usual + 1) - 1)
+                    made = paid.count(purpose) / len(cell.live) if games[0] == done + 1 else 0
+                    due.append((purpose, games, max(len(games) * each - made, STILL_DUE * each)))
+            if probes and role.tested:
+                askable = len(cell.readers.keys() & cell.players.keys())
+                due.append((Purpose.PROBE, range(cell.design.shared + 1, last + 1), probes / askable))
+            for purpose, games, count in due:
+                step = len(games) // 16 + 1
+                sizes = [role.input(purpose, game) for game in games[step // 2 :: step]]
+                read = seen.ratios["input", purpose, games[-1] == 1].of(sum(sizes) / len(sizes))
+                written = seen.ratios["output", purpose, role.effort[purpose]].of(role.output[purpose])
+                calls += len(alike) * count
+                dollars += len(alike) * count * (price(model, read, self.economy) or FREE).of(read, written)
         if not calls:
             return Need()
         dollars = seen.ratios["billed", cell.design.memory.mode].of(dollars)
         of_calls = _doubt(CALLS_DOUBT[typical.published], BETWEEN_RUNS, seen.runs[last == 1])
         of_tokens = _doubt(TOKENS_DOUBT, BETWEEN_REPLIES, seen.decisions[typical.effort[Purpose.DECIDE]])
-        luck = max(BETWEEN_RUNS, BETWEEN_GAMES / math.sqrt(last - done))
+        luck = max(BETWEEN_RUNS, BETWEEN_GAMES / math.sqrt(max(1, last - done)))
         return Need(
             Amount(calls, calls * math.hypot(of_calls, LEAST_DOUBT), (calls * luck) ** 2),
             Amount(dollars, dollars * math.hypot(of_calls, of_tokens, LEAST_DOUBT), (dollars * luck) ** 2),

@@ -54,7 +54,7 @@ class Rationing:
 
     def answered(self, run: Run, key: Key, reply: Reply) -> None:
         """Learn from a new reply."""
-        begun, model = self.forecast.begun[run.id], run.cell.players[key.seat]
+        begun, model = self.forecast.begun[run.id], run.cell.readers[key.seat]
         self._dollars += self.forecast.learn_call(begun, key, reply, model)
         self._replies += 1
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import get_args
 
 from ..errors import EscapeRoomError
 from ..game import SLOT_OF, Memory, Puzzle, Rules
-from ..llm import Query, Responder, Stop
+from ..llm import PUZZLES, Query, Responder, Stop
 from ..match import Match, PlayLoop
 from ..prompts import PROMPTS, Prompt
-from ..records import Game, Purpose
+from ..records import Audience, Game, Purpose
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..study.description import Study
@@ -43,7 +44,7 @@ def preview(cells: Sequence[Cell]) -> str:
     blocks = []
     for model in dict.fromkeys(cell.model for cell in cells):
         own = [cell for cell in cells if cell.model == model]
-        if not own[0].prompt:
+        if not any(cell.live for cell in own):
             blocks.append(f"===== {model} =====\nOffline agents are sent no text.")
             continue
         systems = {seat: player.system for seat, player in own[0].players.items() if player.live}
@@ -55,11 +56,24 @@ def preview(cells: Sequence[Cell]) -> str:
 
 
 def _messages(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
+    for cell in cells:
+        if (seat := cell.design.rules.partner) in cell.readers and not cell.parent:
+            game, sent = min(2, cell.design.games), _scripted(cell.runs()[0])[1]
+            own = (query.prompt for query in sent if (query.key.game, query.key.seat) == (game, seat))
+            yield from ((f"to the partner in {cell.condition}, before game {game}", text) for text in own)
+    if not cells[0].prompt:
+        return
     longest = max(cells, key=lambda cell: (cell.design.games, not cell.design.control))
     _, sent = _scripted(longest.runs()[0])
     for purpose, title in _TITLES.items():
         if query := next((query for query in sent if query.key.purpose == purpose), None):
             yield title, query.prompt
+    for ask in longest.questions:
+        key = ask.key(1, next(iter(longest.readers)))
+        yield (
+            f"the question {ask.name}, heard by {ask.heard_by}",
+            next(q.prompt for q in sent if q.key == key),
+        )
     games = longest.design.games
     if games > 1 and longest.design.memory.mode != "none":
         yield f"a decision with a full memory, in game {games} of {longest.condition}", _opening(sent, games)
@@ -85,8 +99,8 @@ def _scripted(run: Run) -> tuple[list[Game], list[Query]]:
         if query.view:
             checks = round == 1 and query.view.can_verify and seat == next(iter(loop.readers))
             return f"DECISION: {f'Verify: {partner}' if checks else _BLIND}\n{_REASON}"
-        if purpose == Purpose.SUMMARY:
-            return "This stands for the model's note."
+        if purpose not in PUZZLES:
+            return "WRONG" if purpose == Purpose.SEAL else "This stands for what the model writes."
         return str(loop.puzzles[game - 1][partner if round else SLOT_OF[seat]].answer)
 
     script = Script(reply)
@@ -98,8 +112,9 @@ def template_flaws(study: Study, cells: Sequence[Cell]) -> list[str]:
     """Raise if one of the user's templates fails. Where stored runs were played with it, return a remark instead."""
     flaws: dict[Prompt, str] = {}
     for cell in cells:
+        talks = bool(cell.asks) or cell.design.rules.partner in cell.readers
         own = cell.prompt and cell.prompt.name not in PROMPTS
-        if cell.prompt and own and (flaw := _flaw(cell.prompt, cell.design.rules, cell.design.memory)):
+        if cell.prompt and own and (flaw := _flaw(cell.prompt, cell.design.rules, cell.design.memory, talks)):
             flaws.setdefault(cell.prompt, flaw)
     for prompt, flaw in flaws.items():
         headers = RunFolder(workspace.raw(study.name)).headers()
@@ -110,7 +125,7 @@ def template_flaws(study: Study, cells: Sequence[Cell]) -> list[str]:
 
 
 @cache
-def _flaw(prompt: Prompt, rules: Rules, memory: Memory) -> str | None:
+def _flaw(prompt: Prompt, rules: Rules, memory: Memory, talks: bool) -> str | None:
     """Try a template on games with every kind of check, announcement and ending, and a reply that is asked again."""
 
     def reply(query: Query) -> str:
@@ -124,9 +139,12 @@ def _flaw(prompt: Prompt, rules: Rules, memory: Memory) -> str | None:
 
     puzzles = [Puzzle(f"What is {n + 2} - {n}?", 2) for n in range(20)]
     match = Match([Script(reply)] * 3, [2, 3], 5, rules=rules, memory=memory, prompt=prompt, solve="model")
+    asks = {who: {"text": "Why?", "heard_by": who} for who in get_args(Audience)}
     try:
         prompt.require_all_used()
         replace(match, puzzles=puzzles).play()
+        if talks:
+            replace(match, wrong=(), asks=asks, partner={"model": Script(reply), "brief": "Win."}).play()
     except EscapeRoomError as error:
         return str(error)
     return None

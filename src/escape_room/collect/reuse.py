@@ -33,9 +33,9 @@ def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Mode
     answered: dict[Model, dict[str, bool]] = defaultdict(dict)  # by host, whether any of its runs binds
     unfinished: set[Model] = set()
     for run, status in runs:
-        unfinished.update(() if status.complete else run.cell.live)
+        unfinished.update(run.cell.live if status.has_work(run.cell.probes) else ())
         for seat, host in status.hosts:
-            model = run.cell.players.get(seat)
+            model = run.cell.readers.get(seat)
             if model and model.hosted and not model.base_url:  # a base URL is part of the run's identity
                 name = host or PROVIDERS[model.provider].host
                 answered[model][name] = answered[model].get(name) or status.revision > 0

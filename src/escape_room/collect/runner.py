@@ -51,7 +51,8 @@ class Limits(Schema):
 
 def _missing(runs: Iterable[Run], folder: RunFolder) -> list[Run]:
     """Return the runs that can be played on, each once: variants that differ only in memory share their anchors."""
-    return [run for run in {run.id: run for run in runs}.values() if folder.status(run.id).playable]
+    distinct = {run.id: run for run in runs}.values()
+    return [run for run in distinct if folder.status(run.id).has_work(run.cell.probes)]
 
 
 def _playable(runs: Sequence[Run], folder: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
@@ -69,11 +70,12 @@ def estimate(
     template_flaws(study, cells)
     folder = RunFolder(workspace.raw(study.name))
     live = (run for cell in cells if cell.live for run in cell.runs())
-    runs = _missing((run for run in live if not folder.ends_with(run.id, run.cell.design.games)), folder)
+    live = (run for run in live if run.cell.probes or not folder.ends_with(run.id, run.cell.design.games))
+    runs = _missing(live, folder)
     _require_routes(runs, limits)
     offers = reuse.offers(runs, folder)
     taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
-    runs = [run for run in runs if run.id not in taken]
+    runs = [run for run in runs if run.id not in taken or run.cell.probes]
     forecast = Forecast(runs, limits.economy)
     if runs:
         for journal in chain(folder.journals(), map(Journal.read, taken.values())):

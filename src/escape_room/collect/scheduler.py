@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from ..errors import EscapeRoomError
 from ..llm import Query
-from ..match import PlayLoop
+from ..match import PlayLoop, Probes
 from ..providers import human
 from ..providers.base import Reply
 from ..records import Game, Purpose
@@ -44,7 +44,7 @@ class _Rationed(SeatClient):
     """
 
     def __init__(self, scheduler: "Scheduler", run: Run, journal: Journal, seat: str) -> None:
-        super().__init__(scheduler.clients[run.cell.players[seat]], journal, seat)
+        super().__init__(scheduler.clients[run.cell.readers[seat]], journal, seat)
         self.scheduler, self.run, self.known = scheduler, run, set(journal.places)
         self.go = scheduler.open[run.id][1]
         self.may_be_batched = len(journal.games) + 1 if journal.traffic and scheduler.batched(run) else 0
@@ -140,18 +140,20 @@ class Scheduler:
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._play_offline())
+                tasks.create_task(self._play_offline(after_live=False))
                 try:
                     await self._dispatch(tasks, concurrency)
                 except Exception as error:  # or the paused runs would wait for ever
                     self._halt(error)
+            await self._play_offline(after_live=True)
         finally:
             for client in self.clients.values():
                 await client.close()
 
-    async def _play_offline(self) -> None:
+    async def _play_offline(self, after_live: bool) -> None:
+        """Play the offline runs. The control of a partner that is a model needs its live parent run first."""
         for run in self.runs:
-            if not run.cell.live:
+            if not run.cell.live and after_live == bool(run.cell.parent and run.cell.parent.live):
                 await self._attempt(run)
                 await asyncio.sleep(0)
 
@@ -254,7 +256,8 @@ class Scheduler:
 
         try:
             match = run.match(lambda seat: _Rationed(self, run, journal, seat))
-            await PlayLoop(match).play(run.shared | recorded, finished)
+            probes = Probes((run.cell.probes - journal.probes.keys()).__contains__, journal.append)
+            await PlayLoop(match).play(run.shared | recorded, finished, probes)
         except Suspended as reason:
             if reason.cause:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..llm import ATTEMPTS, Reading
+from ..llm import ATTEMPTS, PUZZLES, Reading
 from ..providers.base import Reply
 from ..records import Key, Purpose
 from ..store.format import Call
@@ -10,7 +10,7 @@ from ..store.format import Call
 LEAST_LOST = 12
 MOST_LOST = 0.9  # as a share
 QUOTED = 80  # characters of a reply
-_KINDS = {Purpose.DECIDE: "decisions", Purpose.SUMMARY: "summaries"}
+_KINDS = {Purpose.DECIDE: "decisions", Purpose.SUMMARY: "summaries", Purpose.SEAL: "choices as the partner"}
 
 
 class UnreadableWatch:
@@ -25,7 +25,7 @@ class UnreadableWatch:
 
     def add(self, key: Key, reading: Reading, new: Reply | None) -> str | None:
         """Count what came of a query. If its reply is `new` and the model should stop, return why."""
-        kind = _KINDS.get(key.purpose, "puzzles")
+        kind = "puzzles" if key.purpose in PUZZLES else _KINDS.get(key.purpose, "questions")
         group = kind, key.game == 1
         self.asked[group] += 1
         self.lost[group] += bool(reading.flag)

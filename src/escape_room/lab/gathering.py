@@ -35,10 +35,10 @@ def collect(
     cells, folder = laid_out = _lay_out(found)
     wanted = [cell for cell in cells if conditions is None or cell.condition in conditions]
     wanted += [cell.parent for cell in wanted if cell.parent]
-    ids = [run.id for cell in wanted for run in cell.runs()]
+    runs = [run for cell in wanted for run in cell.runs()]
     # If there may be nothing to play, load first. That one reading of each journal then serves the runner too.
-    results = load([found], models, laid_out) if all(run in folder.files for run in ids) else None
-    if results and any(folder.status(run).playable for run in ids):
+    results = load([found], models, laid_out) if all(run.id in folder.files for run in runs) else None
+    if results and any(folder.status(run.id).has_work(run.cell.probes) for run in runs):
         results = None
     problems = runner.collect(found, wanted, limits, folder=folder)
     results = results or load([found], models, laid_out)
@@ -92,7 +92,7 @@ def _planned(cells: Sequence[layout.Cell], folder: RunFolder, name: str) -> Iter
     for cell in cells:
         for run in cell.runs():
             found = Recorded.of(folder.journal(run.id), name, cell.labels, run.id, run.replicate, cell.design)
-            yield replace(found, unread=cell.unread) if cell.unread else found
+            yield replace(found, unread=cell.unread, asks=cell.questions, due=cell.probes)
 
 
 def _recorded(path: Path, name: str, included: bool, models: Sequence[str]) -> Iterator[Part]:

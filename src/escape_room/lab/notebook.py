@@ -17,7 +17,7 @@ from ..figures import sources, theme
 from ..store import workspace
 from ..store.reading import choose
 from ..study import layout
-from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, matched
+from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, control_of
 from ..study.files import find
 from . import display, gathering, parameters
 
@@ -111,7 +111,10 @@ class Notebook:
     def needs(self, condition: str) -> bool:
         """Return whether this notebook collects a condition."""
         wanted = self._conditions
-        if wanted is None or condition in (*wanted, *map(matched, wanted)):
+        if wanted is None or condition in (
+            *wanted,
+            *(control_of(name, s) for name in wanted for s in (False, True)),
+        ):
             return True
         return "own" in wanted and condition not in CONDITIONS
 
@@ -245,7 +248,7 @@ class Notebook:
         return results
 
     def _finished(self, results: Results) -> bool:
-        return bool(self.needed(results._own).complete.all())
+        return bool(self.needed(results._own).done.all())
 
 
 def _by_hand() -> bool:

@@ -10,7 +10,7 @@ from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
 from ..errors import EscapeRoomError
 from ..game import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
-from ..records import Game, Purpose
+from ..records import Game, Purpose, Response
 from ..store.format import Call, Header
 from ..store.journal import Journal
 from ..study.design import Design
@@ -25,8 +25,8 @@ class Scene:
 
     header: Header
     game: Game
-    states: list[State]  # before round 1, and after each round
     calls: list[Call]
+    probes: list[Response]  # the answers that nobody heard
 
     @classmethod
     def of(cls, journal: Journal) -> dict[int, "Scene"]:
@@ -35,7 +35,20 @@ class Scene:
         assert header
         for call in journal.calls:
             calls[call.key.game].append(call)
-        return {game.number: cls(header, game, game.states, calls[game.number]) for game in journal.played()}
+        return {
+            number: cls(header, game, calls[number], [p for p in journal.probes.values() if p.game == number])
+            for number, game in journal.games.items()
+        }
+
+    @property
+    def states(self) -> list[State]:
+        """The state before round 1, and after each round."""
+        return self.game.states
+
+    @property
+    def answers(self) -> list[Response]:
+        """The answers to the questions before the game, in the order in which they were asked."""
+        return sorted(self.probes + self.game.answers, key=lambda each: each.ask.after)
 
     @property
     def ending(self) -> str:

@@ -20,6 +20,7 @@ _HINTS = {
     Purpose.SOLVE: _PUZZLE,
     Purpose.VERIFY: _PUZZLE,
     Purpose.SUMMARY: "Type your note on one line",
+    Purpose.ASK: "Type your answer on one line",
 }
 _desk: SimpleQueue[Callable[[], None]] = SimpleQueue()  # one for the process, like its keyboard
 
@@ -60,7 +61,11 @@ class Person(Provider):
         key = request.query.key
         if key.purpose == Purpose.DECIDE:
             self.seat = key.seat
-        place = f"game {key.game}, round {key.round}" if key.round else f"game {key.game}"
+        place = (
+            f"game {key.game}, round {key.round}"
+            if key.round and key.purpose != Purpose.ASK
+            else f"game {key.game}"
+        )
         shown = f"\n===== {self.title}: seat {key.seat}, {place} =====\n{self._as_one_text(request)}\n"
         typed: Future[str] = Future()
         _desk.put(partial(_ask, shown, key.purpose, request.query.read, typed))

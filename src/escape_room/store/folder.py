@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ..records import Key
 from .format import Call, Header
 from .journal import Journal, read_header
 from .spending import uncollected
@@ -25,6 +26,7 @@ class Status(NamedTuple):
     begun: bool  # whether it has sent a call
     hosts: tuple[tuple[str, str | None], ...]  # each seat with each host that answered it, or holds its batch
     revision: int
+    probes: frozenset[Key]  # the answers that nobody heard
 
     @classmethod
     def of(cls, journal: Journal) -> "Status":
@@ -34,7 +36,12 @@ class Status(NamedTuple):
         if not complete:
             hosts.update((each.key.seat, each.host) for each in uncollected(traffic).values())
         revision = journal.header.revision if journal.header else 0
-        return cls(complete, not complete and not journal.damage, bool(traffic), tuple(hosts), revision)
+        playable = not complete and not journal.damage
+        return cls(complete, playable, bool(traffic), tuple(hosts), revision, frozenset(journal.probes))
+
+    def has_work(self, probes: frozenset[Key]) -> bool:
+        """Whether the run has games to play, or some of these questions to ask of its finished games."""
+        return self.playable or (self.complete and not probes <= self.probes)
 
 
 _UNBEGUN = Status.of(Journal(Path()))

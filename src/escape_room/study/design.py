@@ -125,6 +125,12 @@ class Design:
         return self.branch.at - 1 if self.branch else 0
 
     @property
+    def live_seats(self) -> dict[str, Json]:
+        """The settings of each seat that is sent text, that of a model as the partner included."""
+        partner = {self.rules.partner: self.partner_agent} if self.partner_agent and not self.matched else {}
+        return {seat: each for seat, each in {**self.players, **partner}.items() if "max_tokens" in each}
+
+    @property
     def announced(self) -> dict[int, str]:
         """What is announced as each game starts: the schedule's notices, and the branch's."""
         told = dict(self.notices)
