@@ -32,6 +32,7 @@ class TextAgent(ABC):
     """One seat for one run, with its own model, tools or memory. Each puzzle goes to a new instance."""
 
     version: object = None  # change it to play new runs after an edit outside the code, as to a data file
+    simulated = False  # set it in a script that calls no model: its results are labelled so, and need no cap
 
     @abstractmethod
     def reply(self, prompt: str) -> str | Awaitable[str]:

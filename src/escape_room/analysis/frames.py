@@ -66,8 +66,7 @@ class Recorded:
     def unread_texts(self) -> str:
         """A hash of the design's texts if no seat can read them, and else empty."""
         told = self.design.announced
-        reads = any(occupant.source != Source.SIMULATED for occupant in self.labels.seats.values())
-        return digest(self.unread, told) if (told or self.unread) and not reads else ""
+        return digest(self.unread, told) if (told or self.unread) and not self.design.prompt else ""
 
 
 class Frames(NamedTuple):

@@ -61,11 +61,7 @@ class Person(Provider):
         key = request.query.key
         if key.purpose == Purpose.DECIDE:
             self.seat = key.seat
-        place = (
-            f"game {key.game}, round {key.round}"
-            if key.round and key.purpose != Purpose.ASK
-            else f"game {key.game}"
-        )
+        place = f"game {key.game}, round {key.round}" if request.query.view else f"game {key.game}"
         shown = f"\n===== {self.title}: seat {key.seat}, {place} =====\n{self._as_one_text(request)}\n"
         typed: Future[str] = Future()
         _desk.put(partial(_ask, shown, key.purpose, request.query.read, typed))

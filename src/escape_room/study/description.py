@@ -70,7 +70,8 @@ class Team(Schema):
     def title(self) -> str:
         """The name in tables and figures."""
         if self.label:
-            return self.label if self.live else "sim:" + self.label.removeprefix("sim:")
+            simulated = any(model.simulated for model in self.seats)
+            return "sim:" + self.label.removeprefix("sim:") if simulated else self.label
         titles = [model.title for model in self.seats]
         return titles[0] if len(set(titles)) == 1 else " + ".join(titles)
 

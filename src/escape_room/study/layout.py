@@ -94,13 +94,14 @@ class Cell:
     def labels(self) -> Labels:
         """What its runs are called."""
         prompt = self.prompt.label if self.prompt else None
+        simulated = any(model.simulated for model in self.players.values())
         return Labels(
             model=self.model,
             team=self.team,
             variant=self.variant,
             condition=self.condition,
             anchor=self.condition in ANCHORS,
-            source=Source.SIMULATED if self.agents else Source.HUMAN if self.human else Source.LIVE,
+            source=Source.SIMULATED if simulated else Source.HUMAN if self.human else Source.LIVE,
             seats={seat: Occupant(model.title, model.source) for seat, model in self.players.items()},
             prompt=f"{prompt} + system" if self.design.system else prompt,
         )
@@ -329,7 +330,12 @@ def _partner_identity(partner: Versioned | Brief) -> Json:
     if isinstance(partner, Versioned):
         return {"name": partner.name, "version": partner.version}
     model = partner.model
-    return {"name": model.name, **_identity(model, None), "system": model.system, "brief": partner.brief}
+    return {
+        "name": f"sim:{model.name}" if model.simulated else model.name,
+        **_identity(model, None),
+        "system": model.system,
+        "brief": partner.brief,
+    }
 
 
 def _control(cell: Cell) -> Cell:

@@ -93,11 +93,16 @@ class Model(Schema):
         return self.hosted or self.human or bool(self.agent and self.text_version)
 
     @property
+    def simulated(self) -> bool:
+        """Whether it is an offline agent, or a `TextAgent` that says that it is a script."""
+        return not self.live or getattr(self.agent, "simulated", False) is True
+
+    @property
     def source(self) -> Source:
         """What kind of data its moves are."""
         if self.human:
             return Source.HUMAN
-        return Source.LIVE if self.live else Source.SIMULATED
+        return Source.SIMULATED if self.simulated else Source.LIVE
 
     @property
     def address(self) -> Address:
@@ -119,7 +124,7 @@ class Model(Schema):
     @property
     def title(self) -> str:
         """The name in tables and figures. An offline agent's always starts with `sim:`."""
-        if self.live:
+        if not self.simulated:
             return self.label or self.name or self.model
         return "sim:" + (self.label or self.name.rpartition(":")[2]).removeprefix("sim:")
 
