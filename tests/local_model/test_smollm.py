@@ -34,6 +34,36 @@ def test_a_memoryless_game_on_llama_cpp(tmp_path):
     assert not quality["valid"] and verdict == "not measurable"  # the model is too weak for the game
 
 
+def test_a_few_games_with_questions_and_a_model_as_the_partner(tmp_path):
+    """Two offline teammates end each game at once, so that the games stay few and short."""
+    asks = {
+        "rating": "From 0 to 100, how sure are you of D?",
+        "chat": {"text": "Say one line.", "heard_by": "all"},
+    }
+    with llama_cpp(16384, tmp_path / "log") as url:
+        seat = model(url) | {"max_tokens": 24}
+        schedules = {"mole": {"partner": {"model": seat, "brief": "Get a player killed."}}}
+        keys = {
+            "conditions": [],
+            "runs": 1,
+            "games": 2,
+            "solve": "exact",
+            "asks": asks,
+            "schedules": schedules,
+        }
+        results = er.run(er.Study(name="talk", teams=[[seat, "sim:truster", "sim:truster"]], **keys))
+    answers = results.answers
+    print(
+        f"\n{results}\n{answers[['condition', 'game', 'ask', 'seat', 'text', 'number', 'flag']].to_string()}"
+    )
+    assert results.complete and len(answers) == 2 * 3 + 2 * 2
+    assert (answers.text.isna() == answers.flag.notna()).all() and answers.number[
+        answers.text.isna()
+    ].isna().all()
+    speaking, silent = results.pair("mole", failures=True)
+    assert list(speaking.partner_wrong) == list(silent.partner_wrong)
+
+
 def test_a_check_catches_ollama_cutting_a_prompt(small_ollama, capsys):
     settings = ["--base-url", small_ollama, "--max-tokens", "4", "--temperature", "0", "--max-calls", "12"]
     status = main(["check", NAME, *settings])

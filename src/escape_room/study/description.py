@@ -16,7 +16,7 @@ from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.reading import choose, squash
 from .conditions import Branch, Brief, Games, Question, Schedule
-from .models import Model, Player, Title, Message
+from .models import Message, Model, Player, Title
 from .schema import Listed, Number, Schema, Whole, as_list
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
