@@ -240,7 +240,7 @@ class Notebook:
         results = gathering.collect(study, self.given.limits, wanted, self.given.changes.get("models", ()))
         # The categories of `model` pass through filters, groups and contrasts, and so carry the study's name
         # to whatever is computed from these results. `figures.sources` reads it.
-        for rows in (results.games, results.moves, results.quality):
+        for rows in (results.games, results.moves, results.answers, results.quality):
             rows.model.cat.categories.name = f"{study.name} ({self.side})" if self.side else study.name
         if not (results.complete if everything else self._finished(results)) and "In" in self._namespace:
             text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
