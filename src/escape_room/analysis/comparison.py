@@ -1,5 +1,7 @@
 """Compare two models, variants or studies on every standard effect."""
 
+from typing import Any
+
 import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
@@ -7,20 +9,49 @@ from ..store.reading import squash
 from .findings import compared
 from .results import Results
 
+Pairs = list[tuple[str, str]]  # each model with its baseline
 
-def compare(results: Results, first: str, second: str) -> pd.DataFrame:
-    """Estimate each standard effect of `first`, minus the same effect of `second`.
 
+def compare(results: Any, first: Any, second: str | None = None) -> pd.DataFrame:
+    """Estimate each standard effect of one model, minus the same effect of another.
+
+        er.compare(er.measure("sim:targeter"), er.measure("sim:forgiver"))
         er.compare(er.load(["new", "old"]), "new", "old")
 
-    The two are models or variants, as the tables call them, or studies. Of two studies with several models,
-    those of the same name are compared. The columns are those of `contrast`, with `first` and `second` holding
-    the two effects. Holm's correction runs over all the rows, so two equal models differ in some row at most
-    one time in twenty.
+    Give two results, of `measure`, `run` or `load`. Or give one, and the names of two of its models, variants or
+    studies. Where each side has several models, those of the same name are compared. The columns are those of
+    `contrast`, with `first` and `second` holding the two effects. `verdict` puts a difference in words, and the
+    table's `summary` sums up its rows. Holm's correction runs over all the rows, so two equal models differ in
+    some row at most one time in twenty.
     """
-    if not isinstance(results, Results):
-        raise EscapeRoomError("compare takes results, as in er.compare(er.load('mine'), 'v2', 'v1').")
-    return compared(results.select(failures=True), _pairs(_named(results, first), _named(results, second)))
+    results, first = (getattr(each, "results", each) for each in (results, first))
+    if not isinstance(results, Results) or isinstance(first, Results) != (second is None):
+        forms = "er.compare(new, old), or one with two names, as in er.compare(er.load('mine'), 'v2', 'v1')"
+        raise EscapeRoomError(f"compare takes results: two, as in {forms}.")
+    if second is None:
+        return compared(*_joined(results, first))
+    return compared(results._every, named_pairs(results, first, second))
+
+
+def named_pairs(results: Results, first: str, second: str) -> Pairs:
+    """Pair the models that two names stand for."""
+    return _pairs(_named(results, first), _named(results, second))
+
+
+def _joined(*sides: Results) -> tuple[pd.DataFrame, Pairs]:
+    """Join the games of two results and pair their models. A name that both have is marked with its study."""
+    marks = [side.name for side in sides] if sides[0].name != sides[1].name else ["first", "second"]
+    both, games, named = set(sides[0].models.model) & set(sides[1].models.model), [], []
+    for side, mark in zip(sides, marks, strict=True):
+        called = {model: f"{model} ({mark})" if model in both else model for model in side.models.model}
+        own = side.models[side.models.study.isin(side._asked)]
+        named.append(
+            dict(zip(own.name if own.name.is_unique else own.model, own.model.map(called), strict=True))
+        )
+        games.append(side._every.assign(model=side._every.model.map(called)))
+    return pd.concat(games, ignore_index=True).astype({"model": "category", "condition": "category"}), _pairs(
+        *named
+    )
 
 
 def _named(results: Results, name: str) -> dict[str, str]:
@@ -33,7 +64,7 @@ def _named(results: Results, name: str) -> dict[str, str]:
     raise unknown("model or study", name, dict.fromkeys([*models.model, *models.study]))
 
 
-def _pairs(first: dict[str, str], second: dict[str, str]) -> list[tuple[str, str]]:
+def _pairs(first: dict[str, str], second: dict[str, str]) -> Pairs:
     if len(first) == len(second) == 1:
         pairs = list(zip(first.values(), second.values(), strict=True))
     else:
