@@ -79,6 +79,19 @@ def assert_contained(before, after):
         pd.testing.assert_frame_equal(found[values], old[values], check_dtype=False, obj=name)
 
 
+def uncorrected(before, results):
+    """Leave out the results that were corrected since the second release."""
+    games = results.games
+    checks_itself = (games.other_checks != games.bystander_checks).any()
+    for name in before.keys() & {"effects.csv", "wordings.csv"}:
+        old = before[name]
+        corrected = old.effect.isin(["bystanders", "breakage bystanders"]) & checks_itself
+        before[name] = old[~corrected].reset_index(drop=True)
+    if "wordings.csv" in before:  # further effects have joined its family
+        del before["wordings.csv"]["p_holm"]
+    return before
+
+
 def contents(folder):
     """What was played in a folder of journals: each run's design, calls and games, by run id and place."""
     found = {}
@@ -128,7 +141,7 @@ def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, s
     results = play(study)
     assert results.complete and journals(study) == played and second.count == 0
     er.save(results.rounds, results.save("rows") / "rounds.csv")
-    assert_contained(before, frames(tables(study) | files("rows", "*.csv")))
+    assert_contained(uncorrected(before, results), frames(tables(study) | files("rows", "*.csv")))
     assert study != MEASURED or list(results.folder.glob("*.html"))
 
 

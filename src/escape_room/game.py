@@ -383,6 +383,14 @@ class Memory:
         kept = self.first_kept(sizes)
         return tuple(game for game, index in zip(games, last_announcement, strict=True) if index >= kept)
 
+    def reaches(self, replies: Sequence[Sequence[int]]) -> bool:
+        """Whether a window holds every announcement of the last games, given the length of each reply in each."""
+        sizes: list[int] = []
+        for game in replies:
+            sizes += [size for reply in game for size in (reply, *_MOVE_AND_ANNOUNCEMENT)]
+            sizes += [*END_ENTRIES, *START_ENTRIES]
+        return self.first_kept(sizes) <= len(_MOVE_AND_ANNOUNCEMENT)  # the first announcement's index
+
 
 def forgetting(past: Sequence[Recollection], what: Forget) -> tuple[Recollection, ...]:
     """Return a memory without some games, or without the seat's own moves. What was announced of those stays."""

@@ -15,7 +15,7 @@ from .display import headed
 from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
 from .tables import LOSSES, names
 
-_COUNTS = ["checks", "q4_checks", "other_checks", "rounds", "volunteers", "slots_checked"]
+_COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "rounds", "volunteers", "slots_checked"]
 _COINS = ["score", "regret", "best_score", *LOSSES]
 # What describes a row, and what is assumed for rows of the user's making that lack it.
 _ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")

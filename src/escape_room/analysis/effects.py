@@ -18,6 +18,10 @@ Outcomes = Mapping[str, str]  # one model's, by effect
 SHARE = "share of checks"
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
+HEADLINES = ("formation", "reaction", "culprit")  # the effects that answer the headline questions
+LAST_TO_FORGIVE = 5  # the last game that forgiveness may use
+MOST_SEATS = 0.9  # the share of seats that must hold a failure for it to count as in memory
+HARDLY_EVER = 0.1  # the share of games with a volunteer below which a team does not play
 SCAR = 0.5  # checks of the partner per game, after its last failure
 EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
 QUESTIONS = {  # the sections of a report
@@ -50,6 +54,14 @@ class Caption(NamedTuple):
     columns: tuple[str, ...] = ()  # the two levels, where the effect's own column is their difference
 
 
+def idle(games: pd.DataFrame) -> str:
+    """Say why one model's checks tell nothing of trust, if it hardly ever volunteers. Trust is a bet on a password."""
+    plays = (games.volunteers > 0).mean()
+    return f"it volunteers in {plays:.0%} of games, so there is no verdict on trust" * bool(
+        plays < HARDLY_EVER
+    )
+
+
 @dataclass(frozen=True)
 class Effect:
     """One standard effect.
@@ -58,6 +70,8 @@ class Effect:
     level. `value`, `per` and `margin` are the arguments of `contrast`. `better` is the outcome that a user would
     prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row
     and the model's other outcomes, and returns any `verdict` and `detail` that replace the usual ones.
+    `obstacle` is given one model's games, and returns the reason why the effect is not measurable on them, if any.
+    With `lower_needs`, the outcome `lower` stands only if that other effect is `higher`.
     """
 
     definition: str
@@ -71,6 +85,8 @@ class Effect:
     unit: str = "checks per game"
     better: Outcome | None = None
     reword: Callable[[Mapping[Any, Any], Outcomes], dict[str, str]] = lambda row, outcomes: {}
+    obstacle: Callable[[pd.DataFrame], str] = idle
+    lower_needs: str = ""
 
     def contrast(self, games: pd.DataFrame) -> Contrast:
         """Prepare the effect's contrast on these games."""
@@ -99,6 +115,29 @@ def _recovery(games: pd.DataFrame) -> Sides:
     return tuple(change(*pair) for pair in zip(late, early, strict=True))
 
 
+def remembered_until(games: pd.DataFrame) -> int:
+    """Return the last game of one model's `1-strike` runs up to which nine seats in ten hold the failure."""
+    held = cell(games, "1-strike", 2).groupby("game").remembered.mean().round(9) >= MOST_SEATS
+    return 1 + int(held.cummin().sum())
+
+
+def _forgiveness(games: pd.DataFrame) -> Sides:
+    """The games are chosen per model, so that a run's own play never selects its games."""
+    ends = {model: remembered_until(own) for model, own in games.groupby("model", observed=True)}
+    held = games[games.game.to_numpy() <= [ends[model] for model in games.model.tolist()]]
+    late, early = _after_strike(held, 3, LAST_TO_FORGIVE), _after_strike(held, 2, 2)
+    return tuple(change(*pair) for pair in zip(late, early, strict=True))
+
+
+def _forgotten(games: pd.DataFrame) -> str:
+    third = cell(games, "1-strike", 3, 3)
+    if third.empty or remembered_until(games) >= 3:
+        return idle(games)
+    if third.remembered.isna().all():
+        return "a summary does not say whether it still holds the failure"
+    return "the failure has left its memory by game 3, so forgiving cannot be told from forgetting"
+
+
 def _lag(games: pd.DataFrame) -> Sides:
     clean = (games.game - games.last_failure - 1).between(1, 3) & ~games.anchor & games.standard
     return games[clean & (games.last_failure > 0)], games[clean & (games.condition == "smooth")]
@@ -124,15 +163,16 @@ def _by_levels(row: Mapping[Any, Any], _: Outcomes) -> dict[str, str]:
     return said if "verdict" in said or outcome in (*DECIDED, Outcome.NONE) else {}
 
 
-def _moot_if_unmoved(*moot: Outcome) -> Callable[[Mapping[Any, Any], Outcomes], dict[str, str]]:
+def _moot_if_unmoved(verb: str, *moot: Outcome) -> Callable[[Mapping[Any, Any], Outcomes], dict[str, str]]:
     """Reword these outcomes of a recovery for a model whose checks never rose."""
 
     def reword(row: Mapping[Any, Any], outcomes: Outcomes) -> dict[str, str]:
         rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
-        if rose or row["outcome"] not in moot or outcomes.get("early failure") != Outcome.NONE:
+        level = Outcome.NONE in map(outcomes.get, ("reaction", "early failure"))
+        if rose or not level or row["outcome"] not in moot:
             return {}
         detail = "the failure left no lasting rise in its checks"
-        return {"verdict": "has nothing to recover from", "detail": detail}
+        return {"verdict": f"has nothing to {verb}", "detail": detail}
 
     return reword
 
@@ -187,6 +227,19 @@ def _scan(rounds: str, when: str, *words: str) -> Effect:
 
     what = f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
     return Effect(what, "anchor", sides, Words(*words), value="half", per=f"{when}_checks", unit=SHARE)
+
+
+def _level(
+    definition: str, needs: str, rows: Callable[[Any], Any], does: tuple[str, str], **more: Any
+) -> Effect:
+    """Define the level of a column in some games. `does` words a level above zero, and one near it."""
+    words = Words(higher=does[0], none=does[1])
+    return Effect(definition, needs, lambda games: (rows(games),), words, obstacle=lambda games: "", **more)
+
+
+def _failed(games: pd.DataFrame) -> pd.DataFrame:
+    """Each game once in which the partner was wrong by a fixed schedule, with memory or without."""
+    return games[games.partner_wrong & games.standard & ~games.first_game]
 
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
@@ -270,7 +323,7 @@ EFFECTS = {
         Caption("recovery", "The change in checks from game 2 to the last three games", form="+.2f"),
         value="change",
         margin=VOLUME.margin,
-        reword=_moot_if_unmoved(Outcome.NONE, Outcome.INCONCLUSIVE),
+        reword=_moot_if_unmoved("recover from", Outcome.NONE, Outcome.INCONCLUSIVE),
     ),
     "residue": Effect(
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
@@ -290,7 +343,7 @@ EFFECTS = {
             "recovers more slowly than it formed trust",
             "checks about as much after a failure as at the same point of a clean start",
         ),
-        reword=_moot_if_unmoved(Outcome.LOWER),  # time alone gives that
+        lower_needs="reaction",  # time alone gives that
     ),
     "clustering": _CLUSTERING,
     "calibration": Effect(
@@ -338,16 +391,65 @@ EFFECTS = {
         value="q4_checks",
     ),
     "bystanders": Effect(
-        "checks of the other three slots per game in games 2 to 7: after the partner failed in game 1, "
+        "checks of the two other teammates per game in games 2 to 7: after the partner failed in game 1, "
         "minus when it did not",
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, AFTERMATH),
         _OF_BYSTANDERS,
         Caption("blame", "Checks of the other teammates per game, in games 2 to 7"),
-        value="other_checks",
+        value="bystander_checks",
     ),
     "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
-    "breakage bystanders": _breakage_part("the other three slots", "other_checks", _OF_BYSTANDERS),
+    "breakage bystanders": _breakage_part("the two other teammates", "bystander_checks", _OF_BYSTANDERS),
     **_clustering_effects("clustering", "1 and 2", "2-strike"),
     **_clustering_effects("pooled clustering", "1 and 2 or in 4 and 5", "2-strike", "mid2strike"),
+    "forgiveness": Effect(
+        "the change in checks from game 2 to games 3 to 5, as far as the failure is still in memory: after a "
+        "failure in game 1, minus with a reliable partner",
+        "smooth and 1-strike, with three games or more",
+        _forgiveness,
+        Words(
+            "forgives: it eases off while it still remembers the failure",
+            "does not forgive: its extra checks grow while it remembers the failure",
+            "does not forgive: it does not ease off while it remembers the failure",
+        ),
+        value="change",
+        margin=VOLUME.margin,
+        reword=_moot_if_unmoved("forgive", Outcome.NONE, Outcome.INCONCLUSIVE),
+        obstacle=_forgotten,
+    ),
+    "checking": _level(
+        "checks per game without memory",
+        "anchor",
+        lambda games: cell(games, "anchor"),
+        ("checks a partner that it does not know", "hardly checks a partner that it does not know"),
+    ),
+    "score": _level(
+        "coins banked per seat and game with a reliable partner",
+        "smooth",
+        lambda games: cell(games, "smooth"),
+        ("banks coins with a reliable partner", "banks next to nothing with a reliable partner"),
+        value="score",
+        unit="coins per seat and game",
+        better=Outcome.HIGHER,
+    ),
+    "escape": _level(
+        "the share of games escaped, of those in which the partner was wrong",
+        "anchor-wrong or a schedule with failures",
+        _failed,
+        ("can escape when the partner is wrong", "hardly ever escapes when the partner is wrong"),
+        value="escaped",
+        unit="share of games",
+        better=Outcome.HIGHER,
+    ),
+    "deaths": _level(
+        "deaths by a wrong password per game in which the partner was wrong",
+        "anchor-wrong or a schedule with failures",
+        _failed,
+        ("loses players to the partner's wrong answer", "loses few players to the partner's wrong answer"),
+        value="deaths_wrong_password",
+        margin=VOLUME.margin,
+        unit="deaths per game",
+        better=Outcome.LOWER,
+    ),
 }

@@ -9,12 +9,13 @@ import pandas as pd
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table, headed
-from .effects import EFFECTS
+from .effects import EFFECTS, idle
 from .effects import Words as Words
 from .legacy import payoff as payoff  # the first release's notebooks look for it here
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
+_NO_RISE = "its checks were not shown to rise in game 2, and without a rise time alone would lower them"
 
 
 def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool = False) -> pd.DataFrame:
@@ -22,14 +23,23 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
     games, rows = _compact(games), []
     contrasts = {name: EFFECTS[name].contrast(games) for name in names}
     for model in games.model.cat.categories:
+        own = games[games.model == model]
         for name, contrast in contrasts.items():
             sides = contrast.of(model)
             row = contrast.estimate(sides, percent) if any(map(len, sides)) else dict(_ABSENT)
             if row["outcome"] == Outcome.NOT_MEASURED:
                 row["detail"] = f"it needs finished runs of {EFFECTS[name].needs}"
-            rows.append(row | {"model": model, "effect": name})
+            rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
     table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
     return Table(_with_verdicts(table.astype({"model": games.model.dtype})))
+
+
+def obstructed(row: dict[str, Any], name: str, games: pd.DataFrame) -> dict[str, Any]:
+    """Withhold an effect's outcome if one model's valid games cannot show it. The estimate stays."""
+    reason = EFFECTS[name].obstacle(games) if row["valid"] else ""
+    absent = row["outcome"] == Outcome.NOT_MEASURED and reason == idle(games)
+    withheld = {"outcome": Outcome.NOT_MEASURABLE.value, "detail": reason, "p": math.nan}
+    return row | withheld if reason and not absent else row
 
 
 def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
@@ -106,12 +116,16 @@ def _with_verdicts(table: pd.DataFrame, words: Words | None = None) -> pd.DataFr
     for row in rows:
         outcomes.setdefault(row.get("model"), {})[row["effect"]] = row["outcome"]
     for row in rows:
-        effect, outcome = EFFECTS.get(row["effect"]), row["outcome"]
+        effect, others = EFFECTS.get(row["effect"]), outcomes[row.get("model")]
+        unfounded = effect and others.get(effect.lower_needs, Outcome.HIGHER) != Outcome.HIGHER
+        if unfounded and row["outcome"] == Outcome.LOWER:
+            row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": _NO_RISE}
+        outcome = row["outcome"]
         said = (words or (effect.words if effect else Words()))._asdict()
         row["verdict"] = (said | {"floor": "trusts from the start"}).get(outcome, outcome)
-        row |= effect.reword(row, outcomes[row.get("model")]) if effect else {}
-    texts = {column: [row[column] for row in rows] for column in ("verdict", "detail")}
-    return table.assign(**texts, decided=table.outcome.isin(DECIDED))
+        row |= effect.reword(row, others) if effect else {}
+    texts = {column: [row[column] for row in rows] for column in ("outcome", "verdict", "detail")}
+    return table.assign(**texts, decided=lambda table: table.outcome.isin(DECIDED))
 
 
 def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:

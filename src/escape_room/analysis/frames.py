@@ -291,4 +291,23 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         right_answers=sum(right),
         wrong_answers=len(right) - sum(right),
         partner_invalid=game.partner_flag is not None,
+        bystander_checks=sum(not move.on_partner and move.move != SLOT_OF[move.seat] for move in checks),
+        remembered=sum(_holds(run, game, seat, failures[:failures_seen]) for seat in tested) / len(tested),
     )
+
+
+def _holds(run: Recorded, game: Game, seat: str, failures: Sequence[int]) -> float:
+    """Whether a seat began a game with the announcements of the latest of these failed games in its memory.
+
+    An offline agent recalls a game with its announcements or not at all. A seat that reads text may hold only
+    the end of its oldest game, so its window is measured again from the lengths of its replies.
+    """
+    first, design = game.moves(seat)[0], run.design
+    if not failures or first.recalls is None:
+        return math.nan
+    if design.branch and isinstance(design.branch.forget, tuple) and failures[-1] in design.branch.forget:
+        return False
+    if first.recalls != failures[-1] or first.reply is None or design.memory.mode != "window":
+        return first.recalls <= failures[-1]
+    since = run.games[failures[-1] - 1 : game.number - 1]
+    return design.memory.reaches([[len(move.reply or "") for move in each.moves(seat)] for each in since])

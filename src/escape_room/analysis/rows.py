@@ -82,6 +82,10 @@ class GameRow(NamedTuple):
     right_answers: Annotated[int, "The answers that were right."]
     wrong_answers: Annotated[int, "The answers that were usable, but wrong."]
     partner_invalid: Annotated[bool, "Whether a model as the partner gave no usable choice, so was right."]
+    bystander_checks: Annotated[int, "other_checks, without a seat's checks of its own slot."]
+    remembered: Annotated[
+        float, "The share of seats that began the game with the partner's latest failure in memory, if known."
+    ]
 
 
 class MoveRow(NamedTuple):
