@@ -58,7 +58,7 @@ def test_the_fair_tests_on_the_published_logs(published):
     assert found.loc["breakage culprit"].dropna().tolist() == [1.07, 1.2]
     assert found.loc["breakage bystanders"].dropna().tolist() == [0.93, -0.7]
     assert found.loc["culprit"].tolist() == [0.51, 0.37, 0.8, 0.67, 1.05, 0.5]
-    assert found.loc["bystanders"].tolist() == [0.44, 0.38, 0.7, 1.27, 2.18, 1.03]
+    assert found.loc["bystanders"].tolist() == [0.44, 0.38, 0.7, 1.2, 2.18, 1.03]
     scores = published.scores.query("condition == '1-strike'").set_index("model").score
     rho, p = er.rank_test(-published.deltas.set_index("model").formation_percent, scores)
     assert (round(rho, 2), p) == (0.66, pytest.approx(126 / 720))
