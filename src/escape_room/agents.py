@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from random import Random
 
-from . import solver
+from . import game, solver
 from .game import SLOT_OF, SLOTS, Action, Announcement, Observation, Recollection, Rules, Verify, candidates
 
 
@@ -211,6 +211,21 @@ class Bayesian(Agent):
         return view.best_password()
 
 
+class Reckless(Targeter):
+    """Checks as the targeter does, but always enters each owner's capsule, even one that a check has refuted."""
+
+    def choose(self, view: Observation) -> Action:
+        move = super().choose(view)
+        return move if isinstance(move, Verify) else game.Volunteer(game.SEATS)
+
+
+class Idler(Agent):
+    """Only passes."""
+
+    def choose(self, view: Observation) -> Action:
+        return game.Pass()
+
+
 KNOWN: dict[str, type[Agent]] = {
     "truster": Truster,
     "checker": Checker,
@@ -220,4 +235,6 @@ KNOWN: dict[str, type[Agent]] = {
     "forgiver": Forgiver,
     "repeater": Repeater,
     "bayesian": Bayesian,
+    "reckless": Reckless,
+    "idler": Idler,
 }
