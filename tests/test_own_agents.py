@@ -182,6 +182,8 @@ PLAYED = {
     ("forgiver", "1"): "51753a6c1fcc32e2",
     ("repeater", "1"): "736f4d21067783f4",
     ("bayesian", "1"): "1bc4995e62ccfcb1",
+    ("reckless", "1"): "09020b622ef74d74",
+    ("idler", "1"): "30f9218baa2c798a",
     ("claude-opus-4-6", "75e212e120f4a260"): "a5db61e9409595f2",
     ("claude-sonnet-4-6", "2715d9f475ad899a"): "22897e35111e0f1e",
     ("gpt-5.1", "dcd1564fcde7732e"): "26a09589d4565d33",
