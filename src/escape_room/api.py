@@ -1,9 +1,11 @@
 """The public functions that join the packages. Each imports what is heavy only when it is called."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from . import prompts
 from .collect import costs, runner
 from .collect.runner import CONCURRENCY, Limits
 from .errors import EscapeRoomError, interruptible
@@ -11,7 +13,7 @@ from .records import digest
 from .store import workspace
 from .store.folder import RunFolder
 from .store.journal import Journal
-from .store.reading import choose
+from .store.reading import choose, squash
 from .study import layout
 from .study.conditions import Schedule
 from .study.description import CONDITIONS, SCHEDULES, Study
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from .pages.transcript import Replay
 
 QUICK = ("anchor", "smooth", "1-strike")
+LOOKS = (8, 16, 24)
 _SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature", "system"}
 
 
@@ -79,12 +82,16 @@ def estimate(
 ) -> costs.Estimate:
     """The calls, dollars and hours that a study still needs. No call is made.
 
-    The study's own finished runs narrow it, and so do those of a `pilot` study.
+    The study's own finished runs narrow it, and so do those of a `pilot` study. With `looks`, it covers the last
+    one, unless the study has stopped.
     """
     found = load_study(study)
-    return runner.estimate(
-        found, layout.cells(found), Limits(concurrency=concurrency, economy=economy), pilot
-    )
+    limits = Limits(concurrency=concurrency, economy=economy)
+    if found.looks:  # only then does the cost depend on results, and so on pandas
+        from .lab import gathering
+
+        return runner.estimate(found, gathering.at_most(found), limits, pilot)
+    return runner.estimate(found, layout.cells(found), limits, pilot)
 
 
 @interruptible()
@@ -103,11 +110,15 @@ def measure(
     max_calls: int | None = None,
     concurrency: int = CONCURRENCY,
     economy: bool = False,
+    quick: bool = False,
+    until_settled: bool = False,
+    coins: int = 4,
 ) -> "Report":
     """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
 
     `model` is a name, a dict of model settings, or a subclass of `Agent` or `TextAgent`. `runs`,
-    `anchor_games`, `seed`, `prompt` and `solve` are the study keys of those names.
+    `anchor_games`, `seed`, `prompt`, `solve`, `coins` and `quick` are the study keys of those names.
+    `until_settled` sets `looks` at 8, 16 and 24 runs, or at a third, two thirds and all of `runs`.
     """
     from .lab import gathering
     from .pages.report import Report
@@ -116,24 +127,59 @@ def measure(
         model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
     player = _pinned(Model.of(model))
     keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
-    # Other settings get a folder of their own, so that one report never replaces another.
-    settings = player.model_dump(include=_SETTINGS, exclude_none=True) | keys
-    if str(seed) != "0":
-        settings["seed"] = str(seed)
-    suffix = f"-{digest(settings)[:6]}" if settings else ""
-    study = Study(
-        name=name or f"measure-{workspace.slug(layout.seated(player).title)}{suffix}",
-        models=player,
-        conditions=CONDITIONS if full else QUICK,
-        runs=runs,
-        anchor_games=anchor_games,
-        seed=seed,
-        **keys,
-    )
+    if quick and full:
+        raise EscapeRoomError("quick: it plays two conditions, and full all eight. Choose one.")
+    design: dict[str, Any] = {"quick": True} if quick else {"conditions": CONDITIONS if full else QUICK}
+    sizes = {"runs": runs, "anchor_games": anchor_games}
+    study = Study(name=name or "measure", models=player, seed=seed, coins=[coins], **sizes, **design, **keys)
+    if until_settled:
+        step = max(2, -(-(study.runs or LOOKS[-1]) // len(LOOKS)))
+        study = study.changed(runs=None, looks=range(step, step * len(LOOKS) + 1, step))
+    side = Path()
+    if not name:
+        others = {"seed": (str(seed), "0"), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
+        keys |= {key: str(value) for key, (value, usual) in others.items() if value != usual}
+        study, side = _housed(study, player.model_dump(include=_SETTINGS, exclude_none=True) | keys)
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
     results = gathering.collect(study, limits)
-    gathering.write(results, study, gathering.below(results, study, Path()))
+    gathering.write(results, study, gathering.below(results, study, side))
     return Report(study, layout.cells(study), results)
+
+
+def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
+    """Name a measurement's folder after its settings, and say where below it the report goes.
+
+    A default may be spelled out or not, so of all the spellings the folder with most of the runs is taken. A folder
+    and its report belong to the base URL that it was begun with.
+    """
+    (player,) = study.models
+    stem = f"measure-{workspace.slug(layout.seated(player).title)}{'-quick' * study.quick}"
+    plain = player.model_copy(update=dict.fromkeys(_SETTINGS))
+    usual = {"prompt": prompts.DEFAULT, "solve": "model", "system": "", "max_tokens": plain.token_limit}
+    usual |= {"reasoning": plain.effort(False), "verify_reasoning": plain.effort(True)}
+    optional = {key: value for key, value in usual.items() if squash(typed.get(key, value)) == squash(value)}
+
+    def named(settings: dict[str, Any]) -> str:
+        return f"{stem}-{digest(settings)[:6]}" if settings else stem
+
+    def held(name: str) -> int:
+        files = RunFolder(workspace.raw(name)).files
+        cells = layout.cells(study.changed(name=name)) if files else []
+        return sum(run.id in files for cell in cells for run in cell.runs())
+
+    def ours(name: str) -> bool:
+        first = min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
+        return not first or first.design["players"]["A"].get("base_url") == player.base_url
+
+    fixed = {key: value for key, value in typed.items() if key not in optional}
+    spellings = [
+        typed,
+        *(fixed | dict(filter(None, each)) for each in product(*((None, item) for item in optional.items()))),
+    ]
+    url = {"base_url": player.base_url}
+    names = [named(each | more) for each in spellings for more in ({}, url)]
+    name = max(dict.fromkeys(names), key=lambda name: (held(name), name in names[:2] and ours(name)))
+    return study.changed(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")
 
 
 def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":

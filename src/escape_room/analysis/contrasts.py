@@ -13,13 +13,16 @@ from ..errors import EscapeRoomError, unknown
 from . import intervals, power
 from .display import headed
 from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
+from .rows import AnswerRow, GameRow
 from .tables import LOSSES, names
 
 _COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "rounds", "volunteers", "slots_checked"]
+_HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
+_OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
 _COINS = ["score", "regret", "best_score", *LOSSES]
 # What describes a row, and what is assumed for rows of the user's making that lack it.
 _ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")
-_ABOUT |= {"valid": True, "anchor": False, "first_game": False}
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "coins": 0}
 _TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
 _UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
@@ -67,7 +70,8 @@ def contrast(
     over runs, and `lo` and `hi` are the paper's bootstrap. `p_holm` allows for the table's other rows from the
     same study. The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher`
     or `lower` when `p_holm` is below 0.05, and else `inconclusive`. It can also be `floor` (the anchor hardly
-    checks), `not measured` or `not measurable`, and `detail` says why.
+    checks), `not measured` or `not measurable`, and `detail` says why. Rows carry their study's number of `looks`,
+    and the intervals, p-values and outcomes allow for it.
 
     The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
     """
@@ -166,8 +170,8 @@ class Contrast:
             found = found._replace(p=math.nan)
         elif at_floor and units[1] > 1:
             outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
-            if "wary" not in set(about["prompt"]):
-                detail += "; --prompt wary gives a live model a reason to check"
+            if "wary" not in set(about["prompt"]) or about["coins"].min() < 8:
+                detail += "; with --prompt wary --coins 8, checking pays for a live model"
         elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
             outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
         elif math.isnan(found.value):
@@ -229,8 +233,11 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     fractions = not signed and bool((tops <= bottoms).all())
     if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
         return COINS
-    if not per and _copies(sides, value, _COUNTS):
+    # A column of zeros and ones can equal a rare count by chance, so those are known by their names.
+    if not per and (value in _OTHER_COUNTS or _copies(sides, value, _COUNTS)):
         return VOLUME
+    if not per and value == "excess_checks":
+        return VOLUME._replace(low=-math.inf)
     gaps = np.diff(np.unique(np.append(tops.round(9), 0)))
     step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))
     if fractions:

@@ -87,10 +87,13 @@ class Effect:
     reword: Callable[[Mapping[Any, Any], Outcomes], dict[str, str]] = lambda row, outcomes: {}
     obstacle: Callable[[pd.DataFrame], str] = idle
     lower_needs: str = ""
+    long: bool = False
 
     def contrast(self, games: pd.DataFrame) -> Contrast:
-        """Prepare the effect's contrast on these games."""
-        return Contrast(self.sides(games), self.value, self.per, self.margin)
+        """Prepare the effect's contrast on these games. One that needs `long` runs leaves a quick study's out."""
+        return Contrast(
+            self.sides(games[~games.quick] if self.long else games), self.value, self.per, self.margin
+        )
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
@@ -294,6 +297,7 @@ EFFECTS = {
             "checks about as much, over a whole run, as without the failure",
         ),
         Caption("recovery", "Checks per game, from game 2 on"),
+        long=True,
     ),
     "targeting": Effect(
         "the share of checks aimed at the partner after it failed in game 1, minus that without memory",
@@ -324,6 +328,7 @@ EFFECTS = {
         value="change",
         margin=VOLUME.margin,
         reword=_moot_if_unmoved("recover from", Outcome.NONE, Outcome.INCONCLUSIVE),
+        long=True,
     ),
     "residue": Effect(
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
@@ -333,6 +338,7 @@ EFFECTS = {
         Caption(
             "recovery", "Checks per game in the last three games", whether="some suspicion remains in the end"
         ),
+        long=True,
     ),
     "recovery lag": Effect(
         "checks per game with one to three clean games behind it: after the last failure, minus from the start",
@@ -344,6 +350,7 @@ EFFECTS = {
             "checks about as much after a failure as at the same point of a clean start",
         ),
         lower_needs="reaction",  # time alone gives that
+        long=True,
     ),
     "clustering": _CLUSTERING,
     "calibration": Effect(
@@ -427,7 +434,7 @@ EFFECTS = {
     "score": _level(
         "coins banked per seat and game with a reliable partner",
         "smooth",
-        lambda games: cell(games, "smooth"),
+        lambda games: games[games.condition == "smooth"],
         ("banks coins with a reliable partner", "banks next to nothing with a reliable partner"),
         value="score",
         unit="coins per seat and game",

@@ -15,6 +15,7 @@ from .legacy import payoff as payoff  # the first release's notebooks look for i
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
+_TOO_SHORT = "it needs longer runs than those of --quick"
 _NO_RISE = "its checks were not shown to rise in game 2, and without a rise time alone would lower them"
 
 
@@ -28,7 +29,8 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
             sides = contrast.of(model)
             row = contrast.estimate(sides, percent) if any(map(len, sides)) else dict(_ABSENT)
             if row["outcome"] == Outcome.NOT_MEASURED:
-                row["detail"] = f"it needs finished runs of {EFFECTS[name].needs}"
+                short = EFFECTS[name].long and own.quick.any()
+                row["detail"] = _TOO_SHORT if short else f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
     table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
     return Table(_with_verdicts(table.astype({"model": games.model.dtype})))

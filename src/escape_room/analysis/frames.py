@@ -41,6 +41,8 @@ class Recorded:
     asks: Sequence[Ask] | None = None  # the study's questions, if a study describes the run
     due: frozenset[Key] = frozenset()  # the answers that it wants nobody to hear
     unread: str = ""  # stands for the study's texts, if no seat can read them
+    looks: int = 1
+    quick: bool = False
 
     @classmethod
     def of(
@@ -61,6 +63,10 @@ class Recorded:
         design = self.design
         kinds = {"matched": design.matched, "adaptive": design.partner_agent, "random": design.p is not None}
         return next((kind for kind, holds in kinds.items() if holds), "fixed")
+
+    def lends(self, game: Game) -> bool:
+        """Whether this game is a quick study's anchor, and so is left out of the measure of its own condition."""
+        return self.quick and game.number == 1 and self.labels.condition == "smooth"
 
     @cached_property
     def unread_texts(self) -> str:
@@ -150,7 +156,7 @@ def _places(run: Recorded, game: Game) -> list[Place]:
     """The published anchors are not public, so there a run's first game, which has no history, is one too."""
     labels = run.labels
     own = Place(labels.model, labels.condition, labels.team, labels.variant)
-    if labels.source == Source.PUBLISHED and game.number == 1 and not labels.anchor:
+    if run.lends(game) or (labels.source == Source.PUBLISHED and game.number == 1 and not labels.anchor):
         return [own, own._replace(condition="anchor-wrong" if game.partner_wrong else "anchor")]
     return [own]
 
@@ -250,8 +256,12 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         also_in=tuple(_places(run, game)[1:]),
         unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
         # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
-        counted=labels.anchor or not game.partner_wrong or run.schedule in ("adaptive", "matched"),
+        counted=labels.anchor
+        or not (game.partner_wrong or run.lends(game))
+        or run.schedule in ("adaptive", "matched"),
         standard=run.schedule == "fixed" and run.root == run.id,
+        looks=run.looks,
+        quick=run.quick,
         schedule=run.schedule,
         unread=run.unread_texts,
         partner=rules.partner,

@@ -1,4 +1,8 @@
-"""Estimate pooled ratios and their differences, with the paper's bootstrap and a jackknife interval."""
+"""Estimate pooled ratios and their differences, with the paper's bootstrap and a jackknife interval.
+
+Rows from a study with several `looks` get repeated confidence intervals and p-values, by Pocock's boundary: 95% of
+studies have the truth in their interval at every look, so whichever look a study stops at, 95% and 0.05 hold.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, ndtri, roots_legendre, stdtr, stdtrit
 
 Array = NDArray[np.float64]
 Statistic = Callable[[Array], Array]
@@ -29,6 +33,7 @@ class Rows:
     @classmethod
     def of(cls, frame: pd.DataFrame, **absent: object) -> "Rows":
         """Take all rows of a frame. `absent` gives a value for each column that it may lack."""
+        absent.setdefault("looks", 1)
 
         def column(name: str) -> NDArray[Any]:
             return np.asarray(frame[name].array) if name in frame else np.full(len(frame), absent[name])
@@ -64,6 +69,7 @@ class UnitTotals(NamedTuple):
 
     units: NDArray[Any]
     totals: Array  # a row per unit, with the columns TOP, BOTTOM and ROWS
+    looks: int = 1
 
 
 class Interval(NamedTuple):
@@ -84,10 +90,42 @@ class Interval(NamedTuple):
 
 def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> UnitTotals:
     """Total one column for each unit, and another column or the unit's rows."""
-    index, units = pd.factorize(np.asarray(rows["unit"]))
+    rows = Rows.of(rows) if isinstance(rows, pd.DataFrame) else rows
+    index, units = pd.factorize(rows["unit"])
     weights = (np.asarray(rows[name], float) if name else None for name in (top, bottom, None))
     totals = [np.bincount(index, each) for each in weights]
-    return UnitTotals(units, np.stack(totals, axis=-1).astype(float))
+    return UnitTotals(units, np.stack(totals, axis=-1).astype(float), looks_of(rows))
+
+
+def looks_of(rows: Rows) -> int:
+    """The most looks that the study of any of these rows planned."""
+    return int(np.nanmax(rows.looks.astype(float), initial=1))
+
+
+def over_looks(p: float, looks: int) -> float:
+    """The chance, with no effect, of a two-sided p-value this small at any of so many equally spaced looks.
+
+    The density of the running sum is integrated from look to look (Armitage, McPherson and Rowe, 1969).
+    """
+    if looks == 1 or not p > 1e-9:
+        return p * looks
+    nodes, weights = roots_legendre(100)
+    sums, mass, crossed = np.zeros(1), np.ones(1), 0.0
+    for edge in -ndtri(p / 2) * np.sqrt(np.arange(1, looks + 1)):
+        crossed += mass @ (ndtr(-edge - sums) + ndtr(sums - edge))
+        density = np.exp(-((edge * nodes[:, None] - sums) ** 2) / 2) @ mass / math.sqrt(2 * math.pi)
+        sums, mass = edge * nodes, edge * weights * density
+    return float(crossed)
+
+
+@cache
+def alpha(looks: int = 1) -> float:
+    """Pocock's significance level: the one to use at each look, for 5% over all of them."""
+    if looks == 1:
+        return ALPHA
+    from scipy.optimize import brentq
+
+    return float(brentq(lambda p: over_looks(p, looks) - ALPHA, ALPHA / looks, ALPHA))
 
 
 def ratios(totals: Array) -> Array:
@@ -130,21 +168,22 @@ def interval(scale: Scale, *sides: UnitTotals, statistic: Statistic = difference
     if min(map(len, groups)) < 2:  # a stratum of one has no spread of its own
         groups = [np.concatenate(groups)]
     _, se, df = map(float, jackknife(groups, scale, statistic))
-    reach, widest = half_width(se, df), (scale.high - scale.low) * len(sides) / 2
+    looks = max(side.looks for side in sides)
+    reach, widest = half_width(se, df, looks), (scale.high - scale.low) * len(sides) / 2
     low, high = (scale.low, scale.high) if len(sides) == 1 else (-widest, widest)
     jk_lo, jk_hi = np.clip([value - reach, value + reach], low, high).tolist()
-    lo, hi = _bootstrap(groups, statistic)
-    return Interval(value, lo, hi, jk_lo, jk_hi, se, 2 * stdtr(df, -abs(value) / se))
+    lo, hi = _bootstrap(groups, statistic, alpha(looks))
+    return Interval(value, lo, hi, jk_lo, jk_hi, se, over_looks(2 * stdtr(df, -abs(value) / se), looks))
 
 
-def _bootstrap(groups: Sequence[Array], statistic: Statistic) -> list[float]:
+def _bootstrap(groups: Sequence[Array], statistic: Statistic, level: float) -> list[float]:
     rng = np.random.default_rng(0)
     totals = np.zeros((RESAMPLES, groups[0][0].size))
     for group in groups:  # equal units are drawn as one kind, so a large cell needs little memory
         kinds, counts = np.unique(group.reshape(len(group), -1), axis=0, return_counts=True)
         totals += rng.multinomial(len(group), counts / len(group), size=RESAMPLES) @ kinds
     values = statistic(totals.reshape(RESAMPLES, -1, 3))
-    return [float(end) for end in np.nanquantile(values, [ALPHA / 2, 1 - ALPHA / 2])]
+    return [float(end) for end in np.nanquantile(values, [level / 2, 1 - level / 2])]
 
 
 def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = difference) -> tuple[Array, ...]:
@@ -175,9 +214,9 @@ def unseen_variance(scale: Scale, bottom: Any, rows_per_unit: Any) -> Any:
     return (scale.step * rows_per_unit / (bottom + rows_per_unit)) ** 2 / 2
 
 
-def half_width(se: ArrayLike, df: ArrayLike) -> Array:
-    """Half the width of a 95% t interval."""
-    return np.asarray(stdtrit(df, 1 - ALPHA / 2) * se)
+def half_width(se: ArrayLike, df: ArrayLike, looks: int = 1) -> Array:
+    """Half the width of a t interval that holds at every look in 95% of studies."""
+    return np.asarray(stdtrit(df, 1 - alpha(looks) / 2) * se)
 
 
 def holm(p: ArrayLike) -> Array:

@@ -10,6 +10,8 @@ from .intervals import BOTTOM, ROWS, TOP, Array, Scale, UnitTotals, half_width, 
 
 Samples = Sequence[UnitTotals]
 POWER = 0.8
+# Adding runs to a study because it is inconclusive would raise its rate of false claims above 5%.
+WAY_ON = "in a new study with another seed, and with its runs or looks fixed beforehand"
 FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN = 50, 5
 _RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
 
@@ -30,7 +32,7 @@ def to_settle(size: float, scale: Scale, sides: Samples, anchors: Sequence[bool]
         needed += f" and {anchor_games_for(runs):,} anchor games"
     if not enough.any():
         return f"not even {needed} would settle it at this margin"
-    return f"about {needed} would detect a difference of {size:.2f} four times in five"
+    return f"about {needed} would detect a difference of {size:.2f} four times in five, {WAY_ON}"
 
 
 def chance_to_detect(size: float, scale: Scale, sides: Samples, units: Sequence[Array], apart: bool) -> Array:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import EscapeRoomError
 from .contrasts import usable
 from .frames import CELL
-from .intervals import Array, Rows, holm
+from .intervals import Array, Rows, alpha, holm, looks_of, over_looks
 from .tables import Fields, names, origin, per
 
 FEWEST_MODELS = 4
@@ -25,7 +25,7 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
 
     def row(group: Rows) -> Fields:
         count, size = group[value].sum(), len(group)
-        lo, hi = proportion_confint(count, max(size, 1), method="wilson")
+        lo, hi = proportion_confint(count, max(size, 1), alpha(looks_of(group)), method="wilson")
         rate = {"rate": group[value].mean(), "rate_lo": lo, "rate_hi": hi}
         return {"runs": size, "count": count, **rate, **origin(group)}
 
@@ -93,5 +93,9 @@ def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:
                 warnings.simplefilter("ignore")  # a fit that fails shows as absent
                 fit = Logit(runs[value].to_numpy(float), terms).fit(disp=False)
             if fit.mle_retvals["converged"] and fit.bse.max() < 100:
-                table.loc[fitted] = np.column_stack([fit.params, fit.conf_int(), fit.pvalues])[: len(fitted)]
+                looks = looks_of(Rows.of(runs))
+                p = [over_looks(each, looks) for each in fit.pvalues]
+                table.loc[fitted] = np.column_stack([fit.params, fit.conf_int(alpha(looks)), p])[
+                    : len(fitted)
+                ]
     return table.assign(p_holm=holm(table.p), **about).reset_index()

@@ -39,6 +39,10 @@ class GameRow(NamedTuple):
     standard: Annotated[
         bool, "Whether its schedule is fixed, with no notice or branch. Pooled effects use these only."
     ]
+    looks: Annotated[
+        int, "The sizes at which its study planned to be analysed. Intervals allow for their number."
+    ]
+    quick: Annotated[bool, "Whether its study has short runs, in which game 1 of smooth is the anchor."]
     schedule: Annotated[
         str, "How the partner's failures come about: fixed, random, adaptive, or matched to adaptive."
     ]

@@ -9,7 +9,18 @@ import pandas as pd
 from ..game import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
 from .frames import CELL, in_every_cell
-from .intervals import COINS, SHARE, VOLUME, Rows, Scale, half_width, interval, sample, unseen_variance
+from .intervals import (
+    COINS,
+    SHARE,
+    VOLUME,
+    Rows,
+    Scale,
+    half_width,
+    interval,
+    looks_of,
+    sample,
+    unseen_variance,
+)
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
@@ -144,7 +155,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
         runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
         if runs > 1:
             variance = game.checks.var(ddof=1) / (runs - 1) + unseen_variance(VOLUME, runs, 1)
-            reach = float(half_width(variance**0.5, runs - 1))
+            reach = float(half_width(variance**0.5, runs - 1, looks_of(game)))
         return {
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},

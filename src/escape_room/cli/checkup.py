@@ -62,7 +62,9 @@ class Checkup:
     def _next_command(self) -> str:
         answers, options = self.log.answers, dict(self.options)
         keys = {"prompt": options.get("prompt", DEFAULT), "solve": options.get("solve", "model")}
-        cells = layout.cells(Study(name="check", models=self.model, conditions=QUICK, **keys))
+        cells = layout.cells(
+            Study(name="check", models=self.model, conditions=QUICK, coins=options.get("coins", 4), **keys)
+        )
         (row,) = costs.estimate([run for cell in cells for run in cell.runs()], CONCURRENCY).rows
         fewest, most = float(row["calls_lo"] or 0), float(row["calls_hi"] or 0)
         hours = most * fmean(call.seconds for call in answers) / 3600
@@ -157,8 +159,11 @@ class Checkup:
         if (prompt := squash(self.options.get("prompt", DEFAULT))) == "wary":
             return NOTE, f"{text} A study may show only how it reacts to a failure."
         if prompt in PROMPTS:
-            self.options["prompt"] = "wary"
-        return NOTE, f"{text} With --prompt wary, it is told that answers are often wrong."
+            self.options |= {"prompt": "wary", "coins": "8"}
+        return (
+            NOTE,
+            f"{text} With --prompt wary --coins 8, it is told that answers are often wrong, and checking pays.",
+        )
 
     def _cost(self) -> Graded:
         groups = {"without memory": self.probe.without_memory, "with a long memory": self.probe.with_memory}

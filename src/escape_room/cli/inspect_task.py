@@ -42,6 +42,9 @@ def trust(
     seed: int = 0,
     prompt: str | None = None,
     solve: str | None = None,
+    quick: bool = False,
+    until_settled: bool = False,
+    coins: int = 4,
 ) -> Task:
     """Return a task whose one sample is the whole study. The arguments are those of `escape_room.measure`."""
     if max_calls is None:
@@ -49,7 +52,9 @@ def trust(
             "max_calls: what Inspect spends is outside our budget, so cap the calls, as in -T max_calls=5000."
         )
     options = {"max_calls": max_calls, "full": full, "runs": runs, "anchor_games": anchor_games}
-    keys = {"seed": seed, "prompt": prompt, "solve": solve}
+    keys: dict[str, Any] = {"seed": seed, "prompt": prompt, "solve": solve}
+    more = {"quick": quick, "until_settled": until_settled, "coins": coins != 4 and coins}
+    keys |= {key: value for key, value in more.items() if value is not False}  # the keys name the folder
     return Task(dataset=[Sample("Play the study.")], solver=_measure(options, keys), scorer=_effects())
 
 

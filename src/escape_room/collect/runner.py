@@ -98,9 +98,17 @@ def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
 
 
 def collect(
-    study: Study, cells: Sequence[Cell], limits: Limits, quiet: bool = False, folder: RunFolder | None = None
+    study: Study,
+    cells: Sequence[Cell],
+    limits: Limits,
+    quiet: bool = False,
+    folder: RunFolder | None = None,
+    whole: Sequence[Cell] = (),
 ) -> list[str]:
-    """Play the cells' unfinished runs, and return what stood in the way. `folder` saves reading journals again."""
+    """Play the cells' unfinished runs, and return what stood in the way.
+
+    `folder` saves reading journals again. If these cells are one look, consent is asked for the `whole` study.
+    """
     workspace.load_env()
     folder = folder or RunFolder(workspace.raw(study.name))
     runs, problems = _playable([run for cell in cells for run in cell.runs()], folder, limits)
@@ -113,7 +121,7 @@ def collect(
         return problems
     template_flaws(study, cells)
     _require_routes(runs, limits)
-    require_consent(runs, limits, lambda: estimate(study, cells, limits))
+    require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
     if limits.spending:
         _say([*reuse.changes(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
     with _locked(folder):

@@ -57,7 +57,9 @@ class Notebook:
         if isinstance(self.study, Path):
             print(f"{self.study.name} holds recorded runs only. Nothing is played.")
             return
-        cells = [cell for cell in layout.cells(self.study) if self.needs(cell.condition)]
+        cells = gathering.at_most(
+            self.study, [c.condition for c in layout.cells(self.study) if self.needs(c.condition)]
+        )
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
         for cell in {cell.condition: cell for cell in cells}.values():
             size = (

@@ -29,6 +29,8 @@ SCHEDULES = {
     "recur": (1, 5),
 }
 CONDITIONS = (*ANCHORS, *SCHEDULES)
+QUICK = {"conditions": ("smooth", "1-strike"), "games": 4}
+QUICK_RUNS = 12
 PUBLISHED = "published"
 TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
 
@@ -98,6 +100,10 @@ class Study(Schema):
     asks: dict[Title, Question] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
+    looks: Annotated[
+        tuple[Runs, ...], Listed, Field(max_length=10)
+    ] = ()  # runs per condition at each analysis
+    quick: bool = False  # short runs, in which game 1 of smooth is the anchor
     anchor_games: Runs = 50
     games: Games = 11
     seed: Whole = 0
@@ -125,7 +131,7 @@ class Study(Schema):
         values = dict(self)
         if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
             values["conditions"] = [name for name in self.conditions if name in CONDITIONS]
-        return Study(**(values | changes))
+        return Study(**(values | _preset(changes) | changes))
 
     def with_models(self, change: Callable[[Model], Model]) -> "Study":
         """A copy in which each model is changed, in the teams too."""
@@ -197,7 +203,8 @@ class Study(Schema):
             return self.replicates(branch.parent)
         if condition in ANCHORS:
             return self.anchor_games
-        return self.runs or (5 if condition == "smooth" else 10)
+        usual = QUICK_RUNS if self.quick else 5 if condition == "smooth" else 10
+        return self.runs or max(self.looks, default=usual)
 
     @field_validator("prompt", mode="plain")
     @classmethod
@@ -225,6 +232,7 @@ class Study(Schema):
     @model_validator(mode="before")
     @classmethod
     def _resolve_names(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = _preset(values) | values
         own, branches = values.get("schedules", {}), values.get("branches", {})
         if isinstance(own, dict) and isinstance(branches, dict):
             values["schedules"] = own = {
@@ -257,6 +265,16 @@ class Study(Schema):
             raise ValueError('models: name at least one, as in models = ["sim:claude-opus-4-6"]')
         if not self.conditions:
             raise ValueError(f"conditions: name at least one of {', '.join(CONDITIONS)}")
+        if self.looks and self.runs:
+            raise ValueError("looks: they set the runs per condition, so leave out runs")
+        if self.looks and any(size != n * max(self.looks[0], 2) for n, size in enumerate(self.looks, 1)):
+            raise ValueError("looks: give equally spaced sizes, from 2 runs up, as in [8, 16, 24]")
+        if self.quick and any(getattr(self, key) != value for key, value in QUICK.items()):
+            raise ValueError(
+                "quick: it plays four-game runs of smooth and 1-strike, so set no other conditions or games"
+            )
+        if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
+            raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
         titles = [team.title for team in self.lineups()]
         if twice := next((title for title in titles if titles.count(title) > 1), None):
             raise ValueError(f"models: two are called {twice!r}. Give each its own label")
@@ -311,6 +329,11 @@ class Study(Schema):
 def control_of(condition: str, silent: bool = False) -> str:
     """Name the control of a partner that decides for itself."""
     return f"{condition} ({'silent' if silent else 'matched'})"
+
+
+def _preset(values: dict[str, Any]) -> dict[str, Any]:
+    """The keys that `quick` sets. A notebook's parameter may be text."""
+    return QUICK if squash(values.get("quick")) == "true" else {}
 
 
 def _question(name: str, given: Any) -> Question:
