@@ -250,6 +250,7 @@ class Server:
         else:
             return web.Response(status=404, text=f"no such path: {request.path}")
         tier = body.get("service_tier") or body.get("serviceTier") or "standard"
+        tier = "standard" if tier in ("default", "standard_only") else tier
         call, outcome = self._receive(request, api, model, body, tier)
         if not isinstance(outcome, Say):
             if not isinstance(outcome, Fail) or outcome.begun:

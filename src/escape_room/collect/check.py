@@ -35,7 +35,7 @@ from .seat_client import SeatClient
 from .truncation import USUAL_RATIO
 
 MOST_CALLS = 30
-UNSEEN_CALLS = 1  # a provider may send one request twice, to learn what the server calls a setting
+UNSEEN_CALLS = 2  # a provider sends a request again for each optional field that the server refuses
 SUMS_SHARE, WINDOW_SHARE = 0.35, 0.2  # of the calls. Decisions without memory get the rest
 RETRIES = 3
 FIRST_REPLY = 120  # seconds that a server gets for one small sum

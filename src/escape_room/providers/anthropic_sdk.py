@@ -12,6 +12,7 @@ import anthropic
 
 from ..llm import Stop
 from .base import (
+    TIER,
     Address,
     BatchProvider,
     Fault,
@@ -31,6 +32,7 @@ _NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _BATCHES = "/v1/messages/batches"
+_STATES = ("processing", "succeeded", "errored", "canceled", "expired")  # of a batch's items
 # An errored item of a batch names its error, but has no status. Any other error than these is a lasting refusal.
 _PASSING = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
 
@@ -53,6 +55,7 @@ class AnthropicProvider(BatchProvider):
             self.sdk.api_key, self.sdk.auth_token = (None, key) if bearer else (key, None)
             self.sdk._custom_headers = {}
         self.caches_on_request = not model.base_url
+        self.optional = frozenset([] if model.base_url else [TIER])
         named = _NAME.search(model.name.lower())
         self.family = named[1] if named else ""
         self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
@@ -88,8 +91,14 @@ class AnthropicProvider(BatchProvider):
 
     async def _complete(self, request: Request) -> Reply:
         options: anthropic.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
-        answer = await self.sdk.post("/v1/messages", body=self._body(request), cast_to=bytes, options=options)
-        return _reply(json.loads(answer))
+        body = self._body(request)
+        if (
+            TIER in self.optional
+        ):  # else it uses up any Priority Tier capacity, at a price that we do not know
+            body[TIER] = "standard_only"
+        return _reply(
+            json.loads(await self.sdk.post("/v1/messages", body=body, cast_to=bytes, options=options))
+        )
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
         """Make a Message Batch, and return its id."""
@@ -113,7 +122,10 @@ class AnthropicProvider(BatchProvider):
             if not url.startswith(f"{str(self.sdk.base_url).rstrip('/')}/"):  # the key goes nowhere else
                 url = f"{path}/results"
             items = map(json.loads, (await self.sdk.get(url, cast_to=bytes)).strip().splitlines())
-            return {item["custom_id"]: self._outcome(item["result"]) for item in items}
+            results = {item["custom_id"]: self._outcome(item["result"]) for item in items}
+            if len(results) < (size := count(status["request_counts"], *_STATES) or 0):
+                raise Fault(f"the download of a batch ended after {len(results)} of its {size} results")
+            return results
 
     def _outcome(self, result: dict[str, Any]) -> Reply | Fault:
         try:
@@ -128,7 +140,7 @@ class AnthropicProvider(BatchProvider):
         found = []
         with self._faults():
             async for batch in self.sdk.messages.batches.list(limit=100):  # newest first
-                if sum(batch.request_counts.model_dump().values()) == size:
+                if count(batch.request_counts.model_dump(), *_STATES) == size:
                     found.append(batch.id)
                 if batch.created_at.timestamp() < since - CLOCK_SKEW:
                     break

@@ -15,6 +15,7 @@ from ..llm import Query, Stop
 from .network import host_of
 
 Reasoning = str | int
+TIER = "service_tier"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +98,9 @@ class Provider:
 
     reads_history = False  # whether it wants the record of each finished game
     caches_on_request = False  # whether it takes `Request.breaks`
+    optional: frozenset[str] = (
+        frozenset()
+    )  # the fields that it sends unasked, each as a pattern of its refusal
 
     def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
         self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
@@ -114,11 +118,19 @@ class Provider:
         return f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
 
     async def complete(self, request: Request) -> Reply:
-        """Send a request, and return its reply without any key in it."""
+        """Send a request, and return its reply without any key in it.
+
+        A name, as of a deployment on Azure, does not say which fields the server takes. So if it refuses an optional
+        field, which costs nothing, this request and all later ones go without it.
+        """
+        sent = self.optional
         try:
             return self._checked(await self._complete(request))
         except Exception as error:
-            outcome = self._failed(error)
+            outcome, refused = self._failed(error), {sign for sign in sent if re.search(sign, str(error))}
+        if isinstance(outcome, Fault) and outcome.status in (400, 422) and refused:
+            self.optional -= refused
+            return await self.complete(request)
         if isinstance(outcome, Fault):
             raise outcome
         return outcome

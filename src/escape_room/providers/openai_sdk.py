@@ -8,12 +8,13 @@ from typing import Any
 import openai
 
 from ..llm import Stop
-from .base import Address, Fault, Provider, Reply, Request, content, count, http_fault, joined, tier_of
+from .base import TIER, Address, Fault, Provider, Reply, Request, content, count, http_fault, joined, tier_of
 from .network import http_client
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
 _PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_CACHE, _MAX_TOKENS = "prompt_cache", r"(?i)use\W+max_completion_tokens"
 
 
 class OpenAIProvider(Provider):
@@ -31,36 +32,27 @@ class OpenAIProvider(Provider):
         if model.base_url:  # whatever the environment holds for OpenAI's own service stays here
             self.sdk.organization = self.sdk.project = None
             self.sdk._custom_headers = {}
-        # OpenAI's models refuse the older name of the limit, and Ollama knows no other.
         by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
-        self.limit = "max_completion_tokens" if by_openai else "max_tokens"
         self.caches_on_request = bool(_PAYS_FOR_WRITES.match(model.name))
+        fields = {
+            # Without it, an OpenAI project or an Azure deployment may choose a tier at twice the price.
+            TIER: by_openai or self.sdk.base_url.host.endswith((".openai.com", ".azure.com")),
+            _CACHE: self.caches_on_request,
+            _MAX_TOKENS: not by_openai,  # OpenAI's models refuse this older name, and Ollama knows no other
+        }
+        self.optional = frozenset(field for field, sent in fields.items() if sent)
 
     async def _complete(self, request: Request) -> Reply:
-        """A name, as of a deployment on Azure, does not say which fields the server takes. Its refusal does."""
-        limit, caching = self.limit, self.caches_on_request
-        try:
-            return await self._send(request)
-        except openai.BadRequestError as error:
-            if limit == "max_tokens" and re.search(r"use\W+max_completion_tokens", str(error), re.I):
-                self.limit = "max_completion_tokens"
-            elif caching and "prompt_cache" in str(error):
-                self.caches_on_request = False
-            else:
-                raise
-        return await self._send(request)
-
-    async def _send(self, request: Request) -> Reply:
-        optional = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
+        settings = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
         body: dict[str, Any] = {
             "model": self.model.name,
             "messages": [{"role": "user", "content": request.prompt}],
-            self.limit: request.max_tokens,
-            **{name: value for name, value in optional.items() if value is not None},
+            "max_tokens" if _MAX_TOKENS in self.optional else "max_completion_tokens": request.max_tokens,
+            **{name: value for name, value in settings.items() if value is not None},
         }
-        if request.flex:
-            body["service_tier"] = "flex"
-        if self.caches_on_request:  # else each prompt is written whole, at a fee, and never read
+        if request.flex or TIER in self.optional:
+            body[TIER] = "flex" if request.flex else "default"
+        if _CACHE in self.optional:  # else each prompt is written whole, at a fee, and never read
             body["prompt_cache_options"] = {"mode": "explicit"}
             body["messages"][0]["content"] = content(request, _MARK)
         if self.model.system:
