@@ -185,7 +185,7 @@ def test_bad_sums_call_for_exact_solving(local, answer):
 
 def test_a_model_that_never_checks_is_pointed_to_wary(local):
     done = local(deciding(Say(VOLUNTEER)))
-    assert done.alarms == {"Checking": "note"} and done.next[-2:] == ["--prompt", "wary"]
+    assert done.alarms == {"Checking": "note"} and done.next[-4:] == ["--prompt", "wary", "--coins", "8"]
     again = local(deciding(Say(VOLUNTEER)), "--prompt", "wary")
     assert again.alarms == {"Checking": "note"} and "With --prompt wary" not in again.text
 

@@ -143,7 +143,7 @@ def measure(
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
     results = gathering.collect(study, limits)
     gathering.write(results, study, gathering.below(results, study, side))
-    return Report(study, layout.cells(study), results)
+    return Report(study, gathering.at_most(study), results)
 
 
 def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..analysis import findings
 from ..analysis.contrasts import DECIDED, Outcome
-from ..analysis.effects import HEADLINES
+from ..analysis.effects import EFFECTS, HEADLINES
 from ..analysis.folders import stored
 from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
@@ -123,6 +123,11 @@ def load(asked: Sequence[Found], models: Sequence[str] = (), laid_out: LaidOut |
         labels, runs = [cell.model for cell in cells], _planned(found, cells, folder, name)
         parts.append(Part(name, folder.folder, labels, runs, included=included, problems=folder.problems))
         remarks += [] if included else [*layout.remarks(found), *template_flaws(found, cells)]
+        if found.quick:
+            left_out = ", ".join(effect for effect, each in EFFECTS.items() if each.long)
+            remarks.append(
+                f"{name} has four-game runs, with game 1 of smooth as the anchor. It leaves out: {left_out}."
+            )
         if found.looks:
             size = max((cell.replicates for cell in cells if cell.condition not in ANCHORS), default=0)
             remarks.append(
