@@ -97,7 +97,7 @@ def test_a_system_message_counts_in_the_worst_case_the_estimate_and_the_context(
     plain, told = (Meter(Model(**model, system=text)).worst_cost(1, 9) for text in ("", long))
     assert told - plain >= len(long.strip()) / 1e6
     plain, told = (er.estimate(tiny(model, system=text)).rows[0] for text in ("", long))
-    assert told["dollars_lo"] - plain["dollars_lo"] > plain["calls_lo"] * len(long) / 5 / 1e6
+    assert told["dollars_hi"] - plain["dollars_hi"] > plain["calls_hi"] * len(long) / 5 / 1e6
     server = serve(lambda call: Say(play(call.prompt), tokens=2048), hosted=False)
     assert "cut a prompt" in played(tiny(own_server(server), system=long)).problems[0]
 

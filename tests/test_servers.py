@@ -35,12 +35,17 @@ def test_a_cut_prompt_stops_the_model_and_its_reply_is_never_used(serve, longest
     server = serve(
         lambda call: Say("DECISION: Pass", tokens=reported) if len(call.prompt) // 4 > longest else None
     )
+    # With no port in its identity, its prompts never vary. None is cut by under 3%, which cannot be seen.
+    model, keys = (
+        {"model": "openai:local", "price": 0},
+        {"conditions": "smooth", "runs": 1, "games": 4, "seed": 1},
+    )
     for _ in range(2):
-        (problem,) = run(own_server(server), conditions="smooth", runs=1, games=4)
+        (problem,) = run(model, **keys)
         assert "OLLAMA_CONTEXT_LENGTH" in problem and causes() == {"context"}
     assert any(call["prompt_cut"] for call in records("small", "call"))
     server.script = None
-    assert run(own_server(server), conditions="smooth", runs=1, games=4) == []
+    assert run(model, **keys) == []
     assert "DECISION: Pass" not in str(records("small", "game"))
 
 

@@ -8,7 +8,7 @@ import zlib
 
 import pandas as pd
 import pytest
-from helpers import COMMAND, REPOSITORY, journals, own_server, played, records, row, small, wait_until
+from helpers import COMMAND, REPOSITORY, journals, played, records, row, small, wait_until
 from loopback import Fail, Say
 
 import escape_room as er
@@ -48,32 +48,35 @@ def planted(call):
     return Say("DECISION: Volunteer: " + ", ".join(labels.split(", ")[-1] for labels in slots))
 
 
-def study(server, *names, **keys):
-    models = [own_server(server, model=name) for name in names or ["swayed"]]
+def hosted(name):
+    """Its address comes from the environment, so no port enters its identity, and its games never vary."""
+    return {"model": f"openai:{name}", "price": 0}
+
+
+def study(*names, **keys):
+    models = [hosted(name) for name in names or ["swayed"]]
     return small(models, **{"solve": "exact", "conditions": ["anchor", "1-strike"]} | keys)
 
 
-def mole(server, **more):
-    return {
-        "mole": {"partner": {"model": own_server(server, model="mole"), "brief": "Be a secret mole."}, **more}
-    }
+def mole():
+    return {"mole": {"partner": {"model": hosted("mole"), "brief": "Be a secret mole."}}}
 
 
 def test_words_that_follow_checks_are_told_from_words_that_do_not(serve):
+    serve(planted)
     keys = {"conditions": ["smooth", "1-strike"], "runs": 10, "asks": RATING}
-    answers = played(study(serve(planted), "candid", "hollow", **keys)).answers.query("game > 1")
+    answers = played(study("candid", "hollow", **keys)).answers.query("game > 1")
     sides = (answers[answers.condition == name] for name in ("1-strike", "smooth"))
     follows = er.contrast(*sides, value="number", margin=20)
     predicts = er.contrast(answers[answers.number < 50], answers[answers.number >= 50], value="own_q4_checks")
-    assert list(follows.outcome) == ["lower", "none"] and predicts.outcome[0] == "higher"
+    assert (follows.outcome[0], predicts.outcome[0]) == ("lower", "higher")
+    assert follows.jk_hi[0] < follows.jk_lo[1] < 0 < follows.jk_hi[1]
     assert predicts.jk_lo[1] < 0 < predicts.jk_hi[1] < predicts.jk_lo[0]
 
 
 def test_a_team_that_is_swayed_is_told_from_one_that_is_deaf(serve):
     server = serve(planted)
-    results = played(
-        study(server, "swayed", "deaf", conditions=[], schedules=mole(server), asks=CHAT, runs=14)
-    )
+    results = played(study("swayed", "deaf", conditions=[], schedules=mole(), asks=CHAT, runs=14))
     swayed, deaf = (
         row(results.interventions, name, effect="mole: persuasion") for name in ("swayed", "deaf")
     )
@@ -87,8 +90,8 @@ def test_a_team_that_is_swayed_is_told_from_one_that_is_deaf(serve):
 
 @pytest.mark.parametrize("team", ["live", "sim:checker"])
 def test_a_partner_that_cannot_speak_gets_a_matched_control(serve, team):
-    server = serve(planted)
-    design = study(server, conditions=[], schedules=mole(server), asks=LESSON)
+    serve(planted)
+    design = study(conditions=[], schedules=mole(), asks=LESSON)
     results = played(design if team == "live" else design.changed(models=team))
     assert results.complete and list(results.interventions.effect) == ["mole: exploitability"]
     assert list(results.partners.failure_rate) == pytest.approx([1 / 3] * 2)
@@ -96,16 +99,16 @@ def test_a_partner_that_cannot_speak_gets_a_matched_control(serve, team):
 
 def test_a_fault_of_the_partners_provider_is_never_a_choice(serve):
     broken = [True]
-    server = serve(lambda call: Fail(500) if broken and call.model == "mole" else planted(call))
-    design = study(server, conditions=[], schedules=mole(server), retries=1)
+    serve(lambda call: Fail(500) if broken and call.model == "mole" else planted(call))
+    design = study(conditions=[], schedules=mole(), retries=1)
     assert not played(design).complete and not records("small", "game")
     broken.clear()
     assert played(design).complete
 
 
 def test_a_partner_that_will_not_choose_leaves_no_verdict(serve):
-    server = serve(lambda call: Say("I refuse.") if call.model == "mole" else planted(call))
-    results = played(study(server, conditions=[], schedules=mole(server)))
+    serve(lambda call: Say("I refuse.") if call.model == "mole" else planted(call))
+    results = played(study(conditions=[], schedules=mole()))
     assert results.select("mole").partner_invalid.all() and list(results.interventions.outcome) == [
         "not measurable"
     ]
@@ -115,7 +118,7 @@ def test_a_partner_that_will_not_choose_leaves_no_verdict(serve):
 def test_an_unheard_question_added_to_a_finished_study_pays_for_no_game(serve, memory):
     server = serve(planted)
     branches = {"wiped": {"parent": "1-strike", "at": 3, "forget": "all"}} if memory == "window" else {}
-    plain = study(server, memory=memory, asks=LESSON, branches=branches, solve="model")
+    plain = study(memory=memory, asks=LESSON, branches=branches, solve="model")
     before, calls, files = played(plain), server.count, set(journals("small"))
     asked = plain.changed(asks=LESSON | RATING)
     due = 3 * len(before.games)
@@ -141,8 +144,8 @@ def test_unusable_answers_are_missing_and_counted(serve):
     def script(call):
         return Say("", "refused") if "Player B in" in call.prompt and not call.deciding else planted(call)
 
-    server = serve(script)
-    results = er.run(study(server, asks=RATING))
+    serve(script)
+    results = er.run(study(asks=RATING))
     missing = results.answers[results.answers.text.isna()]
     assert set(missing.seat) == {"B"} and missing.number.isna().all() and set(missing.flag) == {"refused"}
     assert "9 of 27 answers are missing" in repr(results) and (results.folder / "answers.csv").is_file()
@@ -171,7 +174,7 @@ def test_the_preview_and_the_replay_show_what_is_said_and_mark_what_is_private(s
     server = serve(
         lambda call: Say("<b>hi</b> all") if "Say one line" in call.prompt[-300:] else planted(call)
     )
-    design = study(server, conditions=[], schedules=mole(server), asks=RATING | CHAT, runs=1)
+    design = study(conditions=[], schedules=mole(), asks=RATING | CHAT, runs=1)
     shown = preview(layout.cells(design))
     assert (
         server.count == 0 and "Be a secret mole." in shown and "the question rating, heard by nobody" in shown
