@@ -35,10 +35,10 @@ def test_a_cut_prompt_stops_the_model_and_its_reply_is_never_used(serve, longest
     server = serve(
         lambda call: Say("DECISION: Pass", tokens=reported) if len(call.prompt) // 4 > longest else None
     )
-    # With no port in its identity, its prompts never vary. None is cut by under 3%, which cannot be seen.
+    # With no port in its identity, its prompts never vary. At 1,024, only one seat's cut is large enough to show.
     model, keys = (
         {"model": "openai:local", "price": 0},
-        {"conditions": "smooth", "runs": 1, "games": 4, "seed": 1},
+        {"conditions": "smooth", "runs": 1, "games": 4, "seed": 0},
     )
     for _ in range(2):
         (problem,) = run(model, **keys)
