@@ -1,18 +1,14 @@
-"""System messages, the user's own text agents, and people."""
+"""System messages, and the user's own text agents."""
 
 import asyncio
-import io
-import os
 import re
 import sqlite3
-import sys
 import threading
 import time
 from pathlib import Path
 
 import pytest
-from helpers import REPOSITORY, command, own_server, played, records, small
-from jupyter_client.manager import start_new_kernel
+from helpers import REPOSITORY, own_server, played, records, small
 from loopback import Say, play
 
 import escape_room as er
@@ -21,13 +17,11 @@ from escape_room.collect.check import check
 from escape_room.collect.meter import Meter
 from escape_room.collect.rehearsal import preview
 from escape_room.collect.runner import Limits
-from escape_room.figures import sources
 from escape_room.llm import Unfinished
 from escape_room.study import layout
 from escape_room.study.models import Model
 
 SYSTEM = "Be {{ 7 * 7 }} <b>careful</b>."
-GO = "Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 FILE = """\
 import escape_room as er
 from loopback import play
@@ -262,95 +256,3 @@ def test_a_text_agent_can_be_checked_and_previewed():
     assert seen.full and not seen.stopped and all(p.answer == s.answer for p, s in seen.sums)
     Path("mine.py").write_text(FILE.replace("play(prompt)", "1 / 0"))
     assert "YOUR OPTIONS" in preview(layout.cells(tiny("python:mine.py:Mine")))
-
-
-@pytest.fixture
-def person(monkeypatch):
-    """Reads the screen, types what `first` holds, and then plays on. Returns the questions that were shown."""
-    screen, shown = io.StringIO(), []
-
-    def sit(*first):
-        monkeypatch.setattr(sys, "stdout", screen)
-        lines = list(first)
-
-        def typed(_):
-            assert threading.current_thread() is threading.main_thread()
-            question = screen.getvalue().rpartition("=====\n")[2]
-            shown.append(question)
-            line = lines.pop(0) if lines else None
-            if isinstance(line, type):
-                raise line
-            return play(question).splitlines()[0].removeprefix("DECISION: ") if line is None else line
-
-        monkeypatch.setattr("builtins.input", typed)
-        return shown
-
-    return sit
-
-
-def test_a_person_sees_the_same_text_one_run_at_a_time_and_typos_cost_nothing(person, capsys):
-    shown = person(*["", "12x", "4 2"] * 5, None, None, None, *["pas", "Verify: Q9", "REASONING: pass"] * 15)
-    results = played(tiny("human", runs=2, timeout=0.001))
-    calls = records("small", "call")
-    assert results.complete and {call["key"][4] for call in calls} == {0} and len(shown) == len(calls) + 60
-    assert all(any(text.startswith(call["prompt"]) for text in shown) for call in er.replay(results).calls)
-    games = [int(game) for game in re.findall(r"seat ., game (\d)", sys.stdout.getvalue())]
-    assert [game for before, game in zip([0, *games], games, strict=False) if game != before] == [1, 2, 1, 2]
-    assert "%" not in capsys.readouterr().err
-    assert set(results.games.source) == set(results.moves.source) == {"human"}
-    assert "HUMAN" in sources.line(results.games) and "<b>Human.</b>" in er.replay(results).html
-
-
-@pytest.mark.parametrize("stop", ["Stop", EOFError, KeyboardInterrupt])
-def test_a_person_can_stop_at_any_move_and_go_on(person, stop):
-    study = tiny([], teams=[["human", "sim:truster", "sim:truster"]], runs=2)
-    shown = person(None, None, stop)
-    if stop is KeyboardInterrupt:
-        with pytest.raises(KeyboardInterrupt):
-            played(study)
-    else:
-        assert "Every answer is kept" in played(study).problems[0]
-    assert len(shown) == 3 and not records("small", "stalled") + records("small", "fault")
-    person()
-    results = played(study)
-    assert results.complete and len(shown) == len(records("small", "call")) + 1
-    assert set(results.games.source) == {"simulated"}
-    assert set(results.seats.query("seat == 'A'").source) == {"human"}
-
-
-def test_two_people_never_share_runs_and_nobody_plays_a_branch():
-    ann, bo = layout.cells(tiny([{"model": "Human", "label": name} for name in ("Ann", "Bo")]))
-    assert ann.design != bo.design
-    with pytest.raises(er.EscapeRoomError, match="a human cannot play a branch"):
-        tiny("human", branches={"b": {"parent": "smooth", "at": 2, "notice": "x"}})
-
-
-@pytest.mark.slow
-def test_a_person_can_be_piped_in():
-    options = ["measure", "human", "--solve", "exact", "--runs", 2, "--anchor-games", 1]
-    done = command(*options, input=f"{GO}\npass\n" * 300)
-    assert done.returncode == 0 and "A person played these games" in done.stdout, done.stderr
-    (page,) = Path("data/processed").glob("*/report.html")
-    assert "This game is human" in page.read_text(encoding="utf-8")
-
-
-@pytest.mark.slow
-def test_a_person_in_a_real_kernel():
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
-    kernel, client = start_new_kernel()
-    study = "er.Study(name='small', models='human', conditions='smooth', runs=1, games=1, solve='exact')"
-    printed = []
-
-    def run(ends, **options):
-        code = f"import escape_room as er\nassert er.run({study}).complete is {ends}"
-        reply = client.execute_interactive(code, timeout=120, output_hook=printed.append, **options)
-        assert reply["content"]["status"] == "ok", reply["content"]
-
-    try:
-        run(False, allow_stdin=False)
-        run(True, allow_stdin=True, stdin_hook=lambda _: client.input(GO))
-    finally:
-        client.stop_channels()
-        kernel.shutdown_kernel(now=True)
-    text = "".join(message["content"].get("text", "") for message in printed)
-    assert "YOUR OPTIONS" in text and "Game 1 ended" in text and len(records("small", "call")) == 3

@@ -9,6 +9,7 @@ from pathlib import Path
 from .game import IllegalMove
 
 PACKAGE = Path(__file__).parent
+LEFT = "the player has left. Every answer is kept: run the study again to go on"
 
 
 class EscapeRoomError(Exception):

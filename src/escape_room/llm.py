@@ -46,6 +46,8 @@ class Query:
     view: Observation | None = None  # in a decision
     history: Sequence[str] = ()  # the record of each finished game, if the responder `reads_history`
     cut_offs: int = 0  # earlier attempts that ran out of tokens
+    seat: "TextSeat | None" = None  # that asks, for a responder that shows its situation in other words
+    subject: Ask | str = ""  # the question between games, or the puzzle
 
 
 class Reading(NamedTuple):
@@ -247,6 +249,7 @@ class TextSeat:
     def begin(self, game: int, opening: Observation, answers: Sequence[Response]) -> None:
         """Start a game. `answers` fills as its questions are answered."""
         self.game, self.opening, self.answers = game, opening, answers
+        self.view = opening  # the latest
         self.moves: list[Move] = []
 
     async def rewrite_note(self) -> None:
@@ -263,15 +266,16 @@ class TextSeat:
         """Ask a question between games, with the current memory."""
         message, _ = self._with_memory("question", self.opening, ask=question)
         read = partial(read_prose, question=question.text, limit=question.limit)
-        text, _, flag = await self._ask(question.key(self.game, self.name), message, read)
+        text, _, flag = await self._ask(question.key(self.game, self.name), message, read, subject=question)
         return Response(question, self.game, self.name, text, flag)
 
     async def choose(self, view: Observation, game: int) -> Move:
         """Ask for this round's move. Without a usable reply the seat passes, and the move is flagged."""
+        self.view = view
         message, oldest = self._with_memory("decision", view)
         read = partial(read_action, labels=view.labels, can_pay=view.can_verify)
         key = Key(game, view.round, self.name, Purpose.DECIDE)
-        action, reply, flag = await self._ask(key, message, read, view)
+        action, reply, flag = await self._ask(key, message, read, view=view)
         self.moves.append(Move(action or Pass(), reply, flag, oldest, note_flag=self.note_flag))
         self.note_flag = None
         return self.moves[-1]
@@ -280,7 +284,8 @@ class TextSeat:
         """Ask for the answer to a puzzle, in a call without memory. Round 0 is the seat's own puzzle."""
         purpose = Purpose.VERIFY if round else Purpose.SOLVE
         message = self.prompt.render(purpose.value, question=question)
-        answer, _, flag = await self._ask(Key(game, round, self.name, purpose), message, read_integer)
+        key = Key(game, round, self.name, purpose)
+        answer, _, flag = await self._ask(key, message, read_integer, subject=question)
         return Solved(answer, flag)
 
     async def remember(self, game: Game) -> None:
@@ -307,10 +312,9 @@ class TextSeat:
         texts = [entry.text for entry in entries]
         return self.prompt.render(block, view=view, memory=texts, note=self.note, **values), oldest
 
-    def _ask(
-        self, key: Key, message: str, read: Callable[[str], Any], view: Observation | None = None
-    ) -> Awaitable[Reading]:
-        return ask(self.responder, Query(key, message, read, view, self._history()), self.prompt)
+    def _ask(self, key: Key, message: str, read: Callable[[str], Any], **about: Any) -> Awaitable[Reading]:
+        query = Query(key, message, read, history=self._history(), seat=self, **about)
+        return ask(self.responder, query, self.prompt)
 
 
 class AgentInstance:

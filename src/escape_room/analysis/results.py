@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
 from . import designs, findings, frames, quality, rows, tables
@@ -209,8 +210,13 @@ class Results:
         lines += dict.fromkeys(self.remarks + self.problems)
         return "\n".join(f"{line.rstrip('.')}." for line in lines)
 
+    @property
+    def _farewell(self) -> str:
+        """All that may be shown if a person has left in mid-study, since any result could tell of the partner."""
+        return "\n".join(problem for problem in self.problems if problem.endswith(LEFT))
+
     def __repr__(self) -> str:
-        return self._summary()
+        return self._farewell or self._summary()
 
 
 def _several(names: object) -> Sequence[object]:

@@ -22,6 +22,14 @@ def _status(complete: bool) -> int:
     return DONE if complete else INCOMPLETE
 
 
+def _conclude(results: Any, text: object) -> int:
+    """Print what came of a study, unless a person has left it and may yet go on."""
+    if results._farewell:
+        return INCOMPLETE
+    print(text)
+    return _status(results.complete)
+
+
 def _model(given: dict[str, Any]) -> dict[str, Any]:
     """Take a model's settings out of the arguments."""
     settings = {name: given.pop(name) for name in Model.model_fields if name in given}
@@ -34,15 +42,13 @@ def _model(given: dict[str, Any]) -> dict[str, Any]:
 def do_measure(**given: Any) -> int:
     """Measure one model, and print its report."""
     report = escape_room.measure(_model(given), **given)
-    print(report)
-    return _status(report.results.complete)
+    return _conclude(report.results, report)
 
 
 def do_run(study: str, **limits: Any) -> int:
     """Collect a study, and write its tables."""
     results = escape_room.run(study, **limits)
-    print(f"{results}\nTables: {workspace.shown(results.folder or Path())}")
-    return _status(results.complete)
+    return _conclude(results, f"{results}\nTables: {workspace.shown(results.folder or Path())}")
 
 
 def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> int:

@@ -13,7 +13,6 @@ from typing import TypeVar
 from .. import providers
 from ..errors import EscapeRoomError
 from ..providers.base import Fault, Provider, Quit, Reply
-from ..providers.human import Person
 from ..providers.text_agent import AgentProvider
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending
@@ -22,6 +21,7 @@ from .batches import Batcher
 from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter
 from .meter import HALF_PRICE, Meter, rerouted
+from .person import Person
 from .prices import FREE, price
 from .progress import Progress
 from .truncation import TruncationWatch, advice
@@ -68,7 +68,7 @@ def _connect(model: Model, timeout: float) -> Provider:
     if model.hosted:
         return providers.connect(model.address, timeout)
     if model.human:
-        return Person(model.address, model.title)
+        return Person(model)
     return AgentProvider(model.address, model.agent, timeout)
 
 

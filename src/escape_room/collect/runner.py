@@ -139,7 +139,9 @@ def collect(
             if limits.scheduler:
                 cluster.play(runs, folder, limits.scheduler, settings, display)
             else:
-                Scheduler(runs, folder, ledger, forecast, progress).play(*settings, display.update)
+                scheduler = Scheduler(runs, folder, ledger, forecast, progress)
+                scheduler.planned = [run for cell in cells if cell.human for run in cell.runs()]
+                scheduler.play(*settings, display.update)
     return list(dict.fromkeys([*progress.problems, *problems, *later]))
 
 

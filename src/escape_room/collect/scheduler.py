@@ -11,7 +11,6 @@ from contextlib import suppress
 from ..errors import EscapeRoomError
 from ..llm import Query
 from ..match import PlayLoop, Probes
-from ..providers import human
 from ..providers.base import Reply
 from ..records import Game, Purpose
 from ..store.folder import RunFolder
@@ -19,10 +18,12 @@ from ..store.format import Stalled
 from ..store.journal import Journal, flush
 from ..study.layout import Cell, Run
 from ..study.models import Model
+from . import keyboard
 from .client import ModelClient
 from .forecast import Begun, Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
+from .person import Person
 from .progress import Progress
 from .rationing import Rationing
 from .seat_client import SeatClient
@@ -52,6 +53,8 @@ class _Rationed(SeatClient):
     async def reply(self, query: Query) -> Reply:
         if query.key.game > self.may_be_batched:
             await self.go.wait()
+        if isinstance(self.provider, Person):
+            self.provider.enter(self.run, self.scheduler.planned, [*self.scheduler.rationing.order.values()])
         reply = await super().reply(query)
         if query.key not in self.known:
             self.scheduler.rationing.answered(self.run, query.key, reply)
@@ -70,6 +73,8 @@ class Scheduler:
         self.ledger, self.forecast, self.progress = ledger, forecast, progress
         self.parents = {run.id: parent.id for run in runs if run.cell.live and (parent := run.parent)}
         self.clients: dict[Model, ModelClient] = {}
+        self.people: dict[str, Person] = {}  # by name. Each system message makes another model of one person
+        self.planned = runs  # with the finished ones, if a person is to be told how far the study is
         self.open: dict[str, tuple[Run, asyncio.Event]] = {}  # the event is clear while the run is paused
         self.active: Counter[str | None] = Counter()  # open runs that are not paused, by queue
         self.failed: set[str] = set()  # teams
@@ -97,7 +102,7 @@ class Scheduler:
         attended = any(run.cell.human for run in self.runs)
         threading.Thread(target=work, daemon=True).start()
         try:
-            while not (human.attend(done) if attended else done.wait(TICK)):
+            while not (keyboard.attend(done) if attended else done.wait(TICK)):
                 self._flush()
                 tick()
         except BaseException:
@@ -119,6 +124,8 @@ class Scheduler:
             self._flush()
         if self.error:
             raise self.error
+        for person in self.people.values():
+            person.take_leave()
 
     def batched(self, run: Run) -> bool:
         """Whether any of a run's calls go in batches."""
@@ -137,6 +144,8 @@ class Scheduler:
             self.clients[model] = ModelClient(
                 model, retries, timeout, limiter, self.ledger, self.progress, self.forecast.economy
             )
+            if isinstance(person := self.clients[model].provider, Person):
+                self.clients[model].provider = self.people.setdefault(model.title, person)
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -240,6 +240,8 @@ class Notebook:
         names = {cell.condition for cell in layout.cells(study)} if isinstance(study, Study) else ()
         wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
         results = gathering.collect(study, self.given.limits, wanted, self.given.changes.get("models", ()))
+        if results._farewell and self._by_hand:
+            raise KeyboardInterrupt  # or the cells below would show the player the results
         # The categories of `model` pass through filters, groups and contrasts, and so carry the study's name
         # to whatever is computed from these results. `figures.sources` reads it.
         for rows in (results.games, results.moves, results.answers, results.quality):

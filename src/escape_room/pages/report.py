@@ -76,7 +76,12 @@ class Report(Page):
             elif not finding.worded:
                 yield name, sentence(finding.detail)
 
+    def _repr_html_(self) -> str:
+        return "<div></div>" if self.results._farewell else super()._repr_html_()
+
     def __repr__(self) -> str:
+        if self.results._farewell:
+            return self.results._farewell
         notes = dict(self._notes())
         lines = [*(f"{question} {each.head} {each.body}" for question, each in self._opening.items()), ""]
         for name, each in self._findings.items():

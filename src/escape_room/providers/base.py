@@ -89,9 +89,6 @@ class Filtered(Fault):
 class Quit(Fault):
     """The person at the keyboard has stopped for now. Nothing has gone wrong, so no fault is recorded."""
 
-    def __str__(self) -> str:
-        return f"{self.message}. Every answer is kept: run the study again to go on"
-
 
 class Provider:
     """Turns a request into a reply, or raises a `Fault`."""
