@@ -6,10 +6,8 @@ import pandas as pd
 
 from ..errors import EscapeRoomError, unknown
 from ..store.reading import squash
-from .findings import compared
+from .differences import Pairs, compared
 from .results import Results
-
-Pairs = list[tuple[str, str]]  # each model with its baseline
 
 
 def compare(results: Any, first: Any, second: str | None = None) -> pd.DataFrame:

@@ -1,6 +1,8 @@
-"""Compute the contrasts that a study's designs ask for: interventions, partners with behaviour, and wordings."""
+"""Compute the contrasts that a study's designs ask for: interventions, partners with behaviour, sweeps and wordings."""
 
+import re
 from collections.abc import Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,6 +11,8 @@ from ..records import digest
 from ..study.description import TEXTS
 from ..study.design import Design
 from .contrasts import COLUMNS, contrast
+from .differences import Pairs
+from .findings import measure
 from .frames import CELL
 from .intervals import COINS, SHARE, VOLUME, Rows
 from .tables import Fields, level, names, origin, per
@@ -94,16 +98,44 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
     return per(games[games.schedule != "fixed"], CELL, row)
 
 
-def wording_pairs(designs: Designs, studies: Mapping[str, str]) -> list[tuple[str, str]]:
+def wording_pairs(designs: Designs, models: pd.DataFrame) -> Pairs:
     """Pair each variant that differs from an earlier one of its study in wording alone with the first such."""
     cells: dict[str, list[tuple[str, Design]]] = {}
     for (model, condition), design in designs.items():
         cells.setdefault(model, []).append((condition, design))
     first: dict[str, str] = {}
-    pairs = []
+    pairs, studies = [], models.set_index("model").study
     for model, own in cells.items():
         rest = [[name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own]
         baseline = first.setdefault(digest(studies[model], rest), model)
         if own != cells[baseline]:
             pairs.append((model, baseline))
     return pairs
+
+
+def swept_pairs(games: pd.DataFrame) -> Pairs:
+    """Pair each variant, for each swept key, with the first of its team that differs from it in that key alone."""
+    pairs: dict[tuple[str, str], str] = {}
+    for _, team in games.drop_duplicates("model").sort_values("model").groupby(["study", "team"], sort=False):
+        found = (dict(re.findall(r"(\w+)=(.*?)(?=, \w+=|$)", variant)) for variant in team.variant)
+        for (baseline, base), (model, own) in combinations(zip(team.model, found, strict=True), 2):
+            differing = [key for key in own if base.get(key, own[key]) != own[key]]
+            if len(differing) == 1:
+                pairs.setdefault((model, differing[0]), baseline)
+    return [(model, baseline) for (model, _), baseline in pairs.items()]
+
+
+def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
+    """Estimate each effect over all the wordings of a model, which `pairs` gives with the first of them.
+
+    `least` and `most` are the extreme wordings' estimates. `spread` is the standard deviation between wordings,
+    less what their sampling error explains (Hedges' estimator).
+    """
+    pools = {model: f"{pair[1]} and its rewordings" for pair in pairs for model in pair}
+    games, each = (
+        t.assign(model=t.model.astype(str).map(pools)).dropna(subset="model") for t in (games, effects)
+    )
+    by = each.assign(noise=each.se**2).groupby(["model", "effect"])
+    spread = (by.value.var() - by.noise.mean()).clip(lower=0) ** 0.5
+    between = by.value.agg(wordings="count", least="min", most="max").assign(spread=spread)
+    return measure(games.astype({"model": "category"})).join(between, on=["model", "effect"])

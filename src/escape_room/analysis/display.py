@@ -27,7 +27,7 @@ class Table(pd.DataFrame):
 
     @property
     def _constructor(self) -> "type[Table]":
-        return Table
+        return type(self)
 
     def __getitem__(self, key: Any) -> Any:
         found = super().__getitem__(key)
@@ -45,8 +45,8 @@ class Table(pd.DataFrame):
         return f'<div class="er-table mathjax_ignore">{_STYLE}{html}<small>{escape(caption)}</small></div>'
 
 
-def headed(table: pd.DataFrame, *sides: str) -> Table:
+def headed(table: pd.DataFrame, *sides: str, kind: type[Table] = Table) -> Table:
     """Return a table of contrasts whose displayed headings say what its columns `first` and `second` hold."""
-    found = Table(table)
+    found = kind(table)
     found.attrs["headings"] = {c: f"{c} ({s})" for c, s in zip(("first", "second"), sides, strict=False)}
     return found

@@ -1,14 +1,14 @@
 """Estimate the standard effects for every model, and put their outcomes in words."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
-from .display import Table, headed
+from .display import Table
 from .effects import EFFECTS, idle
 from .effects import Words as Words
 from .legacy import payoff as payoff  # the first release's notebooks look for it here
@@ -21,7 +21,7 @@ _NO_RISE = "its checks were not shown to rise in game 2, and without a rise time
 
 def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool = False) -> pd.DataFrame:
     """Estimate standard effects, with a row per model and effect. Holm's correction runs over a study's models."""
-    games, rows = _compact(games), []
+    games, rows = compact(games), []
     contrasts = {name: EFFECTS[name].contrast(games) for name in names}
     for model in games.model.cat.categories:
         own = games[games.model == model]
@@ -44,26 +44,7 @@ def obstructed(row: dict[str, Any], name: str, games: pd.DataFrame) -> dict[str,
     return row | withheld if reason and not absent else row
 
 
-def compared(games: pd.DataFrame, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """For each pair of models, estimate every effect of the first minus that of the second."""
-    rows = []
-    for pair in pairs:
-        both = _compact(games[games.model.isin(pair)])
-        for name, effect in EFFECTS.items():
-            contrast = effect.contrast(both)
-            contrast.has_floor = False  # a floor is a matter of one model's own anchor
-            first, second = map(contrast.of, pair)
-            row = contrast.estimate([*first, *second])
-            played = [{each for side in sides for each in side.condition} for sides in (first, second)]
-            if played[0] != played[1] and row["outcome"] != Outcome.NOT_MEASURED:
-                detail = "this effect pools conditions, and the two did not play the same ones"
-                row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
-            rows.append(row | {"effect": name, "model": pair[0], "baseline": pair[1]})
-    table = decide(rows, keys=["effect", "model", "baseline"]).astype({"model": "category"})
-    return headed(table, *(pairs[0] if len(pairs) == 1 else ("model", "baseline")))
-
-
-def _compact(games: pd.DataFrame) -> pd.DataFrame:
+def compact(games: pd.DataFrame) -> pd.DataFrame:
     """Copy games with their texts in one block of memory, from which pandas selects rows several times faster."""
     return games.astype({name: object for name, kind in games.dtypes.items() if kind == "str"}).copy()
 

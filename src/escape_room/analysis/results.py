@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import designs, findings, frames, quality, rows, tables
+from . import designs, differences, findings, frames, quality, rows, tables
 from .display import Table
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
@@ -159,8 +159,7 @@ class Results:
     @cached_property
     def wordings(self) -> pd.DataFrame:
         """Each variant that differs from another in its wording alone, against that one."""
-        studies = dict(zip(self.models.model, self.models.study, strict=True))
-        return findings.compared(self._every, designs.wording_pairs(self._designs, studies))
+        return differences.compared(self._every, designs.wording_pairs(self._designs, self.models))
 
     @cached_property
     def runs(self) -> pd.DataFrame:

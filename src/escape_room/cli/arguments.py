@@ -11,6 +11,7 @@ from ..errors import EscapeRoomError
 STUDY = "a built-in study (simulated, known, paper), one that was run or imported here, or a .toml file"
 MODEL = "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or a name with --base-url"
 PROMPT = "paper (the default), plain, wary, or a template file"
+MARGIN = "for --no-worse, once per effect (defaults: escape=0.1, deaths=0.5, score=0.167)"
 ECONOMY = "take the providers' half-price routes, which are slower"
 
 
@@ -20,7 +21,7 @@ def parser() -> argparse.ArgumentParser:
         prog="escape-room",
         description="Measure how language-model agents form, lose and regain trust in a teammate.",
         epilog="Exit status: 0 done, 1 the study is incomplete or a check failed, 2 bad input or no budget, "
-        "3 compare --gate found a difference, 130 interrupted.",
+        "3 compare --gate or --no-worse found a difference, 130 interrupted.",
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -51,7 +52,10 @@ def parser() -> argparse.ArgumentParser:
     _add(compare, "study STUDY", STUDY)
     _add(compare, "other STUDY", "the study whose effects are subtracted", nargs="?")
     compare.add_argument("--models", nargs=2, metavar=("A", "B"), help="compare A minus B")
-    _add(compare, "--gate", "exit with 3 if an effect differs")
+    gates = compare.add_mutually_exclusive_group()
+    _add(gates, "--gate", "exit with 3 if an effect differs")
+    _add(gates, "--no-worse", "exit with 0 if the first is shown to be no worse, 3 if worse, and 1 if open")
+    _add(compare, "--margin EFFECT=SIZE", MARGIN, action="append")
 
     estimate = command("estimate", "calls, dollars and hours, without a single call")
     _add(estimate, "study STUDY", STUDY)

@@ -51,22 +51,28 @@ def do_run(study: str, **limits: Any) -> int:
     return _conclude(results, f"{results}\nTables: {workspace.shown(results.folder or Path())}")
 
 
-def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), gate: bool = False) -> int:
-    """Compare two models or studies and, with `gate`, fail if they differ."""
-    from . import comparing
+def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), **gates: Any) -> int:
+    """Compare two models or studies. With `gate`, fail if they differ, and with `no_worse` unless none is worse."""
+    from . import comparing, gating
 
-    results = escape_room.load([name for name in (study, other) if name is not None])
+    margins, studies = gating.margins(gates), [name for name in (study, other) if name is not None]
+    results = escape_room.load(studies)
     table = comparing.write(results, models)
-    if gate and table.outcome.isin(["higher", "lower"]).any():
-        return DIFFERS
-    if gate and not (table.valid.all() and table.p.notna().any()):
-        print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
-        return INCOMPLETE
     compared = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
-    if compared.incomplete_runs.any():
+    fails, passes = False, True
+    if "gate" in gates:
+        fails, passes = (
+            table.outcome.isin(["higher", "lower"]).any(),
+            table.valid.all() and table.p.notna().any(),
+        )
+        if not (fails or passes):
+            print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
+    elif "no_worse" in gates:
+        fails, passes = gating.no_worse(results, models, margins, compared, studies)
+    if not fails and compared.incomplete_runs.any():
         print("Some runs are not finished. Finish them with escape-room run, and compare again.")
         return INCOMPLETE
-    return DONE
+    return DIFFERS if fails else DONE if passes else INCOMPLETE
 
 
 def do_estimate(**given: Any) -> None:

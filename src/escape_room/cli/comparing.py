@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .. import figures
-from ..analysis.comparison import compare
+from ..analysis import designs
+from ..analysis.comparison import named_pairs
 from ..analysis.contrasts import DECIDED, Outcome
+from ..analysis.differences import Pairs, compared
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
-from ..analysis.saving import save
+from ..analysis.saving import readable, save
 from ..errors import EscapeRoomError
 from ..store import workspace
 
+POOLED = ["model", "effect", "value", "jk_lo", "jk_hi", "outcome", "least", "most", "spread"]
 AXES = {
     "checks": "checks per game",
     "q4_checks": "checks of the partner per game",
@@ -24,8 +27,7 @@ AXES = {
 def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     """Print, save and draw two models' effects. A study that is given alone also shows its own designs."""
     study, alone = results._asked[0], len(results._asked) == 1 and not names
-    pair = () if alone and len(results.wordings) else _chosen(results, names)
-    effects = compare(results, *pair) if pair else results.wordings
+    effects = compared(results._every, chosen(results, names))
     changes = results.interventions if alone else results.interventions.head(0)
     if effects.empty and changes.empty:
         advice = f"Say which two to compare, with --models A B. Valid: {', '.join(results.models.model)}."
@@ -35,6 +37,13 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     drawn = {}
     for (model, baseline), rows in effects.groupby(["model", "baseline"], sort=False):
         print(f"\n{model!s} minus {baseline!s}, with 95% intervals:\n{_as_text(rows)}")
+    if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
+        pooled = designs.pooled(results._every, results.effects, wordings)
+        shown = readable(pooled.dropna(subset="value")[POOLED]).to_string(
+            index=False, float_format="{:.2f}".format
+        )
+        print(f"\nEach effect over all wordings, with the spread between them:\n{shown}")
+        print(f"Table: {workspace.shown(save(pooled, workspace.processed(study) / 'pooled.csv'))}")
     if len(effects):
         drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
@@ -58,14 +67,24 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _chosen(results: Results, names: Sequence[str]) -> Sequence[str]:
-    """The two that the arguments ask for, if any. Of two studies, each name is first looked for in its own."""
+def chosen(results: Results, names: Sequence[str]) -> Pairs:
+    """Pair the models that the arguments ask for, or else a lone study's variants along each swept key.
+
+    Of two studies, each name is first looked for in its own.
+    """
     models, studies = results.models, results._asked
     if names:
         own = models.set_index(["study", "name"]).model
-        return own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
+        return named_pairs(
+            results, own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
+        )
     found = studies if len(studies) == 2 else list(models.model[models.study.isin(studies)])
-    return found if len(found) == 2 else ()
+    wordings = designs.wording_pairs(results._designs, models)
+    if len(studies) == 2 or (len(found) == 2 and not wordings):
+        return named_pairs(results, *found)
+    return [
+        pair for pair in dict.fromkeys(wordings + designs.swept_pairs(results._every)) if pair[0] in found
+    ]
 
 
 def _as_text(rows: pd.DataFrame) -> str:
@@ -74,7 +93,8 @@ def _as_text(rows: pd.DataFrame) -> str:
     for row in rows[rows.outcome != Outcome.NOT_MEASURED].to_dict("records"):
         levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
         estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
-        lines.append(f"  {row['effect']:<{width}}{levels}  {estimate:<23}{row['outcome']}")
+        words = f": it {row['verdict']}" if row["outcome"] in DECIDED and "verdict" in row else ""
+        lines.append(f"  {row['effect']:<{width}}{levels}  {estimate:<23}{row['outcome']}{words}")
     for detail, effects in rows[rows.outcome == Outcome.NOT_MEASURABLE].groupby("detail").effect:
         lines.append(f"No verdict on {', '.join(effects)}: {detail!s}.")
     differing = rows.effect[rows.outcome.isin(DECIDED)]

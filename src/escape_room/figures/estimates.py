@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..analysis.contrasts import DECIDED, Outcome
+from ..analysis.differences import VERSUS
 from ..analysis.effects import EFFECTS
 from ..errors import EscapeRoomError
 from . import panels, sources
@@ -101,12 +102,15 @@ def _kind(row: Mapping[Any, Any]) -> str:
     return CLEAR if row["outcome"] in DECIDED else str(row["outcome"])
 
 
-def _estimate(ax: Axes, place: int, row: Mapping[Any, Any]) -> None:
+def _estimate(ax: Axes, place: int, row: Mapping[Any, Any], verdict: str = "") -> None:
     """Draw one row: its margin, its interval, and its outcome in words beside the panel."""
     if math.isnan(row["value"]):
         panels.blank(ax, place, row["outcome"])
         return
-    look, words = LOOKS.get(kind := _kind(row), LOOKS[CLEAR]), row["outcome"] if kind == CLEAR else kind
+    look, words = (
+        LOOKS.get(kind := _kind(row), LOOKS[CLEAR]),
+        (verdict or row["outcome"]) if kind == CLEAR else kind,
+    )
     ax.fill_betweenx([place - 0.5, place + 0.5], -row["margin"], row["margin"], color=BAND, linewidth=0)
     panels.dots(ax, place, row["value"], row["jk_lo"], row["jk_hi"], look)
     ax.text(1, place, f" {words}", transform=ax.get_yaxis_transform(), va="center", size=8, c=look["color"])
@@ -136,10 +140,10 @@ def comparison(table: pd.DataFrame) -> Figure:
     rows = table[table.outcome != Outcome.NOT_MEASURED]
     rows = rows.assign(unit=[EFFECTS[name].unit if name in EFFECTS else name for name in rows.effect])
     pairs = rows.groupby(["model", "baseline"], sort=False)
-    blocks = [block for _, pair in pairs for _, block in pair.groupby("unit", sort=False)]
+    blocks = [block for _, pair in list(pairs)[:MOST_PANELS] for _, block in pair.groupby("unit", sort=False)]
     labels = [[panels.marked(name, b[b.effect == name]) for name in b.effect] for b in blocks for _ in "lr"]
-    title = "Two studies, model by model"
-    if table.model.nunique() == 1:
+    title = "Each model against its baseline"
+    if table.model.nunique() == table.baseline.nunique() == 1:
         title = f"{table.model.iloc[0]} against {table.baseline.iloc[0]}"
     heads = [""] * len(labels) or ["No effect was measured for both."]
     figure, axes = panels.grid(title, heads, 2, labels or [[]])
@@ -155,8 +159,9 @@ def comparison(table: pd.DataFrame) -> Figure:
         left.plot(block["first"], places, "o", color=INK, markersize=4.5, clip_on=False)
         left.plot(block.second, places, "o", color=INK, ms=8, fillstyle="none", mew=0.8, clip_on=False)
         for place, row in enumerate(block.to_dict("records")):
-            _estimate(right, place, row)
+            _estimate(right, place, row, row.get("verdict", "") if row["effect"] in VERSUS else "")
     remark = "Effects that were not measured for both are left out." if len(rows) < len(table) else ""
+    remark += f" The first {MOST_PANELS} pairs; the table holds all." if len(pairs) > MOST_PANELS else ""
     return _finish(figure, table, remark)
 
 
