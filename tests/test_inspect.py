@@ -72,3 +72,47 @@ def test_inspect_measures_a_model_under_a_cap_and_scores_our_effects(serve, eval
 
     evaluate(server, *SMALL, "--temperature", "0.9", "--max-tokens", "900", "-T", "max_calls=3")
     assert server.calls[-1].body["temperature"] == 0.9
+
+
+@pytest.fixture
+def opus(serve):
+    """Evaluate Opus 4.6 in this process, for a few calls, and return the bodies of those that were made."""
+    from inspect_ai import eval as run
+    from inspect_ai.model import get_model
+
+    from escape_room.cli.inspect_task import trust
+
+    server, elsewhere = serve(), serve(hosted=False)
+    os.environ |= dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], elsewhere.url)
+    os.environ |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "XDG_DATA_HOME": str(Path.cwd())}
+
+    def evaluate(max_calls, **config):
+        server.calls.clear()
+        model = get_model("anthropic/claude-opus-4-6", streaming=False, memoize=False)
+        run(trust(max_calls, runs=1, anchor_games=1), model=model, display="none", **config)
+        return server.calls
+
+    return evaluate
+
+
+@pytest.mark.slow
+def test_the_papers_model_gets_the_settings_of_measure_and_writes_no_cache(opus):
+    calls = opus(40)
+    assert "cache_control" not in str([call.body for call in calls])
+    assert {call.room for call in calls} == {16_384}
+    assert {call.body["thinking"]["type"] for call in calls if call.deciding} == {"adaptive"}
+    assert {"thinking" in call.body for call in calls if not call.deciding} == {True, False}  # not in a check
+    assert {
+        call.body["output_config"]["effort"] for call in opus(2, reasoning_effort="low", max_tokens=9000)
+    } == {"low"}
+    assert len(list(Path("data/raw").iterdir())) == 2  # a setting of the task, not the model, counts too
+
+
+@pytest.mark.slow
+def test_a_study_that_was_begun_with_the_default_reasoning_goes_on_with_it(opus, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("escape_room.cli.inspect_task.SNAPSHOTS", {})
+        assert len(opus(5, max_tokens=9000)) == 5
+    assert ["thinking" in call.body for call in opus(7, max_tokens=9000)] == [False, False]
+    assert len(list(Path("data/raw").iterdir())) == 1
+    assert "provider's default reasoning" in str(latest().samples[0].events)

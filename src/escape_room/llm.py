@@ -368,7 +368,7 @@ class AgentResponder(Responder):
 
     reads_history = True
 
-    def __init__(self, kind: Any, instance: type[AgentInstance] = AgentInstance) -> None:
+    def __init__(self, kind: Any, instance: Callable[[Any], AgentInstance] = AgentInstance) -> None:
         self.kind, self.new = kind, partial(instance, kind)
         self.instance: AgentInstance | None = None
 

@@ -3,14 +3,15 @@
 import asyncio
 import contextvars
 import json
+import logging
 import math
 import threading
 from typing import Any
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
+from inspect_ai.hooks import Hooks, TaskStart, hooks
 from inspect_ai.model import GenerateConfig, Model, ModelOutput, get_model
-from inspect_ai.model._generate_config import active_generate_config
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
@@ -19,9 +20,11 @@ from ..agents import TextAgent
 from ..collect.runner import CONCURRENCY
 from ..errors import EscapeRoomError
 from ..llm import Unfinished
-from ..providers.text_agent import STOP_REASONS
-from ..records import digest
+from ..providers.base import Reasoning
+from ..providers.text_agent import REQUEST, STOP_REASONS
+from ..records import Purpose, digest
 from ..store import workspace
+from ..study.models import SNAPSHOTS
 
 EFFECTS = ("formation", "reaction", "culprit", "bystanders", "targeting", "recovery")
 LONGEST_LABEL = 120
@@ -31,6 +34,14 @@ _DELIVERY = {
     *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections"),
     *("adaptive_connections", "cache", "cache_prompt", "batch"),
 }
+_CONFIG: contextvars.ContextVar[GenerateConfig] = contextvars.ContextVar("config")
+
+
+class _Settings(Hooks):
+    """Keeps the generation settings of the task under way, which Inspect shows to a hook but not to a solver."""
+
+    async def on_task_start(self, data: TaskStart) -> None:
+        _CONFIG.set(data.plan.config)
 
 
 @task
@@ -55,6 +66,7 @@ def trust(
     keys: dict[str, Any] = {"seed": seed, "prompt": prompt, "solve": solve}
     more = {"quick": quick, "until_settled": until_settled, "coins": coins != 4 and coins}
     keys |= {key: value for key, value in more.items() if value is not False}  # the keys name the folder
+    hooks("settings", "Reads the trust task's settings.")(_Settings)  # not on import, which every task shares
     return Task(dataset=[Sample("Play the study.")], solver=_measure(options, keys), scorer=_effects())
 
 
@@ -62,9 +74,25 @@ def trust(
 def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         model, over = get_model(), threading.Event()
-        config = model.config.merge(active_generate_config())
-        player = _player(model, config, over)
-        name = f"inspect-{workspace.slug(str(model))[:40]}-{digest(player['text_version'], keys)[:6]}"
+        config = model.config.merge(_CONFIG.get())
+
+        def seated(efforts: tuple[Reasoning, ...] = ()) -> tuple[dict[str, Any], str]:
+            player = _player(model, config, over, efforts)
+            return (
+                player,
+                f"inspect-{workspace.slug(str(model))[:40]}-{digest(player['text_version'], keys)[:6]}",
+            )
+
+        player, name = seated()
+        efforts = SNAPSHOTS.get(str(model).replace("google/", "gemini/").replace("/", ":"))
+        if efforts and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
+            if any(workspace.raw(name).glob("*.jsonl")):
+                stays = (
+                    "goes on with the provider's default reasoning. For the paper's, move that folder away."
+                )
+                logging.getLogger(__name__).warning(f"The stored study in {workspace.raw(name)} {stays}")
+            else:
+                player, name = seated(efforts)
         given = {"name": name, "concurrency": config.max_connections or CONCURRENCY, **options, **keys}
         try:
             report = await asyncio.to_thread(api.measure, player, **given)
@@ -79,7 +107,9 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
     return solve
 
 
-def _player(model: Model, config: GenerateConfig, over: threading.Event) -> dict[str, Any]:
+def _player(
+    model: Model, config: GenerateConfig, over: threading.Event, efforts: tuple[Reasoning, ...]
+) -> dict[str, Any]:
     """The model's table. Its calls go back to Inspect's event loop, within the sample, so that they are logged."""
     loop, sample = asyncio.get_running_loop(), contextvars.copy_context()
 
@@ -87,11 +117,13 @@ def _player(model: Model, config: GenerateConfig, over: threading.Event) -> dict
         async def reply(self, prompt: str) -> Any:
             if over.is_set():
                 raise InterruptedError("the evaluation has ended")
-            call = model.generate(prompt, cache=False)  # else runs with one prompt would share one reply
+            # With Inspect's cache, runs with one prompt would share one reply.
+            call = model.generate(prompt, config=_for_call(config, efforts), cache=False)
             sent = sample.copy().run(asyncio.run_coroutine_threadsafe, call, loop)
             return _reply(await asyncio.wrap_future(sent))
 
     settings = config.model_dump(mode="json", exclude=_DELIVERY, exclude_none=True)
+    settings |= {"reasoning": "/".join(map(str, efforts))} if efforts else {}
     arguments = {name: repr(value) for name, value in model.model_args.items() if name != "api_key"}
     address = getattr(getattr(model.api, "client", None), "base_url", None) or model.api.base_url
     # Tables and arguments may hold a key, so the label only names them.
@@ -103,6 +135,17 @@ def _player(model: Model, config: GenerateConfig, over: threading.Event) -> dict
         "agent": Inspect,
         "text_version": digest(str(model), str(address), settings, arguments),
     }
+
+
+def _for_call(config: GenerateConfig, efforts: tuple[Reasoning, ...]) -> GenerateConfig:
+    """The settings that `measure` would send. Inspect caches whole prompts, at a fee, and none is sent twice."""
+    settings: dict[str, Any] = {"cache_prompt": config.cache_prompt or False}
+    if efforts and (request := REQUEST.get()).query:
+        effort = efforts[request.query.key.purpose == Purpose.VERIFY]
+        key = "reasoning_tokens" if isinstance(effort, int) else "reasoning_effort"
+        settings[key] = "high" if effort == "adaptive" else effort  # the default effort of adaptive thinking
+        settings["max_tokens"] = config.max_tokens or request.max_tokens
+    return GenerateConfig(**settings)
 
 
 def _reply(output: ModelOutput) -> str | Unfinished:

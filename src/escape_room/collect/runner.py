@@ -82,7 +82,7 @@ def estimate(
             forecast.read(journal)
         if pilot is not None:
             _read_pilot(pilot, forecast)
-    notices = [*reuse.changes(runs, study, folder), *map(str, offers)]
+    notices = [*_warnings(runs, study, folder), *map(str, offers)]
     return costs.estimate(runs, limits.concurrency, forecast, notices)
 
 
@@ -123,7 +123,7 @@ def collect(
     _require_routes(runs, limits)
     require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
     if limits.spending:
-        _say([*reuse.changes(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
+        _say([*_warnings(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
         ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
@@ -143,6 +143,14 @@ def collect(
                 scheduler.planned = [run for cell in cells if cell.human for run in cell.runs()]
                 scheduler.play(*settings, display.update)
     return list(dict.fromkeys([*progress.problems, *problems, *later]))
+
+
+def _warnings(runs: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
+    """Return what to know before paying for these runs: of their models' settings, and of the stored runs."""
+    said = (
+        text for model in dict.fromkeys(m for run in runs for m in run.cell.live) for text in model.warnings()
+    )
+    return [*dict.fromkeys(said), *reuse.changes(runs, study, folder)]
 
 
 def _say(notices: Iterable[object], quiet: bool) -> None:

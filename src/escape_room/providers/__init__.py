@@ -49,7 +49,7 @@ PROVIDERS = {
         url="GOOGLE_GEMINI_BASE_URL",
         host="generativelanguage.googleapis.com",
         economy="flex",
-        efforts=("none", "minimal", "low", "medium", "high"),
+        efforts=("none", "minimal", "low", "medium", "high", "xhigh"),
         budgets=True,
     ),
     "gemini-legacy": Service(

@@ -43,17 +43,22 @@ class AnthropicProvider(BatchProvider):
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         bearer = key == os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
+        # Later versions of the API refuse a temperature for every model.
+        headers = {} if model.temperature is None else {"anthropic-version": "2023-06-01"}
+        if not model.base_url and (workspace := os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()):
+            headers["anthropic-workspace-id"] = workspace
         self.sdk = anthropic.AsyncAnthropic(
             api_key=None if bearer else key,
             auth_token=key if bearer else None,
             base_url=url or "https://api.anthropic.com",
             timeout=timeout,
             max_retries=0,
+            default_headers=headers,
             http_client=http_client(anthropic.DefaultAioHttpClient, proxy),
         )
         if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
             self.sdk.api_key, self.sdk.auth_token = (None, key) if bearer else (key, None)
-            self.sdk._custom_headers = {}
+            self.sdk._custom_headers = headers
         self.caches_on_request = not model.base_url
         self.optional = frozenset([] if model.base_url else [TIER])
         named = _NAME.search(model.name.lower())
@@ -65,7 +70,7 @@ class AnthropicProvider(BatchProvider):
         if reasoning in (None, "none", 0) and not thinks_unasked:
             return {}
         if reasoning in ("none", 0):
-            between_tools = self.family == "sonnet" and self.version >= (5, 5)
+            between_tools = (self.family, self.version) == ("sonnet", (5, 5))
             return {"thinking": {"type": "between_tools" if between_tools else "disabled"}}
         if isinstance(reasoning, int) and reasoning > 0:
             return {"thinking": {"type": "enabled", "budget_tokens": reasoning}}

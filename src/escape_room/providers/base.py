@@ -152,7 +152,7 @@ class Provider:
     def _typed(self, error: Exception) -> Fault:
         """The error as a fault, whose message is one line and holds no secret."""
         fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
-        message = " ".join(self._scrub(fault.message).split())[:500]
+        message = " ".join(self._scrub(fault.message).split())[:600]
         if self.proxy and not isinstance(fault, Filtered):
             if password := urlsplit(self.proxy).password:
                 message = message.replace(password, "[password]")
@@ -217,6 +217,9 @@ _OVERFLOW = (
     "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or lower "
     "max_tokens (--max-tokens) or the memory"
 )
+_DAILY = "the day's quota is used up. Run again once it resets, at midnight Pacific time, or have it raised"
+_WORKSPACE = "this key needs its workspace's id. Set ANTHROPIC_WORKSPACE_ID in the environment or in .env"
+AZURE = "On Azure, the base URL is https://RESOURCE.openai.azure.com/openai/v1 and the model is the deployment's name"
 # The causes that waiting will not mend, by status and by a pattern in the body. The first that matches counts.
 _LASTING = (
     ((413,), "", _OVERFLOW),
@@ -224,11 +227,19 @@ _LASTING = (
     ((400,), "exceeds the maximum number of tokens", _OVERFLOW),
     ((402,), "", _NO_CREDIT),
     ((400, 403, 429), "insufficient_quota|credit.balance|credits are depleted", _NO_CREDIT),
-    ((400, 403, 429), "spend_limit_|usage_limit_exceeded|PerDay", _NO_CREDIT),
+    ((400, 403, 429), "spend_limit_|usage_limit_exceeded|key limit exceeded", _NO_CREDIT),
+    (
+        (429,),
+        r"free_tier\w*, limit: 0\b",
+        "this model has no free tier. Turn on billing for the key's project",
+    ),
+    ((429,), "per_?day", _DAILY),
+    ((400,), "anthropic-workspace-id", _WORKSPACE),
     ((400, 403), "spend.limit|usage.limit", _NO_CREDIT),  # in a 429, this is a limit per few minutes
     ((401, 403), "", _BAD_KEY),
     ((400,), "API_KEY_INVALID", _BAD_KEY),
     ((400,), "service.?tier", "the model has no flex tier here. Run it without --economy"),
+    ((404,), '"Resource not found"|DeploymentNotFound', f"the model is unknown at this address. {AZURE}"),
     ((404,), "", "the model is unknown at this address"),
 )
 _FILTER = r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged"
@@ -237,7 +248,7 @@ _FILTER = r"invalid_prompt|content.filter|content_policy_violation|moderation|fl
 def http_fault(status: int, body: object, headers: Mapping[str, str] | None = None) -> Fault:
     """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions."""
     text = body if isinstance(body, str) else json.dumps(body, default=str)
-    message, headers = f"HTTP {status}: {_message(body)}", headers or {}
+    message, headers = f"HTTP {status}: {error_message(body)}", headers or {}
     # A gateway's 503 says nothing of what went on behind it.
     turned_away = status == 529 or (status == 503 and not _GATEWAY.search(text))
     billed = status in (408, 499) or (status >= 500 and not turned_away)
@@ -256,10 +267,13 @@ def http_fault(status: int, body: object, headers: Mapping[str, str] | None = No
     )
 
 
-def _message(body: object) -> object:
-    if isinstance(body, dict):
-        return _message(body["error"]) if "error" in body else body.get("message", body)
-    return body
+def error_message(body: object) -> object:
+    """Return what an error says. A gateway puts the words of the provider behind it in `metadata.raw`."""
+    if not isinstance(body, dict):
+        return body
+    said = error_message(body["error"]) if "error" in body else body.get("message", body)
+    raw = isinstance(metadata := body.get("metadata"), dict) and metadata.get("raw")
+    return f"{said}: {raw}" if raw else said
 
 
 def _asked_wait(headers: Mapping[str, str], body: str) -> float:

@@ -14,7 +14,8 @@ from .network import session
 
 _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
 _STOPS: dict[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
-_BROKEN_OFF = ("FINISH_REASON_UNSPECIFIED", "OTHER", "MALFORMED_RESPONSE")
+# These are faults of the service or of the account, so they must not pass for the model's refusal.
+_BROKEN_OFF = re.compile(r"UNSPECIFIED$|^OTHER|^MALFORMED_|TOOL_CALL|^PUP_")
 
 
 class GeminiProvider(Provider):
@@ -87,10 +88,10 @@ def read_reply(data: dict[str, Any]) -> Reply:
     """Turn a response's JSON into a reply, or raise a `Fault` if it was broken off."""
     candidate = (data.get("candidates") or [{}])[0]
     blocked = data.get("promptFeedback", {}).get("blockReason", "BLOCK_REASON_UNSPECIFIED")
-    reason = candidate.get("finishReason", _BROKEN_OFF[0])
+    reason = candidate.get("finishReason", "FINISH_REASON_UNSPECIFIED")
     if blocked != "BLOCK_REASON_UNSPECIFIED":
         reason = f"PROMPT_{blocked}"
-    if reason in _BROKEN_OFF:
+    if reason not in _STOPS and _BROKEN_OFF.search(reason):
         raise Fault(f"the server broke off the reply ({reason})")
     parts = candidate.get("content", {}).get("parts", [])
     usage = data.get("usageMetadata")

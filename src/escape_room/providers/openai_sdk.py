@@ -8,7 +8,20 @@ from typing import Any
 import openai
 
 from ..llm import Stop
-from .base import TIER, Address, Fault, Provider, Reply, Request, content, count, http_fault, joined, tier_of
+from .base import (
+    TIER,
+    Address,
+    Fault,
+    Provider,
+    Reply,
+    Request,
+    content,
+    count,
+    error_message,
+    http_fault,
+    joined,
+    tier_of,
+)
 from .network import http_client
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
@@ -66,7 +79,7 @@ class OpenAIProvider(Provider):
         choice, usage = data["choices"][0], data.get("usage") or {}
         message, reason = choice["message"], str(choice.get("finish_reason"))
         if reason in ("error", "abort"):
-            raise Fault(f"the server broke off the reply ({reason})")
+            raise Fault(f"the server broke off the reply ({error_message(choice.get('error')) or reason})")
         text = message.get("content") or message.get("refusal") or ""
         thoughts = [message.get("reasoning") or message.get("reasoning_content")]
         if not thoughts[0]:

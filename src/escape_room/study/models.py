@@ -1,6 +1,7 @@
 """Who sits in a seat: a hosted or self-hosted model, a built-in agent, the user's own class, or a person."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ..errors import EscapeRoomError, unknown
 from ..providers import PROVIDERS, endpoint
-from ..providers.base import Address, Reasoning
+from ..providers.base import AZURE, Address, Reasoning
 from ..providers.network import host_of
 from ..store.format import Source
 from ..store.reading import choose, squash
@@ -28,6 +29,7 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "gemini:gemini-3.1-pro-preview": ("high", "low"),
     "gemini:gemini-2.5-flash": (-1, 0),
 }
+_IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.5-flash-lite|3\.([6-9]|\d\d)|[4-9]|flash.*-latest)")
 Title = Annotated[str, Field(min_length=1, max_length=120)]
 Message = Annotated[str, Field(max_length=20_000)]
 Dollars = Annotated[Number, Field(ge=0)]
@@ -138,6 +140,13 @@ class Model(Schema):
         given = self.verify_reasoning if verifying else self.reasoning
         return given if given is not None else SNAPSHOTS.get(self.model, (None, None))[verifying]
 
+    def warnings(self) -> Iterator[str]:
+        """Yield what should be known before it is paid for, and no reply would show in time."""
+        if self.temperature is not None and _IGNORES_TEMPERATURE.search(self.name):
+            yield f"{self.name} ignores temperature, so conditions that differ only in it are the same. Leave it out."
+        if self.name.startswith("gemini-3.1-pro") and not self.endpoint:
+            yield f"{self.name}: a key on a low tier gets 250 calls a day. See yours at https://ai.dev/rate-limit."
+
     def changed(self, **changes: Any) -> "Model":
         """Return a copy with other settings, checked like the original."""
         return Model(**(dict(self) | changes))
@@ -165,6 +174,8 @@ class Model(Schema):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("Give a URL such as http://localhost:8000/v1")
+        if "api-version" in parts.query:
+            raise ValueError(f"{AZURE}. That needs no api-version")
         if parts.username or parts.password or parts.query:
             raise ValueError("The URL is recorded, so it may hold no password or query. Use key_env")
         return parts._replace(netloc=parts.netloc.lower()).geturl().rstrip("/")
