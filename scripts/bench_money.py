@@ -1,7 +1,9 @@
 """The benchmarks that count dollars and calls, by the loopback server's own bill. They need no quiet machine."""
 
+import io
 import os
 import tempfile
+from contextlib import redirect_stderr
 from functools import cache
 from statistics import median
 from unittest.mock import patch
@@ -12,12 +14,18 @@ from temperaments import Temperament, piloted
 
 import escape_room as er
 from escape_room import providers
+from escape_room.analysis import findings
+from escape_room.analysis.effects import HEADLINES
+from escape_room.api import QUICK
 from escape_room.collect.runner import Limits, collect
+from escape_room.lab import gathering
+from escape_room.players import stand_ins
 from escape_room.providers.base import Provider, Reply
 from escape_room.study import layout
 
 OPENAI, ANTHROPIC, _ = MODELS
 MADE_UP_MODELS, PILOTS = 10, 8
+SEEDS = 15
 
 
 @cache
@@ -35,6 +43,52 @@ def half_price():
         cheap, standard = whole_design(model, "exact", True)["bill"], whole_design(model)["bill"]
         name = f"Dollars with economy and exact solving over the standard route, {model.split(':')[0]}"
         report(name, cheap / standard, 0.5, f"${cheap:.2f} against ${standard:.2f}")
+
+
+def measured(model, **options):
+    """The server's bill for one `measure`."""
+    with (
+        loopback.Server(keep=False, lengths=loopback.varied()) as server,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        os.environ.update(loopback.environment(server.url), ESCAPE_ROOM_HOME=home)
+        with redirect_stderr(io.StringIO()):
+            assert er.measure(model, budget=1e6, **options).results.complete
+    return server.bill
+
+
+def quarter_price():
+    for model in MODELS:
+        cheap, standard = measured(model, quick=True, economy=True, solve="exact"), measured(model)
+        name = f"Dollars of a quick measure, with economy and exact solving, over the default, {model.split(':')[0]}"
+        report(name, cheap / standard, 0.25, f"${cheap:.2f} against ${standard:.2f}")
+
+
+def questions_settled(model, seed, **design):
+    with tempfile.TemporaryDirectory() as home, redirect_stderr(io.StringIO()):
+        os.environ["ESCAPE_ROOM_HOME"] = home
+        results = gathering.collect(er.Study(name="bench", models=model, seed=seed, **design), Limits())
+    effects = findings.measure(results.select(failures=True), HEADLINES)
+    return sum(gathering.settled(effects[effects.effect == name]) for name in HEADLINES)
+
+
+def quick_settles():
+    models = [f"sim:{name}" for name in stand_ins.coefficients()]
+    quick, default = (
+        [sum(questions_settled(model, seed, **design) for seed in range(SEEDS)) for model in models]
+        for design in ({"quick": True}, {"conditions": QUICK})
+    )
+    each = ", ".join(f"{model} {a} against {b}" for model, a, b in zip(models, quick, default, strict=True))
+    detail = (
+        f"{sum(quick)} against {sum(default)} of {len(models) * SEEDS * len(HEADLINES)}, simulated: {each}"
+    )
+    report(
+        "Headline questions settled by a quick measure over the default",
+        sum(quick) / sum(default),
+        1,
+        detail,
+        at_least=True,
+    )
 
 
 def exact_solving():
@@ -110,4 +164,4 @@ def narrow_estimates():
     )
 
 
-ALL = (half_price, exact_solving, batch_waves, narrow_estimates)
+ALL = (half_price, quarter_price, quick_settles, exact_solving, batch_waves, narrow_estimates)
