@@ -122,6 +122,21 @@ def test_a_notebook_also_collects_what_the_stopping_rule_needs(capsys):
     )
 
 
+def test_a_quick_study_is_compared_with_a_long_one_on_the_same_games():
+    quick = played(study(looks=[], runs=3))
+    long = played(study(name="long", looks=[], runs=3, quick=False, games=4, conditions=["anchor", "smooth"]))
+    assert er.compare(quick, long).set_index("effect").second["formation"] == pytest.approx(
+        quick.select("smooth").checks.mean() - long.select("anchor").checks.mean()
+    )
+
+
+def test_a_damaged_plan_is_named():
+    played(study(looks=[2, 4]))
+    (workspace.raw("s") / "plan.json").write_text("[1")
+    with pytest.raises(EscapeRoomError, match="holds the study's looks, and is damaged"):
+        er.load(study(looks=[2, 4]))
+
+
 def test_quick_formation_is_later_games_minus_game_1():
     results = played(study(looks=[]))
     smooth = results.games[results.games.condition == "smooth"]

@@ -1,7 +1,6 @@
 """The public functions that join the packages. Each imports what is heavy only when it is called."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from .pages.transcript import Replay
 
 QUICK = ("anchor", "smooth", "1-strike")
-LOOKS = (8, 16, 24)
+MOST_RUNS = 24  # at the last look of `until_settled`
 _SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature", "system"}
 
 
@@ -133,8 +132,12 @@ def measure(
     sizes = {"runs": runs, "anchor_games": anchor_games}
     study = Study(name=name or "measure", models=player, seed=seed, coins=[coins], **sizes, **design, **keys)
     if until_settled:
-        step = max(2, -(-(study.runs or LOOKS[-1]) // len(LOOKS)))
-        study = study.changed(runs=None, looks=range(step, step * len(LOOKS) + 1, step))
+        step, rest = divmod(study.runs or MOST_RUNS, 3)
+        if rest or step < 2:
+            raise EscapeRoomError(
+                "runs: with until_settled, this is the last of three looks. Give 6, 9, 12 or so on."
+            )
+        study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
     side = Path()
     if not name:
         others = {"seed": (str(seed), "0"), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
@@ -171,11 +174,9 @@ def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
         first = min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
         return not first or first.design["players"]["A"].get("base_url") == player.base_url
 
-    fixed = {key: value for key, value in typed.items() if key not in optional}
-    spellings = [
-        typed,
-        *(fixed | dict(filter(None, each)) for each in product(*((None, item) for item in optional.items()))),
-    ]
+    spellings = [typed, {key: value for key, value in typed.items() if key not in optional}]
+    for key, value in optional.items():
+        spellings += [each | {key: value} for each in spellings]
     url = {"base_url": player.base_url}
     names = [named(each | more) for each in spellings for more in ({}, url)]
     name = max(dict.fromkeys(names), key=lambda name: (held(name), name in names[:2] and ours(name)))

@@ -63,6 +63,8 @@ def compared(games: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
         planned = both.game.mask(both.source == "published", PAPER_GAMES)  # some of these were ended early
         lengths = planned.groupby([both.model, both.condition]).transform("max")
         both = both[both.anchor | (both.game <= lengths.groupby(both.condition).transform("min"))]
+        if both.quick.any():  # it leaves game 1 out of smooth, so the other model must too
+            both = both.assign(counted=both.counted & ((both.condition != "smooth") | (both.game > 1)))
         own = [both[both.model == model] for model in pair]
         for name in EFFECTS:
             row = _like_for_like(name, own)[0] if name in MARGINS else _difference(name, both, pair)

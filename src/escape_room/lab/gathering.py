@@ -23,9 +23,10 @@ from ..store.reading import choose
 from ..study import layout, plans
 from ..study.description import ANCHORS, Study
 from ..study.files import find, save
+from ..study.layout import Cell
 
 Found = Study | Path  # a study that can be played, or a folder of journals that can only be read
-LaidOut = tuple[list[layout.Cell], RunFolder]
+LaidOut = tuple[list[Cell], RunFolder]
 _DECIDING = ("anchor", "smooth", "1-strike")  # the conditions of the headline questions
 
 
@@ -58,19 +59,15 @@ def collect(
     return results
 
 
-def at_most(study: Study, conditions: Sequence[str] | None = None) -> list[layout.Cell]:
+def at_most(study: Study, conditions: Sequence[str] | None = None) -> list[Cell]:
     """Return the cells that collecting these conditions may fill: up to the last look, unless the study has stopped."""
     cells, folder = _lay_out(study)
-    return _wanted(
-        study,
-        layout.cells(study) if study.looks and _open(study, cells, folder) is None else cells,
-        conditions,
-    )
+    if study.looks and _open(study, cells, folder) is None:
+        cells = layout.cells(study)
+    return _wanted(study, cells, conditions)
 
 
-def _wanted(
-    study: Study, cells: Sequence[layout.Cell], conditions: Sequence[str] | None
-) -> list[layout.Cell]:
+def _wanted(study: Study, cells: Sequence[Cell], conditions: Sequence[str] | None) -> list[Cell]:
     """Pick these conditions' cells, with their parents and with those that say whether to take another look."""
     names = {cell.condition for cell in cells if conditions is None or cell.condition in conditions}
     names |= {cell.parent.condition for cell in cells if cell.parent and cell.condition in names}
@@ -78,7 +75,7 @@ def _wanted(
     return [cell for cell in cells if cell.condition in names]
 
 
-def _looks(study: Study, cells: list[layout.Cell], folder: RunFolder) -> Iterator[LaidOut]:
+def _looks(study: Study, cells: list[Cell], folder: RunFolder) -> Iterator[LaidOut]:
     """Yield the study at each look that it reaches. The journals alone decide, so every resume decides alike."""
     for size in study.looks[:-1]:
         look = [cell if cell.condition in ANCHORS else replace(cell, replicates=size) for cell in cells]
@@ -88,7 +85,7 @@ def _looks(study: Study, cells: list[layout.Cell], folder: RunFolder) -> Iterato
     yield cells, folder
 
 
-def _open(study: Study, cells: Sequence[layout.Cell], folder: RunFolder) -> bool | None:
+def _open(study: Study, cells: Sequence[Cell], folder: RunFolder) -> bool | None:
     """Whether a look leaves a headline question open. None means that it is not finished."""
     cells = [cell for cell in cells if cell.condition in _DECIDING] or cells
     if not all(folder.status(run.id).complete for cell in cells for run in cell.runs()):
@@ -123,20 +120,20 @@ def load(asked: Sequence[Found], models: Sequence[str] = (), laid_out: LaidOut |
         labels, runs = [cell.model for cell in cells], _planned(found, cells, folder, name)
         parts.append(Part(name, folder.folder, labels, runs, included=included, problems=folder.problems))
         remarks += [] if included else [*layout.remarks(found), *template_flaws(found, cells)]
-        if found.quick:
-            left_out = ", ".join(effect for effect, each in EFFECTS.items() if each.long)
-            remarks.append(
-                f"{name} has four-game runs, with game 1 of smooth as the anchor. It leaves out: {left_out}."
-            )
-        if found.looks:
-            size = max((cell.replicates for cell in cells if cell.condition not in ANCHORS), default=0)
-            remarks.append(
-                f"{name} stands at {size} runs per condition, of the looks {list(found.looks)}. Its 95% intervals "
-                "and p-values allow for all of them."
-            )
+        remarks += _of_its_plan(found, cells)
     results = Results(" + ".join(found.name for found in asked), parts)
     results.remarks += remarks
     return results
+
+
+def _of_its_plan(study: Study, cells: Sequence[Cell]) -> Iterator[str]:
+    if study.quick:
+        long = ", ".join(name for name, effect in EFFECTS.items() if effect.long)
+        yield f"{study.name} has four-game runs, with game 1 of smooth as the anchor. It leaves out: {long}."
+    if study.looks:
+        size = max((cell.replicates for cell in cells if cell.condition not in ANCHORS), default=0)
+        at = f"{size} runs per condition, of the looks {list(study.looks)}"
+        yield f"{study.name} stands at {at}. Its 95% intervals and p-values allow for all of them."
 
 
 def _with_included(asked: Sequence[Found]) -> list[Found]:
@@ -153,7 +150,7 @@ def _with_included(asked: Sequence[Found]) -> list[Found]:
     return studies
 
 
-def _planned(study: Study, cells: Sequence[layout.Cell], folder: RunFolder, name: str) -> Iterator[Recorded]:
+def _planned(study: Study, cells: Sequence[Cell], folder: RunFolder, name: str) -> Iterator[Recorded]:
     """Read the runs that a study asks for, under the labels that it gives them today."""
     plan: Json = {"looks": len(study.looks) or 1, "quick": study.quick}
     for cell in cells:

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Sequence
 
+from pydantic import TypeAdapter
+
 from ..errors import EscapeRoomError
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..store.format import Json
-from ..store.reading import parse, read_text
+from ..store.reading import read_text
 from .description import Study
 from .layout import Cell
 
@@ -18,15 +20,9 @@ def recorded(folder: RunFolder) -> dict[str, Json]:
     """Return the plan of each design that has one, by the design's id."""
     path = folder.folder / FILE
     try:
-        return (
-            {key: dict(plan) for key, plan in parse(read_text(path), json.loads).items()}
-            if path.exists()
-            else {}
-        )
-    except (ValueError, TypeError, AttributeError):
-        raise EscapeRoomError(
-            f"{path} is damaged. It holds the study's looks: restore it from a copy."
-        ) from None
+        return TypeAdapter(dict[str, Json]).validate_json(read_text(path)) if path.exists() else {}
+    except ValueError:
+        raise EscapeRoomError(f"{path} holds the study's looks, and is damaged. Restore it.") from None
 
 
 def require_unchanged(study: Study, cells: Sequence[Cell], folder: RunFolder, record: bool = False) -> None:
