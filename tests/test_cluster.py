@@ -61,3 +61,11 @@ def test_paid_providers_stay_on_one_machine(serve, capsys):
     address = serve().url.replace("http", "tcp")  # refused before anything connects to it
     assert main(["run", "paper", "--budget", "5", "--scheduler", address]) == 2
     assert "Paid providers stay on one machine" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_study_with_looks_stops_where_it_does_in_one_process(cluster):
+    study = er.Study(name="small", models="sim:targeter", quick=True, looks=[3, 6, 9, 12, 15, 18])
+    er.run(study.changed(name="alone"))
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    assert 6 < len(journals("small")) < 36 and tables("small") == tables("alone")

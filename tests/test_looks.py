@@ -44,6 +44,7 @@ def test_a_study_stops_at_the_first_look_that_settles_it_and_loads_so():
     pd.testing.assert_frame_equal(er.load(workspace.raw("s")).effects[columns], results.effects[columns])
 
 
+@pytest.mark.slow
 def test_every_interval_allows_for_the_looks():
     looked = played(study("sim:gpt-5.1", looks=[3, 6]))
     fixed = played(study("sim:gpt-5.1", name="fixed", looks=[], runs=size(looked)))
@@ -95,6 +96,7 @@ def test_bad_looks_are_refused(keys):
         study(**keys)
 
 
+@pytest.mark.slow
 def test_consent_covers_the_last_look_and_a_resumed_study_ends_like_an_unbroken_one(serve):
     server = serve(hosted=False)
     live = study(own_server(server, price=[1, 1]), looks=[2, 4], solve="exact")
@@ -110,6 +112,7 @@ def test_consent_covers_the_last_look_and_a_resumed_study_ends_like_an_unbroken_
     pd.testing.assert_frame_equal(resumed.effects, whole.effects)
 
 
+@pytest.mark.slow
 def test_a_notebook_also_collects_what_the_stopping_rule_needs(capsys):
     long = study(
         quick=False, looks=[2, 4], anchor_games=4, conditions=["anchor", "smooth", "1-strike"], games=2

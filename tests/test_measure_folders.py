@@ -28,6 +28,7 @@ def test_spelling_out_a_default_pays_for_no_call(serve, order):
     assert server.count == calls and again.path == first.path and again.results.complete
 
 
+@pytest.mark.slow
 def test_another_prompt_is_not_taken_for_the_default(serve):
     model = own_server(serve(hosted=False), price=0)
     plain, usual = er.measure(model, prompt="plain", **TINY), er.measure(model, **TINY)
@@ -63,6 +64,7 @@ def test_an_inconclusive_result_points_to_a_new_study_and_not_to_more_runs():
     assert len(advice) and advice.str.contains("new study with another seed").all()
 
 
+@pytest.mark.slow
 def test_the_remedy_for_a_floor_can_be_typed_and_makes_checking_pay(serve):
     from escape_room.cli.arguments import main
 
