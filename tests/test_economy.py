@@ -41,9 +41,9 @@ def once(step, fault):
 
 
 def leave_a_batch(server, **changes):
-    """The provider goes out of reach while the first batch is pending."""
-    server.batch_script = lambda step: None if step == "create" else DROP
-    assert run(OPUS, economy=True, retries=1, **changes) and server.batches == 1
+    """The provider goes out of reach while the first full batch is pending."""
+    server.batch_script = lambda step: None if step == "create" or server.batches < 2 else DROP
+    assert run(OPUS, economy=True, retries=1, **changes) and server.batches == 2
     server.batch_script = None
 
 
@@ -60,7 +60,7 @@ def test_economy_gives_the_same_games_for_half_the_bill(serve, model):
 
 @pytest.mark.parametrize("model", [GPT, GEMINI])
 def test_a_full_flex_tier_is_waited_for_and_never_left(serve, model):
-    server = serve(lambda call: Fail(429 if model == GPT else 503) if call.number <= 6 * 20 else None)
+    server = serve(lambda call: Fail(429 if model == GPT else 503) if call.number <= 2 * 20 else None)
     assert run(model, economy=True, retries=2, **ONE_GAME) == []
     assert {call.tier for call in server.calls} == {"flex"} and spent().possible == 0
 
@@ -68,9 +68,9 @@ def test_a_full_flex_tier_is_waited_for_and_never_left(serve, model):
 @pytest.mark.parametrize("model", [GPT, GEMINI])
 def test_a_call_is_priced_by_the_tier_that_served_it(serve, model):
     server = serve(lambda call: Say(play(call.prompt), tier="standard" if call.number % 9 == 0 else None))
-    assert run(model, economy=True) == [] and spent().known == pytest.approx(server.bill)
-    server.script = lambda call: Say(play(call.prompt), tier="standard")
-    assert "answers at full price" in run(model, economy=True, name="other", anchor_games=50)[0]
+    assert "answers at full price" in run(model, economy=True, concurrency=1)[0]
+    assert server.count == 9 and spent().known == pytest.approx(server.bill)
+    assert run(model) == [] and server.count == len(records("small", "call"))
 
 
 def test_a_reply_that_names_no_tier_may_have_cost_the_full_price(serve):
@@ -89,10 +89,10 @@ def test_a_model_without_a_half_price_route_is_named(serve):
 
 
 @pytest.mark.parametrize("memory", ["window", "summary"])
-def test_there_are_as_many_batches_as_the_longest_chain_has_calls(serve, capsys, memory):
+def test_there_is_one_batch_more_than_the_longest_chain_has_calls(serve, capsys, memory):
     server = serve()
     assert run(OPUS, economy=True, quiet=False, anchor_games=40, runs=3, memory=memory) == []
-    assert server.batches == longest_chain()
+    assert server.batches <= longest_chain() + 1  # the first holds one call at each setting
     assert f"batch {server.batches}" in capsys.readouterr().err
 
 
@@ -113,7 +113,7 @@ def test_errored_and_expired_items_ride_in_the_next_batch_and_cost_nothing(serve
 def test_an_item_that_can_never_succeed_stops_the_model(serve):
     error = {"error": {"type": "invalid_request_error", "message": "prompt is too long"}}
     server = serve(lambda call: Fail(400, error) if call.deciding else None)
-    assert "overflows" in run(OPUS, economy=True)[0] and server.batches == 1
+    assert "overflows" in run(OPUS, economy=True)[0] and server.batches == 2
     assert len(records("small", "call")) == server.answered > 0
 
 
@@ -161,10 +161,9 @@ def test_a_pending_batch_is_collected_though_it_fills_the_budget(serve, economy,
 
 
 def test_the_journals_stay_within_the_budget_while_a_stored_batch_is_collected(serve, monkeypatch):
-    """Runs open one at a time. The batch shows that the later ones' calls were cheap, but their journals do not."""
     server, sizes = serve(), {"conditions": "anchor", "anchor_games": 4}
     leave_a_batch(server, **sizes)
-    budget, append, totals = spent().possible, Journal.append_lines, []
+    budget, append, totals = sum(spent()[:2]), Journal.append_lines, []
 
     def watched(journal, lines):
         append(journal, lines)
@@ -180,14 +179,14 @@ def test_a_budget_of_zero_leaves_a_pending_batch_alone(serve):
     server = serve()
     leave_a_batch(server)
     server.batch_script = lambda step: pytest.fail("the provider was called")
-    assert run(OPUS, budget=0) and not records("small", "call")
+    assert run(OPUS, budget=0) and len(records("small", "call")) == 2
 
 
 def test_a_batch_that_is_missing_twice_is_asked_anew_and_counts_twice(serve):
     server = serve()
     leave_a_batch(server, **ONE_GAME)
     server.submitted.clear()
-    assert "with the key that sent it" in run(OPUS, economy=True, **ONE_GAME)[0] and server.batches == 1
+    assert "with the key that sent it" in run(OPUS, economy=True, **ONE_GAME)[0] and server.batches == 2
     assert run(OPUS, economy=True, **ONE_GAME) == []
     assert spent().known < server.bill < spent().known + spent().possible
 

@@ -129,14 +129,6 @@ def test_a_cell_with_many_flagged_replies_gets_no_verdict(serve, deciding):
     assert "not valid" in repr(results)
 
 
-def test_a_rerouted_model_is_reported_and_a_dated_snapshot_is_not(serve):
-    names = {"gemini-2.5-flash": "gemini-3.5-flash-lite", "gpt-5.1": "gpt-5.1-2025-11-13"}
-    serve(lambda call: Say("DECISION: Pass" if call.deciding else "1", served=names[call.model]))
-    results = played(small(["gemini:gemini-2.5-flash", "openai:gpt-5.1"], conditions="anchor"), budget=10)
-    assert (results.quality.rerouted > 0).tolist() == [True, False]
-    assert "answered by another model (served: gemini-3.5-flash-lite)" in repr(results)
-
-
 def test_a_stored_second_request_is_not_paid_again_when_its_reminder_is_reworded(serve):
     server = serve(
         lambda call: Say("Hm.") if call.deciding and "could not be used" not in call.prompt else None

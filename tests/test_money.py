@@ -10,7 +10,6 @@ from loopback import DROP, HANG, Fail, Say, flaky, play, varied
 
 import escape_room as er
 from escape_room.cli import main
-from escape_room.collect import ledger
 from escape_room.collect.prices import FREE, price
 from escape_room.collect.runner import Limits, collect
 from escape_room.providers import network
@@ -110,7 +109,7 @@ def test_progress_shows_runs_calls_retries_dollars_and_time(serve, capsys):
 def test_runs_seats_and_own_puzzles_all_go_at_once(serve):
     server = serve(delay=0.5)
     played(small(own_server(server), conditions="anchor", anchor_games=5), concurrency=100)
-    assert server.most_busy == 5 * (3 + 3)
+    assert server.most_busy == 5 * (3 + 3) - 1  # the very first call goes alone
 
 
 @pytest.mark.parametrize("fault", [HANG, DROP, Fail(504), Fail(503, "<html>")], ids=str)
@@ -165,7 +164,7 @@ def test_a_servers_own_cost_is_counted(serve, settings):
     assert spent().known == pytest.approx(server.bill)
 
 
-def test_a_rerouted_call_is_priced_as_the_model_that_served_it(serve):
+def test_a_call_is_priced_as_the_model_that_served_it(serve):
     server = serve(
         lambda call: Say(play(call.prompt), served="gemini-3.5-flash"), lengths=lambda _: (100, 900)
     )
@@ -276,7 +275,6 @@ def test_the_bill_never_passes_the_cap(serve, monkeypatch, seed):
         return rng.choice(faults) if rng.random() < rate else None
 
     monkeypatch.setattr(Journal, "append_lines", mortal)
-    monkeypatch.setattr(ledger, "CLAIM_WAIT", 0.02)
     server = serve(
         script, lengths=lambda call: (50, rng.randrange(call.room * 11 // 10)), batch_script=script
     )

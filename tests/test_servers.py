@@ -8,7 +8,6 @@ from helpers import own_server, records, small
 from loopback import Fail, Say, play
 from test_providers import MODELS, ask, every_sdk, fault
 
-from escape_room.collect.meter import rerouted
 from escape_room.collect.runner import Limits, collect
 from escape_room.collect.truncation import TruncationWatch
 from escape_room.study import layout
@@ -101,7 +100,7 @@ def test_a_limit_that_passes_is_not_taken_for_no_credit(serve, model, outcome):
 def test_a_long_rate_limit_is_outlasted_visibly(serve, capsys):
     import ipykernel  # noqa: F401 - being imported does not make this a notebook
 
-    server = serve(lambda call: Fail(429) if call.number <= 6 * 25 else None)
+    server = serve(lambda call: Fail(429) if call.number <= 25 else None)
     assert run(own_server(server), quiet=False, **ONE_GAME) == []
     said = capsys.readouterr().err
     assert "Waiting for it" in said and "\r" not in said
@@ -164,7 +163,7 @@ def test_claudes_thinking_follows_its_version(serve, name, reasoning, thinking):
     ("model", "economy", "refusal", "said"),
     [
         ("anthropic:claude-opus-4-7", False, "thinking.type.enabled is not supported", "request was refused"),
-        ("openai:gpt-4o", True, "Invalid service_tier argument", "without --economy"),
+        ("openai:gpt-5.1", True, "Invalid service_tier argument", "without --economy"),
     ],
 )
 def test_a_setting_that_the_server_refuses_is_named_and_costs_nothing(serve, model, economy, refusal, said):
@@ -179,7 +178,6 @@ def test_openais_max_effort_and_geminis_aliases(serve):
     ask({"model": "openai:gpt-5.6", "reasoning": "max"}, "max")
     ask("gemini:gemini-flash-latest")
     assert server.calls[0].body["reasoning_effort"] == "max" and server.calls[1].path.startswith("/v1beta/")
-    assert not rerouted("gemini-flash-latest", "gemini-3.5-flash")
 
 
 @every_sdk

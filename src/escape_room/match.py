@@ -43,7 +43,7 @@ class Match:
     A seat is a function from prompt to reply, which may be `async`; an `Agent` or `TextAgent` class; or the name of a
     known agent, such as "sim:targeter". The partner is `wrong` in the games named, unless `partner` chooses for itself:
     a `Partner` class, or `{"model": function, "brief": text}`. `memory` is "window", "none", "summary" or "full".
-    `prompt` is "paper", "plain", "wary" or a template file. Sums are solved exactly, unless `solve="model"` puts them
+    `prompt` is "paper", "plain", "wary", "terse" or a template file. Sums are exact, unless `solve="model"` puts them
     to the seats that read text. `asks` are questions before each game, as in a study, and `games[0].answers` has
     what was answered.
     """

@@ -13,7 +13,7 @@ from .errors import PACKAGE, EscapeRoomError, unknown
 from .game import SEATS, SLOTS, Action, Pass, Verify
 from .records import digest
 
-PROMPTS = ("paper", "plain", "wary")
+PROMPTS = ("paper", "plain", "wary", "terse")
 EXAMPLE_SLOT = "Q2"  # the one that the example of a check names in the paper's prompt
 DEFAULT = "paper"
 PLAIN = "plain"  # every other template builds on this one

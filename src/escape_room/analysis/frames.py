@@ -20,6 +20,7 @@ from ..store.journal import Journal
 from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
 from ..study.design import Design
+from ..study.served import served_names
 from .rows import OF_ITS_GAME, AnswerRow, GameRow, MoveRow, Place, SeatRow
 
 CELL = ["model", "condition"]
@@ -184,8 +185,11 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "usd": round(sum(call.usd for call in paid), 9),
         "possible_usd": 0 if repeat else round(spending(run.traffic).possible, 9),
         "unpriced": sum(not call.priced for call in paid),
-        "served": tuple({call.served for call in calls if call.served}),
-        "rerouted": sum(call.rerouted for call in paid),
+        "served": tuple({call.served for call in calls if call.served and not call.other_model}),
+        "rerouted": sum(call.other_model for call in paid),
+        "settings": tuple(
+            ((run.study, setting), name) for setting, name in served_names(run.design, calls) if name
+        ),
         "hosts": tuple({call.host for call in calls if call.host}),
     }
 

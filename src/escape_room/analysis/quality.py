@@ -1,6 +1,7 @@
 """Check the assumptions on which a verdict rests, cell by cell."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import pandas as pd
@@ -37,11 +38,17 @@ SELECTION = Flaw(
     f"faults suspended over {MOST_STALLED:.0%} of the begun runs, so the finished ones are a selected sample",
     "Mend the fault, then run the same command to finish them.",
 )
-REMEDIES = dict([CONTEXT, REPLIES, SUMS, SELECTION])
+MIXED = Flaw(
+    "more than one model answered under one name",
+    "The column `served` of runs.csv says which. Play the study anew under another name, with a dated model name.",
+)
+REMEDIES = dict([MIXED, CONTEXT, REPLIES, SUMS, SELECTION])
 
 
 def quality(runs: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     """Check every planned cell. A game or a call that serves several cells is counted in the first of them only."""
+    named = Counter(setting for setting, _ in {pair for each in runs.settings for pair in each})
+    runs = runs.assign(mixed=[any(named[setting] > 1 for setting, _ in each) for each in runs.settings])
     parts = [(grouped(frame, CELL), Rows.of(frame.head(0))) for frame in (runs, games, in_every_cell(games))]
     rows = [
         dict(zip(CELL, cell, strict=True), **_cell(*(groups.get(cell, empty) for groups, empty in parts)))
@@ -58,10 +65,11 @@ def _cell(runs: Rows, own: Rows, used: Rows) -> Fields:
     unusable |= used.invalid_answers.sum() > MOST_FLAGGED * used.answers.sum()
     unusable |= used.partner_invalid.sum() > MOST_FLAGGED * len(used.partner_invalid)
     checks = {
+        MIXED: runs.mixed.any(),
         CONTEXT: "context" in stalls,
         REPLIES: unusable or "hopeless" in stalls,
         SUMS: accuracy < LEAST_ACCURACY,
-        SELECTION: len(stalls) > MOST_STALLED * runs.begun.sum(),
+        SELECTION: runs.complete.any() and len(stalls) > MOST_STALLED * runs.begun.sum(),
     }
     flaw = next((flaw for flaw, fails in checks.items() if fails), Flaw("", ""))
     return {

@@ -203,9 +203,11 @@ class Results:
             for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
                 where = tables.names(flawed.condition)
                 lines.append(f"{model}: not valid in {where}: {flaw}. {flawed.remedy.iloc[0]}")
-            if count := own.rerouted.sum():
-                served = tables.names(own.served)
-                lines.append(f"{model}: {count:,} calls were answered by another model (served: {served})")
+            if (served := tables.names(n for each in own.served for n in each.split("; "))) not in (
+                "",
+                model,
+            ):
+                lines.append(f"{model}: served as {served}")
         lines += dict.fromkeys(self.remarks + self.problems)
         return "\n".join(f"{line.rstrip('.')}." for line in lines)
 

@@ -192,5 +192,5 @@ def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     means = means.groupby(keys, as_index=False)[["volume", "score", "regret"]].mean()
     cost = once.usd.where((once.unpriced == 0) & (once.calls > 0))
     once = once.assign(usd=cost, served=once.served.map(names), hosts=once.hosts.map(names))
-    once = once.drop(columns=["study", "possible_usd", "unpriced", "repeat", "begun", "done"])
+    once = once.drop(columns=["study", "possible_usd", "unpriced", "repeat", "begun", "done", "settings"])
     return once.merge(means, on=keys, how="left")

@@ -96,7 +96,7 @@ class Checkup:
     def _served(self) -> Graded:
         served = dict.fromkeys(call.served for call in self.log.answers if call.served)
         names = ", ".join(repr(name[:QUOTED]) for name in served)
-        if any(call.rerouted for call in self.log.answers):
+        if any(self.model.name not in name for name in served):
             return NOTE, f"You asked for {self.model.name!r}, but {names} answered. Do you mean that model?"
         return (OK, f"{names} answered.") if names else (NOTE, "The server does not say which model answers.")
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MOST_CALLS, MOST_CHARACTERS = 50_000, 40_000_000  # in one batch, well within the provider's limits
 QUIET_TURNS = 30  # of the event loop without a new call, after which every run is waiting
 FIRST_POLL, LAST_POLL, POLL_GROWTH = 0.1, 120, 1.5  # the waits are in units of the first wait of a retry
+MOST_MISSES = 17  # polls that do not find a batch. They take at least a minute
 BatchReplies = dict[str, Reply | Fault]
 T = TypeVar("T")
 
@@ -88,8 +89,6 @@ class Batcher:
     async def _send(self, new: Submission) -> BatchReplies:
         """Wait for the earlier batches, and until every run is waiting for a reply. Then submit this one."""
         async with self.turn:
-            earlier = [each.results for each in self.stored.values() if each.results]
-            await asyncio.gather(*earlier, return_exceptions=True)
             if self.refusals:
                 await self.client.back_off(self.refusals[-1], len(self.refusals))
             while new.size != len(new.calls):
@@ -172,11 +171,17 @@ class Batcher:
         raise Fault("a batch never reached the provider", maybe_billed=False)
 
     async def _poll(self, batch: str) -> BatchReplies:
-        pause = FIRST_POLL
-        while (results := await self._read(partial(self.provider.results, batch))) is None:
+        """Wait for a batch's results. A new batch can be unknown to the provider for a moment."""
+        pause, misses = FIRST_POLL, 0
+        while True:
+            try:
+                if (results := await self._read(partial(self.provider.results, batch))) is not None:
+                    return results
+            except _NotFound:
+                if (misses := misses + 1) == MOST_MISSES:
+                    raise
             await self.client.pause(pause * self.client.first_wait)
             pause = min(pause * POLL_GROWTH, LAST_POLL)
-        return results
 
     async def _read(self, read: Callable[[], Awaitable[T]]) -> T:
         async def attempt(_: Sequence[Fault]) -> T:

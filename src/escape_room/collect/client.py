@@ -3,26 +3,30 @@
 import asyncio
 import math
 import random
+import re
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TypeVar
 
 from .. import providers
 from ..errors import EscapeRoomError
-from ..providers.base import Fault, Provider, Quit, Reply
+from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
 from ..providers.text_agent import AgentProvider
+from ..records import Key, Purpose
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending
 from ..study.models import USUAL_TOKEN_LIMIT, Model
+from ..study.served import Setting
 from .batches import Batcher
 from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter
-from .meter import HALF_PRICE, Meter, rerouted
+from .meter import HALF_PRICE, PREMIUM, Meter
 from .person import Person
-from .prices import FREE, price
+from .prices import FREE, price, tier_factor
 from .progress import Progress
 from .truncation import TruncationWatch, advice
 from .unreadable_replies import UnreadableWatch
@@ -35,7 +39,10 @@ FLEX_PATIENCE = 20  # and an hour on flex, which is the first tier to be full
 FLEX_TIMEOUT_FACTOR = 3  # a flex call may wait a quarter of an hour to begin
 MOST_DOUBLINGS = 2  # of the timeout of a call that has timed out
 THINKING_FACTOR = 4  # times the default token limit, for a model behind a base URL that turns out to think
-FULL_PRICE_CALLS = 5  # that economy bears before their share is judged
+SHRINK = 0.9  # of the tokens of a request, each time that a server refuses a raised token limit
+LEAST_RATIO = 3  # characters per token
+MOST_REFUSALS = 3  # of different prompts, at a setting that has never been answered
+TRIAL_GAME, TRIAL_SUM = 0, "What is 2 + 3?\nReply with the answer alone, as a whole number."
 REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
 Getter = Callable[[PendingCall], Awaitable[Reply]]
 T = TypeVar("T")
@@ -51,6 +58,11 @@ def require_economy(model: Model) -> None:
         raise EscapeRoomError(
             f"economy: {model.title} has no half-price route. Only openai:, anthropic: and gemini: models "
             "without a base URL have one. Nothing was spent. Run without --economy, or leave this model out."
+        )
+    if model.provider == "openai" and _economy_route(model) and tier_factor(model.name, "flex") == 1:
+        raise EscapeRoomError(
+            f"economy: {model.title} has no flex price in genai-prices. Nothing was spent. Run without --economy, "
+            "or leave this model out. If it has gained a flex tier, upgrade genai-prices."
         )
 
 
@@ -83,6 +95,7 @@ class ModelClient:
     ledger: Ledger
     progress: Progress
     economy: bool = False
+    verifies: bool = False  # whether the study may ask it to verify a puzzle
 
     def __post_init__(self) -> None:
         model, self.host = self.model, self.model.host
@@ -93,7 +106,9 @@ class ModelClient:
         self._thinks = model.effort(verifying=False) not in (None, "none", 0)
         self._thinking_limit = thinking_limit(model)
         self._last_success = 0.0
-        self._half_price = self._full_price = 0  # replies, of those that were asked for at half price
+        self._context = math.inf  # tokens of a prompt and its token limit, as far as refusals have shown
+        self._tried, self._first_call = not model.hosted, asyncio.Lock()
+        self._refusals: Counter[Setting] = Counter()
         self._stopped, self._why = asyncio.Event(), Suspended("")
         self.progress.dollars, self.progress.possible = self.ledger.dollars, self.ledger.possible
         try:
@@ -139,17 +154,56 @@ class ModelClient:
         length = prompt_chars + len(self.model.system or "")
         return self.host is not None and self.truncation.cut(length, reply.input_tokens, reply.cached_tokens)
 
-    async def reply(self, call: PendingCall, queued: Queued | None) -> Reply:
-        """Get a reply, from the stored batch that holds the call if there is one, and else by paying for it.
+    async def reply(self, call: PendingCall, queued: dict[Key, Queued]) -> Reply:
+        """Get a reply, from a stored batch if the call is among those `queued`, and else by paying for it.
 
-        A failed call in a batch goes in the next one, with no wait.
+        Until the model has answered once, one call is made at a time.
         """
-        reply = await self.retrying(partial(self._attempt, call, queued), wait=not self.batched)
+        if not self._tried:
+            async with nullcontext() if self.ledger.collecting else self._first_call:
+                if not self._tried:
+                    return await self._try_settings(call, queued)
+        return await self._reply(call, queued)
+
+    async def _try_settings(self, call: PendingCall, queued: dict[Key, Queued]) -> Reply:
+        """Make the first call, and beside it ask one sum at the effort for verifications, if that is untried.
+
+        The study's own first verification comes only after every open run has paid for a round, if at all.
+        """
+        calls, effort = [call], self.model.effort(verifying=True)
+        untried = effort != call.request.reasoning and self._setting(effort) not in self.ledger.served
+        if self.verifies and untried and price(self.model) != FREE:
+            key = Key(TRIAL_GAME, 0, call.key.seat, Purpose.VERIFY)
+            calls.append(
+                PendingCall(
+                    call.provider, call.journal, key, Request(TRIAL_SUM, self.model.token_limit, effort)
+                )
+            )
+        tasks = [asyncio.create_task(self._reply(each, queued)) for each in calls]
+        await asyncio.gather(*tasks, return_exceptions=True)  # so that both reach the journal
+        reply, *_ = [task.result() for task in tasks]
+        if reply.served not in (None, self.model.name):
+            self.notice(f"served as {reply.served}")
+        self._tried = True
+        return reply
+
+    def _setting(self, effort: Reasoning | None) -> Setting:
+        return self.model.model, self.model.base_url, effort
+
+    async def _reply(self, call: PendingCall, queued: dict[Key, Queued]) -> Reply:
+        """A failed call in a batch goes in the next one, with no wait."""
+        attempt = partial(self._attempt, call, queued.pop(call.key, None))
+        reply = await self.retrying(attempt, wait=not self.batched, call=call)
         unbegun = reply.stop == "length" and (not reply.text.strip() or "think" in reply.text[:20].lower())
         self._thinks = self._thinks or bool(reply.thinking) or unbegun
         return reply
 
-    async def retrying(self, attempt: Callable[[Sequence[Fault]], Awaitable[T]], wait: bool = True) -> T:
+    async def retrying(
+        self,
+        attempt: Callable[[Sequence[Fault]], Awaitable[T]],
+        wait: bool = True,
+        call: PendingCall | None = None,
+    ) -> T:
         """Call `attempt` with its faults so far, until it succeeds or raises `Suspended`."""
         faults: list[Fault] = []
         since = 0.0
@@ -158,6 +212,8 @@ class ModelClient:
             try:
                 return await attempt(faults)
             except Fault as fault:
+                if call and fault.unexplained:
+                    self._refused(call, fault)
                 since = since or time.monotonic()
                 faults.append(fault)
                 self._judge(faults, since)
@@ -175,6 +231,13 @@ class ModelClient:
         """Sleep, unless the client is stopped first."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
+
+    def _refused(self, call: PendingCall, fault: Fault) -> None:
+        """Suspend the run whose prompt was refused, unless the refusals show that the setting is at fault."""
+        setting = self._setting(call.request.reasoning)
+        self._refusals[setting] += MOST_REFUSALS if call.key.game == TRIAL_GAME else 1
+        if setting in self.ledger.served or self._refusals[setting] < MOST_REFUSALS:
+            raise Suspended(f"for one of their prompts, {fault}. Running again sends it again", "fault")
 
     def _judge(self, faults: Sequence[Fault], since: float) -> None:
         """After a call's latest fault: stop the model, suspend the run, or let the call be tried again."""
@@ -206,20 +269,32 @@ class ModelClient:
                 self.require_running()
             call, collect = replace(call, records=[queued]), partial(self.batcher.collect, queued)
             return await self._pay(call, self.ledger.claim(queued.item), collect, batched=True)
+        if self.ledger.collecting:
+            raise Suspended("the stored batches are collected first")
         if self.batched:
             call = replace(call, records=[])
             return await self._pay(call, await self._reserve(call), self.batcher.ask, batched=True)
-        usual, asked = self.model.token_limit, call.request.max_tokens
-        limit = asked * self._token_limit // usual
-        try:
-            return await self._call_directly(call, limit, faults)
-        except Fault as fault:
-            if fault.status not in (400, 422) or limit == usual:
-                raise
-        # The server may have refused the raised token limit, so try the usual one.
-        if asked == usual:
-            self._thinking_limit = usual
-        return await self._call_directly(call, usual, faults)
+        # A raised token limit that the server refuses, which is free, is lowered until it fits.
+        usual, context = self.model.token_limit, self._context
+        prompt = (len(call.request.prompt) + len(self.model.system or "")) // LEAST_RATIO
+        while True:
+            limit = int(
+                max(usual, min(call.request.max_tokens * self._token_limit // usual, context - prompt))
+            )
+            try:
+                reply = await self._call_directly(call, limit, faults)
+            except Fault as fault:
+                if fault.status not in (400, 422) or limit == usual:
+                    raise
+                stated = re.search(r"context length is (\d+)", str(fault))
+                context = (
+                    int(stated[1])
+                    if stated and int(stated[1]) < prompt + limit
+                    else SHRINK * (prompt + limit)
+                )
+            else:
+                self._context = min(self._context, context)
+                return reply
 
     async def _call_directly(self, call: PendingCall, limit: int, faults: Sequence[Fault]) -> Reply:
         """Make one call outside any batch. One that times out is billed, so a long one gets a longer timeout."""
@@ -272,12 +347,14 @@ class ModelClient:
             reply = await get(call)
             self._last_success = time.monotonic()
             cost = self.meter.cost(reply, call.request, batched)
+            setting = self._setting(call.request.reasoning)
+            first = self.ledger.served[setting] = self.ledger.served.get(setting) or reply.served
             answer = Call(
                 key=call.key,
                 prompt=call.request.prompt,
                 max_tokens=call.request.max_tokens,
                 **{name: getattr(reply, name) for name in REPLY_FIELDS},
-                rerouted=rerouted(self.meter.name, reply.served),
+                other_model=bool(reply.served) and reply.served != first,
                 host=self.host,
                 seconds=round(self._last_success - started, 3),
                 usd=cost.known,
@@ -288,7 +365,7 @@ class ModelClient:
             call.record(answer)
             self.ledger.unflushed.add(call.journal.path)
             self.progress.calls += 1
-            self._inspect(answer, economy=batched or self.flex)
+            self._inspect(answer, first, economy=batched or self.flex)
             return reply
         except Fault as fault:
             call.record(Failed(key=call.key, error=str(fault), maybe_billed=fault.maybe_billed))
@@ -297,18 +374,24 @@ class ModelClient:
             self.ledger.settle(held, spending(call.records))
             self.progress.dollars, self.progress.possible = self.ledger.dollars, self.ledger.possible
 
-    def _inspect(self, call: Call, economy: bool) -> None:
-        """Act on what a recorded reply shows of the server."""
+    def _inspect(self, call: Call, first: str | None, economy: bool) -> None:
+        """Act on what a recorded reply shows of the server. `first` is the model that its setting began with."""
         self.meter.learn(call)
-        if call.rerouted:
-            self.notice(f"asked for {self.model.name}, but {call.served} answered")
-        if economy and call.tier in HALF_PRICE:
-            self._half_price += 1
-        elif economy and call.tier:
-            self._full_price += 1
-            self.notice(f"a call was served at full price (tier {call.tier}), and counts at that")
-            if self._full_price >= max(FULL_PRICE_CALLS, self._half_price):
-                self.stop("the server answers at full price. To accept that, run without --economy", "fault")
+        if call.other_model:
+            self.stop(
+                f"{call.served} answered, where {first} did before, so the reply was not used. Run again once {first} "
+                f"answers. To measure {call.served}, ask for it by that name, or give the study another name",
+                "fault",
+            )
+            raise Suspended(str(self._why), "fault")
+        if self.meter.unlisted(call):
+            remedy = "To go on, give it price = [input, output] in dollars per million tokens (--price with measure)"
+            self.stop(f"{call.served} answered, and no price is known for it. {remedy}", "fault")
+        elif call.tier in PREMIUM:
+            remedy = "To go on, make the standard tier the default of the account, project or gateway"
+            self.stop(f"the server answers in the dearer tier {call.tier}. {remedy}", "fault")
+        elif economy and call.tier and call.tier not in HALF_PRICE:
+            self.stop("the server answers at full price. To accept that, run without --economy", "fault")
         if call.prompt_cut:
             self.stop(advice(len(call.prompt), call.input_tokens), "context")
             raise Suspended(str(self._why), "context")

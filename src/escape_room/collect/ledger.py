@@ -13,8 +13,8 @@ from ..records import Key, digest
 from ..store.format import Cause, Traffic
 from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
-
-CLAIM_WAIT = 1  # seconds for the runs that are opening to claim their calls in batches
+from ..study.design import Design
+from ..study.served import Setting, served_names
 
 
 class Suspended(Exception):
@@ -70,6 +70,9 @@ class Ledger:
     reserved: float = 0  # for the calls in flight, with their margins
     in_flight: int = 0
     unclaimed: dict[str, float] = field(default_factory=dict)  # the worst cases of calls in stored batches
+    batched: set[str] = field(default_factory=set)  # the runs that have such calls
+    collecting: bool = False  # those calls, and until then no other is made
+    served: dict[Setting, str | None] = field(default_factory=dict)  # by the first reply that named a model
     unflushed: set[Path] = field(default_factory=set)  # with records that a power cut could still take
     queue: deque[tuple[Callable[[], Reservation], asyncio.Future[Reservation]]] = field(default_factory=deque)
 
@@ -78,13 +81,19 @@ class Ledger:
         self._add(spending(traffic))
         self.unclaimed.update((each.item, each.usd) for each in uncollected(traffic).values())
 
+    def note(self, journal: Journal) -> None:
+        """Take in who answered a stored run, whoever paid for it, and whether it has calls in a batch."""
+        if journal.header and journal.traffic and not journal.damage:
+            for setting, name in served_names(Design.from_json(journal.header.design), journal.traffic):
+                self.served[setting] = self.served.get(setting) or name
+            if uncollected(journal.traffic):
+                self.batched.add(journal.header.run)
+
     async def reserve(self, needs: Callable[[], Reservation]) -> Reservation:
         """Set aside the most that a call could cost. If need be, wait in turn for other calls to settle.
 
         Their replies may show that this one could cost more, so `needs` is asked anew when its turn comes.
         """
-        if not self.in_flight and self.unclaimed and not self._fits(needs()):
-            await asyncio.sleep(CLAIM_WAIT)
         held = needs()
         if self._fits(held) and not (self.queue and held.worst):  # a free call need not wait its turn
             return self._take(held)
@@ -149,10 +158,14 @@ class Ledger:
         if self.budget is None:
             remedy = "Give a budget (--budget) to go on, or price = 0 if it is free after all"
             return f"its replies show that it is a paid model. {remedy}"
-        spent = f"${self.dollars - self.possible:z,.2f} is spent"
-        if self.possible >= 0.005:
-            why = "calls that gave no usage, such as timeouts, count at the most that they could have cost"
-            spent += f", up to ${self.possible:,.2f} more may be ({why})"
         following = f"${worst:,.2f}" if worst < math.inf else "any amount, since its price is unknown"
         reached = f"the budget of ${self.budget:,.2f} is reached"
-        return f"{reached}: {spent}, and the next call could cost {following}. Raise it to go on"
+        return f"{reached}: {self.spent()}, and the next call could cost {following}. Raise it to go on"
+
+    def spent(self) -> str:
+        """Say what is known to be spent, and what may be."""
+        why = (
+            "calls that gave no usage or price, such as timeouts, count at the most that they could have cost"
+        )
+        more = f", up to ${self.possible:,.2f} more may be ({why})" if self.possible >= 0.005 else ""
+        return f"${self.dollars - self.possible:z,.2f} is spent{more}"

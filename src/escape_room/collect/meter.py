@@ -1,33 +1,22 @@
 """Work out what one model's calls cost, and the most that its next could."""
 
 import math
-import re
-from functools import cache
+from functools import cache, partial
 
 from ..providers.base import Reply, Request
 from ..store.format import Call
 from ..store.spending import Spending
 from ..study.models import Model
 from .ledger import Reservation
-from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price
+from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price, tier_factor
 
 HALF_PRICE = ("flex", "batch")  # tiers
+PREMIUM = ("priority", "fast", "ultrafast")  # tiers. Any other word is taken for the standard one
 FRAMING = 50  # tokens that a server puts around a prompt
 HIDDEN_TOKENS = 32_768  # tokens, at the least, for reasoning that `max_tokens` does not limit
 FIRST_REPLIES = 20  # until this many have come, the server may yet charge more than we know
 SURPRISE = 10  # times as much
 TYPICAL = Price(1, 1, 5)  # in its proportions. It is scaled to the costs that a server states
-
-
-@cache
-def rerouted(asked: str, served: str | None) -> bool:
-    """Return whether another model answered. A dated snapshot of the same name is the same model."""
-    asked, served = (name.lower().removeprefix("models/") for name in (asked, served or asked))
-    if asked.endswith("-latest") and set(asked.split("-")[:-1]) <= set(served.split("-")):
-        return False  # an alias, such as gemini-flash-latest for gemini-3.5-flash
-    return not re.fullmatch(
-        re.escape(asked.removesuffix("-latest")) + r"([-@][\d-]{3,10}|[-:]latest)?", served
-    )
 
 
 class Meter:
@@ -37,7 +26,8 @@ class Meter:
         self.model, self.name = model, model.name
         listed = price(model)
         self.priced, self.usual = listed is not None, listed or FREE
-        self.names = {self.name}  # with the models that have answered in its place
+        self.names = {self.name}  # with the models of another price that have answered in its place
+        self._listed = cache(partial(full_price, model))
         self.framing = FRAMING + _bytes(model.system or "")
         self.markup = 0.0  # the most that the server has stated, over the price list
         self.hidden = HIDDEN_TOKENS if "grok" in self.name.lower() else 0
@@ -49,7 +39,7 @@ class Meter:
             prompt_bytes + self.framing,
             token_limit + self.hidden,
         )  # no token is less than a byte
-        worst = max(self._price(name, tokens).of(tokens, output, 0, tokens) for name in self.names)
+        worst = max(self._rate(name, tokens).of(tokens, output, 0, tokens) for name in self.names)
         if self.markup:
             worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, 0, tokens))
         return worst * ECONOMY if batched else worst
@@ -66,13 +56,15 @@ class Meter:
         return Reservation(worst, worst * (SURPRISE - 1) if self.priced or self.replies else math.inf)
 
     def cost(self, reply: Reply, request: Request, batched: bool) -> Spending:
-        """Return what a reply cost. Whatever it leaves out is possible spending, at its most."""
+        """Return what a reply cost, by the model and tier that it names.
+
+        Whatever it leaves out is possible spending, at its most. If those have no price, that is ten times the usual.
+        """
         if reply.stated_usd:
             return Spending(reply.stated_usd, 0, 1)
         tokens, output = reply.input_tokens, reply.output_tokens
         most_tokens = tokens or _bytes(request.prompt) + self.framing
-        name = reply.served if reply.served and rerouted(self.name, reply.served) else self.name
-        rate = self._price(name, most_tokens)
+        rate = self._rate(name := reply.served or self.name, most_tokens)
         known = most = rate.of(tokens or 0, output or 0, reply.cached_tokens, reply.written_tokens)
         if not tokens or output is None:
             most = rate.of(most_tokens, request.max_tokens + self.hidden if output is None else output)
@@ -80,7 +72,18 @@ class Meter:
             known, most = known * ECONOMY, most * ECONOMY
         elif request.flex and not reply.tier:
             known *= ECONOMY
+        elif reply.tier in PREMIUM:
+            factor = tier_factor(name, reply.tier) or 1
+            known, most = known * factor, most * (factor if factor > 1 else SURPRISE)
+        if self.unlisted(reply):
+            most *= SURPRISE
         return Spending(known, max(0, most - known), 1)
+
+    def unlisted(self, reply: Reply | Call) -> bool:
+        """Return whether a reply names a model without a price, though the one that was asked for has one."""
+        if not reply.served or reply.stated_usd or not self.priced:
+            return False
+        return self._listed(reply.served, 0) in (None, FREE if self.usual != FREE else None)
 
     def learn(self, call: Call) -> None:
         """Take in an answered call, new or stored."""
@@ -88,22 +91,19 @@ class Meter:
         tokens, output = call.input_tokens or 0, call.output_tokens or 0
         if beyond := max(call.hidden_tokens, output - call.max_tokens):
             self.hidden = max(self.hidden, HIDDEN_TOKENS, 2 * beyond)
-        if call.rerouted and call.served:
+        if call.served and self._rate(call.served, 0) != self.usual:
             self.names.add(call.served)
         if call.stated_usd and (listed := self._guide(tokens).of(tokens, output, call.cached_tokens)):
             self.markup = max(self.markup, call.stated_usd / listed)
 
-    def _price(self, name: str, tokens: int) -> Price:
-        """A model that is not listed costs what the one that we asked for does."""
-        if name == self.name and tokens <= LONG_PROMPT:
-            return self.usual
-        found = full_price(self.model, name, tokens)
-        if name != self.name and found in (None, FREE):
-            return self._price(self.name, tokens)
-        return found or FREE
+    def _rate(self, name: str, tokens: int) -> Price:
+        """Return a model's price. One that has none counts as the model that was asked for."""
+        size = tokens if tokens > LONG_PROMPT else 0
+        found = self._listed(name, size)
+        return found if found and found != FREE else self._listed(self.name, size) or FREE
 
     def _guide(self, tokens: int) -> Price:
-        listed = self._price(self.name, tokens)
+        listed = self._rate(self.name, tokens)
         return TYPICAL if listed == FREE else listed
 
 

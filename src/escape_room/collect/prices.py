@@ -54,20 +54,32 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
     size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000
+    hosted = _HOSTED_ONLY.search(name)
     if not on_this_machine(url := model.base_url or f"https://{PROVIDERS[model.provider].host}"):
-        return _listed(name, size, url)
-    if hosted := _HOSTED_ONLY.search(name):
+        # A gateway may answer as another maker's model.
+        return _listed(name, size, url) or (
+            _listed(hosted[1], size) if hosted and name != model.name else None
+        )
+    if hosted:
         return _listed(hosted[1], size)
     return None if model.key_env else FREE
 
 
+def tier_factor(name: str, tier: str) -> float | None:
+    """Return a listed model's price in a service tier over its standard one. It is 1 for a tier without a price."""
+    standard, tiered = _listed(name, 1000), _listed(name, 1000, tier=tier)
+    return tiered.output / standard.output if standard and tiered and standard.output else None
+
+
 @cache
-def _listed(name: str, size: int, url: str | None = None) -> Price | None:
+def _listed(name: str, size: int, url: str | None = None, tier: str | None = None) -> Price | None:
     from genai_prices import Usage, calc_price
+
+    context = {"service_tier": tier} if tier else None
 
     def cost(output: int, cached: int) -> float:
         usage = Usage(input_tokens=size, output_tokens=output, cache_read_tokens=cached)
-        found = calc_price(usage, name, provider_api_url=url) if url else calc_price(usage, name)
+        found = calc_price(usage, name, provider_api_url=url, price_context=context)
         return float(found.total_price) * 1e6
 
     try:

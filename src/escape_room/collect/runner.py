@@ -131,6 +131,7 @@ def collect(
             _allow_open_files()
             for journal in map(folder.journal, folder.files):
                 forecast.read(journal)
+                ledger.note(journal)
                 if not journal.path.name.endswith(reuse.TAKEN):
                     ledger.count(journal.traffic)
         progress = Progress(dollars=ledger.dollars)

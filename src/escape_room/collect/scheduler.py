@@ -7,6 +7,7 @@ import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 
 from ..errors import EscapeRoomError
 from ..llm import Query
@@ -39,20 +40,15 @@ def _queue(run: Run) -> str | None:
 
 
 class _Rationed(SeatClient):
-    """A seat's client that waits while its run is paused, and shows each new reply to the forecast.
-
-    A batch that was sent is paid for, so the game that may have one is never held up.
-    """
+    """A seat's client that waits while its run is paused, and shows each new reply to the forecast."""
 
     def __init__(self, scheduler: "Scheduler", run: Run, journal: Journal, seat: str) -> None:
         super().__init__(scheduler.clients[run.cell.readers[seat]], journal, seat)
         self.scheduler, self.run, self.known = scheduler, run, set(journal.places)
         self.go = scheduler.open[run.id][1]
-        self.may_be_batched = len(journal.games) + 1 if journal.traffic and scheduler.batched(run) else 0
 
     async def reply(self, query: Query) -> Reply:
-        if query.key.game > self.may_be_batched:
-            await self.go.wait()
+        await self.go.wait()
         if isinstance(self.provider, Person):
             self.provider.enter(self.run, self.scheduler.planned, [*self.scheduler.rationing.order.values()])
         reply = await super().reply(query)
@@ -127,7 +123,7 @@ class Scheduler:
         for person in self.people.values():
             person.take_leave()
 
-    def batched(self, run: Run) -> bool:
+    def _batched(self, run: Run) -> bool:
         """Whether any of a run's calls go in batches."""
         return any(self.clients[model].batched for model in run.cell.live)
 
@@ -138,16 +134,27 @@ class Scheduler:
 
     async def _play_all(self, concurrency: int, retries: int, timeout: float) -> None:
         live, limiters = [run for run in self.runs if run.cell.live], dict[object, Limiter]()
+        solved = (run.cell for run in live if run.cell.design.solve != "exact")
+        verifiers = {model for cell in solved for model in cell.players.values() if model.live}
         for model in dict.fromkeys(model for run in live for model in run.cell.live):
             most = 1 if model.human else concurrency
             limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
             self.clients[model] = ModelClient(
-                model, retries, timeout, limiter, self.ledger, self.progress, self.forecast.economy
+                model,
+                retries,
+                timeout,
+                limiter,
+                self.ledger,
+                self.progress,
+                self.forecast.economy,
+                model in verifiers,
             )
             if isinstance(person := self.clients[model].provider, Person):
                 self.clients[model].provider = self.people.setdefault(model.title, person)
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
+        before = self.ledger.dollars
         try:
+            await self._collect_batches([run for run in live if run.id in self.ledger.batched])
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._play_offline(after_live=False))
                 try:
@@ -156,8 +163,27 @@ class Scheduler:
                     self._halt(error)
             await self._play_offline(after_live=True)
         finally:
+            if (budget := self.ledger.budget) and self.ledger.dollars > max(budget, before) + 0.005:
+                passed = f"The bill has passed the budget of ${budget:,.2f}: {self.ledger.spent()}"
+                self.progress.problem(
+                    f"{passed}. Calls that were in flight cost more than was reserved for them"
+                )
             for client in self.clients.values():
                 await client.close()
+
+    async def _collect_batches(self, runs: Sequence[Run]) -> None:
+        """Collect the stored batches, by replaying each of their runs up to its first call that is not paid for."""
+        self.ledger.collecting, go = True, asyncio.Event()
+        go.set()
+        self.open = {run.id: (run, go) for run in runs}
+        finished = await asyncio.gather(*map(self._attempt, runs))
+        for run in compress(runs, finished):
+            self.rationing.close(run)
+        self.ledger.collecting, self.open = False, {}
+        self.progress.games = sum(run.cell.design.games for run in compress(runs, finished))
+        if left := len(self.ledger.unclaimed):
+            later = "The command that sent them collects them, within 29 days"
+            self.progress.notice(f"{left:,} calls in batches are paid for, but were not collected. {later}")
 
     async def _play_offline(self, after_live: bool) -> None:
         """Play the offline runs. The control of a partner that is a model needs its live parent run first."""
@@ -178,7 +204,7 @@ class Scheduler:
                         self.progress.problem(self.rationing.shortfall())
                     return
             for name, queue in ready.items():
-                most = 1 if name is None else math.inf if queue and self.batched(queue[0]) else concurrency
+                most = 1 if name is None else math.inf if queue and self._batched(queue[0]) else concurrency
                 while queue and self.active[name] < most:
                     run = queue.popleft()
                     begun = Begun(self.forecast.seats(run.cell.design), run.cell.design.shared)
@@ -198,11 +224,11 @@ class Scheduler:
         funded = {run.id for run in due}
         for run, _ in self.open.values():
             self._let(run, run.id in funded or self._stopped(run))
-        if self.rationing.ample:
-            due.sort(key=lambda run: -run.cell.design.games)  # the longest chains start first
-        else:  # a batch that was sent is paid for, so its run must collect it even if it then pauses
-            begun = (order.get(run_id) for run_id in self.forecast.begun if run_id not in funded)
-            due += [run for run in begun if run and self.batched(run)]
+        if (
+            self.rationing.ample
+        ):  # the longest chains start early, but the first call is the same under any cap
+            firsts = {run.cell.team: run.id for run in reversed(due)}
+            due.sort(key=lambda run: (run.id != firsts[run.cell.team], -run.cell.design.games))
         ready: dict[str | None, deque[Run]] = defaultdict(deque)
         for run in due:
             if run.id not in self.open and self.parents.get(run.id) not in order:
@@ -224,13 +250,15 @@ class Scheduler:
             self.released = self.released or run.id in self.parents.values()
             self.news.set()
 
-    async def _attempt(self, run: Run) -> None:
+    async def _attempt(self, run: Run) -> bool:
+        """Play a run as far as it can go, and return whether it is finished."""
         try:
             if not self._stopped(run):
                 await self._play(run)
                 self.progress.runs += 1
+                return True
         except Suspended as reason:
-            if not self._stopped(run):
+            if not self._stopped(run) and (reason.cause or not self.ledger.collecting):
                 self.progress.problem(f"{run.cell.model}: runs are suspended: {reason}")
         except EscapeRoomError as error:  # the user's agent is at fault, and would be again
             self.progress.problem(f"{run.cell.team} stopped: {error}")
@@ -241,6 +269,7 @@ class Scheduler:
             self._halt(None)
         except Exception as error:
             self._halt(error)
+        return False
 
     async def _play(self, waiting: Run) -> None:
         if not (run := waiting.with_inheritance(self.folder)):

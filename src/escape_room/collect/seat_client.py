@@ -36,7 +36,7 @@ class SeatClient(Responder):
             client.limiter.narrow(TRIAL_CALLS)
 
     def _reusable(self, seat: str) -> dict[Key, list[StoredCall]]:
-        """Return the seat's recorded calls, less those with a token count at which the server cut a prompt."""
+        """Return the seat's recorded calls, less another model's and those with a token count that shows a cut."""
         own = [place for place in self.journal.answered() if place.call.key.seat == seat]
         calls = (place.call for place in self.journal.answered())  # another seat's cut shows the limit too
         cut_at = {call.input_tokens for call in calls if call.prompt_cut and call.host == self.client.host}
@@ -46,7 +46,7 @@ class SeatClient(Responder):
                 cut_at.add(call.input_tokens)
         found: dict[Key, list[StoredCall]] = {}
         for place in reversed(own):
-            if place.call.input_tokens not in cut_at:
+            if place.call.input_tokens not in cut_at and not place.call.other_model:
                 found.setdefault(place.call.key, []).append(place)
         return found
 
@@ -67,7 +67,7 @@ class SeatClient(Responder):
         if self.cache and key.purpose == Purpose.DECIDE and not key.attempt:
             request = replace(request, breaks=self.cache.breaks(query.prompt, key.game))
         call = PendingCall(self.provider, self.journal, key, request)
-        self.bought[key] = await client.reply(call, self.queued.pop(key, None))
+        self.bought[key] = await client.reply(call, self.queued)
         return self.bought[key]
 
     def settled(self, query: Query, reading: Reading) -> None:

@@ -81,6 +81,11 @@ class Fault(Exception):
         """Whether the server turned the request away for load."""
         return not self.lasting and self.status in (402, 429, 503, 529)
 
+    @property
+    def unexplained(self) -> bool:
+        """Whether it is a refusal of no known cause, which may lie in this one prompt or in a setting."""
+        return self.status in (400, 422) and self.message.startswith("the request was refused")
+
 
 class Filtered(Fault):
     """A filter turned one prompt away. It counts as a refused reply, and the message is its category."""

@@ -142,13 +142,14 @@ class Call:
     input_tokens: int | None
     cached_tokens: int
     output_tokens: int | None
-    rerouted: bool
+    rerouted: bool = False  # in older journals: `served` is not the name that was asked for. Nothing reads it
     host: str | None
     seconds: float
     usd: float
     priced: bool
     thinking: str | None = None  # where the provider gives it apart from the reply
     prompt_cut: bool = False  # by the server, so the reply was paid for but not used
+    other_model: bool = False  # than the setting's first reply named, so this one was paid for but not used
     written_tokens: int = 0
     hidden_tokens: int = 0
     tier: str | None = None
