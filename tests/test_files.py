@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import escape_room as er
+from escape_room.store import workspace
 from escape_room.store.reading import decode, read_text
 from escape_room.study import files, puzzle_files
 
@@ -76,16 +78,49 @@ def test_all_bad_rows_are_named_at_once(name, text):
 
 @given(st.text("×÷−√π²½€°→✓🙂ü中я{}%|<>#$^&*=+-, 019ab"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_unicode_is_never_misread(text, encoding):
-    assert decode(text.encode(encoding)) == text
+    assert decode(text.encode(encoding))[0] == text
 
 
-@pytest.mark.parametrize(
-    ("line", "encoding"), [("Сколько будет 2 + 2?", "cp1251"), ("Πόσο κάνει δύο και δύο;", "cp1253")]
-)
-def test_another_code_page_is_refused(line, encoding):
-    Path("p.csv").write_bytes(("question,answer\n" + f"{line},4\n" * 9).encode(encoding))
-    with pytest.raises(er.EscapeRoomError, match="Save it as UTF-8"):
-        read_text(Path("p.csv"))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["", "question,answer\n" + "84÷7²,1\n9×3²,81\n" * 9, 'name = "été"'])
+def test_the_encodings_that_the_releases_read_give_the_same_text(text, encoding):
+    assert decode(text.encode(encoding))[0] == text
+    assert decode(f"\ufeff{text}".encode("utf-16-be"))[0] == text
+
+
+@pytest.mark.parametrize(("encoding", "read"), [("mac_roman", "Ö"), ("cp437", "ö"), ("cp1252", "÷")])
+def test_a_file_that_is_not_utf_8_shows_how_a_line_was_read(encoding, read):
+    Path("p.csv").write_bytes("question,answer\r1 + 1,2\r84 ÷ 7,12\r".encode(encoding))
+    with pytest.warns(UserWarning, match=f"p.csv is not UTF-8.*Line 3 reads '84 {read} 7,12'"):
+        puzzle_files.read(Path("p.csv"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_line_of_utf_8_or_of_the_keys_is_shown():
+    Path("p.csv").write_text("84 ÷ 7", encoding="utf-8-sig")
+    assert read_text(Path("p.csv")) == "84 ÷ 7"
+    Path(".env").write_text("OPENAI_API_KEY=abc # clé", encoding="cp1252")
+    workspace.load_env()
+
+
+def test_a_workbook_is_not_text():
+    with zipfile.ZipFile("p.xlsx", "w") as book:
+        book.writestr("sheet1.xml", "question,answer")
+    with pytest.raises(er.EscapeRoomError, match="not a text file"):
+        puzzle_files.read(Path("p.xlsx"))
+
+
+@pytest.mark.parametrize("cell", ["#NAME?", "#DIV/0!", "#N/A", "#WERT!", "Err:509"])
+def test_a_spreadsheets_error_is_no_question(cell):
+    with pytest.raises(er.EscapeRoomError, match=f"line 3: '{re.escape(cell)}' is a spreadsheet's error"):
+        puzzles("p.csv", f"question,answer\n# of legs on 2 cats?,8\n{cell},4")
+
+
+def test_a_story_that_the_question_repeats_is_told_once():
+    assert puzzles("p.csv", "Body,Question,Answer\nTwo eggs.,Two  eggs. How many?,2\n1,12 + 3,115") == [
+        ("1 12 + 3", 115),
+        ("Two eggs. How many?", 2),
+    ]
 
 
 @pytest.mark.parametrize("value", [None, True, "", 1.5, ["paper"], pd.DataFrame({"run": ["a"]}), "x" * 300])

@@ -11,6 +11,7 @@ from escape_room.cli import main
 from escape_room.store import workspace
 from escape_room.study import puzzle_files
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* is not UTF-8")
 SAVED_AS = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 
 

@@ -171,7 +171,7 @@ def test_a_partner_of_ones_own(home):
         ({"branches": FORKS, "memory": "summary"}, "summary"),
         ({"branches": FORKS, "memory": "none"}, "nothing to forget"),
         ({"branches": {"x": {"parent": "smooth", "at": 2, "forget": True}}}, "forget: Give"),
-        ({"schedules": {"x": [1], "runs": 2}}, r"runs is a key of the study.*above \[schedules\]"),
+        ({"schedules": {"x": [1], "memory": "full"}}, r"memory is a key of the study.*above \[schedules\]"),
         ({"branches": {"seed": 2}}, r"above \[branches\]"),
         ({"temperature": 0}, "belongs in a model's table"),
         ({"budget": 5}, "Give it to the command"),

@@ -249,7 +249,7 @@ def replay(
         found = results.select(failures=True)
         for column in ("model", "condition"):
             if column in row:
-                found = found[found[column] == choose(column, row[column], found[column].unique())]
+                found = found[found[column] == choose(column, row[column], found[column].cat.categories)]
         if found.empty:
             raise EscapeRoomError(f"{results.name} has no finished run yet.")
         wanted, home = found.run.iloc[0], found.study.iloc[0]

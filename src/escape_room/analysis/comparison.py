@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import EscapeRoomError, unknown
-from ..store.reading import squash
+from ..errors import EscapeRoomError
+from ..store.reading import choose
 from .differences import Pairs, compared
 from .results import Results
 
@@ -55,11 +55,9 @@ def _joined(*sides: Results) -> tuple[pd.DataFrame, Pairs]:
 def _named(results: Results, name: str) -> dict[str, str]:
     """The models that a name stands for, under the names that they have in their own studies."""
     models = results.models
-    for column, plain in (("model", str), ("study", str), ("model", squash), ("study", squash)):
-        chosen = models[models[column].map(plain) == plain(name)]
-        if len(chosen):
-            return dict(zip(chosen.name, chosen.model, strict=True))
-    raise unknown("model or study", name, dict.fromkeys([*models.model, *models.study]))
+    name = choose("model or study", name, [*models.model, *models.study])
+    chosen = models[models["model" if name in set(models.model) else "study"] == name]
+    return dict(zip(chosen.name, chosen.model, strict=True))
 
 
 def _pairs(first: dict[str, str], second: dict[str, str]) -> Pairs:

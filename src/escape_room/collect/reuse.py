@@ -12,8 +12,7 @@ from ..providers import PROVIDERS, has_key
 from ..records import digest
 from ..store import workspace
 from ..store.folder import RunFolder, Status
-from ..store.format import Header, Json
-from ..store.journal import Journal
+from ..store.format import Header, Json, versions
 from ..study import layout
 from ..study.description import Study
 from ..study.layout import Run
@@ -67,7 +66,7 @@ def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str
     It speaks only of cells that are about to be begun, and only of the nearest stored design to each.
     """
     cells = {id(run.cell): run.cell for run in missing if run.cell.live}.values()
-    paid = [header for header in folder.headers() if folder.status(header.run).begun] if cells else []
+    paid = _paid(folder) if cells else []
     counts = Counter(digest(header.design) for header in paid)
     strays = {digest(header.design): header for header in paid}
     for cell in layout.cells(study) if strays else ():
@@ -89,6 +88,31 @@ def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str
         "but new ones are played in their place unless you undo the change."
         for (team, why), old in found.items()
     ]
+
+
+def require_same_python(missing: Sequence[Run], study: Study, folder: RunFolder) -> None:
+    """Raise if paid runs may be missing only because a class, which is known by its bytecode, is compiled anew."""
+    paid = _paid(folder) if study._classes() else []
+    stored = {digest(header.design) for header in paid}
+    new = {_unversioned(run.cell.design.json) for run in missing if paid and run.cell.design.id not in stored}
+    for old in paid:
+        then, now = old.versions.get("python", "of an unrecorded version"), versions()["python"]
+        if then != now and _unversioned(old.design) in new:
+            raise EscapeRoomError(
+                f"{old.team}: its stored runs were played under Python {then}, and this is {now}. A class is known by "
+                "its bytecode, so another Python cannot be told from an edit. Nothing was played. To go on with those "
+                "runs, use the Python that played them. To pay for new ones, give the study another name."
+            )
+
+
+def _unversioned(design: Json) -> str:
+    return digest(
+        {k: _unversioned(v) if isinstance(v, dict) else v for k, v in design.items() if k != "version"}
+    )
+
+
+def _paid(folder: RunFolder) -> list[Header]:
+    return [header for header in folder.headers() if folder.status(header.run).begun]
 
 
 def _models(design: Json) -> list[str]:
@@ -156,7 +180,7 @@ class Offer:
 def offers(missing: Sequence[Run], folder: RunFolder) -> list[Offer]:
     """Find the missing runs that other studies have finished, with the hosts that calls would go to now.
 
-    A file is named after its run, so only those that match are opened.
+    A branch or a control is offered only with the play of its parent that it derives from.
     """
     wanted = {run.id: run for run in missing if run.cell.live and not folder.status(run.id).begun}
     others = {other.name: other for other in sorted(folder.folder.parent.glob("*/"))} if wanted else {}
@@ -167,9 +191,14 @@ def offers(missing: Sequence[Run], folder: RunFolder) -> list[Offer]:
     found = []
     for name in sorted(others.keys() - {folder.folder.name}, key=lambda name: (name not in accepted, name)):
         found.append(Offer(name, {}, name in accepted))
-        for path in sorted(others[name].glob("*.jsonl")):
-            if run := wanted.get(path.name.partition(".")[0]):
-                status = Status.of(Journal.read(path, run.id))
-                if status.complete and not other_hosts([(run, status)], spending=False):
-                    found[-1].files[wanted.pop(run.id).id] = path
+        other, files = RunFolder(others[name]), found[-1].files
+        for run in sorted(wanted.values(), key=lambda run: bool(run.parent)):
+            status, parent = other.status(run.id), run.parent
+            sound = status.complete and not other_hosts([(run, status)], spending=False)
+            if sound and (not parent or parent.id in files or _same_play(parent.id, folder, other)):
+                files[wanted.pop(run.id).id] = other.files[run.id][0]
     return [offer for offer in found if offer.files]
+
+
+def _same_play(run: str, ours: RunFolder, theirs: RunFolder) -> bool:
+    return ours.status(run).complete and ours.journal(run).games == theirs.journal(run).games

@@ -123,6 +123,7 @@ def collect(
     _require_routes(runs, limits)
     require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
     if limits.spending:
+        reuse.require_same_python(runs, study, folder)
         _say([*_warnings(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
@@ -218,6 +219,11 @@ def _locked(folder: RunFolder) -> Iterator[None]:
     except Timeout:
         _say([f"Another process is collecting {folder.folder.name}. Waiting for it."], quiet=False)
         lock.acquire()
+    except (OSError, NotImplementedError) as error:
+        raise EscapeRoomError(
+            f"Cannot lock {lock.lock_file} ({error}), so two commands might pay for the same runs. Nothing was "
+            "played. Set ESCAPE_ROOM_HOME to a folder on a local disk that you can write to, and move `data` there."
+        ) from None
     try:
         folder.refresh()
         yield

@@ -275,6 +275,8 @@ class Scheduler:
         if not (run := waiting.with_inheritance(self.folder)):
             raise Suspended("the runs that they derive from are not finished", None)
         journal = self.folder.journal(run.id)
+        if journal.damage:  # stale, if its parent was just played anew
+            raise Suspended(journal.damage, None)
         recorded, header = dict(journal.games), [] if journal.header else [run.header()]
         self.progress.games += len(recorded)
         if run.cell.live:

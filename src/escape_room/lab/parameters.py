@@ -14,7 +14,7 @@ from ..collect.runner import CONCURRENCY, Limits
 from ..errors import EscapeRoomError
 from ..records import digest
 from ..store import workspace
-from ..store.reading import squash
+from ..store.reading import look_up, squash
 from ..study.description import TEXTS, Study
 from ..study.schema import Number, Schema, Whole, as_list
 
@@ -141,17 +141,17 @@ def applied(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
         return standard
     if "models" in changes:
         # A name picks one of the study's own, with its settings, or brings in a new model.
-        own = {squash(name): model for model in standard.models for name in (model.model, model.title)}
-        teams = {squash(team.title): team for team in standard.teams}
-        asked = [(squash(each), each) for each in changes["models"]]
+        own, teams = ({each.title: each for each in group} for group in (standard.models, standard.teams))
+        aliases = {title: model.model for title, model in own.items()}
+        asked = [(look_up("model", each, [*own, *teams], aliases), each) for each in changes["models"]]
         for key, each in asked:
-            if key not in own and squash(f"sim:{each}") in own:
+            if key is None and look_up("model", f"sim:{each}", own, aliases):
                 raise EscapeRoomError(
                     f"models: did you mean 'sim:{each}', this study's offline stand-in? The real model is paid for, "
-                    f"and is named with its provider. Valid: {', '.join(m.title for m in standard.models)}."
+                    f"and is named with its provider. Valid: {', '.join(own)}."
                 )
         changes = {"teams": [teams[key] for key, _ in asked if key in teams]} | changes
-        changes["models"] = [own.get(key, each) for key, each in asked if key not in teams]
+        changes["models"] = [own[key] if key else each for key, each in asked if key not in teams]
     try:
         return standard.changed(**changes)
     except EscapeRoomError as error:

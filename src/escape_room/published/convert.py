@@ -55,8 +55,8 @@ def _load(files: Files, name: str) -> Any:
     if len(files[name]) > LARGEST_FILE:
         raise Unusable(f"{name} is larger than the limit of {LARGEST_FILE // MEGABYTE} MB")
     try:
-        return parse(decode(files[name]), json.loads)
-    except (json.JSONDecodeError, UnicodeError):
+        return parse(decode(files[name])[0], json.loads)
+    except json.JSONDecodeError:
         raise Unusable(f"{name} is cut off or is not JSON") from None
     except ValueError as error:
         raise Unusable(f"{name} cannot be read: {error}") from None

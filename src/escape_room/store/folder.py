@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..records import Key
+from ..study.design import Design
 from .format import Call, Header
 from .journal import Journal, read_header
 from .spending import uncollected
@@ -90,7 +91,7 @@ class RunFolder:
                 )
             if not damage:
                 self._report(f"{pair} are copies of one run, which counts once. The first can be removed")
-        for message in damage:
+        for message in damage or self._stale(longest):
             longest.condemn(message)
             self._report(message)
         self._statuses[run] = state, Status.of(longest)
@@ -118,6 +119,24 @@ class RunFolder:
             else:
                 self._report(f"{shown(path)} is not a journal, and is left out. Move it out of the folder")
         return files
+
+    def _stale(self, journal: Journal) -> Iterator[str]:
+        """Say so if this is a branch or a control of another play of its parent than the one in the folder.
+
+        The games themselves tell, so a control whose parent failed just as often the second time is still sound.
+        """
+        header = journal.header
+        if not (header and journal.games and header.design.keys() & {"branch", "matched"}):
+            return
+        design, replicate = Design.from_json(header.design), header.replicate or 0
+        if design.control and design.control.live_seats:  # offline runs repeat
+            parent = self.journal(design.control.run_id(replicate))
+            if parent.complete and not design.follows(replicate, journal.played(), parent.played()):
+                yield (
+                    f"{shown(journal.path)} ({header.condition}) is stale, so it is neither used nor played on: it "
+                    f"derives from another play of {parent.path.name}. Put that play back, or move the stale file "
+                    "to another folder, where er.load still opens it, to have its run played anew"
+                )
 
     def _paths(self, run: str) -> list[Path]:
         return self.files.get(run) or [self.folder / f"{run}.jsonl"]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache
 from importlib import metadata
+from sysconfig import get_python_version
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, with_config
@@ -51,9 +52,10 @@ class Labels:
 
 @cache
 def versions() -> dict[str, str]:
-    """Return the installed versions of this package and the SDKs."""
+    """Return the installed versions of Python, this package and the SDKs."""
     wanted = ("escape-room", "openai", "anthropic", "google-genai", "google-generativeai")
-    return {name: found.version for name in wanted for found in metadata.distributions(name=name)}
+    installed = {name: found.version for name in wanted for found in metadata.distributions(name=name)}
+    return {"python": get_python_version(), **installed}
 
 
 @_known_fields

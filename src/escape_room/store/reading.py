@@ -1,48 +1,52 @@
 """Text as people save and type it."""
 
-import math
+import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
-
-from charset_normalizer import from_bytes
 
 from ..errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-MOST_CHAOS = 0.5  # on charset-normalizer's scale. Sums in Windows-1252 stay below it.
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{3}")  # a word in another alphabet, which Windows-1252 would garble
 
 
-def decode(data: bytes) -> str:
-    """Text with plain line endings and spaces. Short files cannot tell more code pages apart than these."""
-    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # Valid UTF-8 is no accident, however odd its text. Only UTF-16 passes for it, with its zero bytes.
-    certain = [each for each in readings if each.encoding in ("ascii", "utf_8") and b"\0" not in data[:4]]
-    likely = certain or [each for each in readings if each.bom or each.chaos < MOST_CHAOS]
-    if not likely or (likely[0].encoding == "cp1252" and _NOT_WESTERN.search(data)):
-        raise UnicodeError("neither Unicode nor Windows-1252")
-    text = unicodedata.normalize("NFC", str(likely[0]).lstrip("\ufeff").rstrip("\x1a"))
-    return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " ")
+def decode(data: bytes) -> tuple[str, str]:
+    """Return the text, with plain line endings and spaces, and the encoding that it was read in.
+
+    The encodings are tried in a fixed order. A statistical guess takes some sums in UTF-8 for another encoding,
+    and stored runs are found by a hash of this text.
+    """
+    from bs4.dammit import UnicodeDammit
+
+    read = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
+    text = unicodedata.normalize("NFC", (read.unicode_markup or "").lstrip("\ufeff").rstrip("\x1a"))
+    return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " "), str(read.original_encoding)
 
 
-def read_text(path: Path, limit: int = MEGABYTE) -> str:
-    """Read a user's file of at most `limit` bytes."""
+def read_text(path: Path, limit: int = MEGABYTE, secret: bool = False) -> str:
+    """Read a user's file of at most `limit` bytes. Unless it is UTF-8 or `secret`, show how a line was read."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
-        if len(data) > limit:
-            raise EscapeRoomError(f"{path} is larger than the limit of {limit // MEGABYTE} MB.")
-        return decode(data)
     except OSError as error:
         raise EscapeRoomError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise EscapeRoomError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
-        ) from None
+    if len(data) > limit:
+        raise EscapeRoomError(f"{path} is larger than the limit of {limit // MEGABYTE} MB.")
+    text, encoding = decode(data)
+    if "\0" in text:
+        raise EscapeRoomError(f"{path} is not a text file. Save it as plain text or CSV, in UTF-8.")
+    if not (secret or encoding.startswith("utf-8")) and (odd := re.search(r".{0,40}[^\0-\x7f].{0,40}", text)):
+        number = text.count("\n", 0, odd.start()) + 1
+        warnings.warn(
+            f"{path} is not UTF-8, and was read as {encoding}. Line {number} reads {odd[0]!r}. If that is not "
+            "what you wrote, save the file as UTF-8.",
+            stacklevel=1,
+        )
+    return text
 
 
 def parse(text: str, loads: Callable[[str], Any]) -> Any:
@@ -58,9 +62,28 @@ def squash(name: object) -> str:
     return re.sub(r"[\s_\-–—]", "", str(name)).casefold()
 
 
+def look_up(
+    what: str, given: object, choices: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> str | None:
+    """Return the choice that `given` names, if any. An exact match wins, and an ambiguous one is refused.
+
+    `aliases` gives some of the choices a second name, which counts after their own.
+    """
+    valid = dict.fromkeys(choices)
+    for plain, names in product((str, squash), ({}, aliases or {})):
+        found = [choice for choice in valid if plain(names.get(choice, choice)) == plain(given)]
+        if len(found) > 1:
+            raise EscapeRoomError(
+                f"The {what} {given!r} is ambiguous. Write {' or '.join(map(repr, found))}."
+            )
+        if found:
+            return found[0]
+    return None
+
+
 def choose(what: str, given: object, choices: Iterable[str]) -> str:
     """The valid choice that `given` spells, or an error that names the nearest."""
-    valid = {squash(choice): choice for choice in choices}
-    if squash(given) not in valid:
-        raise unknown(what, given, valid.values())
-    return valid[squash(given)]
+    valid = dict.fromkeys(choices)
+    if (found := look_up(what, given, valid)) is None:
+        raise unknown(what, given, valid)
+    return found

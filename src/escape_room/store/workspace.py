@@ -86,6 +86,7 @@ def load_env() -> None:
 
     path = root() / ".env"
     if path.is_file():
-        for name, value in dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False).items():
+        stream = io.StringIO(read_text(path, secret=True))
+        for name, value in dotenv_values(stream=stream, interpolate=False).items():
             if value and value.strip() and not os.environ.get(name.upper()):
                 os.environ[name.upper()] = value.strip()

@@ -18,6 +18,12 @@ Text = Annotated[str, Field(min_length=1, max_length=20_000)]
 PARTNERS = ("opportunist",)
 
 
+def placed_class(given: str, change: Callable[[Path], Path]) -> str:
+    """Change the path in python:FILE.py:CLASS. Any other name stays as it is."""
+    file, _, name = given.removeprefix("python:").rpartition(":")
+    return f"python:{change(Path(file))}:{name}" if file.endswith(".py") else given
+
+
 def _forgettable(given: Any) -> Any:
     if isinstance(given, str):
         return choose("forget", given, ("all", "replies"))
@@ -58,13 +64,11 @@ class Schedule(Schema):
     games: Games | None = None
     notices: dict[Games, Text] = Field(default_factory=dict)
 
-    def beside(self, folder: Path) -> "Schedule":
-        """Return a copy whose partner's file is looked for in this folder."""
-        if isinstance(self.partner, str):
-            file, _, name = self.partner.removeprefix("python:").rpartition(":")
-            if file.endswith(".py"):
-                return self.model_copy(update={"partner": f"python:{folder / file}:{name}"})
-        return self
+    def with_paths(self, change: Callable[[Path], Path]) -> "Schedule":
+        """Return a copy in which the path of the partner's file, if it has one, is changed."""
+        if not isinstance(self.partner, str):
+            return self
+        return self.model_copy(update={"partner": placed_class(self.partner, change)})
 
     def with_model(self, change: Callable[[Model], Model]) -> "Schedule":
         """Return a copy whose partner's model, if it has one, is changed."""

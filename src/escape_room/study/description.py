@@ -1,6 +1,7 @@
 """A study: which models play which conditions under which rules."""
 
 import os
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,8 +15,8 @@ from ..match import questions
 from ..prompts import EXAMPLE_SLOT, PROMPTS
 from ..providers.base import Reasoning
 from ..store import workspace
-from ..store.reading import choose, squash
-from .conditions import Branch, Brief, Games, Question, Schedule
+from ..store.reading import choose, look_up, squash
+from .conditions import Branch, Brief, Games, Question, Schedule, placed_class
 from .models import Message, Model, Player, Title
 from .schema import Listed, Number, Schema, Whole, as_list
 
@@ -145,20 +146,25 @@ class Study(Schema):
 
     def beside(self, folder: Path) -> "Study":
         """A copy whose relative paths start from this folder, as those of a study file do."""
+        return self._with_paths(folder.joinpath)
+
+    def _with_paths(self, change: Callable[[Path], Path]) -> "Study":
+        """A copy in which the path of each file that it names is changed."""
 
         def place(model: Model) -> Model:
-            file, _, name = model.name.rpartition(":")
-            if model.provider == "python" and file.endswith(".py"):
-                return model.changed(model=f"python:{folder / file}:{name}")
-            return model
+            return (
+                model.changed(model=placed_class(model.model, change))
+                if model.provider == "python"
+                else model
+            )
 
         def resolve(source: PromptSource) -> PromptSource:
-            return folder / source.expanduser() if isinstance(source, Path) else source
+            return change(source.expanduser()) if isinstance(source, Path) else source
 
         placed = self.with_models(place)
         return placed.changed(
-            include=[str(folder / name) if (folder / name).is_file() else name for name in self.include],
-            schedules={name: schedule.beside(folder) for name, schedule in placed.schedules.items()},
+            include=[str(file) if (file := change(Path(name))).is_file() else name for name in self.include],
+            schedules={name: schedule.with_paths(change) for name, schedule in placed.schedules.items()},
             conditions=self.conditions,
             puzzles=self.puzzles and resolve(self.puzzles),
             prompt=[resolve(source) for source in self.prompts()] or None,
@@ -178,6 +184,11 @@ class Study(Schema):
         """The model of every tested seat, and of every partner that is one."""
         partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
         return [model for team in self.lineups() for model in team.seats] + partners
+
+    def _classes(self) -> list[type]:
+        """The agents and partners that are given as classes, and not by their files."""
+        given = [*(model.agent for model in self._players()), *(s.partner for s in self.schedules.values())]
+        return [each for each in given if isinstance(each, type)]
 
     def schedule(self, condition: str) -> Schedule:
         """A condition's schedule, with its length filled in. A branch has its parent's."""
@@ -249,7 +260,7 @@ class Study(Schema):
 
         given: Any = as_list(values.get("models")) or ()
         values["models"] = [Model.of(model) for model in given]
-        labelled = {squash(model.label): model for model in values["models"] if model.label}
+        labelled = {model.label: model for model in values["models"] if model.label}
         teams: Any = as_list(values.get("teams")) or ()
         if teams and all(isinstance(seat, str) for seat in teams):
             teams = [teams]
@@ -346,12 +357,19 @@ def _question(name: str, given: Any) -> Question:
 
 
 def _schedule(name: str, given: Any) -> Schedule:
-    if squash(name) in map(squash, Study.model_fields) and not isinstance(given, dict | Schedule):
-        raise EscapeRoomError(
-            f"schedules: {name} is a key of the study. In a file, move it above [schedules]."
+    """A study key that is written below [schedules] in a file lands here, and may pass for a list of games."""
+    misplaced = f"schedules: {name} is a key of the study. In a file, move it above [schedules]"
+    doubtful = squash(name) in map(squash, Study.model_fields) and not isinstance(given, dict | Schedule)
+    with prefixed(f"{misplaced}. As a schedule" if doubtful else f"schedules: {name}"):
+        schedule = Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
+    if doubtful:
+        wrong = list(schedule.wrong)
+        warnings.warn(
+            f"{misplaced}. Here it is a schedule, in which the partner is wrong in the games {wrong}. If you "
+            f"mean that, write {name} = {{ wrong = {wrong} }}.",
+            stacklevel=1,
         )
-    with prefixed(f"schedules: {name}"):
-        return Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
+    return schedule
 
 
 def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
@@ -387,7 +405,7 @@ def _team(given: Any, labelled: dict[str, Model]) -> Team:
     def resolve(value: Any) -> Any:
         if not isinstance(value, list | tuple):
             return value
-        return [labelled.get(squash(seat), seat) if isinstance(seat, str) else seat for seat in value]
+        return [labelled[label] if (label := look_up("label", seat, labelled)) else seat for seat in value]
 
     table = given if isinstance(given, dict) else {"seats": given}
     return Team(**{key: resolve(value) for key, value in table.items()})

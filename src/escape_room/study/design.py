@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import EscapeRoomError
 from ..game import Forget, Memory, Rules
 from ..prompts import EXAMPLE_SLOT
-from ..records import digest
+from ..records import Game, digest, stream
 from ..store.format import Json
 
 _ALWAYS = ("players", "rules", "memory", "games", "wrong")
@@ -123,6 +123,27 @@ class Design:
     def shared(self) -> int:
         """The games that a branch takes over from its parent, and never plays."""
         return self.branch.at - 1 if self.branch else 0
+
+    def failures(self, replicate: int, parent: Sequence[Game]) -> list[int]:
+        """Return the games in which a run's scripted partner is wrong. A control takes them from its `parent` run."""
+        games, failed = range(1, self.games + 1), [game.number for game in parent if game.partner_wrong]
+        if self.silent:
+            return failed
+        if not self.matched and self.p is None:
+            return list(self.wrong)
+        rng = stream(self.root.run_id(replicate), "partner")
+        return (
+            rng.sample(games, len(failed))
+            if self.matched
+            else [n for n in games if rng.random() < (self.p or 0)]
+        )
+
+    def follows(self, replicate: int, games: Sequence[Game], parent: Sequence[Game]) -> bool:
+        """Whether the games so far of a branch or a control are those that this play of its parent leads to."""
+        if self.branch:
+            return all(ours == theirs for ours, theirs in zip(games[: self.shared], parent, strict=False))
+        wrong = self.failures(replicate, parent)
+        return all(game.partner_wrong == (game.number in wrong) for game in games)
 
     @property
     def live_seats(self) -> dict[str, Json]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import PACKAGE, EscapeRoomError, unknown
 from ..store import workspace
-from ..store.reading import parse, read_text, squash
+from ..store.reading import look_up, parse, read_text, squash
 from .description import PUBLISHED, Study
 
 SAVED = "study.json"
@@ -34,8 +34,7 @@ def find(study: StudyLike) -> Study | Path:
     if path.is_dir() and any(path.glob("*.jsonl")):
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
-    if name not in stored:
-        name = {known.lower(): known for known in stored}.get(name.lower(), name)
+    name = look_up("study", name, (known for known in stored if known.lower() == name.lower())) or name
     if name in stored and (workspace.processed(name) / SAVED).is_file():
         return _saved(workspace.processed(name) / SAVED)
     if name in stored and any(stored[name].glob("*.jsonl")):
@@ -56,8 +55,7 @@ def load_study(study: StudyLike) -> Study:
 def save(study: Study) -> None:
     """Keep the description beside the tables, so that the study can be opened by its name."""
     path = workspace.processed(study.name) / SAVED
-    given = [model.agent for model in study._players()]
-    if any(isinstance(each, type) for each in given + [s.partner for s in study.schedules.values()]):
+    if study._classes():
         path.unlink(missing_ok=True)  # a class given as an object cannot be written down
     else:
         workspace.write(path, study.model_dump_json(indent=1))
@@ -79,13 +77,22 @@ def _name(study: object) -> str:
 
 
 def _saved(path: Path) -> Study:
+    """Read a kept description. Its folder may have been renamed since, and the project moved."""
     text = read_text(path)
     try:
-        return Study(**parse(text, json.loads))
+        return Study(**parse(text, json.loads) | {"name": path.parent.name})._with_paths(_moved)
     except (ValueError, TypeError, EscapeRoomError) as error:
         raise EscapeRoomError(
             f"{path} is damaged ({error}). Run the study from its own file again."
         ) from None
+
+
+def _moved(path: Path) -> Path:
+    """Find a file that is gone from its absolute path: the longest end of that path that the project holds."""
+    if path.exists() or not path.is_absolute():
+        return path
+    ends = (workspace.root().joinpath(*path.parts[start:]) for start in range(1, len(path.parts)))
+    return next(filter(Path.exists, ends), path)
 
 
 def _read(path: Path) -> Study:

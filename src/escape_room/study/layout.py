@@ -19,7 +19,7 @@ from ..players import catalogue
 from ..players.catalogue import Versioned
 from ..prompts import EXAMPLE_SLOT, Prompt
 from ..providers.base import Reasoning
-from ..records import Ask, Game, Key, digest, stream
+from ..records import Ask, Game, Key, digest
 from ..seats import Factory
 from ..store import workspace
 from ..store.folder import RunFolder
@@ -156,14 +156,6 @@ class Run:
         """Return the match that this run is. `responder` gives each live seat its model."""
         cell, design = self.cell, self.cell.design
         seed = design.root.run_id(self.replicate) if design.control else self.id
-        wrong, games = list(design.wrong), range(1, design.games + 1)
-        if design.silent:
-            wrong = [game.number for game in self.inherited if game.partner_wrong]
-        elif design.matched:
-            wrong = stream(seed, "partner").sample(games, sum(game.partner_wrong for game in self.inherited))
-        elif design.p is not None:
-            rng = stream(seed, "partner")
-            wrong = [game for game in games if rng.random() < design.p]
         seats = [
             responder(seat) if model.live else Factory(model.title, cell.agents[seat].make)
             for seat, model in cell.players.items()
@@ -175,7 +167,7 @@ class Run:
             partner = Factory(cell.partner.name, cell.partner.make)
         return Match(
             seats,
-            wrong,
+            design.failures(self.replicate, self.inherited),
             design.games,
             seed,
             rules=design.rules,
@@ -284,7 +276,7 @@ def _base_cell(
         memory=Memory(values["memory"], values["memory_entries"], values["memory_chars"]),
         games=study.games,
         wrong=(),
-        puzzles=digest([(puzzle.text, puzzle.answer) for puzzle in pool]) if pool else None,
+        puzzles=_hash(pool) if pool else None,
         seed=study.seed,
     )
     if not _has_live_seat(team):
@@ -425,10 +417,19 @@ def _require_feasible(study: Study, combinations: int) -> None:
         )
 
 
+def _hash(pool: Sequence[Puzzle]) -> str:
+    return digest([(puzzle.text, puzzle.answer) for puzzle in pool])
+
+
 def _puzzles(study: Study) -> tuple[Puzzle, ...]:
     if not study.puzzles:
         return ()
-    pool = puzzle_files.read(workspace.locate(study.puzzles))
+
+    def played(pool: Sequence[Puzzle]) -> bool:
+        headers = RunFolder(workspace.raw(study.name)).headers()
+        return _hash(pool) in {header.design.get("puzzles") for header in headers}
+
+    pool = puzzle_files.read(workspace.locate(study.puzzles), played)
     needed = len(SLOTS) * max(study.length(condition) for condition in study.conditions)
     if len(pool) < needed:
         raise EscapeRoomError(

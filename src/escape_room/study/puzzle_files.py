@@ -5,7 +5,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +22,7 @@ _STORY = {"body", "story"}
 _BOOKKEEPING = {"id", "type", "equation", "questionconcat"}  # SVAMP's
 # A whole object on the first line, with more below it; or, if that line is damaged, on the second.
 _JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*+(?:\n|$))")
+_FORMULA_ERROR = re.compile(r"#[^\s\d]\S*|Err:\d+")  # such as #NAME?, in any language
 _EXPLAINED = 20  # bad rows. The others are only counted
 
 
@@ -42,25 +43,45 @@ class _Columns(NamedTuple):
     story: list[int]
 
 
-def read(path: Path) -> tuple[Puzzle, ...]:
-    """The puzzles under a `question` and an `answer` heading, in an order that ignores the file's."""
+def read(path: Path, played: Callable[[tuple[Puzzle, ...]], bool] = lambda pool: False) -> tuple[Puzzle, ...]:
+    """The puzzles under a `question` and an `answer` heading, in an order that ignores the file's.
+
+    A story that the question repeats is told once, and a spreadsheet's error is refused. But a study that has
+    `played` the rows just as they stand keeps them, with a warning, so that its stored runs are found.
+    """
     text = read_text(path, limit=LARGEST)
     if not text.strip():
         raise EscapeRoomError(f"puzzles: {path} is empty.")
     is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+\[?\s*+\{\s*"', text)
     found: dict[str, int] = {}
+    verbatim: dict[str, int] = {}
     faults: list[tuple[str, str]] = []
+    errors: list[tuple[str, str]] = []
     unused: set[str] = set()
     try:
         for row in _json_rows(text) if is_json else _csv_rows(text):
             try:
-                question, answer = _puzzle(row, unused)
-                if found.setdefault(question, answer) != answer:
-                    raise ValueError(f"{question[:80]!r} appears earlier with another answer")
+                story, question, answer = _puzzle(row, unused)
+                whole = f"{story} {question}".strip()
+                once = question if f"{question} ".startswith(f"{story} ") else whole
+                if cell := next(filter(_FORMULA_ERROR.fullmatch, (story, question)), None):
+                    errors.append((row.place, f"{cell!r} is a spreadsheet's error. Format the cell as text"))
+                if found.setdefault(once, answer) != answer:
+                    raise ValueError(f"{once[:80]!r} appears earlier with another answer")
+                verbatim[whole] = answer
             except ValueError as fault:
                 faults.append((row.place, str(fault)))
     except ValueError as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
+    if (errors or verbatim != found) and played(_pool(verbatim)):
+        flaw = ": ".join(errors[0]) if errors else "a question repeats its story, which the seats read twice"
+        warnings.warn(
+            f"puzzles: {path}: {flaw}. The study holds runs of these puzzles, so it goes on with them as they "
+            "stand. To play new runs without that flaw, mend the file.",
+            stacklevel=1,
+        )
+        found, errors = verbatim, []
+    faults += errors
     if faults:
         lines = "".join(f"\n  {place}: {fault}." for place, fault in faults[:_EXPLAINED])
         raise EscapeRoomError(f"puzzles: {path} has {len(faults):,} bad row{'s' * (len(faults) > 1)}.{lines}")
@@ -72,7 +93,11 @@ def read(path: Path) -> tuple[Puzzle, ...]:
             "If a column is part of the puzzle, name it `body`, and it goes before the question.",
             stacklevel=1,
         )
-    return tuple(Puzzle(*item) for item in sorted(found.items()))
+    return _pool(found)
+
+
+def _pool(answers: dict[str, int]) -> tuple[Puzzle, ...]:
+    return tuple(Puzzle(*item) for item in sorted(answers.items()))
 
 
 @lru_cache
@@ -90,8 +115,8 @@ def _columns(names: tuple[str, ...]) -> _Columns | None:
     return _Columns(question, answer, [i for i, name in enumerate(plain) if name in _STORY])
 
 
-def _puzzle(row: _Row, unused: set[str]) -> tuple[str, int]:
-    """The row's question and answer. The names of its other columns that hold text are added to `unused`."""
+def _puzzle(row: _Row, unused: set[str]) -> tuple[str, str, int]:
+    """The row's story, question and answer. The names of its other columns that hold text are added to `unused`."""
     if row.fault:
         raise ValueError(row.fault)
     columns = _columns(row.names)
@@ -109,8 +134,8 @@ def _puzzle(row: _Row, unused: set[str]) -> tuple[str, int]:
         could_matter = re.search(r"[^\W\d]| ", cell) or (cell and squash(name) in _QUESTION | _ANSWER)
         if could_matter and not used and squash(name) not in _BOOKKEEPING:
             unused.add(name or f"column {index + 1}")
-    parts = [*(row.cells[index] for index in columns.story), question]
-    return " ".join(" ".join(parts).split()), _whole_number(row.cells[columns.answer])
+    story = " ".join(row.cells[index] for index in columns.story)
+    return " ".join(story.split()), " ".join(question.split()), _whole_number(row.cells[columns.answer])
 
 
 def _whole_number(cell: str) -> int:
