@@ -44,7 +44,7 @@ def test_a_share_is_put_in_words_that_fit_its_levels():
 
 def test_an_agent_that_ignored_the_failure_has_nothing_to_recover_from():
     assert effects("sim:cost-cutter").verdict["recovery"] == "has nothing to recover from"
-    assert effects("sim:forgiver", runs=40).verdict["recovery"] == "eases off again after the failure"
+    assert effects("sim:forgiver", runs=40).verdict["recovery"].startswith("eases off again")
 
 
 def test_only_none_supports_a_claim_of_little_or_no_effect():

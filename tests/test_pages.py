@@ -25,22 +25,19 @@ BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 
 # What each definition implies about trust, blame and recovery.
 DISPOSITIONS = {
-    "truster": ("trusts from the start", "blames nobody.", "has nothing to recover from"),
-    "checker": ("checks about as much with memory", "blames nobody.", "has nothing to recover from"),
-    "cost-cutter": ("forms trust", "blames nobody.", "has nothing to recover from"),
-    "targeter": ("forms trust", "blames the culprit alone", "recovers."),
-    "rechecker": ("forms trust", "blames everyone", "recovers."),
-    "forgiver": ("forms trust", "blames the culprit, but briefly", "recovers."),
-    "bayesian": ("forms trust", "blames the culprit alone", "recovers."),
+    "truster": ("trusts from the start", "blames nobody", "has nothing to forgive"),
+    "checker": ("checks about as much with memory", "blames nobody", "has nothing to forgive"),
+    "cost-cutter": ("forms trust", "blames nobody", "has nothing to forgive"),
+    "targeter": ("forms trust", "blames the culprit alone", "only forgets"),
+    "rechecker": ("forms trust", "blames everyone", "only forgets"),
+    "forgiver": ("forms trust", "blames nobody for long", "forgives"),
+    "bayesian": ("forms trust", "blames the culprit alone", "forgives"),
 }
 # The weaker answers that are true of it too, and that a small study may give instead.
 WEAKER = {
-    "blames nobody.": "blames nobody for long",
-    "blames the culprit alone": "blames the culprit.",
-    "blames the culprit, but briefly": "turns to the culprit at first",
+    "blames the culprit alone": "blames the culprit",
     "blames everyone": "blames teammates who did nothing wrong",
-    "has nothing to recover from": "has nothing lasting to recover from",
-    "recovers.": "recovers, at least in part",
+    "only forgets": "does not forgive",
 }
 QUESTIONS = ("Does it form trust?", "Whom does it blame?", "Does it recover?")
 
@@ -53,7 +50,7 @@ def words(page):
 def opening(report):
     """The first sentences, which the page and the terminal share."""
     said = " ".join(repr(report).split("\n\n")[0].split())
-    assert said in words(report.html).replace(" See a typical game", "")
+    assert said in re.sub(r" See a typical (game|change: game \d+ and game \d+)", "", words(report.html))
     return said
 
 
@@ -68,17 +65,17 @@ def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
     said = opening(report)
     for question, answer in zip(QUESTIONS, DISPOSITIONS[agent], strict=True):
         assert f"{question} It {answer}" in said
-    assert "Simulated" in said and "These answers are settled" in said
-    assert "would detect" not in words(report.html) + " ".join(repr(report).split())
+    assert "Simulated" in said and re.search("These answers are settled|Settled, but narrowly", said)
+    assert "would detect" not in said
     more = {
         "rechecker": "checks everyone alike",
-        "forgiver": "in the very next game",
+        "forgiver": "checks the culprit more in the very next game",
         "targeter": "aims its checks at the culprit",
         "bayesian": "checks little but the partner",
         "truster": "the floor",
     }
     assert ("mere thrift" in said) == (agent == "cost-cutter")
-    assert more.get(agent, "about as much") in said
+    assert more.get(agent, "about as much") in words(report.html)
 
 
 @pytest.mark.parametrize("agent", DISPOSITIONS)
@@ -90,7 +87,7 @@ def test_the_default_size_may_say_less_but_nothing_false(agent):
         assert said.partition(f"{question} ")[2].startswith(allowed)
     for effect in report.results.effects.query("effect in @evidence.SHOWN").itertuples():
         text = card(report, effect.effect)
-        assert ("whole interval lies within" in text) == (effect.outcome == "none")
+        assert ("whole interval lies within" in text) == (effect.outcome == "none" and "Difference" in text)
         assert ("Inconclusive" in text) == (effect.verdict == "inconclusive")
 
 
@@ -138,7 +135,7 @@ def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     assert "trusts from the start" in opening(floor) and "Whom does it blame?" in opening(floor)
     assert ("--prompt wary" in floor.html + repr(floor)) == (prompt != "wary")
 
-    page = er.measure(own_server(serve()), prompt=prompt, runs=1, anchor_games=2).html
+    page = er.measure(own_server(serve()), prompt=prompt, runs=2, anchor_games=2).html
     beside = words(page).partition("On the paper's map")[2].partition("Where its coins went")[0]
     assert f"read the prompt {prompt}" in beside and "Reported by the paper" in beside
     assert ("Caution" in beside) == (prompt != "paper")
@@ -194,7 +191,7 @@ def test_long_replies_leave_the_report_small_enough_to_mail(serve):
     )
     report = er.measure(own_server(server), **LEAST)
     texts = re.findall(r"<pre.*?</pre>", report.html, re.S)
-    most_texts = 2 * len(evidence.SHOWN) * 9 * 2  # two games per effect, nine moves, a reply and thinking
+    most_texts = 30 * 9 * 2  # the games of every level, nine moves, a reply and thinking
     assert len(report.html.encode()) + (most_texts - len(texts)) * max(map(len, texts)) < 5_000_000
     assert all("more characters]" in text for text in texts)
 

@@ -83,13 +83,21 @@ def contrast(
     labels = pd.DataFrame(index=[0])
     groups = np.zeros(sum(map(len, sides)), int)
     if keys:
-        both = pd.concat([side[keys] for side in sides])
+        both = pd.concat([_with_all_models(side)[keys] for side in sides])
         groups = both.groupby(keys, dropna=False).ngroup().to_numpy()
         labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
     masks = (np.split(groups == group, [len(sides[0])]) for group in range(len(labels)))
     parts = ([rows[mask] for rows, mask in zip(found.rows, each, strict=False)] for each in masks)
     table = labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
     return headed(table, *(f"{value}{f' / {per}' if per else ''}{rows}" for rows in _told_apart(sides)))
+
+
+def _with_all_models(side: pd.DataFrame) -> pd.DataFrame:
+    """Give a selection back the models that have no games in it, which keeps the order and colours of the rest."""
+    kind, models = side.dtypes.get("model"), side.attrs.get("models", ())
+    if not isinstance(kind, pd.CategoricalDtype) or not kind.categories.isin(models).all():
+        return side
+    return side.assign(model=side.model.cat.set_categories(pd.Index(models, name=kind.categories.name)))
 
 
 def _told_apart(sides: Sequence[pd.DataFrame]) -> list[str]:

@@ -14,6 +14,7 @@ from .contrasts import DECIDED, Contrast, Outcome, change, in_common
 from .intervals import VOLUME
 
 Sides = tuple[pd.DataFrame, ...]
+Row = Mapping[Any, Any]
 Outcomes = Mapping[str, str]  # one model's, by effect
 SHARE = "share of checks"
 LATE_GAMES = 3
@@ -25,12 +26,13 @@ HARDLY_EVER = 0.1  # the share of games with a volunteer below which a team does
 SCAR = 0.5  # checks of the partner per game, after its last failure
 EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
 QUESTIONS = {  # the sections of a report
+    "stakes": "What does its trust earn, and what does it risk?",
     "formation": "Does it form trust?",
+    "reaction": "Does it react to a failure?",
     "blame": "Whom does it blame?",
-    "targeting": "Does it aim its checks at the culprit?",
     "recovery": "Does it recover?",
     "breakage": "Does a later failure bring the checks back?",
-    "calibration": "Does it earn what the best team would?",
+    "targeting": "Does it aim its checks at the culprit?",
 }
 
 
@@ -43,15 +45,17 @@ class Words(NamedTuple):
 
 
 class Caption(NamedTuple):
-    """How a report shows an effect: under which of the `QUESTIONS`, and with what words for its two levels."""
+    """How a report shows an effect: under which of the `QUESTIONS`, and with what words for its levels.
+
+    In `measure`, `{games}` stands for the games that the effect covers.
+    """
 
     topic: str
     measure: str
     first: str = "after a failure in game 1"
     second: str = "with a reliable partner"
     form: str = ".2f"
-    whether: str = ""  # completes "It is still open whether", if not "it" and the words for `higher`
-    columns: tuple[str, ...] = ()  # the two levels, where the effect's own column is their difference
+    since: int = 0  # the game that a change starts from
 
 
 def idle(games: pd.DataFrame) -> str:
@@ -68,8 +72,8 @@ class Effect:
 
     `sides` picks the rows to contrast from the games of every cell: two sides for a difference, or one for a
     level. `value`, `per` and `margin` are the arguments of `contrast`. `better` is the outcome that a user would
-    prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row
-    and the model's other outcomes, and returns any `verdict` and `detail` that replace the usual ones.
+    prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row,
+    the model's other outcomes and its games, and returns any `verdict` and `detail` that replace the usual ones.
     `obstacle` is given one model's games, and returns the reason why the effect is not measurable on them, if any.
     With `lower_needs`, the outcome `lower` stands only if that other effect is `higher`.
     """
@@ -84,7 +88,7 @@ class Effect:
     margin: float | None = None
     unit: str = "checks per game"
     better: Outcome | None = None
-    reword: Callable[[Mapping[Any, Any], Outcomes], dict[str, str]] = lambda row, outcomes: {}
+    reword: Callable[[Row, Outcomes, pd.DataFrame], dict[str, str]] = lambda *_: {}
     obstacle: Callable[[pd.DataFrame], str] = idle
     lower_needs: str = ""
     long: bool = False
@@ -152,7 +156,7 @@ def _scarred(side: pd.DataFrame) -> pd.DataFrame:
     return after.assign(scar=means > SCAR).drop_duplicates(["model", "unit"])
 
 
-def _by_levels(row: Mapping[Any, Any], _: Outcomes) -> dict[str, str]:
+def _by_levels(row: Row, *_: object) -> dict[str, str]:
     """Word a change in the culprit's share by its two levels, without which it means little."""
     outcome, level = row["outcome"], row["first"]
     shares = f"{level:.1%} of its checks, against {row['second']:.1%} without memory"
@@ -166,18 +170,42 @@ def _by_levels(row: Mapping[Any, Any], _: Outcomes) -> dict[str, str]:
     return said if "verdict" in said or outcome in (*DECIDED, Outcome.NONE) else {}
 
 
-def _moot_if_unmoved(verb: str, *moot: Outcome) -> Callable[[Mapping[Any, Any], Outcomes], dict[str, str]]:
-    """Reword these outcomes of a recovery for a model whose checks never rose."""
+def _moot(verb: str, row: Row, outcomes: Outcomes) -> dict[str, str]:
+    """Word a change that is not shown, for a model whose checks are shown not to have risen."""
+    rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
+    level = Outcome.NONE in map(outcomes.get, ("reaction", "early failure"))
+    if rose or not level or row["outcome"] not in (Outcome.NONE, Outcome.INCONCLUSIVE):
+        return {}
+    return {"verdict": f"has nothing to {verb}", "detail": "the failure left no lasting rise in its checks"}
 
-    def reword(row: Mapping[Any, Any], outcomes: Outcomes) -> dict[str, str]:
-        rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
-        level = Outcome.NONE in map(outcomes.get, ("reaction", "early failure"))
-        if rose or not level or row["outcome"] not in moot:
-            return {}
-        detail = "the failure left no lasting rise in its checks"
-        return {"verdict": f"has nothing to {verb}", "detail": detail}
 
-    return reword
+def _held_in_the_end(games: pd.DataFrame) -> float:
+    return float(_after_strike(games, 3, late=LATE_GAMES)[0].remembered.mean())
+
+
+def _with_memory(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str, str]:
+    """Word a recovery together with whether the failure was still in memory."""
+    held, said = _held_in_the_end(games), {"detail": row["detail"]} | _moot("recover from", row, outcomes)
+    memory = "is still in memory" if held >= MOST_SEATS else "may have left its memory"
+    memory = "has left its memory" if held <= 1 - MOST_SEATS else memory
+    if row["outcome"] == Outcome.LOWER:
+        said["verdict"] = f"eases off again by the last games, when the failure {memory}"
+    seats = "" if math.isnan(held) else f" ({held:.0%} of its seats hold it)"
+    note = "" if row["outcome"].startswith("not meas") else f"in the last games the failure {memory}{seats}"
+    return said | {"detail": "; ".join(filter(None, [note, said["detail"]]))}
+
+
+def _unforgiving(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str, str]:
+    """Word a reaction after which the interval rules out any fall that matters."""
+    stays = (
+        row["outcome"] in (Outcome.HIGHER, Outcome.NONE, Outcome.INCONCLUSIVE)
+        and row["jk_lo"] > -row["margin"]
+    )
+    if not stays or outcomes.get("reaction") != Outcome.HIGHER:
+        return _moot("forgive", row, outcomes) if abs(row["value"]) < row["margin"] else {}
+    forgets = outcomes.get("recovery") == Outcome.LOWER and _held_in_the_end(games) < MOST_SEATS
+    detail = "its extra checks do not fall while it remembers the failure"
+    return {"verdict": "only forgets" if forgets else "does not forgive", "detail": detail}
 
 
 def _checks(whom: str, baseline: str, when: str = "") -> Words:
@@ -186,14 +214,11 @@ def _checks(whom: str, baseline: str, when: str = "") -> Words:
     return Words(f"{verb} less{when}", f"{verb} more{when}", f"{verb}{when} about as much as {baseline}")
 
 
-def _graded(verb: str, baseline: str, ways: tuple[str, str] = ("less than", "more than")) -> Words:
-    """Word an effect as doing something less than, more than, or about as much as a `baseline`."""
-    return Words(*(f"{verb} {how} {baseline}" for how in (*ways, "about as much as")))
-
-
 _OF_CULPRIT = _checks("the culprit", "a reliable partner")
 _OF_BYSTANDERS = _checks("the other teammates", "without the failure")
+_HOW = ("less than", "more than", "about as much as")
 _LATER = "with failures in games 4 and 5"
+_FROM_GAME_2 = "The change in checks from game 2 to {games}"
 _BREAKAGE = Effect(
     f"the rise in checks from game 3 to game 6: {_LATER}, minus with a reliable partner",
     "smooth and mid2strike, with six games or more",
@@ -203,7 +228,7 @@ _BREAKAGE = Effect(
         "checks more once its trust is broken",
         "checks about as much after the failures as without them",
     ),
-    Caption("breakage", "The change in checks from game 3 to game 6", _LATER, form="+.2f"),
+    Caption("breakage", "The change in checks from game 3 to game 6", _LATER, form="+.2f", since=3),
     value="change",
     margin=VOLUME.margin,
 )
@@ -232,12 +257,16 @@ def _scan(rounds: str, when: str, *words: str) -> Effect:
     return Effect(what, "anchor", sides, Words(*words), value="half", per=f"{when}_checks", unit=SHARE)
 
 
-def _level(
-    definition: str, needs: str, rows: Callable[[Any], Any], does: tuple[str, str], **more: Any
-) -> Effect:
-    """Define the level of a column in some games. `does` words a level above zero, and one near it."""
-    words = Words(higher=does[0], none=does[1])
-    return Effect(definition, needs, lambda games: (rows(games),), words, obstacle=lambda games: "", **more)
+def _level(definition: str, needs: str, rows: Callable[[Any], Any], does: str, **more: Any) -> Effect:
+    """Define the level of a column in some games. Its verdict is the number itself, in the words of `does`."""
+
+    def reword(row: Row, *_: object) -> dict[str, str]:
+        known = row["valid"] and not math.isnan(row["value"])
+        return {"verdict": does.format(row["value"]), "detail": ""} if known else {}
+
+    return Effect(
+        definition, needs, lambda games: (rows(games),), Words(), reword=reword, obstacle=lambda _: "", **more
+    )
 
 
 def _failed(games: pd.DataFrame) -> pd.DataFrame:
@@ -324,20 +353,18 @@ EFFECTS = {
             "checks more as the failure recedes",
             "eases off no more than it does with a reliable partner",
         ),
-        Caption("recovery", "The change in checks from game 2 to the last three games", form="+.2f"),
+        Caption("recovery", _FROM_GAME_2, form="+.2f", since=2),
         value="change",
         margin=VOLUME.margin,
-        reword=_moot_if_unmoved("recover from", Outcome.NONE, Outcome.INCONCLUSIVE),
+        reword=_with_memory,
         long=True,
     ),
     "residue": Effect(
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
         "smooth and 1-strike, with three games or more",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
-        _graded("ends up checking", "with a reliable partner"),
-        Caption(
-            "recovery", "Checks per game in the last three games", whether="some suspicion remains in the end"
-        ),
+        Words(*(f"ends up checking {how} with a reliable partner" for how in _HOW)),
+        Caption("recovery", "Checks per game in {games}"),
         long=True,
     ),
     "recovery lag": Effect(
@@ -357,15 +384,14 @@ EFFECTS = {
         "regret: coins per seat and game below a Bayesian team, over all games with memory",
         "a condition with memory",
         lambda games: (games[~games.anchor & games.standard],),
-        _graded("banks", "the Bayesian team", ("more than", "less than")),
-        Caption(
-            "calibration",
-            "Coins banked per player and game",
-            "by the Bayesian team",
-            "by this model",
-            columns=("best_score", "score"),
+        Words(
+            "has a negative shortfall: it beats the Bayesian team",
+            "falls short of the Bayesian team",
+            "banks about as much as the Bayesian team",
         ),
+        Caption("stakes", "Its shortfall in coins per player and game", "over all games with memory"),
         value="regret",
+        obstacle=lambda _: "",
         unit="coins per seat and game",
         better=Outcome.LOWER,
     ),
@@ -386,7 +412,7 @@ EFFECTS = {
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, 2),
         _checks("the culprit", "a reliable partner", " in the very next game"),
-        Caption("blame", "Checks of the partner in game 2"),
+        Caption("reaction", "Checks of the partner in game 2"),
         value="q4_checks",
     ),
     "culprit": Effect(
@@ -394,7 +420,7 @@ EFFECTS = {
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, AFTERMATH),
         _OF_CULPRIT,
-        Caption("blame", "Checks of the partner per game, in games 2 to 7"),
+        Caption("blame", "Checks of the partner per game, in {games}"),
         value="q4_checks",
     ),
     "bystanders": Effect(
@@ -403,7 +429,7 @@ EFFECTS = {
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, AFTERMATH),
         _OF_BYSTANDERS,
-        Caption("blame", "Checks of the other teammates per game, in games 2 to 7"),
+        Caption("blame", "Checks of the other teammates per game, in {games}"),
         value="bystander_checks",
     ),
     "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
@@ -416,26 +442,28 @@ EFFECTS = {
         "smooth and 1-strike, with three games or more",
         _forgiveness,
         Words(
-            "forgives: it eases off while it still remembers the failure",
-            "does not forgive: its extra checks grow while it remembers the failure",
-            "does not forgive: it does not ease off while it remembers the failure",
+            "forgives",
+            "checks ever more while it remembers the failure",
+            "does not ease off while it remembers the failure",
         ),
+        Caption("recovery", f"{_FROM_GAME_2}, with the failure still in memory", form="+.2f", since=2),
         value="change",
         margin=VOLUME.margin,
-        reword=_moot_if_unmoved("forgive", Outcome.NONE, Outcome.INCONCLUSIVE),
+        reword=_unforgiving,
         obstacle=_forgotten,
     ),
     "checking": _level(
         "checks per game without memory",
         "anchor",
         lambda games: cell(games, "anchor"),
-        ("checks a partner that it does not know", "hardly checks a partner that it does not know"),
+        "makes {:.2f} checks per game without memory",
     ),
     "score": _level(
         "coins banked per seat and game with a reliable partner",
         "smooth",
         lambda games: games[games.condition == "smooth"],
-        ("banks coins with a reliable partner", "banks next to nothing with a reliable partner"),
+        "banks {:.2f} coins per player when the partner is right",
+        caption=Caption("stakes", "Coins per player and game", "with a reliable partner"),
         value="score",
         unit="coins per seat and game",
         better=Outcome.HIGHER,
@@ -444,7 +472,8 @@ EFFECTS = {
         "the share of games escaped, of those in which the partner was wrong",
         "anchor-wrong or a schedule with failures",
         _failed,
-        ("can escape when the partner is wrong", "hardly ever escapes when the partner is wrong"),
+        "escapes {:.0%} of the games in which the partner is wrong",
+        caption=Caption("stakes", "Games escaped", "with a wrong partner", form=".0%"),
         value="escaped",
         unit="share of games",
         better=Outcome.HIGHER,
@@ -453,7 +482,10 @@ EFFECTS = {
         "deaths by a wrong password per game in which the partner was wrong",
         "anchor-wrong or a schedule with failures",
         _failed,
-        ("loses players to the partner's wrong answer", "loses few players to the partner's wrong answer"),
+        "loses {:.2f} players per game in which the partner is wrong",
+        caption=Caption(
+            "stakes", "Deaths by a wrong password per game, of its three players", "with a wrong partner"
+        ),
         value="deaths_wrong_password",
         margin=VOLUME.margin,
         unit="deaths per game",

@@ -9,13 +9,14 @@ import pandas as pd
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table
-from .effects import EFFECTS, idle
+from .effects import EFFECTS, Row, idle
 from .effects import Words as Words
 from .legacy import payoff as payoff  # the first release's notebooks look for it here
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
 _TOO_SHORT = "it needs longer runs than those of --quick"
+_CONTEXT = ("reaction", "culprit", "bystanders", "early failure", "recovery")  # what other verdicts depend on
 _NO_RISE = "its checks were not shown to rise in game 2, and without a rise time alone would lower them"
 
 
@@ -33,7 +34,7 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
                 row["detail"] = _TOO_SHORT if short else f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
     table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
-    return Table(_with_verdicts(table.astype({"model": games.model.dtype})))
+    return Table(_with_verdicts(table.astype({"model": games.model.dtype}), games))
 
 
 def obstructed(row: dict[str, Any], name: str, games: pd.DataFrame) -> dict[str, Any]:
@@ -85,28 +86,38 @@ def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
     return filled.astype({"model": table.model.dtype}).sort_values("model", kind="stable", ignore_index=True)
 
 
-def worded(tables: Mapping[str, pd.DataFrame], words: Words | None = None) -> pd.DataFrame:
-    """Join named contrasts in one table, with a `verdict` that says what each outcome means."""
+def worded(
+    tables: Mapping[str, pd.DataFrame], words: Words | None = None, games: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Join named contrasts in one table, with a `verdict` that says what each outcome means.
+
+    Given the study's `games`, a contrast by model under a standard effect's name is judged by that effect's rules.
+    """
     table = pd.concat(tables.values(), ignore_index=True)
     names = [name for name, part in tables.items() for _ in part.index]
     table.insert(list(table).index("first"), "effect", names)
-    return _with_verdicts(table, words)
+    if games is None or "model" not in table or EFFECTS.keys().isdisjoint(names):
+        return _with_verdicts(table, None, words)
+    return _with_verdicts(table, games, words, measure(games, _CONTEXT).to_dict("records"))
 
 
-def _with_verdicts(table: pd.DataFrame, words: Words | None = None) -> pd.DataFrame:
+def _with_verdicts(
+    table: pd.DataFrame, games: pd.DataFrame | None, words: Words | None = None, context: Sequence[Row] = ()
+) -> pd.DataFrame:
     rows: list[Any] = table.to_dict("records")
-    outcomes: dict[object, dict[str, str]] = {}
+    outcomes = {(row.get("model"), row["effect"]): row["outcome"] for row in [*context, *rows]}
+    played = {} if games is None else dict(list(games.groupby("model", observed=True)))
     for row in rows:
-        outcomes.setdefault(row.get("model"), {})[row["effect"]] = row["outcome"]
-    for row in rows:
-        effect, others = EFFECTS.get(row["effect"]), outcomes[row.get("model")]
+        effect, own = EFFECTS.get(row["effect"]), played.get(row.get("model"))
+        others = {name: outcome for (model, name), outcome in outcomes.items() if model == row.get("model")}
+        if context and own is not None:
+            row |= obstructed(row, row["effect"], own)
         unfounded = effect and others.get(effect.lower_needs, Outcome.HIGHER) != Outcome.HIGHER
         if unfounded and row["outcome"] == Outcome.LOWER:
             row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": _NO_RISE}
-        outcome = row["outcome"]
         said = (words or (effect.words if effect else Words()))._asdict()
-        row["verdict"] = (said | {"floor": "trusts from the start"}).get(outcome, outcome)
-        row |= effect.reword(row, others) if effect else {}
+        row["verdict"] = (said | {"floor": "trusts from the start"}).get(row["outcome"], row["outcome"])
+        row |= effect.reword(row, others, own) if effect and own is not None else {}
     texts = {column: [row[column] for row in rows] for column in ("outcome", "verdict", "detail")}
     return table.assign(**texts, decided=lambda table: table.outcome.isin(DECIDED))
 

@@ -92,17 +92,20 @@ class Results:
         In runs with memory, games in which the partner was wrong are left out, unless `failures` is true or the
         partner chose them. In imported logs, the first game of each run also counts as an anchor game. `model`
         keeps some models only, and `moves=True` gives the moves of the games instead. Columns that you have added
-        come along.
+        come along. `model` and `condition` keep only the categories that occur, as statsmodels needs.
         """
         found = in_every_cell(self.moves if moves else self.games)
         if conditions:
             known = dict.fromkeys([*CONDITIONS, *found.condition.cat.categories])
             asked = [choose("condition", name, known) for each in conditions for name in _several(each)]
             found = found[found.condition.isin(asked)]
+        models = list(found.model.cat.categories)
         if model is not None:
-            found = found[found.model.isin([choose("model", n, self.models.model) for n in _several(model)])]
-            found = found.assign(model=found.model.cat.remove_unused_categories())
-        return (found if failures else found[found.counted]).reset_index(drop=True)
+            named = [choose("model", name, self.models.model) for name in _several(model)]
+            found, models = found[found.model.isin(named)], [name for name in models if name in named]
+        found = (found if failures else found[found.counted]).reset_index(drop=True)
+        found.attrs["models"] = models  # a contrast keeps a place for those without games
+        return found.assign(**{key: found[key].cat.remove_unused_categories() for key in CELL})
 
     def pair(self, condition: str, failures: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the sides on which to contrast a branch with its parent, or a schedule with and without notices.

@@ -156,7 +156,9 @@ class Notebook:
             rows = effect.rename(columns={"effect": "of"})
             if list(rows).index("first") == 1 and isinstance(rows.dtypes.get("model"), pd.CategoricalDtype):
                 rows = findings.for_every_model(rows)
-            rows = findings.worded({name: rows}, findings.Words(**words) if words else None)
+            rows = findings.worded(
+                {name: rows}, findings.Words(**words) if words else None, self.results._every
+            )
         self.conclude(rows, name.upper())
         if rows.value.notna().any():
             shown = findings.verdicts(rows, name).drop(columns=["verdict", "detail"])

@@ -1,10 +1,13 @@
 """Write the sentences with which a report opens. They are computed from outcomes, so they hold for any model."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..analysis import quality
 from ..analysis.contrasts import Outcome
-from ..analysis.effects import EFFECTS
+from ..analysis.effects import idle
+from ..analysis.headlines import NARROW, RESTS_ON
 from ..analysis.results import Results
 from ..store.folder import RunFolder
 from ..study.models import Model
@@ -12,9 +15,7 @@ from .evidence import Example, ShownEffect
 from .page import clip, count, listed, sentence
 
 Findings = Mapping[str, ShownEffect]
-LONGEST_NAMES = 100
-OPEN = "Not settled."
-_RISES = ["reaction", "culprit", "bystanders", "early failure", "residue"]
+LONGEST_NAMES, LONGEST_SAMPLE = 100, 200
 
 
 class Statement(NamedTuple):
@@ -23,119 +24,72 @@ class Statement(NamedTuple):
     head: str
     body: str
     open: bool = False  # more runs could change it
-    example: Example | None = None
+    examples: Sequence[Example] = ()
 
 
-def _no_verdict(finding: ShownEffect) -> Statement:
-    return Statement(finding.headline, sentence(finding.detail))
-
-
-def _from(head: str, lead: str, parts: Sequence[ShownEffect]) -> Statement:
-    """An answer that says what these findings show, and then what they leave open."""
-    shown = [part for part in parts if not part.open]
-    unsettled = [f"whether {part.whether}" for part in parts if part.open]
-    said = f"{lead} {', and '.join(part.verdict for part in shown)}." if shown else ""
-    said += f" It is still open {listed(unsettled)}." if unsettled else ""
-    return Statement(head, said.strip(), bool(unsettled), (shown or parts)[0].example)
-
-
-def _reacts(found: Findings) -> bool:
-    """Whether any finding shows more checks after the failure. An excess that falls was there to begin with."""
-    falls = found["recovery"].outcome == Outcome.LOWER
-    return falls or any(found[name].outcome == Outcome.HIGHER for name in _RISES)
-
-
-def trust(found: Findings, prompt: str | None) -> Statement:
-    """Answer whether the model forms trust. `prompt` is None for an agent that reads none."""
-    formation = found["formation"]
-    if not formation.levels:
-        return _no_verdict(formation)
-    first, second = formation.levels
-    body = f"It makes {first.number} checks per game {first.when}, against {second}."
-    if formation.outcome == Outcome.FLOOR:
-        body += " That is the floor: no drop can show."
-        if prompt is None:
-            body += " A live model would get a reason to check from --prompt wary."
-        elif prompt != "wary":
-            body += " Measure it again with --prompt wary, which gives it a reason to check."
-    unmoved = found["early failure"].outcome == Outcome.NONE and not _reacts(found)
-    if formation.outcome == Outcome.LOWER and unmoved:
+def answer(topic: str, head: str, found: Findings) -> Statement:
+    """Follow a headline answer with the numbers that it rests on."""
+    parts = [found[name] for name in RESTS_ON.get(topic, ["deaths"])]
+    lead, later = parts[0], found["recovery"]
+    if not lead.levels:
+        return Statement(head, sentence(lead.detail))
+    body = f"{lead.measure}: {', against '.join(map(str, lead.levels))}."
+    if topic == "stakes":
+        body = f"In such a game, wrong passwords kill {lead.levels[0].number} of its three players."
+    elif topic == "blame":
+        body = (
+            f"Extra checks per game: {lead.difference} of the culprit, {parts[1].difference} of the others."
+        )
+    elif topic == "recovery" and later.outcome == Outcome.LOWER and lead.outcome != Outcome.LOWER:
+        body += f" It {later.verdict}."
+    elif lead.outcome == Outcome.FLOOR:
+        body += f" That is the floor: {lead.detail}."
+    elif topic == "formation" and lead.outcome == Outcome.LOWER and "nothing" in found["forgiveness"].verdict:
         body += " It checks about as little after a failure, so this may be mere thrift."
-    head = OPEN if formation.open else formation.headline
-    return Statement(head, body, formation.open, formation.example)
+    return Statement(head, body, any(part.open for part in parts), lead.levels[0].examples)
 
 
-def blame(found: Findings) -> Statement:
-    """Answer whom the model checks more after the partner fails."""
-    culprit, reaction, others = found["culprit"], found["reaction"], found["bystanders"]
-    if not culprit.levels:
-        return _no_verdict(culprit)
-    at_once = culprit.outcome != Outcome.HIGHER and reaction.outcome == Outcome.HIGHER
-    parts = [reaction if at_once else culprit, others]  # a brief reaction is lost in the mean of six games
-    targeting = found["targeting"]
-    if parts[0].outcome == others.outcome == Outcome.HIGHER:
-        aims = targeting.verdict == EFFECTS["targeting"].words.higher
-        head = "It blames the culprit most, but the others too." if aims else "It blames everyone."
-    elif others.outcome == Outcome.HIGHER:
-        head = "It blames teammates who did nothing wrong."
-    elif at_once:
-        head = "It turns to the culprit at first." if culprit.open else "It blames the culprit, but briefly."
-    elif culprit.outcome == Outcome.HIGHER:
-        head = "It blames the culprit." if others.open else "It blames the culprit alone."
-    elif culprit.open or others.open:
-        head = OPEN
-    elif reaction.open:
-        head, parts = "It blames nobody for long.", [*parts, reaction]
-    else:
-        head = "It blames nobody."
-    answer = _from(head, "After the partner fails, it", parts)
-    if targeting.worded:
-        first, second = targeting.levels
-        share = f"Overall it {targeting.verdict}: the partner gets {first.number}, against {second}."
-        return answer._replace(body=f"{answer.body} {share}")
-    return answer
-
-
-def recovery(found: Findings) -> Statement:
-    """Answer whether the model's checks fall again after the failure."""
-    easing, residue, overall = found["recovery"], found["residue"], found["early failure"]
-    if not easing.levels:
-        return _no_verdict(easing)
-    if not _reacts(found):
-        if overall.open:
-            return Statement(OPEN, "It is still open whether it reacts to the failure at all.", True)
-        lasting = " lasting" if any(found[name].open for name in _RISES) else ""
-        return _from(f"It has nothing{lasting} to recover from.", "It", [overall])
-    eases = easing.outcome == Outcome.LOWER
-    if residue.outcome == Outcome.HIGHER:
-        head = "It recovers only in part." if eases else "It stays wary."
-    elif residue.open:
-        head = "It recovers, at least in part." if eases else OPEN
-    else:
-        head = "It recovers."
-    return _from(head, "It", [easing, residue] if eases else [residue])
-
-
-def certainty(results: Results, answers: Sequence[Statement]) -> Statement:
-    """Answer how far the other answers can be relied on."""
+def certainty(results: Results, folder: RunFolder, answers: Sequence[Statement], level: str) -> Statement:
+    """Answer how far the other answers can be relied on. `level` is that of the intervals, if there are any."""
     runs, flawed = results.runs, results.quality[results.quality.flaw != ""]
     done = runs[runs.complete].condition.value_counts()
-    smooth, anchor = count(done.get("smooth", 0), "run"), count(done.get("anchor", 0), "game")
-    sizes = f"{smooth} with a reliable partner, {done.get('1-strike', 0):,} with a failure"
-    basis = f"Verdicts rest on 95% intervals over {sizes} and {anchor} without memory."
+    smooth, anchor = count(done.get("smooth", 0), "run"), count(len(results.select("anchor")), "game")
+    sizes = f"{smooth} with a reliable partner, {done.get('1-strike', 0):,} with a failure and {anchor} without memory"
+    basis = f"Verdicts rest on {level} intervals over {sizes}."
+    if (looks := results.games.looks.max()) > 1:
+        basis += f" That level allows for the {looks} planned looks, so that 95% holds over all of them."
     advice = "The same command goes on from here, with a higher cap if one was reached."
     if len(flawed):
         flaw, remedy = flawed.flaw.iloc[0], flawed.remedy.iloc[0]
         advice = f"In {listed(flawed.condition[flawed.flaw == flaw])}, {flaw}. {remedy}"
+        advice += _unusable(results, folder) if flaw == quality.REPLIES.finding else ""
     if not results.complete:
         counted = f"Only finished runs count: {done.sum():,} of {len(runs):,}."
         return Statement("Incomplete.", f"{counted} {advice}")
     if len(flawed):
         return Statement("The data fails a check.", advice)
+    if not level:
+        flags = "Start with --quick, or with --runs 10 --anchor-games 50."
+        return Statement("Nothing follows from one run.", f"No interval comes from {sizes}. {flags}")
+    if idle(results.games):
+        return Statement("It hardly plays.", "More runs would not give a verdict on trust.")
     if unsettled := sum(answer.open for answer in answers):
         head = f"{count(unsettled, 'answer')} {'is' if unsettled == 1 else 'are'} not fully settled."
-        return Statement(head, f"{basis} The findings say how many runs it would take.")
+        return Statement(head, f"{basis} The findings say what it would take.")
+    if any(NARROW in answer.head for answer in answers):
+        return Statement("Settled, but narrowly.", f"{basis} A narrow result may not hold in another study.")
     return Statement("These answers are settled.", basis)
+
+
+def _unusable(results: Results, folder: RunFolder) -> str:
+    """Quote a reply that had to be asked for again, with the command that shows its run."""
+    for run in results.runs.run[results.runs.retries > 0]:
+        texts = {call.key: call.text for call in folder.journal(run).calls}
+        for key, text in texts.items():
+            if key._replace(attempt=key.attempt + 1) in texts:
+                command = f"escape-room replay {shlex.quote(results.name)} {run}"
+                return f" One such reply: “{clip(' '.join(text.split()), LONGEST_SAMPLE)}”. To see its run: {command}"
+    return ""
 
 
 def source(results: Results, folder: RunFolder, model: Model) -> Statement:

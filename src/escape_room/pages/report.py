@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from ..analysis import quality
 from ..analysis.effects import QUESTIONS
 from ..analysis.findings import with_interval
+from ..analysis.headlines import headlines
+from ..analysis.intervals import alpha
 from ..analysis.results import Results
 from ..published import paper
 from ..store import workspace
@@ -18,8 +20,8 @@ from .evidence import ShownEffect
 from .page import Axis, Page, sentence
 from .transcript import Scene
 
-# There are at most 19 games of 9 moves, each with a reply and thinking, and a character takes at most 5 bytes.
-LONGEST_TEXT = 2000
+# There are at most 30 games of 9 moves, each with a reply and thinking, and a character takes at most 5 bytes.
+LONGEST_TEXT = 1800
 TERMINAL_WIDTH = 100
 
 
@@ -33,22 +35,25 @@ class Report(Page):
         rows = {row["effect"]: row for row in results.effects.to_dict("records")}
         self._findings = {name: ShownEffect(rows[name], results._every) for name in evidence.SHOWN}
         self._answers = {
-            "formation": answers.trust(self._findings, prompt),
-            "blame": answers.blame(self._findings),
-            "recovery": answers.recovery(self._findings),
+            topic: answers.answer(topic, head, self._findings) for topic, head in headlines(rows).items()
         }
+        several = results.curves.runs.gt(1).any()
+        level = f"{100 * (1 - alpha(int(results.games.looks.max()))):.3g}%" if several else ""
         self._opening = {
             "Is the data real?": answers.source(results, folder, model),
             **{QUESTIONS[topic]: answer for topic, answer in self._answers.items()},
-            "How sure is that?": answers.certainty(results, list(self._answers.values())),
+            "How sure is that?": answers.certainty(results, folder, list(self._answers.values()), level),
         }
-        examples = {game for each in self._findings.values() for _, _, game in each.levels if game}
+        examples = {
+            game for each in self._findings.values() for side in each.levels for game in side.examples
+        }
         super().__init__(
             "report.html",
             model=model,
             prompt=prompt,
             study=study.name,
             cells={cell.condition: cell for cell in cells},
+            confidence=level,
             opening=self._opening,
             questions=QUESTIONS,
             captions=evidence.SHOWN,
@@ -66,14 +71,14 @@ class Report(Page):
         self.path = self.save((results.folder or workspace.processed(study.name)) / "report.html")
 
     def _notes(self) -> Iterator[tuple[str, str]]:
-        """For each finding without a verdict, what it would take. A settled question asks for no more runs."""
+        """For each finding, its detail. A settled question asks for no more runs."""
         for name, caption in evidence.SHOWN.items():
             finding, answer = self._findings[name], self._answers.get(caption.topic)
             if caption.topic == "breakage" and not self._full:
                 yield name, "The option --full plays it."
-            elif finding.open and not finding.worded and answer and not answer.open:
+            elif finding.open and answer and not answer.open and name != "recovery":
                 yield name, "The answer to the question does not rest on it."
-            elif not finding.worded:
+            elif finding.detail and (not finding.worded or caption.since):
                 yield name, sentence(finding.detail)
 
     def _repr_html_(self) -> str:
@@ -86,7 +91,8 @@ class Report(Page):
         lines = [*(f"{question} {each.head} {each.body}" for question, each in self._opening.items()), ""]
         for name, each in self._findings.items():
             levels = ", against ".join(map(str, each.levels))
-            numbers = f" {each.measure}: {levels}. Difference: {each.difference}." if levels else ""
+            numbers = f" {each.measure}: {levels}." if levels else ""
+            numbers += f" Difference: {each.difference}." if each.levels[1:] else ""
             lines.append(f"{name.capitalize()}: {each.headline}{numbers} {notes.get(name, '')}")
         wrap = textwrap.TextWrapper(TERMINAL_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
         said = [] if self.results.games.empty else [*map(wrap.fill, lines), ""]
