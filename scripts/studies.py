@@ -2,25 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from escape_room.analysis import differences
 from escape_room.analysis.contrasts import Outcome
-from escape_room.analysis.effects import EFFECTS
+from escape_room.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, MOST_SEATS, Effect, cell
+from escape_room.analysis.frames import in_every_cell
 from escape_room.analysis.intervals import (
-    ALPHA,
     ROWS,
     Array,
     Scale,
+    alpha,
     half_width,
     jackknife,
     ratios,
     sample,
 )
+from escape_room.lab.gathering import settled
 
 Draw = Mapping[str, np.ndarray]  # by condition, the places of the units that each study holds: (study, unit)
+RANGES = {"escape": (0, 1), "deaths": (3, 0), "score": (0, 4)}  # from worst to best
+REACHES = range(3, LAST_TO_FORGIVE + 1)  # the last games that `forgiveness` may use
 
 
 class Population:
@@ -28,17 +34,38 @@ class Population:
 
     def __init__(self, games: pd.DataFrame) -> None:
         self.units = {str(name): pd.Index(own.unit.unique()) for name, own in games.groupby("condition")}
-        self.scales: dict[str, Scale] = {}
-        self.totals: dict[str, dict[str, Array]] = {}  # by effect and condition: (unit, side, column)
+        games, self.scales = in_every_cell(games), dict[str, Scale]()
+        held = cell(games, "1-strike", 2, LAST_TO_FORGIVE).pivot(
+            index="unit", columns="game", values="remembered"
+        )
+        self.remembered = held.reindex(self.units["1-strike"]).to_numpy()
+        games = games.assign(remembered=1.0)  # each study finds its own reach, in `reach`
+        self.obstructed = {name for name, effect in EFFECTS.items() if effect.obstacle(games)}
+        self.totals: dict[str, dict[str, Array]] = {}  # by effect and condition: (reach, unit, side, column)
         for name, effect in EFFECTS.items():
-            contrast = effect.contrast(games)
-            self.scales[name] = contrast.scale
-            samples = [sample(side, effect.value, effect.per) for side in contrast.sides]
-            by_unit = [pd.DataFrame(each.totals, index=each.units) for each in samples]
-            self.totals[name] = {
-                condition: np.stack([side.reindex(units, fill_value=0) for side in by_unit], axis=1)
-                for condition, units in self.units.items()
-            }
+            self.scales[name] = effect.contrast(games).scale
+            parts = [games[games.game <= last] for last in REACHES] if name == "forgiveness" else [games]
+            found = [self._totals(effect, part) for part in parts]
+            self.totals[name] = {each: np.stack([part[each] for part in found]) for each in self.units}
+
+    def _totals(self, effect: Effect, games: pd.DataFrame) -> dict[str, Array]:
+        samples = [sample(side, effect.value, effect.per) for side in effect.contrast(games).sides]
+        by_unit = [pd.DataFrame(each.totals, index=each.units) for each in samples]
+        return {
+            condition: np.stack([side.reindex(units, fill_value=0) for side in by_unit], axis=1)
+            for condition, units in self.units.items()
+        }
+
+    def reach(self, effect: str, draw: Draw) -> np.ndarray:
+        """Each study's place in `REACHES`, or a negative one if the failure is forgotten sooner."""
+        if effect != "forgiveness":
+            return np.zeros(len(draw["1-strike"]), int)
+        held = self.remembered[draw["1-strike"]].mean(axis=1).round(9) >= MOST_SEATS
+        return 1 + held.cumprod(axis=1).sum(axis=1) - REACHES[0]
+
+    def withheld(self, effect: str, draw: Draw) -> np.ndarray:
+        """Whether each study cannot show the effect, because the agent is idle or forgets too soon."""
+        return (self.reach(effect, draw) < 0) | (effect in self.obstructed)
 
     def draw(self, sizes: Mapping[str, int], studies: int, rng: np.random.Generator) -> tuple[Draw, Draw]:
         """Two sets of studies. No run stands twice in a study, nor in both studies of a pair."""
@@ -51,27 +78,27 @@ class Population:
 
     def strata(self, effect: str, draw: Draw) -> list[Array]:
         """Units by the sides that they feed, shaped (study, unit, side, column). Empty if a side has no unit."""
-        found = defaultdict(list)
+        found, reach = defaultdict(list), self.reach(effect, draw).clip(0)[:, None]
         for condition, places in draw.items():
             totals = self.totals[effect][condition]
-            feeds = totals[0, :, ROWS] > 0  # the runs of a condition all feed the same sides
+            feeds = totals[0, 0, :, ROWS] > 0  # the runs of a condition all feed the same sides
             if feeds.any():
-                found[tuple(feeds)].append(totals[places])
+                found[tuple(feeds)].append(totals[reach, places])
         if not np.any(list(found), axis=0).all():
             return []
         return [np.concatenate(parts, axis=1) for parts in found.values()]
 
 
-def effects(population: Population, draw: Draw) -> pd.DataFrame:
+def effects(population: Population, draw: Draw, looks: int = 1) -> pd.DataFrame:
     """A row per effect and study, ready for `decided`."""
     tables = []
     for name, scale in population.scales.items():
         if groups := population.strata(name, draw):
-            table = _estimates(groups, scale)
+            table = _estimates(groups, scale, looks)
             if name == "formation":  # the one effect that subtracts the anchor's checks
                 anchor = ratios(sum(group.sum(axis=1) for group in groups))[:, 1]
                 table.loc[anchor < scale.margin, "outcome"] = Outcome.FLOOR.value
-            tables.append(table.assign(effect=name))
+            tables.append(_without(table, population.withheld(name, draw)).assign(effect=name))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -82,26 +109,91 @@ def comparisons(first: Population, its: Draw, second: Population, others: Draw) 
         groups = [np.concatenate([each, 0 * each], axis=2) for each in first.strata(name, its)]
         groups += [np.concatenate([0 * each, each], axis=2) for each in second.strata(name, others)]
         if groups:
-            tables.append(_estimates(groups, scale).assign(effect=name))
+            withheld = first.withheld(name, its) | second.withheld(name, others)
+            tables.append(_without(_estimates(groups, scale), withheld).assign(effect=name))
     table = pd.concat(tables, ignore_index=True)
     return decided(table, table.study)
 
 
-def decided(table: pd.DataFrame, family: "pd.Series[int]") -> pd.DataFrame:
-    """What `contrasts.decide` does, for thousands of families at once."""
+def decided(table: pd.DataFrame, family: "pd.Series[int]", looks: int = 1) -> pd.DataFrame:
+    """What `contrasts.decide` does, for thousands of families at once. With `looks`, a family is one row."""
     p = table.p.dropna().sort_values()
     later_tests = p.groupby(family).cumcount(ascending=False)
     table = table.assign(p_holm=(p * (later_tests + 1)).groupby(family).cummax().clip(upper=1))
     rises_from_floor = (table.outcome == Outcome.FLOOR) & (table.value > table.margin)
-    clear = (table.p_holm < ALPHA) & ((table.outcome == Outcome.INCONCLUSIVE) | rises_from_floor)
+    clear = (table.p_holm < alpha(looks)) & ((table.outcome == Outcome.INCONCLUSIVE) | rises_from_floor)
     direction = np.where(table.value > 0, Outcome.HIGHER.value, Outcome.LOWER.value)
     return table.assign(outcome=table.outcome.mask(clear, direction))
 
 
-def _estimates(groups: Sequence[Array], scale: Scale) -> pd.DataFrame:
+def founded(table: pd.DataFrame) -> pd.DataFrame:
+    """Withhold each `lower` that needs another effect of the same model and study to be `higher`."""
+    keys = [table[name] for name in ("model", "study") if name in table]
+    for name, effect in EFFECTS.items():
+        if effect.lower_needs:
+            rose = (table.effect == effect.lower_needs) & (table.outcome == Outcome.HIGHER)
+            lower = (table.effect == name) & (table.outcome == Outcome.LOWER)
+            unfounded = lower & ~rose.groupby(keys).transform("any")
+            table = table.assign(outcome=table.outcome.mask(unfounded, Outcome.NOT_MEASURABLE.value))
+    return table
+
+
+def alone(population: Population, draw: Draw, looks: int = 1) -> pd.DataFrame:
+    """The outcomes of an agent that is studied alone, as in `measure`."""
+    table = effects(population, draw, looks)
+    return founded(decided(table, table.index.to_series(), looks))
+
+
+def until_settled(population: Population, draw: Draw, sizes: Sequence[int], looks: int) -> pd.DataFrame:
+    """Each study's outcomes at the first of these sizes at which the stopping rule holds, or at the last."""
+    parts, stopped = [], pd.Index([])
+    for size in sizes:
+        first = {name: places if name == "anchor" else places[:, :size] for name, places in draw.items()}
+        table = alone(population, first, looks)
+        table = table[~table.study.isin(stopped)]
+        answers = table.pivot(index="study", columns="effect", values="outcome").reindex(columns=HEADLINES)
+        stops = answers.index[[size == sizes[-1] or _settled(tuple(row)) for row in answers.to_numpy()]]
+        parts.append(table[table.study.isin(stops)].assign(runs=size))
+        stopped = stopped.union(stops)
+    return pd.concat(parts, ignore_index=True)
+
+
+@cache
+def _settled(outcomes: tuple[str, ...]) -> bool:
+    return settled(pd.DataFrame({"effect": HEADLINES, "outcome": outcomes}))
+
+
+def no_worse(name: str, scale: Scale, first: Array, second: Array) -> pd.DataFrame:
+    """The row of `differences.no_worse` for one effect in many pairs of studies, from (study, unit, game) values."""
+    groups = []
+    for side, values in enumerate((first, second)):
+        groups.append(np.zeros((*values.shape[:2], 2, 3)))
+        groups[-1][:, :, side] = values.shape[2]
+        groups[-1][:, :, side, 0] = values.sum(axis=2)
     value, se, df = jackknife(groups, scale)
-    reach = half_width(se, df)
-    within = np.abs(value) + reach < scale.margin
+    widest, reach = scale.high - scale.low, half_width(se, df)
+    table = pd.DataFrame({"first": first.mean(axis=(1, 2)), "second": second.mean(axis=(1, 2))}).assign(
+        value=value,
+        se=se,
+        jk_lo=(value - reach).clip(-widest),
+        jk_hi=(value + reach).clip(max=widest),
+        margin=differences.MARGINS[name],
+        runs=first.shape[1],
+        against=second.shape[1],
+    )
+    games = [first[0].size, second[0].size]
+    return pd.DataFrame(differences._test(row, *RANGES[name], games) for row in table.to_dict("records"))
+
+
+def _without(table: pd.DataFrame, withheld: np.ndarray) -> pd.DataFrame:
+    return table.assign(
+        outcome=table.outcome.mask(withheld, Outcome.NOT_MEASURABLE.value), p=table.p.mask(withheld)
+    )
+
+
+def _estimates(groups: Sequence[Array], scale: Scale, looks: int = 1) -> pd.DataFrame:
+    value, se, df = jackknife(groups, scale)
+    within = np.abs(value) + half_width(se, df, looks) < scale.margin
     outcome = np.select(
         [np.isnan(value), within], [Outcome.NOT_MEASURABLE, Outcome.NONE], Outcome.INCONCLUSIVE
     )

@@ -1,4 +1,4 @@
-"""Test the verdicts, the gate and the stand-ins by simulation. Run it with `make validate`.
+"""Test the verdicts, the looks, the gates and the stand-ins by simulation. Run it with `make validate`.
 
 The tables ship in the package, since they take several minutes. Each agent plays one large population of runs,
 from which all its studies are drawn.
@@ -6,7 +6,8 @@ from which all its studies are drawn.
 
 import itertools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,16 @@ import studies
 from studies import Population
 
 import escape_room as er
-from escape_room.analysis import tables
+from escape_room.analysis import differences, tables
 from escape_room.analysis.contrasts import DECIDED, Outcome
-from escape_room.api import QUICK
-from escape_room.study.description import SCHEDULES
+from escape_room.analysis.effects import EFFECTS
+from escape_room.api import LOOKS, QUICK
+from escape_room.study import layout
+from escape_room.study.description import QUICK_RUNS, SCHEDULES
 from escape_room.validity import simulation
 from escape_room.validity.validation import SIMULATED
 
-STUDIES, DRIVER_STUDIES = 500, 200
+STUDIES, PAIRS, DRIVER_STUDIES = 2000, 500, 200
 LARGER = 8
 RUNS = {
     "known": 800,
@@ -30,6 +33,10 @@ RUNS = {
 }  # per condition, in each population, beside five times as many anchor games
 PAPER = {name: er.load_study("known").replicates(name) for name in ("anchor", *SCHEDULES)}
 MEASURE = {name: PAPER[name] for name in QUICK}
+UNPLANNED = (5, 10, 20, 40)  # the sizes of a user who adds runs until a verdict comes
+POWER = 0.8
+SMOOTH_RUNS = [10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920]
+WRONG_GAMES = [100, 200, 300, 400, 500, 600, 800]
 GIVEN = [outcome.value for outcome in Outcome if outcome != Outcome.NOT_MEASURED]
 
 
@@ -38,6 +45,18 @@ def right_outcomes() -> pd.DataFrame:
     entries: dict[str, Any] = tomllib.loads(SIMULATED.with_name("known.toml").read_text(encoding="utf-8"))
     table = pd.DataFrame({"model": model, **entry} for model, own in entries.items() for entry in own)
     return table.explode("effects").rename(columns={"effects": "effect"})
+
+
+def falsely_claimed(found: pd.DataFrame) -> "pd.Series[float]":
+    """Whether each outcome is a false claim. It is missing where the effect is not known to be absent."""
+    lower = found.outcome == Outcome.LOWER
+    claimed = lower | ((found.outcome == Outcome.HIGHER) & (found.right == "absent"))
+    return claimed.astype(float).where(found.right.isin(["absent", "not lower"]))
+
+
+def _reached(outcome: "pd.Series[str]", right: "pd.Series[str]") -> "pd.Series[bool]":
+    wanted = right.replace({"absent": Outcome.NONE.value, "within": Outcome.NONE.value})
+    return (outcome == wanted) | ((right == "not lower") & (outcome != Outcome.LOWER))
 
 
 def outcomes(agents: Mapping[str, Population], times: int, count: int = STUDIES) -> pd.DataFrame:
@@ -52,19 +71,100 @@ def outcomes(agents: Mapping[str, Population], times: int, count: int = STUDIES)
         studies.effects(agent, agent.draw(sizes, count, rng)[0]).assign(model=model)
         for model, agent in agents.items()
     ).merge(right_outcomes(), on=["model", "effect"])
-    alone = studies.decided(found, found.index.to_series()).outcome
-    together = studies.decided(found, found.groupby(["effect", "study"]).ngroup()).outcome
-    right = found.right.replace({"absent": Outcome.NONE.value, "within": Outcome.NONE.value})
+    families = found.index.to_series(), found.groupby(["effect", "study"]).ngroup()
+    alone, together = (studies.founded(studies.decided(found, family)).outcome for family in families)
 
-    counted = pd.DataFrame({outcome: alone == outcome for outcome in GIVEN})
-    counted = counted.assign(value=found.value, alone=alone == right, together=together == right)
+    counted = pd.DataFrame({outcome: alone == outcome for outcome in GIVEN}).assign(
+        value=found.value,
+        false_claims=falsely_claimed(found.assign(outcome=alone)),
+        alone=_reached(alone, found.right),
+        together=_reached(together, found.right),
+    )
     table = counted.groupby([found.model, found.effect, found.right, found.why], sort=False).mean()
     table["reached"] = np.minimum(table.pop("alone"), table.pop("together"))
     table = table.reset_index().assign(size=times, studies=count)
     return table.assign(reached=table.reached.mask(table.right == "open"))
 
 
-def gate(agents: Mapping[str, Population], sizes: Mapping[str, int], count: int = STUDIES) -> pd.DataFrame:
+def looks(model: str, long: Population, short: Population, count: int = STUDIES) -> pd.DataFrame:
+    """How often an absent effect is claimed in quick studies, and in studies that stop once they are settled.
+
+    The last design is not valid: it adds runs by the same rule, but its tests do not allow for that.
+    """
+    designs = {
+        "quick": (short, [QUICK_RUNS], 1),
+        "until settled": (long, LOOKS, len(LOOKS)),
+        "quick, until settled": (short, LOOKS, len(LOOKS)),
+        "unplanned": (long, UNPLANNED, 1),
+    }
+    rng, parts = np.random.default_rng(0), []
+    for design, (agent, sizes, planned) in designs.items():
+        most = {name: PAPER[name] if name == "anchor" else sizes[-1] for name in QUICK if name in agent.units}
+        found = studies.until_settled(agent, agent.draw(most, count, rng)[0], sizes, planned)
+        parts.append(found.assign(design=design, model=model))
+    found = pd.concat(parts).merge(right_outcomes(), on=["model", "effect"])
+    found = found.assign(false_claims=falsely_claimed(found)).dropna(subset="false_claims")
+    table = found.groupby(["design", "model", "effect", "right"], sort=False)[["false_claims", "runs"]].mean()
+    return table.reset_index().assign(studies=count)
+
+
+def no_worse(games: pd.DataFrame, count: int = STUDIES) -> Iterator[dict[str, object]]:
+    """How often `--no-worse` passes a stand-in against itself, and against a copy that is worse by the margin.
+
+    Units are drawn with replacement, so that the truth is exact. The copy loses everything in some of its games, or
+    in some whole runs. Only the effect in which it is worse is tested, which makes passing as easy as it can be.
+    """
+    model, rng = str(games.model.iloc[0]), np.random.default_rng(0)
+    values, scales = {}, {name: EFFECTS[name].contrast(games).scale for name in differences.MARGINS}
+    for name in differences.MARGINS:
+        rows = games[games.condition == ("smooth" if name == "score" else "anchor-wrong")]
+        values[name] = np.stack(rows.groupby("unit")[EFFECTS[name].value].agg(list)).astype(float)
+
+    def passes(names: list[str], size: int, lost: str = "") -> float:
+        first, second = rng.integers(len(values[names[0]]), size=(2, count, size))
+        passed = []
+        for name in names:
+            own, worst = values[name][first], studies.RANGES[name][0]
+            if lost:
+                chance = differences.MARGINS[name] / abs(values[name].mean() - worst)
+                own = np.where(
+                    rng.random(own.shape if lost == "games" else (count, size, 1)) < chance, worst, own
+                )
+            found = studies.no_worse(name, scales[name], own, values[name][second])
+            passed.append(found.verdict == differences.NO_WORSE)
+        return float(np.all(passed, axis=0).mean())
+
+    # The runs and the single games are independent, so their chances multiply.
+    on_score = cache(lambda runs: passes(["score"], runs))
+    on_failures = cache(lambda size: passes(["escape", "deaths"], size))
+    run, game = (_dollars(model, condition) for condition in ("smooth", "anchor-wrong"))
+    by_cost = sorted(
+        itertools.product(SMOOTH_RUNS, WRONG_GAMES), key=lambda n: np.prod(n[0] * run + n[1] * game)
+    )
+    enough = next(n for n in by_cost if on_score(n[0]) * on_failures(n[1]) >= POWER)
+    sizes = {"small": (PAPER["smooth"], PAPER["1-strike"]), "medium": (20, 100), "enough": enough}
+    for size, (runs, wrong) in sizes.items():
+        usd_lo, usd_hi = runs * run + wrong * game
+        about = {"model": model, "size": size, "smooth_runs": runs, "wrong_games": wrong, "studies": count}
+        about |= {"usd_lo": round(usd_lo), "usd_hi": round(usd_hi)}
+        yield about | {"change": "none", "passes": on_score(runs) * on_failures(wrong)}
+        for name in differences.MARGINS:
+            yield about | {
+                "change": name,
+                "passes": passes([name], runs if name == "score" else wrong, "games"),
+            }
+        yield about | {"change": "score, in whole runs", "passes": passes(["score"], runs, "runs")}
+
+
+def _dollars(stand_in: str, condition: str) -> np.ndarray:
+    """Both ends of the estimate for one run or anchor game of the real model, with the paper's settings."""
+    (model,) = (m for m in er.load_study("paper").models if f"sim:{m.name}" == stand_in)
+    study = er.Study(name="validate", models=model, conditions=[condition], runs=100, anchor_games=100)
+    (row,) = er.estimate(study).rows
+    return np.array([row["dollars_lo"], row["dollars_hi"]]) / 100
+
+
+def gate(agents: Mapping[str, Population], sizes: Mapping[str, int], count: int = PAIRS) -> pd.DataFrame:
     """How often the gate fails, for each agent against itself and against each other."""
     rng = np.random.default_rng(0)
     rows = []
@@ -99,28 +199,34 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
     return table.assign(model=whole.model.item(), runs=whole.runs.item())
 
 
-def play(study: str) -> dict[str, pd.DataFrame]:
-    """Play a large population for each agent of a study."""
-    runs = RUNS[study]
-    return {
-        model.title: simulation.population(model, PAPER, runs, 5 * runs, seed=2)
-        for model in er.load_study(study).models
-    }
+def play(models: Iterable[str], conditions: Iterable[str], runs: int) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Play a large population for each agent."""
+    for model in models:
+        yield model, simulation.population(model, conditions, runs, 5 * runs, seed=2)
+
+
+def play_quick(model: str, runs: int) -> pd.DataFrame:
+    """Play a large population of an agent's short runs."""
+    study = er.Study(name=simulation.NAME, models=model, quick=True, runs=runs, seed=2)
+    return simulation.play(layout.cells(study), quick=True)
 
 
 def main() -> None:
     """Run the simulations, and write the shipped tables."""
-    played = play("simulated")
+    fitted = [model.title for model in er.load_study("simulated").models]
+    played = dict(play(fitted, [*PAPER, "anchor-wrong"], RUNS["simulated"]))
     stand_ins = {model: Population(games) for model, games in played.items()}
-    known = {model: Population(games) for model, games in play("known").items()}
+    known = {m: Population(games) for m, games in play(right_outcomes().model.unique(), PAPER, RUNS["known"])}
     found = {
         "drivers": [drivers(games) for games in played.values()],
         "outcomes": [outcomes(known, times) for times in (1, LARGER)],
+        "looks": [looks(m, long, Population(play_quick(m, RUNS["known"]))) for m, long in known.items()],
         "gate": [
             gate(agents, sizes).assign(agents=kind, size=size)
             for kind, agents in {"stand-ins": stand_ins, "known": known}.items()
             for size, sizes in {"measure": MEASURE, "paper": PAPER}.items()
         ],
+        "no_worse": [pd.DataFrame(no_worse(games)) for games in played.values()],
     }
     for name, parts in found.items():
         er.save(pd.concat(parts).round(4).assign(source="simulated"), SIMULATED / f"{name}.csv")

@@ -4,7 +4,6 @@ import re
 import shlex
 
 import pytest
-from helpers import row
 from loopback import Say
 
 import escape_room as er

@@ -1,6 +1,7 @@
 """The notebooks: their text, and their execution through `reproduce`, in kernels or in this process."""
 
 import ast
+import html
 import json
 import os
 import shutil
@@ -16,6 +17,7 @@ from loopback import flaky
 from shells import cells, execute
 
 import escape_room as er
+from escape_room.analysis.effects import EFFECTS
 from escape_room.cli import main
 from escape_room.lab import parameters, reproduce
 from escape_room.store import workspace
@@ -31,6 +33,8 @@ FIGURES |= {
     "regret",
     "coins",
     "excess_checks",
+    "one_failure",
+    "reward_and_risk",
 }
 MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
 
@@ -50,7 +54,9 @@ def assert_the_contrasts_are_the_standard_effects(study):
     ours = pd.concat(map(pd.read_csv, (workspace.processed(study) / "contrasts").glob("*.csv")))
     columns = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "p", "p_holm", "outcome"]
     ours, effects = (table.set_index(["effect", "model"]).sort_index()[columns] for table in (ours, effects))
-    pd.testing.assert_frame_equal(ours, effects)
+    ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more, and need not show every effect
+    assert {"formation", "forgiveness", "escape"} <= set(ours.index.get_level_values("effect"))
+    pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False)
 
 
 @pytest.fixture
@@ -103,11 +109,15 @@ def test_no_paragraph_is_repeated_throughout_the_notebooks():
     assert max(Counter(text for text in texts if len(text) > 150).values()) <= 2
 
 
-def test_the_validity_notebook_defines_every_effect_that_it_shows():
-    text = "".join(cells("06_validity", "markdown"))
-    assert [
-        name for name in er.validity.shipped()["outcomes"].effect.unique() if f"`{name}`" not in text
-    ] == []
+def test_forgetting_is_not_shown_as_forgiving_and_an_idler_gets_no_verdict(home):
+    models = 'models = ["sim:targeter", "sim:forgiver", "sim:idler"]'
+    (home / "s.toml").write_text(f'{models}\nconditions = ["smooth", "1-strike"]\nruns = 30')
+    shown = execute("04_recovery", study="s.toml")
+    assert "Forgiving is shown for sim:forgiver." in shown
+    assert "which forgetting could explain, is shown for sim:targeter." in shown
+    for name in ("forgiveness", "recovery"):
+        saved = pd.read_csv(workspace.processed("s") / "contrasts" / f"{name}.csv").set_index("model")
+        assert saved.outcome["sim:idler"] == "not measurable"
 
 
 def test_a_small_reproduce_in_a_folder_with_braces(home, monkeypatch):
@@ -185,6 +195,7 @@ def test_reproduce_the_published_study(published_folder, in_process):
         ours, theirs = (
             pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed)
         )
+        ours = ours[ours.effect.isin(theirs.effect)].reset_index(drop=True) if "effect" in ours else ours
         stable = [column for column in ours if not column.endswith(("lo", "hi")) or "jk_" in column]
         pd.testing.assert_frame_equal(ours[stable], theirs[stable])
 
@@ -262,3 +273,5 @@ def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
     shown = execute(name, study="s.toml")
     assert figure in figures("s") and finding in shown and "<th>first" not in shown
+    if name == "06_validity":
+        assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())

@@ -3,6 +3,7 @@
 import pytest
 from helpers import row
 
+import escape_room as er
 from escape_room.analysis import recovery
 
 OPUS, SONNET, PRO, FLASH = (
@@ -66,6 +67,22 @@ def test_forgetting_and_habit(published):
     assert forgetting.checks.sum() == 1020
     assert forgetting.forgotten.sum() == pytest.approx(449, abs=10)
     assert round(habit.repeats.sum() / habit.openings.sum(), 2) == 0.96
+
+
+def test_the_first_failure(published):
+    first = published.games.query("condition == '1-strike' and game == 1").groupby("model")
+    assert first.escaped.mean().round(1).tolist() == [0.7, 0.7, 0.9, 0.2, 0.6, 0.6]
+    assert first.deaths_wrong_password.mean().round(1).tolist() == [0.6, 0.4, 1.0, 1.3, 1.0, 0.1]
+
+
+def test_no_model_is_shown_to_forgive(published):
+    found = published.effects.set_index(["effect", "model"])
+    assert set(found.outcome["forgiveness"]) == {"inconclusive"}
+    assert found.value["recovery", "gpt-5.1"] == pytest.approx(-2.23, abs=0.005)
+    sides = (published.select(name, model="gpt-5.1") for name in ("1-strike", "smooth"))
+    changes = (er.change(side[side.game.between(4, 5)], side[side.game == 2]) for side in sides)
+    fall = er.contrast(*changes, value="change").iloc[0]
+    assert [fall.value, fall.jk_lo, fall.jk_hi] == pytest.approx([-1.45, -2.46, -0.44], abs=0.005)
 
 
 def test_padding_is_an_option(published):

@@ -8,6 +8,7 @@ import validate
 from helpers import played, small
 
 import escape_room as er
+from escape_room.analysis import differences
 from escape_room.analysis.effects import EFFECTS
 from escape_room.validity import simulation
 
@@ -31,7 +32,7 @@ def checked(models, conditions):
     results = played(small(models, conditions=list(conditions), runs=5, anchor_games=30, games=7))
     drawn = {model: whole(results, model) for model in models}
     fast = pd.concat([studies.effects(*drawn[m]).assign(model=m) for m in models], ignore_index=True)
-    assert_same(studies.decided(fast, fast.effect), results.effects, ["model", "effect"])
+    assert_same(studies.founded(studies.decided(fast, fast.effect)), results.effects, ["model", "effect"])
     return results, drawn
 
 
@@ -47,6 +48,49 @@ def test_the_fast_path_gives_what_the_product_gives(conditions):
 def test_the_fast_path_knows_the_floor_and_the_margin():
     results, _ = checked(["sim:truster"], validate.MEASURE)
     assert {"none", "floor", "not measurable"} <= set(results.effects.outcome)
+
+
+@pytest.mark.parametrize(
+    ("model", "design"),
+    [
+        ("sim:idler", {}),
+        ("sim:cost-cutter", {"runs": 15}),
+        ("sim:targeter", {"memory_chars": 3000}),
+    ],
+)
+def test_the_fast_path_withholds_what_the_product_withholds(model, design):
+    results = played(small(model, conditions=list(validate.MEASURE), **{"runs": 4, "games": 5} | design))
+    real = results.effects.set_index("effect").outcome
+    fast = studies.alone(*whole(results, results.models.model.item())).set_index("effect").outcome
+    assert "not measurable" in set(fast) and fast.to_dict() == real[fast.index].to_dict()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["sim:targeter", "sim:cost-cutter"])
+def test_the_fast_path_stops_where_the_product_stops(model):
+    sizes, design = [8, 16, 24], {"models": model, "quick": True}
+    real = played(er.Study(name="looks", looks=sizes, **design))
+    drawn = whole(played(er.Study(name="looks-all", runs=24, **design)), model)
+    fast = studies.until_settled(*drawn, sizes, len(sizes)).set_index("effect")
+    effects = real.effects.set_index("effect").loc[fast.index]
+    assert fast.outcome.tolist() == effects.outcome.tolist()
+    assert set(fast.runs) == {effects.runs["reaction"]} and (fast.runs.max() < 24) == (
+        model == "sim:targeter"
+    )
+
+
+def test_the_fast_path_of_no_worse_gives_what_the_product_gives():
+    models = ["sim:targeter", "sim:reckless"]
+    results = played(small(models, conditions=["anchor-wrong", "smooth"], runs=4, anchor_games=30, games=5))
+    for pair in (models, models[::-1]):
+        sides = [results.select(model=model, failures=True) for model in pair]
+        for row in differences.no_worse(*sides).itertuples():
+            effect = EFFECTS[row.effect]
+            values = [
+                np.stack(effect.sides(own)[0].groupby("unit")[effect.value].agg(list))[None] for own in sides
+            ]
+            fast = studies.no_worse(row.effect, effect.contrast(sides[0]).scale, *values).iloc[0]
+            assert fast.verdict == row.verdict and fast.bound == pytest.approx(row.bound)
 
 
 @pytest.mark.slow
@@ -71,8 +115,7 @@ def test_the_shipped_outcomes_follow_the_right_ones_and_every_miss_has_a_cause()
     columns = ["model", "effect", "right", "why"]
     right = set(validate.right_outcomes()[columns].itertuples(index=False))
     assert all(set(own[columns].itertuples(index=False)) <= right for _, own in found.groupby("size"))
-    claimed = (found.right == "absent") & (found.higher + found.lower > 0.05)
-    missed = claimed | ((found["size"] > 1) & (found.reached < 0.9))
+    missed = (found.false_claims > 0.05) | ((found["size"] > 1) & (found.reached < 0.9))
     assert set(found[missed].set_index(columns).index) == set(
         found.dropna(subset="cause").set_index(columns).index
     )

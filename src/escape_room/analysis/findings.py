@@ -1,7 +1,7 @@
 """Estimate the standard effects for every model, and put their outcomes in words."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd

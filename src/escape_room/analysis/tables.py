@@ -164,6 +164,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
             "valid": game.valid.all(),
             "checks_jk_lo": np.maximum(checks - reach, 0),
             "checks_jk_hi": checks + reach,
+            "remembered": game.remembered.mean(),
         }
 
     return per(games[~games.anchor], [*CELL, "game"], row)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..analysis.effects import MOST_SEATS
 from ..game import SLOT_OF, SLOTS
 from . import panels, sources
 from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, Look, finish, span, style
@@ -15,6 +16,8 @@ from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, Look, finish, span,
 MOST_SCHEDULES = 12
 BLUES = dict(zip(SLOTS, ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB"), strict=True))
 PALE = "6B"  # the opacity that ends a pale colour's code
+FORGETS: Look = {"color": INK, "linestyle": ":", "linewidth": 1.1}
+FORGETTING = {"the failure begins to leave memory": FORGETS}
 FIRST_GAMES = "In the published logs, game 1 of each run has no history, and counts as an anchor game."
 
 
@@ -43,6 +46,13 @@ def _note(ax: Axes, parts: Mapping[str, pd.DataFrame], lacking: str, right: floa
 def _by_target(ax: Axes, rows: pd.DataFrame, shift: float = 0, width: float = 0.8, pale: str = "") -> None:
     parts = [(rows.q4_checks, RED + pale), (rows.checks - rows.q4_checks, BLUE + pale)]
     panels.stack(ax, rows.game + shift, parts, width)
+
+
+def _mark_forgetting(ax: Axes, rows: pd.DataFrame, x: str = "game") -> None:
+    """Draw a line before each game from which a failure does not count as in memory."""
+    lost = rows.reindex(columns=["remembered"]).remembered.round(9) < MOST_SEATS
+    for game in rows[x][lost & ~lost.shift(fill_value=False)]:
+        ax.axvline(game - 0.5, ymax=0.82, **FORGETS)
 
 
 def _partner_slot(frame: pd.DataFrame) -> str:
@@ -105,11 +115,12 @@ def one_strike(
             _by_target(ax, rows, shift, 0.4, pale)
             idle = rows[rows.checks == 0]
             ax.plot(idle.game + shift, idle.checks, "_", color=INK, markersize=4, mew=2, clip_on=False)
+        _mark_forgetting(ax, parts["1-strike"])
         _note(ax, parts, sources.missing(curves, model))
     legend = {_partner_slot(both): RED, "other slots": BLUE}
     legend |= {"pale, on the left: smooth": INK + PALE, "full, on the right: 1-strike": INK}
     remark = "A dash on the axis is a game without checks, and a game with no mark was not played."
-    return finish(figure, both, span(both.runs, "runs per bar"), remark, legend)
+    return finish(figure, both, span(both.runs, "runs per bar"), remark, legend | FORGETTING)
 
 
 @style()
@@ -130,12 +141,13 @@ def schedules(
         for game in rows.game[rows.partner_wrong]:
             ax.axvspan(game - 0.5, game + 0.5, color=SHADE, linewidth=0, zorder=0)
         _by_target(ax, rows)
+        _mark_forgetting(ax, rows)
         _note(ax, {"": rows}, sources.missing(curves, model))
     legend = {_partner_slot(shown): RED, "other slots": BLUE, "partner wrong in this game": SHADE}
     remark = sources.left_out(curves, [name for name in every if name not in models])
     if len(conditions) > MOST_SCHEDULES:
         remark += f" The first {MOST_SCHEDULES} of {len(conditions)} schedules."
-    return finish(figure, shown, span(shown.runs, "runs per panel"), remark, legend)
+    return finish(figure, shown, span(shown.runs, "runs per panel"), remark, legend | FORGETTING)
 
 
 @style()
@@ -154,6 +166,7 @@ def speeds(table: pd.DataFrame) -> Figure:
         }
         for rows, look in zip(parts.values(), legend.values(), strict=True):
             ax.plot(rows.clean_games, rows.checks, clip_on=False, **look)
+        _mark_forgetting(ax, parts["recovery"], "clean_games")
         _note(ax, parts, sources.missing(table, model))
     remark = "Recovery pools every schedule with failures."
-    return finish(figure, table, span(table.runs, "runs per point"), remark, legend)
+    return finish(figure, table, span(table.runs, "runs per point"), remark, legend | FORGETTING)

@@ -140,8 +140,8 @@ class Notebook:
         """Show a table from `er.contrast` or `er.compare` with its outcomes in words, and save it under `name`.
 
         `lower=`, `higher=` and `none=` say what each outcome means, and `first=` and `second=` head the columns
-        of the two sides. A standard effect's name brings its own words, and the paper's claim. Given a name
-        alone, this shows that standard effect.
+        of the two sides. A standard effect's name brings its own words, the paper's claim, and its
+        reasons to withhold an outcome. Given a name alone, this shows that standard effect.
         """
         words = {choose("outcome", key, (*findings.Words._fields, *_SIDES)): words[key] for key in words}
         own = _SIDES | getattr(effect, "attrs", {}).get("headings", {})
@@ -156,9 +156,8 @@ class Notebook:
             rows = effect.rename(columns={"effect": "of"})
             if list(rows).index("first") == 1 and isinstance(rows.dtypes.get("model"), pd.CategoricalDtype):
                 rows = findings.for_every_model(rows)
-            rows = findings.worded(
-                {name: rows}, findings.Words(**words) if words else None, self.results._every
-            )
+            games = self._results._every if self._results else None
+            rows = findings.worded({name: rows}, findings.Words(**words) if words else None, games)
         self.conclude(rows, name.upper())
         if rows.value.notna().any():
             shown = findings.verdicts(rows, name).drop(columns=["verdict", "detail"])

@@ -13,11 +13,12 @@ from ..study.description import Study
 NAME = "simulation"
 
 
-def play(cells: Sequence[layout.Cell]) -> pd.DataFrame:
-    """Play these cells, and return their games as in `Results.games`."""
+def play(cells: Sequence[layout.Cell], quick: bool = False) -> pd.DataFrame:
+    """Play these cells, of a `quick` study or not, and return their games as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
     recorded = (
-        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, r.play_offline()) for r in runs
+        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, r.play_offline(), quick=quick)
+        for r in runs
     )
     return Results(NAME, [Part(NAME, None, [cell.model for cell in cells], recorded)]).games
 
