@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import nbformat
 import pytest
 from helpers import BROWSER, REPOSITORY, own_server, records, wait_until
 
@@ -144,3 +145,47 @@ def assert_an_interrupt_is_one_line_and_loses_no_call(lab, server):
     )
     server.delay = 0
     assert "done" in lab.run("er.measure") and len(records("k", "call")) == server.count
+
+
+def test_a_volunteer_plays_past_25_answers_and_across_a_reload(open_notebook, home):
+    from playwright.sync_api import expect
+
+    cell = "import escape_room as er\ner.measure('human', solve='exact', runs=2, anchor_games=2, name='v')"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, home / "notebooks" / "play.ipynb")
+    lab = open_notebook("play")
+    page, box = lab.page, lab.page.locator(".jp-Stdin-input")
+
+    def answer(line):
+        """Type without a click, and return the one screen that follows, which must be in sight with its box."""
+        asked = box.element_handle()
+        page.keyboard.type(f"{line}\n")
+        page.wait_for_function("box => !box.isConnected", arg=asked)
+        expect(box).to_be_focused(timeout=60_000)
+        expect(page.locator(".jp-OutputArea")).to_be_in_viewport(ratio=1)
+        assert lab.shown().count("ESCAPE ROOM") == 1 and not lab.too_wide()
+        return lab.shown()
+
+    def start():
+        lab.choose("er.measure")
+        page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+        box.wait_for()
+        assert "THE RULES" in lab.shown()
+        return answer("")
+
+    start()
+    for line in ["v4", "pass", "volunteer q4-d"] * 10:
+        screen = answer(line)
+    assert len(records("v", "call")) == 30 and "Kernel > Interrupt Kernel" in screen
+
+    page.reload()
+    page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel")
+    page.get_by_role("menuitem", name="Kernel").click()
+    page.get_by_text("Interrupt Kernel", exact=True).click()
+    again = start()
+    assert again.splitlines()[0] == screen.splitlines()[0] and len(records("v", "call")) == 30
+    page.keyboard.type("stop\n")
+    page.wait_for_selector(".jp-OutputArea-executeResult", state="attached")
+    assert "run this cell again" in lab.shown() and not re.search("smooth|strike|script", lab.shown())
+    assert not page.locator(".jp-OutputArea iframe").count()
