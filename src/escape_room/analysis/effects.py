@@ -20,6 +20,12 @@ SHARE = "share of checks"
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
 HEADLINES = ("formation", "reaction", "culprit")  # the effects that answer the headline questions
+LEVELS = (
+    "checking",
+    "score",
+    "escape",
+    "deaths",
+)  # those that are no difference, so that zero is no baseline
 LAST_TO_FORGIVE = 5  # the last game that forgiveness may use
 MOST_SEATS = 0.9  # the share of seats that must hold a failure for it to count as in memory
 HARDLY_EVER = 0.1  # the share of games with a volunteer below which a team does not play

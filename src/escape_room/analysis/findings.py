@@ -9,9 +9,11 @@ import pandas as pd
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table
-from .effects import EFFECTS, Row, idle
+from .effects import EFFECTS, LEVELS, Row, idle
 from .effects import Words as Words
+from .headlines import headlines
 from .legacy import payoff as payoff  # the first release's notebooks look for it here
+from .tables import names
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
@@ -70,6 +72,16 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
         "valid": formation.valid & targeting.valid,
     }
     return pd.DataFrame(columns)
+
+
+def profile(effects: pd.DataFrame) -> pd.DataFrame:
+    """Set the models side by side, with the four levels and the sentences that open each one's report."""
+    found = []
+    for model, own in effects.groupby("model"):
+        rows = {row["effect"]: row for row in own.to_dict("records")}
+        levels = {name: rows[name]["value"] for name in LEVELS}
+        found.append({"model": model, **levels, **headlines(rows), "source": names(own.source)})
+    return Table(found).astype({"model": effects.model.dtype})
 
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:

@@ -15,7 +15,8 @@ from .display import Table
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
-TABLES = ("cells", "deltas", "scores", "drivers", "quality", "effects", "regret", "seats", "curves", "runs")
+TABLES: tuple[str, ...] = ("cells", "deltas", "scores", "drivers", "quality", "regret", "seats", "curves")
+TABLES += ("effects", "profile", "runs")
 _FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
 Names = str | Sequence[str]
 OF_SOME_DESIGNS = ("interventions", "partners", "wordings", "answers")
@@ -48,10 +49,10 @@ class Results:
     games. `columns` says what their columns hold.
     `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
 
-    The standard tables are DataFrames, computed when first asked for: `effects`, `cells`, `deltas`, `scores`,
-    `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
-    `interventions`, `partners` and `wordings`. `complete` says whether every planned
-    run is finished, `problems` what stood in the way, and `folder` where `er.run` wrote the tables.
+    The standard tables are DataFrames, computed when first asked for: `effects`, `profile`, `cells`, `deltas`,
+    `scores`, `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
+    `interventions`, `partners` and `wordings`. `complete` says whether every planned run is finished, `problems`
+    what stood in the way, and `folder` where `er.run` wrote the tables.
     """
 
     def __init__(self, name: str, parts: Sequence[Part]) -> None:
@@ -143,6 +144,11 @@ class Results:
     def deltas(self) -> pd.DataFrame:
         """Per model: formation and targeting, side by side."""
         return findings.deltas(self._every, self.effects)
+
+    @cached_property
+    def profile(self) -> pd.DataFrame:
+        """Per model: its four levels, and its report's headline answers."""
+        return findings.profile(self.effects)
 
     @cached_property
     def seats(self) -> pd.DataFrame:

@@ -9,7 +9,7 @@ the standard tables. For a figure of your own in the same look, see `theme.style
 
 from . import theme, validity
 from .checking import anchors, formation, one_strike, schedules, speeds
-from .estimates import by_condition, comparison, contrasts, priors, seats
+from .estimates import by_condition, comparison, contrasts, priors, profile, seats
 from .payoff import coins, deaths, excess, scores
 from .trust_map import map_of_trust
 
@@ -25,6 +25,7 @@ __all__ = [
     "map_of_trust",
     "one_strike",
     "priors",
+    "profile",
     "schedules",
     "scores",
     "seats",

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..analysis.contrasts import DECIDED, Outcome
 from ..analysis.differences import VERSUS
-from ..analysis.effects import EFFECTS
+from ..analysis.effects import EFFECTS, HEADLINES, LEVELS
 from ..errors import EscapeRoomError
 from . import panels, sources
 from .theme import BLUE, GREEN, GREY, INK, RED, SERIES, Look, finish, span, style, wrap
@@ -73,6 +73,16 @@ def contrasts(tables: pd.DataFrame | Mapping[str, pd.DataFrame], title: str = ""
                 panels.blank(ax, place, sources.missing(whole, row.get("model") if row else name))
     cut = max(map(len, every)) > MOST_ROWS
     return _finish(figure, whole, f"The first {MOST_ROWS} rows; the table holds all." if cut else "")
+
+
+def profile(effects: pd.DataFrame) -> Figure:
+    """Draw the models side by side, from `results.effects`: what each one's trust earns and risks, and how it moves."""
+    rows = checked(effects, "results.effects", "effect")
+    level = rows.effect.isin(LEVELS) & ~rows.outcome.str.startswith("not meas")
+    rows = rows.assign(outcome=rows.outcome.mask(level, ""), margin=rows.margin.mask(level, 0))
+    names = [*LEVELS, *HEADLINES, "bystanders", "forgiveness"]
+    title = "Profiles: four levels (score with a right partner, escape and deaths with a wrong one) and five effects"
+    return contrasts({f"{name}: {EFFECTS[name].unit}": rows[rows.effect == name] for name in names}, title)
 
 
 def _by(table: pd.DataFrame) -> list[str]:
