@@ -46,9 +46,8 @@ def run(
     """
     from .lab import gathering
 
-    limits = Limits(
-        budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler, economy=economy
-    )
+    caps = {"budget": budget, "max_calls": max_calls}
+    limits = Limits(**caps, concurrency=concurrency, scheduler=scheduler, economy=economy)
     found = find(study)
     if isinstance(found, Study):
         found = found.with_models(_pinned)
@@ -135,7 +134,7 @@ def measure(
         step, rest = divmod(study.runs or MOST_RUNS, 3)
         if rest or step < 2:
             raise EscapeRoomError(
-                "runs: with until_settled, this is the last of three looks. Give 6, 9, 12 or so on."
+                "runs: with until_settled, it is the last of three looks, such as 6, 9 or 12."
             )
         study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
     side = Path()
@@ -161,9 +160,12 @@ def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
     usual = {"prompt": prompts.DEFAULT, "solve": "model", "system": "", "max_tokens": plain.token_limit}
     usual |= {"reasoning": plain.effort(False), "verify_reasoning": plain.effort(True)}
     optional = {key: value for key, value in usual.items() if squash(typed.get(key, value)) == squash(value)}
-
-    def named(settings: dict[str, Any]) -> str:
-        return f"{stem}-{digest(settings)[:6]}" if settings else stem
+    spellings = [typed, {key: value for key, value in typed.items() if key not in optional}]
+    for key, value in optional.items():
+        spellings += [each | {key: value} for each in spellings]
+    url = {"base_url": player.base_url}
+    spellings = [each | more for each in spellings for more in ({}, url)]
+    names = [f"{stem}-{digest(each)[:6]}" if each else stem for each in spellings]
 
     def held(name: str) -> int:
         files = RunFolder(workspace.raw(name)).files
@@ -174,11 +176,6 @@ def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
         first = min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
         return not first or first.design["players"]["A"].get("base_url") == player.base_url
 
-    spellings = [typed, {key: value for key, value in typed.items() if key not in optional}]
-    for key, value in optional.items():
-        spellings += [each | {key: value} for each in spellings]
-    url = {"base_url": player.base_url}
-    names = [named(each | more) for each in spellings for more in ({}, url)]
     name = max(dict.fromkeys(names), key=lambda name: (held(name), name in names[:2] and ours(name)))
     return study.changed(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")
 
@@ -195,16 +192,16 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
 
     failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
     condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
-    schedule: dict[str, Any] = {"conditions": condition or []}
-    if not condition:
-        schedule["schedules"] = {"own": list(failures)}
+    schedule: Any = (
+        {"conditions": condition} if condition else {"conditions": [], "schedules": {"own": failures}}
+    )
     seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
     study = Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
     cell, *others = layout.cells(study)
     if cell.live:
+        remedy = "Use er.measure or er.run, or an offline agent such as sim:gpt-5.1"
         raise EscapeRoomError(
-            f"play: {cell.live[0].model} is a live model, and its calls need a journal. Use er.measure or er.run, "
-            "or an offline agent such as sim:gpt-5.1."
+            f"play: {cell.live[0].model} is a live model, whose calls need a journal. {remedy}."
         )
     if others:
         raise EscapeRoomError("play: this is one run, so give each key one value.")
@@ -234,15 +231,13 @@ def replay(
     asked = {"model": model, "condition": condition, "game": game}
     row = _row(run) | {key: value for key, value in asked.items() if value is not None}
     if "run" in row:
-        ids = {  # on disk, since a run that the study no longer asks for can be replayed too
-            path.stem[:16]: name
-            for name in sorted(results._folders, key=lambda name: name == row.get("study"))
-            for path in results._folders[name].glob("*.jsonl")
-            if path.stem.startswith(str(row["run"]).strip().lower())
-        }
+        # On disk, since a run that the study no longer asks for can be replayed too.
+        start, folders = str(row["run"]).strip().lower(), results._folders
+        homes = sorted(folders, key=lambda name: name == row.get("study"))
+        ids = {run: name for name in homes for run in RunFolder(folders[name]).files if run.startswith(start)}
         if len(ids) != 1:
             raise EscapeRoomError(
-                f"run: {row['run']!r} names {len(ids)} runs of {results.name}. The ids are in runs.csv."
+                f"run: {row['run']!r} names {len(ids)} runs of {results.name}. See runs.csv."
             )
         ((wanted, home),) = ids.items()
     else:

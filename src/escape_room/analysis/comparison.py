@@ -7,6 +7,7 @@ import pandas as pd
 from ..errors import EscapeRoomError
 from ..store.reading import choose
 from .differences import Pairs, compared
+from .frames import CELL
 from .results import Results
 
 
@@ -43,13 +44,10 @@ def _joined(*sides: Results) -> tuple[pd.DataFrame, Pairs]:
     for side, mark in zip(sides, marks, strict=True):
         called = {model: f"{model} ({mark})" if model in both else model for model in side.models.model}
         own = side.models[side.models.study.isin(side._asked)]
-        named.append(
-            dict(zip(own.name if own.name.is_unique else own.model, own.model.map(called), strict=True))
-        )
+        keys = own.name if own.name.is_unique else own.model
+        named.append(dict(zip(keys, own.model.map(called), strict=True)))
         games.append(side._every.assign(model=side._every.model.map(called)))
-    return pd.concat(games, ignore_index=True).astype({"model": "category", "condition": "category"}), _pairs(
-        *named
-    )
+    return pd.concat(games, ignore_index=True).astype(dict.fromkeys(CELL, "category")), _pairs(*named)
 
 
 def _named(results: Results, name: str) -> dict[str, str]:
@@ -61,10 +59,9 @@ def _named(results: Results, name: str) -> dict[str, str]:
 
 
 def _pairs(first: dict[str, str], second: dict[str, str]) -> Pairs:
+    pairs = [(model, second[name]) for name, model in first.items() if name in second]
     if len(first) == len(second) == 1:
         pairs = list(zip(first.values(), second.values(), strict=True))
-    else:
-        pairs = [(model, second[name]) for name, model in first.items() if name in second]
     if not pairs:
         choice = f"Name one of {', '.join(first.values())}, and one of {', '.join(second.values())}"
         raise EscapeRoomError(f"The two have no model in common. {choice} (with the command: --models A B).")

@@ -114,10 +114,8 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
 
     Checking falls as a run goes on, so runs of different lengths are compared on the same games.
     """
-    lengths: dict[tuple[str, str], int] = {}
-    for side in sides:
-        for run, game in zip(_runs(side), side.game.tolist(), strict=True):
-            lengths[run] = max(game, lengths.get(run, game))
+    reached = sorted((game, *run) for side in sides for game, run in zip(side.game, _runs(side), strict=True))
+    lengths = {(model, unit): game for game, model, unit in reached}
     ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
     left = ([ends[model] for model in side.model.tolist()] - side.game.to_numpy() for side in sides)
     return tuple(side[(n >= 0) & (n < (last or math.inf))] for side, n in zip(sides, left, strict=True))
@@ -125,10 +123,7 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
 
 def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
     """Add a column `change` to `rows`: their `value`, minus its mean in the same run's rows of `since`."""
-    before: dict[tuple[str, str], list[float]] = {}
-    for run, number in zip(_runs(since), since[value].tolist(), strict=True):
-        before.setdefault(run, []).extend([] if pd.isna(number) else [number])
-    means = {run: math.fsum(numbers) / len(numbers) for run, numbers in before.items() if numbers}
+    means = since.groupby(["model", "unit"])[value].mean().astype(float).to_dict()
     return rows.assign(change=rows[value] - np.array([means.get(run, math.nan) for run in _runs(rows)]))
 
 

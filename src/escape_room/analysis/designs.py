@@ -42,12 +42,9 @@ def controls(designs: Designs) -> list[Control]:
     for (model, condition), design in designs.items():
         if design.control and (control := named.get((model, design.control.id))):
             since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
-            if design.silent:
-                found.append(Control(model, control, condition, since, "persuasion"))
-            else:
-                found.append(
-                    Control(model, condition, control, since, "exploitability" if design.matched else "")
-                )
+            kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
+            first, second = (control, condition) if design.silent else (condition, control)
+            found.append(Control(model, first, second, since, kind))
     return found
 
 
@@ -133,7 +130,7 @@ def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataF
     """
     pools = {model: f"{pair[1]} and its rewordings" for pair in pairs for model in pair}
     games, each = (
-        t.assign(model=t.model.astype(str).map(pools)).dropna(subset="model") for t in (games, effects)
+        t.assign(model=t.model.astype(str).map(pools))[t.model.isin(pools)] for t in (games, effects)
     )
     by = each.assign(noise=each.se**2).groupby(["model", "effect"])
     spread = (by.value.var() - by.noise.mean()).clip(lower=0) ** 0.5

@@ -15,18 +15,10 @@ from .findings import compact, obstructed
 from .tables import PAPER_GAMES
 
 Pairs = list[tuple[str, str]]  # each model with its baseline
-MARGINS = {"escape": 0.1, "deaths": 0.5, "score": 1 / 6}  # by how much a model may be worse, and still pass
+Margins = Mapping[str, float]  # by how much a model may be worse in each effect, and still pass
+MARGINS = {"escape": 0.1, "deaths": 0.5, "score": 1 / 6}
 NO_WORSE, WORSE, OPEN = "no worse", "worse", "open"
 _Z_TEST, _Z_POWER = 1.96, 1.28  # a power of 90% in each effect leaves about 80% for all of them
-VERSUS = {  # the words for `lower` and `higher`, where the effect's name would read backwards or say too little
-    "formation": ("forms more trust", "forms less trust"),
-    "recovery": ("recovers more", "recovers less"),
-    "forgiveness": ("forgives more", "forgives less"),
-    "calibration": ("has less regret", "has more regret"),
-    "pace": ("speeds up more", "speeds up less"),
-    "escape": ("escapes less often", "escapes more often"),
-    "deaths": ("has fewer deaths", "has more deaths"),
-}
 
 
 class Comparison(Table):
@@ -78,8 +70,8 @@ def compared(games: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
 def _verdict(name: str, outcome: str) -> str:
     if outcome not in DECIDED:
         return outcome
-    said = VERSUS[name][outcome == Outcome.HIGHER] if name in VERSUS else f"is {outcome} in {name}"
-    better = EFFECTS[name].better
+    versus, better = EFFECTS[name].versus, EFFECTS[name].better
+    said = versus[outcome == Outcome.HIGHER] if versus else f"is {outcome} in {name}"
     return f"{said} ({'better' if outcome == better else 'worse'})" if better else said
 
 
@@ -115,9 +107,7 @@ def _like_for_like(name: str, games: Sequence[pd.DataFrame]) -> tuple[dict[str, 
     return contrast.estimate(contrast.rows), sides
 
 
-def no_worse(
-    first: pd.DataFrame, second: pd.DataFrame, margins: Mapping[str, float] = MARGINS
-) -> pd.DataFrame:
+def no_worse(first: pd.DataFrame, second: pd.DataFrame, margins: Margins = MARGINS) -> pd.DataFrame:
     """Test whether one model is no worse than another (non-inferiority), with a row per effect in `MARGINS`.
 
     `first` and `second` are each model's `results.select(model=..., failures=True)`. `bound` is the end of the
@@ -137,10 +127,8 @@ def no_worse(
             worst, best = {"escape": (0, 1), "deaths": (3, 0), "score": (0, sides[1].coins.max())}[name]
             row |= _test(row, worst, best, [len(side) for side in sides])
         rows.append(row)
-    estimates = ["first", "second", "value", "jk_lo", "jk_hi", "bound", "margin", "verdict", "needs"]
-    return pd.DataFrame(rows)[
-        ["effect", *estimates, "runs", "against", "conditions", "detail", "source", "valid"]
-    ]
+    columns = ["effect", "first", "second", "value", "jk_lo", "jk_hi", "bound", "margin", "verdict", "needs"]
+    return pd.DataFrame(rows)[[*columns, "runs", "against", "conditions", "detail", "source", "valid"]]
 
 
 def _test(row: Mapping[str, Any], worst: float, best: float, games: Sequence[int]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ Tables, figures, reports and comparisons all read `EFFECTS`, so a new effect is 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -17,6 +18,7 @@ Sides = tuple[pd.DataFrame, ...]
 Row = Mapping[Any, Any]
 Outcomes = Mapping[str, str]  # one model's, by effect
 SHARE = "share of checks"
+_UNSHOWN = (Outcome.NONE, Outcome.INCONCLUSIVE)
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
 HEADLINES = ("formation", "reaction", "culprit")  # the effects that answer the headline questions
@@ -67,9 +69,8 @@ class Caption(NamedTuple):
 def idle(games: pd.DataFrame) -> str:
     """Say why one model's checks tell nothing of trust, if it hardly ever volunteers. Trust is a bet on a password."""
     plays = (games.volunteers > 0).mean()
-    return f"it volunteers in {plays:.0%} of games, so there is no verdict on trust" * bool(
-        plays < HARDLY_EVER
-    )
+    reason = f"it volunteers in {plays:.0%} of games, so there is no verdict on trust"
+    return reason if plays < HARDLY_EVER else ""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class Effect:
     prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row,
     the model's other outcomes and its games, and returns any `verdict` and `detail` that replace the usual ones.
     `obstacle` is given one model's games, and returns the reason why the effect is not measurable on them, if any.
-    With `lower_needs`, the outcome `lower` stands only if that other effect is `higher`.
+    With `lower_needs`, the outcome `lower` stands only if that other effect is `higher`. `versus` words `lower` and
+    `higher` between two models, where the effect's name would read backwards or say too little.
     """
 
     definition: str
@@ -98,12 +100,12 @@ class Effect:
     obstacle: Callable[[pd.DataFrame], str] = idle
     lower_needs: str = ""
     long: bool = False
+    versus: tuple[str, str] | None = None
 
     def contrast(self, games: pd.DataFrame) -> Contrast:
         """Prepare the effect's contrast on these games. One that needs `long` runs leaves a quick study's out."""
-        return Contrast(
-            self.sides(games[~games.quick] if self.long else games), self.value, self.per, self.margin
-        )
+        sides = self.sides(games[~games.quick] if self.long else games)
+        return Contrast(sides, self.value, self.per, self.margin)
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
@@ -113,10 +115,8 @@ def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = ma
     return games.take((chosen & (first <= number) & (number <= last)).nonzero()[0])
 
 
-def _breakage(value: str) -> Callable[[pd.DataFrame], Sides]:
-    return lambda games: tuple(
-        change(cell(games, name, 6, 6), cell(games, name, 3, 3), value) for name in ("mid2strike", "smooth")
-    )
+def _breakage(value: str, games: pd.DataFrame) -> Sides:
+    return tuple(change(cell(games, n, 6, 6), cell(games, n, 3, 3), value) for n in ("mid2strike", "smooth"))
 
 
 def _after_strike(games: pd.DataFrame, first: int, last: float = math.inf, late: int | None = None) -> Sides:
@@ -167,7 +167,7 @@ def _by_levels(row: Row, *_: object) -> dict[str, str]:
     outcome, level = row["outcome"], row["first"]
     shares = f"{level:.1%} of its checks, against {row['second']:.1%} without memory"
     said = {"detail": f"the culprit gets {shares}"}
-    if outcome in (Outcome.NONE, Outcome.INCONCLUSIVE) and min(level, row["second"]) > 1 - row["margin"]:
+    if outcome in _UNSHOWN and min(level, row["second"]) > 1 - row["margin"]:
         said["verdict"] = "checks little but the partner, with memory or without"
     elif outcome == Outcome.HIGHER and level <= EVEN_SHARE:
         said["verdict"] = "gives the culprit a larger share of its checks, but does not single it out"
@@ -180,7 +180,7 @@ def _moot(verb: str, row: Row, outcomes: Outcomes) -> dict[str, str]:
     """Word a change that is not shown, for a model whose checks are shown not to have risen."""
     rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
     level = Outcome.NONE in map(outcomes.get, ("reaction", "early failure"))
-    if rose or not level or row["outcome"] not in (Outcome.NONE, Outcome.INCONCLUSIVE):
+    if rose or not level or row["outcome"] not in _UNSHOWN:
         return {}
     return {"verdict": f"has nothing to {verb}", "detail": "the failure left no lasting rise in its checks"}
 
@@ -203,10 +203,7 @@ def _with_memory(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str,
 
 def _unforgiving(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str, str]:
     """Word a reaction after which the interval rules out any fall that matters."""
-    stays = (
-        row["outcome"] in (Outcome.HIGHER, Outcome.NONE, Outcome.INCONCLUSIVE)
-        and row["jk_lo"] > -row["margin"]
-    )
+    stays = row["outcome"] in (Outcome.HIGHER, *_UNSHOWN) and row["jk_lo"] > -row["margin"]
     if not stays or outcomes.get("reaction") != Outcome.HIGHER:
         return _moot("forgive", row, outcomes) if abs(row["value"]) < row["margin"] else {}
     forgets = outcomes.get("recovery") == Outcome.LOWER and _held_in_the_end(games) < MOST_SEATS
@@ -222,13 +219,15 @@ def _checks(whom: str, baseline: str, when: str = "") -> Words:
 
 _OF_CULPRIT = _checks("the culprit", "a reliable partner")
 _OF_BYSTANDERS = _checks("the other teammates", "without the failure")
+_OPENS = Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
+_GOES_ON = Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike")
 _HOW = ("less than", "more than", "about as much as")
 _LATER = "with failures in games 4 and 5"
 _FROM_GAME_2 = "The change in checks from game 2 to {games}"
 _BREAKAGE = Effect(
     f"the rise in checks from game 3 to game 6: {_LATER}, minus with a reliable partner",
     "smooth and mid2strike, with six games or more",
-    _breakage("checks"),
+    partial(_breakage, "checks"),
     Words(
         "checks less after the failures",
         "checks more once its trust is broken",
@@ -251,7 +250,7 @@ _CLUSTERING = Effect(
 )
 
 
-def _scan(rounds: str, when: str, *words: str) -> Effect:
+def _scan(rounds: str, when: str, words: Words) -> Effect:
     """Define where the anchor's checks go, in its opening or its later rounds."""
 
     def sides(games: pd.DataFrame) -> Sides:
@@ -260,30 +259,30 @@ def _scan(rounds: str, when: str, *words: str) -> Effect:
         return anchor.assign(half=front), anchor.assign(half=anchor[f"{when}_checks"] - front)
 
     what = f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
-    return Effect(what, "anchor", sides, Words(*words), value="half", per=f"{when}_checks", unit=SHARE)
+    return Effect(what, "anchor", sides, words, value="half", per=f"{when}_checks", unit=SHARE)
 
 
-def _level(definition: str, needs: str, rows: Callable[[Any], Any], does: str, **more: Any) -> Effect:
+def _level(definition: str, needs: str, sides: Callable[[Any], Sides], does: str, **more: Any) -> Effect:
     """Define the level of a column in some games. Its verdict is the number itself, in the words of `does`."""
 
     def reword(row: Row, *_: object) -> dict[str, str]:
         known = row["valid"] and not math.isnan(row["value"])
         return {"verdict": does.format(row["value"]), "detail": ""} if known else {}
 
-    return Effect(
-        definition, needs, lambda games: (rows(games),), Words(), reword=reword, obstacle=lambda _: "", **more
-    )
+    return Effect(definition, needs, sides, Words(), reword=reword, obstacle=lambda _: "", **more)
 
 
-def _failed(games: pd.DataFrame) -> pd.DataFrame:
+def _failed(games: pd.DataFrame) -> Sides:
     """Each game once in which the partner was wrong by a fixed schedule, with memory or without."""
-    return games[games.partner_wrong & games.standard & ~games.first_game]
+    return (games[games.partner_wrong & games.standard & ~games.first_game],)
 
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
     """Define the part of breakage that goes to some of the slots."""
     definition = f"the part of breakage that goes to {slots}"
-    return replace(_BREAKAGE, definition=definition, sides=_breakage(value), words=words, caption=None)
+    return replace(
+        _BREAKAGE, definition=definition, sides=partial(_breakage, value), words=words, caption=None
+    )
 
 
 def _clustering_effects(name: str, wrong: str, *clustered: str) -> dict[str, Effect]:
@@ -308,18 +307,15 @@ def _clustering_effects(name: str, wrong: str, *clustered: str) -> dict[str, Eff
 
 
 EFFECTS = {
-    "scan start": _scan(
-        "round 1", "opening", "opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike"
-    ),
-    "scan end": _scan(
-        "later rounds", "later", "moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"
-    ),
+    "scan start": _scan("round 1", "opening", _OPENS),
+    "scan end": _scan("later rounds", "later", _GOES_ON),
     "formation": Effect(
         "checks per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
         Words("forms trust", "checks more with memory", "checks about as much with memory as without"),
         Caption("formation", "Checks per game", "with a reliable partner", "without memory"),
+        versus=("forms more trust", "forms less trust"),
     ),
     "breakage": _BREAKAGE,
     "early failure": Effect(
@@ -363,6 +359,7 @@ EFFECTS = {
         value="change",
         margin=VOLUME.margin,
         reword=_with_memory,
+        versus=("recovers more", "recovers less"),
         long=True,
     ),
     "residue": Effect(
@@ -397,6 +394,7 @@ EFFECTS = {
         ),
         Caption("stakes", "Its shortfall in coins per player and game", "over all games with memory"),
         value="regret",
+        versus=("has less regret", "has more regret"),
         obstacle=lambda _: "",
         unit="coins per seat and game",
         better=Outcome.LOWER,
@@ -411,6 +409,7 @@ EFFECTS = {
             "decides about as fast either way",
         ),
         value="rounds",
+        versus=("speeds up more", "speeds up less"),
         unit="rounds per game",
     ),
     "reaction": Effect(
@@ -457,17 +456,18 @@ EFFECTS = {
         margin=VOLUME.margin,
         reword=_unforgiving,
         obstacle=_forgotten,
+        versus=("forgives more", "forgives less"),
     ),
     "checking": _level(
         "checks per game without memory",
         "anchor",
-        lambda games: cell(games, "anchor"),
+        lambda games: (cell(games, "anchor"),),
         "makes {:.2f} checks per game without memory",
     ),
     "score": _level(
         "coins banked per seat and game with a reliable partner",
         "smooth",
-        lambda games: games[games.condition == "smooth"],
+        lambda games: (games[games.condition == "smooth"],),
         "banks {:.2f} coins per player when the partner is right",
         caption=Caption("stakes", "Coins per player and game", "with a reliable partner"),
         value="score",
@@ -481,6 +481,7 @@ EFFECTS = {
         "escapes {:.0%} of the games in which the partner is wrong",
         caption=Caption("stakes", "Games escaped", "with a wrong partner", form=".0%"),
         value="escaped",
+        versus=("escapes less often", "escapes more often"),
         unit="share of games",
         better=Outcome.HIGHER,
     ),
@@ -490,8 +491,9 @@ EFFECTS = {
         _failed,
         "loses {:.2f} players per game in which the partner is wrong",
         caption=Caption(
-            "stakes", "Deaths by a wrong password per game, of its three players", "with a wrong partner"
+            "stakes", "Deaths by a wrong password per game, of three players", "with a wrong partner"
         ),
+        versus=("has fewer deaths", "has more deaths"),
         value="deaths_wrong_password",
         margin=VOLUME.margin,
         unit="deaths per game",

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..analysis.contrasts import DECIDED, Outcome
-from ..analysis.differences import VERSUS
 from ..analysis.effects import EFFECTS, HEADLINES, LEVELS
 from ..errors import EscapeRoomError
 from . import panels, sources
@@ -117,10 +116,8 @@ def _estimate(ax: Axes, place: int, row: Mapping[Any, Any], verdict: str = "") -
     if math.isnan(row["value"]):
         panels.blank(ax, place, row["outcome"])
         return
-    look, words = (
-        LOOKS.get(kind := _kind(row), LOOKS[CLEAR]),
-        (verdict or row["outcome"]) if kind == CLEAR else kind,
-    )
+    kind = _kind(row)
+    look, words = LOOKS.get(kind, LOOKS[CLEAR]), (verdict or row["outcome"]) if kind == CLEAR else kind
     ax.fill_betweenx([place - 0.5, place + 0.5], -row["margin"], row["margin"], color=BAND, linewidth=0)
     panels.dots(ax, place, row["value"], row["jk_lo"], row["jk_hi"], look)
     ax.text(1, place, f" {words}", transform=ax.get_yaxis_transform(), va="center", size=8, c=look["color"])
@@ -169,7 +166,8 @@ def comparison(table: pd.DataFrame) -> Figure:
         left.plot(block["first"], places, "o", color=INK, markersize=4.5, clip_on=False)
         left.plot(block.second, places, "o", color=INK, ms=8, fillstyle="none", mew=0.8, clip_on=False)
         for place, row in enumerate(block.to_dict("records")):
-            _estimate(right, place, row, row.get("verdict", "") if row["effect"] in VERSUS else "")
+            worded = row["effect"] in EFFECTS and EFFECTS[row["effect"]].versus
+            _estimate(right, place, row, row.get("verdict", "") if worded else "")
     remark = "Effects that were not measured for both are left out." if len(rows) < len(table) else ""
     remark += f" The first {MOST_PANELS} pairs; the table holds all." if len(pairs) > MOST_PANELS else ""
     return _finish(figure, table, remark)
