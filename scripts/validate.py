@@ -19,7 +19,7 @@ import escape_room as er
 from escape_room.analysis import differences, tables
 from escape_room.analysis.contrasts import DECIDED, Outcome
 from escape_room.analysis.effects import EFFECTS
-from escape_room.api import LOOKS, QUICK
+from escape_room.api import MOST_RUNS, QUICK
 from escape_room.study import layout
 from escape_room.study.description import QUICK_RUNS, SCHEDULES
 from escape_room.validity import simulation
@@ -33,6 +33,7 @@ RUNS = {
 }  # per condition, in each population, beside five times as many anchor games
 PAPER = {name: er.load_study("known").replicates(name) for name in ("anchor", *SCHEDULES)}
 MEASURE = {name: PAPER[name] for name in QUICK}
+LOOKS = [MOST_RUNS * third // 3 for third in (1, 2, 3)]  # those of `measure --until-settled`
 UNPLANNED = (5, 10, 20, 40)  # the sizes of a user who adds runs until a verdict comes
 POWER = 0.8
 SMOOTH_RUNS = [10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920]
