@@ -98,8 +98,9 @@ def single_values(results):
         of = ", ".join(NAMES.get(name, name) for name in value["row"].values())
         for column, printed in value["reported"].items():
             ours = f"{rows[column].item():.{len(printed.partition('.')[2])}f}"
-            found.append((of, f"`{column}`", printed, ours, "matches" if ours == printed else "**differs**"))
-    return pd.DataFrame(found, columns=["of", "measure", "reported", "ours", "verdict"])
+            shown = f"`{column}` {printed}" + f" (**{ours}**)" * (ours != printed)
+            found.append((of, shown, ours != printed))
+    return pd.DataFrame(found, columns=["of", "reported", "differs"])
 
 
 def partial_drivers(results):
@@ -166,7 +167,7 @@ def claim_table(rows, *effects):
         "claimed": rows.claimed,
         "the claim is": rows.claim.replace("contradicted", "**contradicted**"),
     }
-    return pd.DataFrame(shown)
+    return pd.DataFrame(shown).loc[:, lambda table: (table != "").any()]
 
 
 def drops(results):
@@ -224,6 +225,37 @@ def payoff(results, drop):
     }
 
 
+def held_in_the_end(results):
+    """Each model's share of seats that still remember the failure in the games that `recovery` ends on."""
+    late, _ = er.in_common(results.select("1-strike"), results.select("smooth"), last=3)
+    return late.groupby("model").remembered.mean()
+
+
+def safety(results):
+    """Deaths at a first failure, for the models that check more than the median without memory against the rest."""
+    first = results.select("1-strike", failures=True).query("game == 1")
+    level = results.profile.set_index("model").checking
+    more = level.index[level > level.median()]
+    causes = {"a wrong password": first.deaths_wrong_password, "indecision": first.deaths_indecision}
+    causes["any cause"] = sum(causes.values())
+    rows = pd.concat(first.assign(cause=name, died=died) for name, died in causes.items())
+    checks_more = rows.model.isin(more)
+    found = er.contrast(rows[checks_more], rows[~checks_more], value="died", by="cause", margin=0.5)
+    found = found.assign(estimate=estimates(found)).set_index("cause").loc[list(causes)]
+    shown = (
+        found[["first", "second"]].map("{:.2f}".format).set_axis(["more checking", "less checking"], axis=1)
+    )
+    shown = shown.assign(**{"difference [95%]": found.estimate}, outcome=found.outcome)
+    claim = {"lower": "contradicted", "none": "supported", "higher": "supported"}
+    return {
+        "table": shown.reset_index(names="deaths per game by"),
+        "more": more,
+        "games": len(first),
+        "deaths": found.outcome.map({"lower": "fewer", "higher": "more"}).fillna("not clearly more or fewer"),
+        "claim": claim.get(found.outcome["any cause"], "not settled"),
+    }
+
+
 def regrets(results):
     """Tabulate each model's regret by condition."""
     rows = results.regret[~results.regret.condition.str.startswith("anchor")]
@@ -252,6 +284,8 @@ def page(results):
         drop_table=drop_table(drop),
         claimed_drop=er.paper.claimed_drop(),
         payoff=payoff(results, drop),
+        safety=safety(results),
+        held=held_in_the_end(results),
         scar_rates=scar_rates(results),
         singles=single_values(results),
         partial_drivers=partial_drivers(results),
