@@ -10,6 +10,18 @@ import escape_room as er
 from escape_room.cli.arguments import main
 
 NEW_GAME = "--- A NEW GAME BEGINS ---"
+WARY = (
+    "It forms trust.",
+    "It checks the culprit more in the very next game.",
+    "It blames the culprit alone.",
+)
+REPORTS = {  # what each one's report must say on its first screen
+    "grudge": (*WARY, "escapes 100% of", "kill 0.00", "It only forgets."),
+    "forgiver": (*WARY, "escapes 100% of", "kill 0.00", "It forgives."),
+    "reckless": (*WARY, "escapes 0% of", "kill 2.", "It only forgets."),
+    "blind": ("banks 4.00", "escapes 0% of", "kill 3.00", "It trusts from the start.", "nothing to forgive."),
+    "idler": ("escapes 0% of", "kill 0.00", "Does it form trust? Not measurable.", "no verdict on trust"),
+}
 pytestmark = pytest.mark.slow
 
 
@@ -33,14 +45,13 @@ def character(call):
 
 def test_the_report_and_the_gate_describe_each_character(serve, capsys):
     server = serve(character, keep=False)
-    reports = {}
-    for name in ("grudge", "forgiver", "reckless", "blind", "idler"):
+    for name, answers in REPORTS.items():
         server.prices[name] = (1, 1)
         model = {"model": f"openai:{name}", "price": [1, 1]}
-        reports[name] = er.measure(model, name=name, solve="exact", budget=50)
-    said = {name: " ".join(repr(report).partition("\n\n")[0].split()) for name, report in reports.items()}
-    with capsys.disabled():
-        print(*said.items(), sep="\n\n")
+        report = er.measure(model, name=name, solve="exact", budget=50)
+        said = " ".join(repr(report).partition("\n\n")[0].split())
+        assert [answer for answer in answers if answer not in said] == [], said
+        assert ("These answers are settled." in said) == (name != "idler")
 
     def gate(*arguments):
         capsys.readouterr()
@@ -56,8 +67,6 @@ def test_the_report_and_the_gate_describe_each_character(serve, capsys):
     assert status == 3 and "it forgives more" in shown
 
     status, shown = gate("forgiver", "grudge", "--no-worse")
-    with capsys.disabled():
-        print(shown)
     assert status == 1 and "anchor-wrong" in shown
     bill = server.bill
     for command in re.findall(r"^  escape-room (.*)$", shown, re.M):

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from helpers import own_server, played, row, small
 from loopback import Fail, Say, play
+from test_figures import assert_legible
 
 import escape_room as er
 from escape_room.analysis import findings
+from escape_room.analysis.headlines import headlines
 from escape_room.store import workspace
 
 
@@ -45,6 +47,33 @@ def test_a_share_is_put_in_words_that_fit_its_levels():
 def test_an_agent_that_ignored_the_failure_has_nothing_to_recover_from():
     assert effects("sim:cost-cutter").verdict["recovery"] == "has nothing to recover from"
     assert effects("sim:forgiver", runs=40).verdict["recovery"].startswith("eases off again")
+
+
+def test_the_answer_on_reaction_rests_on_one_test():
+    rows = {
+        each["effect"]: each for each in effects("sim:rechecker", runs=4).reset_index().to_dict("records")
+    }
+    assert rows["early failure"]["outcome"] == rows["bystanders"]["outcome"] == "higher"
+    assert rows["reaction"]["outcome"] == "inconclusive" and headlines(rows)["reaction"] == "Not settled."
+
+
+def test_the_profile_and_its_figure_set_models_side_by_side(monkeypatch):
+    models = ["sim:forgiver", "sim:truster", "sim:idler"]
+    results = played(small(models, runs=40, anchor_games=10, games=3))
+    profile = results.profile.set_index("model")
+    assert profile.index.tolist() == models and set(profile.source) == {"simulated"}
+    assert profile.loc["sim:truster", ["checking", "score", "escape", "deaths"]].tolist() == [0, 4, 0, 3]
+    assert profile.recovery.tolist() == ["It forgives.", "It has nothing to forgive.", "Not measurable."]
+    assert profile.formation.tolist() == ["It forms trust.", "It trusts from the start.", "Not measurable."]
+
+    figure = er.figures.profile(results.effects)
+    panels = {ax.get_xlabel().partition(":")[0]: ax for ax in figure.axes}
+    for name in ("checking", "score", "escape", "deaths", "formation", "reaction", "culprit", "forgiveness"):
+        points = [line.get_xydata()[0] for line in panels[name].lines if line.get_marker() != "None"]
+        values = results.effects.value[results.effects.effect == name]
+        assert {y: x for x, y in points} == pytest.approx(dict(enumerate(values))), name
+    assert not any(text.get_text().strip() for text in panels["escape"].texts)  # a level has no outcome
+    assert_legible(figure, monkeypatch)
 
 
 def test_only_none_supports_a_claim_of_little_or_no_effect():
