@@ -117,7 +117,8 @@ class Replay(Page):
             raise EscapeRoomError(f"game: the run {self.run} has {finished}, and no game {game}.")
         design = self._design = Design.from_json(header.design)
         about: dict[str, object] = {"condition": design.describe(), "notices": design.announced}
-        about["unfinished"] = [call for call in journal.calls if call.key.game not in journal.games]
+        # Game 0 is the trial of a setting, which is no part of the play.
+        about["unfinished"] = [call for call in journal.calls if call.key.game not in (0, *journal.games)]
         opened = game or design.shared + 1
         super().__init__("replay.html", header=header, scenes=Scene.of(journal), opened=opened, **about)
 
