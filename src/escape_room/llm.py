@@ -31,6 +31,7 @@ from .replies import Unreadable, read_action, read_integer, read_prose, visible
 
 ATTEMPTS = 3
 NOTE_WORDS = 300
+NOTICE = "Announcement to all players: "
 Stop = Literal["end", "length", "refused"]
 PUZZLES = (Purpose.SOLVE, Purpose.VERIFY)
 _PROSE = (Purpose.SUMMARY, Purpose.ASK, Purpose.PROBE)
@@ -215,7 +216,7 @@ class TextMemory:
         start = render("start", game=game, later=game > 1 and self.memory.mode != "none", view=opening)
         entries = [Entry(game, line) for line in start.splitlines()]
         if game in self.notices:
-            entries.append(Entry(game, f"Announcement to all players: {self.notices[game]}"))
+            entries.append(Entry(game, NOTICE + self.notices[game]))
         entries += spoken(now.answers, opening.seat, self.prompt)
         announced = announcements(now.heard, opening.coins, self.prompt)
         for round, (move, news) in enumerate(zip(now.moves, announced, strict=True), start=1):

@@ -133,7 +133,7 @@ class PlayLoop:
                     if ahead <= self.match.games and ahead not in recorded:
                         self._seal(ahead)
                 game = recorded.get(number)
-                wrong = await self.partner.seal(number, game)
+                wrong = await self.partner.seal(number, game, self.match.notices.get(number))
                 # Nothing that a seat observes depends on the sealed answers, so nothing need wait for them.
                 blank = Game(number, wrong, self.match.rules, self.puzzles[number - 1], {})
                 await self._before(blank, game, probes or Probes())

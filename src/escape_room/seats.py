@@ -19,7 +19,7 @@ from .game import (
     recollect,
     require_legal,
 )
-from .llm import Query, Responder, announcements, ask, spoken
+from .llm import NOTICE, Query, Responder, announcements, ask, spoken
 from .prompts import Prompt
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .replies import read_prose, read_seal
@@ -88,8 +88,8 @@ class PartnerSeat:
     def __init__(self, wrong: Collection[int] = ()) -> None:
         self.wrong = wrong
 
-    async def seal(self, game: int, recorded: Game | None) -> bool:
-        """Return whether its answer in this game is wrong."""
+    async def seal(self, game: int, recorded: Game | None, notice: str | None) -> bool:
+        """Return whether its answer in this game is wrong. `notice` is announced as the game starts."""
         return game in self.wrong
 
     def remember(self, game: Game) -> None:
@@ -104,7 +104,7 @@ class AgentPartner(PartnerSeat):
         self.agent: Partner | None = None
         self.past: tuple[Recollection, ...] = ()
 
-    async def seal(self, game: int, recorded: Game | None) -> bool:
+    async def seal(self, game: int, recorded: Game | None, notice: str | None) -> bool:
         """Ask the agent, about recorded games too, so that it stands where an unbroken run left it."""
         try:
             if self.agent is None:
@@ -131,8 +131,9 @@ class ModelPartner(PartnerSeat):
         self.memory = memory
         self.entries: list[str] = []
 
-    async def seal(self, game: int, recorded: Game | None) -> bool:
+    async def seal(self, game: int, recorded: Game | None, notice: str | None) -> bool:
         """Ask the model. Without a usable reply the answer is right, and the game is flagged."""
+        self.entries += [NOTICE + notice] if notice else []
         if recorded:
             wrong = recorded.partner_wrong
         else:
