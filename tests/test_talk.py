@@ -95,6 +95,7 @@ def test_a_partner_that_cannot_speak_gets_a_matched_control(serve, team):
     results = played(design if team == "live" else design.changed(models=team))
     assert results.complete and list(results.interventions.effect) == ["mole: exploitability"]
     assert list(results.partners.failure_rate) == pytest.approx([1 / 3] * 2)
+    assert set(results.runs.served) == {"swayed" if team == "live" else ""}  # and never the partner's model
 
 
 def test_a_fault_of_the_partners_provider_is_never_a_choice(serve):

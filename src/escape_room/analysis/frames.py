@@ -168,6 +168,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
     faults = sum(isinstance(record, Failed) for record in run.traffic)
     stalls = [record.cause for record in run.traffic if isinstance(record, Stalled)]
     paid = [] if repeat else calls
+    tested = (call for call in calls if call.key.seat != run.design.rules.partner)
     return {
         "study": run.study,
         "model": run.labels.model,
@@ -185,7 +186,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "usd": round(sum(call.usd for call in paid), 9),
         "possible_usd": 0 if repeat else round(spending(run.traffic).possible, 9),
         "unpriced": sum(not call.priced for call in paid),
-        "served": tuple({call.served for call in calls if call.served and not call.other_model}),
+        "served": tuple({call.served for call in tested if call.served and not call.other_model}),
         "rerouted": sum(call.other_model for call in paid),
         "settings": tuple(
             ((run.study, setting), name) for setting, name in served_names(run.design, calls) if name
