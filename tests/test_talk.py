@@ -185,7 +185,7 @@ def test_the_preview_and_the_replay_show_what_is_said_and_mark_what_is_private(s
     assert page.index("From 0 to 100") < page.index("Say one line")
 
 
-def test_a_scripted_text_agent_is_free_and_labelled_as_simulated():
+def test_a_scripted_text_agent_is_free_and_labelled_as_simulated(capsys):
     class Terse(er.TextAgent):
         simulated = True
 
@@ -195,6 +195,8 @@ def test_a_scripted_text_agent_is_free_and_labelled_as_simulated():
     results = played(small([Terse], solve="exact", asks=RATING, briefing="Hello."))
     assert results.complete and set(results.answers.number) == {50} and set(results.games.unread) == {""}
     assert set(zip(results.games.model, results.games.source, strict=True)) == {("sim:Terse", "simulated")}
+    played(small([Terse], solve="exact", conditions="anchor"))
+    assert "no longer matches" not in capsys.readouterr().err  # nothing was paid for
 
 
 @pytest.mark.parametrize(

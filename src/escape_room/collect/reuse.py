@@ -65,14 +65,14 @@ def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str
 
     It speaks only of cells that are about to be begun, and only of the nearest stored design to each.
     """
-    cells = {id(run.cell): run.cell for run in missing if run.cell.live}.values()
+    cells = {id(run.cell): run.cell for run in missing if not all(m.simulated for m in run.cell.live)}
     paid = _paid(folder) if cells else []
     counts = Counter(digest(header.design) for header in paid)
     strays = {digest(header.design): header for header in paid}
     for cell in layout.cells(study) if strays else ():
         strays.pop(cell.design.id, None)
     found: dict[tuple[str, str], dict[str, Header]] = defaultdict(dict)
-    for cell in cells:
+    for cell in cells.values():
         alike = {
             name: _differences(old.design, cell.design.json)
             for name, old in strays.items()
