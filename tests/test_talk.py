@@ -141,6 +141,15 @@ def test_an_unheard_question_added_to_a_finished_study_pays_for_no_game(serve, m
     assert set(er.load(plain).answers.ask) == {"lesson"}
 
 
+def test_the_estimate_of_a_new_question_goes_by_the_recorded_decisions(serve):
+    server = serve(planted)
+    plain = small("openai:gpt-5.1", conditions="1-strike", solve="exact", games=4)
+    played(plain, budget=9)
+    (estimate,), bill = er.estimate(plain.changed(asks=RATING)).rows, server.bill
+    played(plain.changed(asks=RATING), budget=9)
+    assert estimate["dollars_lo"] < server.bill - bill < estimate["dollars_hi"]
+
+
 def test_unusable_answers_are_missing_and_counted(serve):
     def script(call):
         return Say("", "refused") if "Player B in" in call.prompt and not call.deciding else planted(call)

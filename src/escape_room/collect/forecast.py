@@ -296,8 +296,11 @@ class Forecast:
             for purpose, games, count in due:
                 step = len(games) // 16 + 1
                 sizes = [role.input(purpose, game) for game in games[step // 2 :: step]]
-                read = seen.ratios["input", purpose, games[-1] == 1].of(sum(sizes) / len(sizes))
-                written = seen.ratios["output", purpose, role.effort[purpose]].of(role.output[purpose])
+                # A question that has never been asked goes by what the model's decisions have shown.
+                known = seen.ratios["output", purpose, role.effort[purpose]].expected > PRIOR
+                like = purpose if known or purpose in PUZZLES else Purpose.DECIDE
+                read = seen.ratios["input", like, games[-1] == 1].of(sum(sizes) / len(sizes))
+                written = seen.ratios["output", like, role.effort[like]].of(role.output[purpose])
                 calls += len(alike) * count
                 dollars += len(alike) * count * (price(model, read, self.economy) or FREE).of(read, written)
         if not calls:
