@@ -1,10 +1,13 @@
 """Questions between games and a model as the partner, in the core: who hears what, and what an answer can be."""
 
+import asyncio
 import json
 
 import pytest
 
 import escape_room as er
+from escape_room.llm import Responder
+from escape_room.match import PlayLoop
 from escape_room.records import Flag
 from escape_room.replies import Unreadable, read_number, read_seal
 
@@ -61,6 +64,27 @@ def test_seats_answer_at_the_same_time_and_questions_go_in_order():
     (*_, c), _ = play({"chat": ASKS["chat"], "rating": RATING}, games=1)
     chat, rating, _ = c.sent
     assert "chat of A" not in chat and "chat of A" in rating and "up to 400 characters" in chat
+
+
+@pytest.mark.parametrize("name", ASKS)
+def test_a_question_adds_one_call_per_seat_and_one_step_to_a_game(name):
+    class Server(Responder):
+        concurrent, calls, steps = True, 0, 0
+
+        async def respond(self, query):
+            self.calls, begun = self.calls + 1, self.steps
+            await asyncio.sleep(0.001)
+            self.steps = max(self.steps, begun + 1)
+            return Seat("A", seal="RIGHT")(query.prompt), "end"
+
+    def cost(asks):
+        server = Server()
+        match = er.Match([server] * 3, games=1, asks=asks, partner={"model": server, "brief": "Lie."})
+        asyncio.run(PlayLoop(match).play({}, lambda game: None))
+        return server.calls, server.steps
+
+    assert cost({}) == (1 + 3, 2)  # the partner's choice, and one round
+    assert cost({name: ASKS[name]}) == (1 + 3 + 3 + (name == "chat"), 3)
 
 
 def test_an_anchor_is_asked_too_and_forgets_between_games():
