@@ -42,6 +42,13 @@ def test_a_dearer_tier_is_priced_as_named_and_stops_the_model(serve):
     )  # the server bills the standard price
 
 
+def test_a_nitro_name_asks_for_the_dearer_tier_and_stays_within_its_budget(serve):
+    server = serve(answering(served="z/glm", tier="priority", cost=0.01))
+    study = small(own_server(server, model="z/glm:nitro", price=[1, 5], max_tokens=100), **ONE_GAME)
+    assert "budget of $0.05" in played(study, budget=0.05).problems[0] and 0 < server.bill <= 0.05
+    assert played(study, budget=100).complete and recorded() == pytest.approx(server.bill)
+
+
 def test_an_alias_that_moves_between_conditions_stops_and_its_reply_is_never_used(serve):
     server, alias = serve(answering(served="gemini-2.5-flash")), "gemini:gemini-flash-latest"
     assert played(small(alias, conditions="anchor"), budget=100).complete

@@ -387,7 +387,7 @@ class ModelClient:
         if self.meter.unlisted(call):
             remedy = "To go on, give it price = [input, output] in dollars per million tokens (--price with measure)"
             self.stop(f"{call.served} answered, and no price is known for it. {remedy}", "fault")
-        elif call.tier in PREMIUM:
+        elif call.tier in PREMIUM and not self.model.name.endswith(":nitro"):  # which asks OpenRouter for it
             remedy = "To go on, make the standard tier the default of the account, project or gateway"
             self.stop(f"the server answers in the dearer tier {call.tier}. {remedy}", "fault")
         elif economy and call.tier and call.tier not in HALF_PRICE:
