@@ -144,8 +144,8 @@ def test_a_refused_effort_for_verifications_stops_the_model_after_one_paid_call(
 
     server = serve(refuse)
     (problem,) = played(small(model, anchor_games=30), budget=100, economy=economy).problems
-    assert "stopped" in problem and "cannot be turned off" in problem
     assert (server.count, server.answered) == (2, 1)
+    assert "stopped" in problem and "cannot be turned off" in problem and "verify_reasoning = " in problem
 
 
 def test_the_trial_of_an_effort_is_one_sum_per_study_and_none_where_it_is_not_needed(serve):

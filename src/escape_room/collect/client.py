@@ -238,6 +238,11 @@ class ModelClient:
         self._refusals[setting] += MOST_REFUSALS if call.key.game == TRIAL_GAME else 1
         if setting in self.ledger.served or self._refusals[setting] < MOST_REFUSALS:
             raise Suspended(f"for one of their prompts, {fault}. Running again sends it again", "fault")
+        if (effort := call.request.reasoning) is not None:
+            key = "verify_reasoning" if call.key.purpose == Purpose.VERIFY else "reasoning"
+            self.stop(
+                f"{fault}. It had {key} = {effort!r}. If the model does not take that, set another", "fault"
+            )
 
     def _judge(self, faults: Sequence[Fault], since: float) -> None:
         """After a call's latest fault: stop the model, suspend the run, or let the call be tried again."""
