@@ -103,6 +103,11 @@ def test_no_line_of_utf_8_or_of_the_keys_is_shown():
     workspace.load_env()
 
 
+def test_an_empty_file_is_read_without_a_complaint(caplog):
+    Path("__init__.py").touch()
+    assert read_text(Path("__init__.py")) == "" and not caplog.records
+
+
 def test_a_workbook_is_not_text():
     with zipfile.ZipFile("p.xlsx", "w") as book:
         book.writestr("sheet1.xml", "question,answer")
