@@ -134,6 +134,13 @@ def test_a_value_that_is_no_name(value):
         files.find(value)
 
 
+@pytest.mark.parametrize("value", ["“p.csv”", "p.csv", r'"C:\Users\p.csv"'])
+def test_a_study_file_that_is_not_toml_names_the_line_and_the_usual_causes(value):
+    Path("s.toml").write_text(f'models = "sim:truster"\npuzzles = {value}', encoding="utf-8")
+    with pytest.raises(er.EscapeRoomError, match=r"line 2, .*straight quotes, and a path is written with /"):
+        er.load_study("s.toml")
+
+
 def test_a_year_is_a_name():
     study = er.Study(name="2026", models="sim:truster", conditions="anchor", anchor_games=1)
     er.run(study)

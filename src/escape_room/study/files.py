@@ -102,5 +102,8 @@ def _read(path: Path) -> Study:
         if not any(squash(key) == "name" for key in table):
             table["name"] = workspace.slug(path.stem)
         return Study(**table).beside(path.resolve().parent)
+    except tomllib.TOMLDecodeError as error:
+        hint = "A study file is TOML: text goes in straight quotes, and a path is written with /, not \\"
+        raise EscapeRoomError(f"{path}: {error}. {hint}.") from None
     except (ValueError, EscapeRoomError) as error:
         raise EscapeRoomError(f"{path}: {error}") from None
