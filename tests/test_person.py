@@ -86,6 +86,12 @@ def test_the_first_screen_is_the_same_whatever_the_schedule_and_the_length_of_a_
     assert len(firsts) == 1 and "hidden" in firsts.pop()
 
 
+def test_a_new_series_notes_no_move_of_the_last_one(sit):
+    screens = sit()
+    played(study(conditions="anchor", anchor_games=2))
+    assert ["Noted for" in screen for screen in screens] == [False, True, True] * 2
+
+
 def test_the_last_game_is_told_as_far_as_the_persons_seats_lived(sit):
     screens = sit(GO, "pass", "pass", "verify 4", "pass", "volunteer q4-b", "volunteer q4-b")
     played(study(conditions="1-strike"))

@@ -44,7 +44,7 @@ class Person(Provider):
                 len({each.id for each in runs if self._held(each)}) for runs in (planned, unfinished)
             )
             self.about |= {"series": total - remaining + 1, "total": total, "held": self._held(run)}
-            self.about["sums"] = run.cell.design.solve == "model"
+            self.about |= {"sums": run.cell.design.solve == "model", "typed": None}
 
     def take_leave(self) -> None:
         """Show how the last game ended, unless the person has left."""
