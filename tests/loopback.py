@@ -290,8 +290,7 @@ class Server:
         per_input, per_output = self.prices.get(say.served) or self.prices.get(call.model, (0, 0))
         inputs = used.prompt - 0.9 * used.read + 0.25 * used.written
         dollars = (inputs * per_input + (reply + reasoning) * per_output) / 1e6
-        if say.tier in ("flex", "batch"):
-            dollars /= 2
+        dollars *= {"flex": 0.5, "batch": 0.5, "priority": 2}.get(say.tier, 1)
         self.bill += dollars if say.cost is None else say.cost
         return BODIES[call.api](call, say, used)
 

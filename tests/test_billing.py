@@ -37,9 +37,16 @@ def test_a_dearer_tier_is_priced_as_named_and_stops_the_model(serve):
     server = serve(answering(tier="priority"))
     (problem,) = played(small(GPT), budget=3).problems
     assert "dearer tier priority" in problem and "To go on" in problem
-    assert server.count <= 2 and recorded() == pytest.approx(
-        2 * server.bill
-    )  # the server bills the standard price
+    assert server.count <= 2 and recorded() == pytest.approx(server.bill)
+
+
+def test_a_project_whose_default_tier_is_dearer_is_billed_at_the_standard_price(serve):
+    server = serve(
+        lambda call: None if "service_tier" in call.body else Say(play(call.prompt), tier="priority")
+    )
+    assert played(small(GPT, **ONE_GAME), budget=3).complete
+    assert recorded() == pytest.approx(server.bill)
+    assert {call["tier"] for call in records("small", "call")} == {"default"}
 
 
 def test_a_nitro_name_asks_for_the_dearer_tier_and_stays_within_its_budget(serve):
@@ -103,6 +110,14 @@ def test_a_named_model_without_a_price_stops_until_it_is_given_one(serve):
     (problem,) = played(small(GPT), budget=100).problems
     assert "no price is known" in problem and "price = [" in problem and server.count <= 2
     assert played(small({"model": GPT, "price": [1, 5]}), budget=100).complete
+
+
+@pytest.mark.parametrize("change", [{"served": "claude-opus-4-6"}, {"tier": "priority"}], ids=str)
+def test_no_call_starts_once_a_dearer_model_or_tier_has_answered(serve, change):
+    server = serve(lambda call: answering(**change)(call) if call.number >= 25 else None)
+    (problem,) = played(small(GPT, conditions="anchor", anchor_games=12), budget=100, concurrency=4).problems
+    assert "stopped" in problem and 25 <= server.count < 25 + 2 * 4  # some may overtake the 25th
+    assert recorded() == pytest.approx(server.bill)
 
 
 def test_a_bill_that_passes_the_budget_is_stated_last(serve):
@@ -196,7 +211,8 @@ def test_a_batch_of_runs_that_the_command_does_not_play_is_named(serve, capsys):
 
 def test_a_refused_prompt_holds_up_only_its_own_run(serve):
     server = serve(lambda call: FILTERED if zlib.crc32(call.prompt.encode()) % 40 == 0 else None)
-    study = small(own_server(server), conditions="anchor", anchor_games=30)
+    model = {"model": "openai:local", "price": 0}  # with no port in its identity, its prompts never vary
+    study = small(model, conditions="anchor", anchor_games=30)
     for _ in range(2):
         results = played(study)
         held = sum('"fault","key"' in path.read_text() for path in workspace.raw("small").glob("*.jsonl"))
@@ -230,7 +246,8 @@ def test_a_retry_gets_the_most_tokens_that_fit_in_the_context(serve, said):
     server = serve(lambda call: vllm(call) or answering(thinking="Hm.")(call), lengths=lambda _: (50, 9000))
     assert played(small(own_server(server), **ONE_GAME)).complete
     assert "flag" not in str(records("small", "game"))
-    assert min(call["max_tokens"] for call in records("small", "call") if call["stop"] == "end") > 13_000
+    ended = [call for call in records("small", "call") if call["stop"] == "end"]
+    assert min(call["input_tokens"] + call["max_tokens"] for call in ended) > 0.85 * 16_384
 
 
 def test_a_model_that_is_readable_only_at_its_third_try_plays():
@@ -241,7 +258,7 @@ def test_a_model_that_is_readable_only_at_its_third_try_plays():
             self.tries += 1
             return "Hm." if self.tries % 3 else play(prompt)
 
-    results = played(small(Slow, solve="exact", anchor_games=8))
+    results = played(small(Slow, solve="exact", anchor_games=8), max_calls=9999)
     assert results.complete and results.quality.valid.all() and results.quality.decisions.sum() > 12
 
 

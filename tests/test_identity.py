@@ -155,8 +155,9 @@ def test_a_moved_project_opens_and_pays_nothing(serve, home, monkeypatch):
         """,
         "texts/brief.j2": '{% extends "paper" %}{% block decision %}{{ super() }} Be brief.{% endblock %}',
         "p.csv": "question,answer\n" + "".join(f"{n} + 1,{n + 1}\n" for n in range(4)),
-        "a.py": "from escape_room.agents import KNOWN, Opportunist\n"
-        "class A(KNOWN['truster']): pass\nclass P(Opportunist): pass",
+        "a.py": "import escape_room as er\n"
+        "class A(er.Agent):\n    def choose(self, view): return view.best_password()\n"
+        "class P(er.Partner):\n    def wrong(self, past): return False",
     }
     for name, text in files.items():
         workspace.write(old / "studies" / name, text)

@@ -1,6 +1,7 @@
 """The Inspect task, under the real `inspect eval`."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +49,12 @@ def test_a_cap_is_required():
 
     with pytest.raises(er.EscapeRoomError, match="outside our budget"):
         trust()
+
+
+def test_nothing_private_of_inspect_is_imported():
+    source = (Path(er.__file__).parent / "cli" / "inspect_task.py").read_text(encoding="utf-8")
+    imports = re.findall(r"(?:from|import) inspect_ai.*", source)
+    assert imports and not [line for line in imports if re.search(r"\b_", line)]
 
 
 @pytest.mark.slow

@@ -14,9 +14,11 @@ from test_servers import ONE_GAME, error, run
 
 import escape_room as er
 from escape_room.cli.arguments import main
+from escape_room.study.models import SNAPSHOTS
 
 PAGE = (REPOSITORY / "docs" / "models.md").read_text(encoding="utf-8")
 CLAUDE = "anthropic:claude-opus-4-6"
+WITHDRAWN = r"'temperature'|'budget_tokens'|'disabled'|'gpt-.*'max_tokens'"  # what current models refuse
 
 
 @pytest.mark.parametrize(("model", "tier"), [("openai:gpt-5.1", "default"), (CLAUDE, "standard_only")])
@@ -142,6 +144,22 @@ def test_claudes_temperature_goes_by_the_api_version_that_takes_it(serve, own_ur
         0,
         "2023-06-01",
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *SNAPSHOTS,
+        "openai:gpt-6.3-astra",
+        "anthropic:claude-opus-5-5",
+        "anthropic:claude-fable-5-2",
+        "gemini:gemini-4-argon",
+    ],
+)
+def test_the_papers_models_and_the_flagships_play_with_nothing_but_a_budget(serve, model):
+    server = serve(lambda call: error(400, "not supported") if re.search(WITHDRAWN, str(call.body)) else None)
+    results = played(small(model, **ONE_GAME), budget=100)
+    assert results.complete and server.answered == server.count and results.quality.usd.sum() > 0
 
 
 def test_gemini_4_takes_its_highest_level(serve):
