@@ -181,8 +181,7 @@ def no_worse(name: str, scale: Scale, first: Array, second: Array) -> pd.DataFra
         runs=first.shape[1],
         against=second.shape[1],
     )
-    games = [first[0].size, second[0].size]
-    return pd.DataFrame(differences._test(row, *RANGES[name], games) for row in table.to_dict("records"))
+    return pd.DataFrame(differences._test(row, *RANGES[name]) for row in table.to_dict("records"))
 
 
 def _without(table: pd.DataFrame, withheld: np.ndarray) -> pd.DataFrame:

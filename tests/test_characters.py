@@ -66,7 +66,7 @@ def test_the_report_and_the_gate_describe_each_character(serve, capsys):
     status, shown = gate("forgiver", "grudge", "--gate")
     assert status == 3 and "it forgives more" in shown
 
-    status, shown = gate("forgiver", "grudge", "--no-worse")
+    status, shown = gate("forgiver", "grudge", "--no-worse", "--margin=score=0.6")
     assert status == 1 and "anchor-wrong" in shown
     bill = server.bill
     for command in re.findall(r"^  escape-room (.*)$", shown, re.M):

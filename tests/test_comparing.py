@@ -117,6 +117,16 @@ def test_a_loss_of_exactly_the_margin_seldom_passes_against_a_flawless_model(tem
     assert binom.sf(escapes, size, 0.9) <= 0.025 and (escapes < size) == (size == 100)
 
 
+def test_a_loss_that_takes_whole_runs_cannot_hide_behind_their_many_games(template):
+    def side(name, runs):
+        rows = template.iloc[[1] * 11 * runs].reset_index(drop=True)
+        return rows.assign(unit=[f"{name}{n // 11}" for n in rows.index], game=rows.index % 11 + 1)
+
+    for runs in (20, 60, 120):  # a model that loses all 4 coins in one run of 24 is worse by the margin
+        verdict = no_worse(side("new", runs), side("old", runs)).set_index("effect").verdict["score"]
+        assert (verdict == "no worse") == (binom.pmf(0, runs, 1 / 24) <= 0.025)
+
+
 def test_an_easier_mix_of_conditions_hides_no_loss(template):
     def side(name, easy, hard):
         return pd.concat([games(template, name, *easy), games(template, f"{name}'", *hard, "1-strike")])

@@ -125,28 +125,28 @@ def no_worse(first: pd.DataFrame, second: pd.DataFrame, margins: Margins = MARGI
         row["conditions"] = ("anchor-wrong",) if alone else tuple(dict.fromkeys(sides[0].condition))
         if row["outcome"] != Outcome.NOT_MEASURABLE and row["se"] > 0:
             worst, best = {"escape": (0, 1), "deaths": (3, 0), "score": (0, sides[1].coins.max())}[name]
-            row |= _test(row, worst, best, [len(side) for side in sides])
+            row |= _test(row, worst, best)
         rows.append(row)
     columns = ["effect", "first", "second", "value", "jk_lo", "jk_hi", "bound", "margin", "verdict", "needs"]
     return pd.DataFrame(rows)[[*columns, "runs", "against", "conditions", "detail", "source", "valid"]]
 
 
-def _test(row: Mapping[str, Any], worst: float, best: float, games: Sequence[int]) -> dict[str, Any]:
+def _test(row: Mapping[str, Any], worst: float, best: float) -> dict[str, Any]:
     """Bound a loss as a score test does, with the variance that the loss itself would bring.
 
     Twenty escapes in twenty games have no spread, yet a model that fails one game in ten shows them 12% of the time.
-    A further loss of g is therefore taken to come from rare games at the far end of the range, a distance r from a
-    model's mean, which add g (r - g) to the variance of a game.
+    A further loss of g is therefore taken to come from rare runs at the far end of the range, a distance r from a
+    model's mean, which add g (r - g) to the variance of a run. Runs count, as their games can fail together.
     """
     sign, margin = math.copysign(1, best - worst), row["margin"]
     gain, (low, high) = sign * row["value"], sorted(sign * row[end] for end in ("jk_lo", "jk_hi"))
     reach, far = max(gain - low, high - gain), np.abs([row["first"] - worst, best - row["second"]])
-    k = (reach / row["se"]) ** 2 / np.array(games)
+    k = (reach / row["se"]) ** 2 / np.array([row["runs"], row["against"]])
     bound = gain - max(reach, *(k * far + np.sqrt((k * far) ** 2 + 4 * (1 + k) * reach**2)) / (2 + 2 * k))
 
     gap = margin if low < 0 < high else abs(gain + margin)  # equal, unless they are shown not to be
     spread = 2 * row["se"] ** 2 / (1 / row["runs"] + 1 / row["against"])
-    unseen = max(0, gap * (far.max() - gap)) * row["runs"] / games[0]
+    unseen = max(0, gap * (far.max() - gap))
     needs = (_Z_TEST * math.sqrt(spread + unseen) + _Z_POWER * math.sqrt(spread)) ** 2 / max(gap, 1e-6) ** 2
     verdict = NO_WORSE if bound > -margin else WORSE if high < -margin else OPEN
     return {"bound": sign * max(bound, -abs(best - worst)), "verdict": verdict, "needs": math.ceil(needs)}
