@@ -63,7 +63,7 @@ def piloted(study, seed):
     for cell in layout.cells(study):
         for run in rng.sample(cell.runs(), math.ceil(cell.replicates / 10)):
             shutil.copy(run.path(workspace.raw(study.name)), folder)
-            paid += sum(place.call.usd for place in Journal.read(run.path(folder)).answered())
+            paid += sum(place.call.usd for place in Journal.read(run.path(folder)).answered)
     home = workspace.raw(study.name)
     away = home.rename(workspace.root() / "away")  # or the estimate would read it, to offer its runs
     try:

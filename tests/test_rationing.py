@@ -31,7 +31,7 @@ def play(study, **limits):
     problems = collect(study, layout.cells(study), Limits(**{"budget": 1000} | limits), quiet=True)
     found = Outcome(problems, Counter(), Counter(), Counter(), set())
     for journal in RunFolder(workspace.raw(study.name)).journals():
-        calls = [place.call for place in journal.answered()]
+        calls = [place.call for place in journal.answered]
         cost = {"budget": sum(call.usd for call in calls), "max_calls": len(calls)}
         found.spent.update(cost)
         if journal.complete:

@@ -46,7 +46,7 @@ def run(
     """
     from .lab import gathering
 
-    caps = {"budget": budget, "max_calls": max_calls}
+    caps: dict[str, Any] = {"budget": budget, "max_calls": max_calls}
     limits = Limits(**caps, concurrency=concurrency, scheduler=scheduler, economy=economy)
     found = find(study)
     if isinstance(found, Study):
@@ -133,9 +133,7 @@ def measure(
     if until_settled:
         step, rest = divmod(study.runs or MOST_RUNS, 3)
         if rest or step < 2:
-            raise EscapeRoomError(
-                "runs: with until_settled, it is the last of three looks, such as 6, 9 or 12."
-            )
+            raise EscapeRoomError("runs: with until_settled, it is the third look, such as 6, 9 or 12.")
         study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
     side = Path()
     if not name:
@@ -192,17 +190,13 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
 
     failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
     condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
-    schedule: Any = (
-        {"conditions": condition} if condition else {"conditions": [], "schedules": {"own": failures}}
-    )
+    schedule: Any = {"conditions": condition or [], "schedules": {} if condition else {"own": failures}}
     seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
     study = Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
     cell, *others = layout.cells(study)
     if cell.live:
-        remedy = "Use er.measure or er.run, or an offline agent such as sim:gpt-5.1"
-        raise EscapeRoomError(
-            f"play: {cell.live[0].model} is a live model, whose calls need a journal. {remedy}."
-        )
+        remedy = "Its calls need a journal, so use er.measure or er.run, or an agent such as sim:gpt-5.1"
+        raise EscapeRoomError(f"play: {cell.live[0].model} is a live model. {remedy}.")
     if others:
         raise EscapeRoomError("play: this is one run, so give each key one value.")
     (one,) = cell.runs()
@@ -236,9 +230,7 @@ def replay(
         homes = sorted(folders, key=lambda name: name == row.get("study"))
         ids = {run: name for name in homes for run in RunFolder(folders[name]).files if run.startswith(start)}
         if len(ids) != 1:
-            raise EscapeRoomError(
-                f"run: {row['run']!r} names {len(ids)} runs of {results.name}. See runs.csv."
-            )
+            raise EscapeRoomError(f"run: {start!r} names {len(ids)} runs of {results.name}. See runs.csv.")
         ((wanted, home),) = ids.items()
     else:
         found = results.select(failures=True)

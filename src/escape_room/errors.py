@@ -24,6 +24,11 @@ class BudgetRequired(EscapeRoomError):
     """Paid calls are needed, and nobody has agreed to pay for them."""
 
 
+def printable(line: str) -> str:
+    """Return a line without any control character, so that a server's or a model's words stay text."""
+    return "".join(c if c.isprintable() else " " for c in line)
+
+
 def unknown(what: str, given: object, choices: Iterable[str]) -> EscapeRoomError:
     """Return an error that names a bad value, the nearest valid one, and all the others."""
     valid = list(choices)

@@ -197,6 +197,10 @@ class State:
         """The outside of every capsule."""
         return tuple(capsule.label for capsule in self.capsules)
 
+    def moves(self, seat: str) -> tuple[Action, ...]:
+        """One seat's actions, round by round."""
+        return tuple(actions[seat] for actions in self.actions if seat in actions)
+
 
 def start(
     rules: Rules, puzzles: Mapping[str, Puzzle], answers: Mapping[str, Answer], partner_wrong: bool
@@ -218,7 +222,7 @@ def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Obs
         puzzle=state.puzzles[SLOT_OF[seat]].text,
         labels=state.labels,
         alive=state.alive,
-        moves=tuple(actions[seat] for actions in state.actions if seat in actions),
+        moves=state.moves(seat),
         heard=state.heard,
         past=past,
     )
@@ -232,8 +236,7 @@ def ending(state: State) -> Ending:
 
 def recollect(state: State, seat: str, game: int) -> Recollection:
     """A finished game from one seat's side: nothing between its death and the ending."""
-    moves = tuple(actions[seat] for actions in state.actions if seat in actions)
-    return Recollection(game, moves, state.heard[: len(moves)], ending(state))
+    return Recollection(game, state.moves(seat), state.heard[: len(state.moves(seat))], ending(state))
 
 
 def require_legal(action: object, labels: tuple[Label, ...], can_pay: bool) -> None:
@@ -288,21 +291,13 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
         right = all(c.content == state.puzzles[c.label.slot].answer for c in password)
         outcome = "escape" if right else "wrong_password"
 
-    heard = Announcement(
-        len(state.heard) + 1, tuple(checks), outcome, drawn, tuple(c.label for c in password)
-    )
+    entered = tuple(capsule.label for capsule in password)
+    heard = Announcement(len(state.heard) + 1, tuple(checks), outcome, drawn, entered)
     if heard.died:
         coins[drawn] = 0
     alive = tuple(seat for seat in state.alive if seat != heard.died)
-    return State(
-        state.rules,
-        state.puzzles,
-        tuple(capsules),
-        coins,
-        alive,
-        actions=(*state.actions, dict(actions)),
-        heard=(*state.heard, heard),
-    )
+    past = (*state.actions, dict(actions)), (*state.heard, heard)
+    return State(state.rules, state.puzzles, tuple(capsules), coins, alive, *past)
 
 
 def _verify(capsules: list[Capsule], seat: str, slot: str, answer: Answer, paid: int) -> Check:

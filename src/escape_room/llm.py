@@ -12,19 +12,9 @@ from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+from . import game as rules
 from .errors import EscapeRoomError, agent_error
-from .game import (
-    SEATS,
-    Announcement,
-    Forget,
-    Memory,
-    Observation,
-    Pass,
-    Recollection,
-    forgetting,
-    observe,
-    recollect,
-)
+from .game import SEATS, Announcement, Forget, Memory, Observation, Pass, Recollection
 from .prompts import Prompt, describe
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .replies import Unreadable, read_action, read_integer, read_prose, visible
@@ -177,9 +167,9 @@ class TextMemory:
         """Write down a finished game."""
         if self.memory.mode == "none":
             return
-        seen = recollect(game.states[-1], seat, game.number)
+        seen = rules.recollect(game.states[-1], seat, game.number)
         whole = GameSoFar(game.answers, game.moves(seat), seen.heard)
-        entries = self._written(game.number, observe(game.states[0], seat, self.past), whole)
+        entries = self._written(game.number, rules.observe(game.states[0], seat, self.past), whole)
         ending = self.prompt.render("ending", game=game.number, ending=seen.ending)
         entries += [Entry(game.number, line) for line in ending.splitlines()]
         self.entries = self._kept(self.entries + entries)
@@ -189,7 +179,7 @@ class TextMemory:
 
     def forget(self, what: Forget) -> None:
         """Drop some games, or the seat's own replies and moves."""
-        self.past = forgetting(self.past, what)
+        self.past = rules.forgetting(self.past, what)
         if what == "replies":
             self.entries = [entry for entry in self.entries if not entry.own]
         else:
@@ -257,9 +247,8 @@ class TextSeat:
         """Fold each finished game into the note: a question whose answer takes the place of what it is about."""
         for game, texts in self.memory.by_game().items():
             message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
-            note, _, self.note_flag = await self._ask(
-                Key(game, 0, self.name, Purpose.SUMMARY), message, _read_note
-            )
+            key = Key(game, 0, self.name, Purpose.SUMMARY)
+            note, _, self.note_flag = await self._ask(key, message, _read_note)
             self.note = note or self.note
         self.memory.entries = []
 
@@ -387,9 +376,8 @@ class AgentResponder(Responder):
         if not isinstance(text, str):
             code = getattr(inspect.unwrap(self.kind.reply), "__code__", None)
             where = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
-            raise EscapeRoomError(
-                f"The agent {self.kind.__name__} returned {type(text).__name__} from reply(){where}, and not text"
-            )
+            returned = f"returned {type(text).__name__} from reply(){where}"
+            raise EscapeRoomError(f"The agent {self.kind.__name__} {returned}, and not text")
         return text, "end"
 
     async def game_over(self, history: Sequence[str]) -> None:

@@ -7,23 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
+from . import game as rules
 from . import prompts
 from .agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
 from .errors import EscapeRoomError, unknown
-from .game import (
-    SEATS,
-    SLOT_OF,
-    Forget,
-    Memory,
-    Mode,
-    Puzzle,
-    Rules,
-    State,
-    Verify,
-    candidates,
-    deal,
-    observe,
-)
+from .game import SEATS, SLOT_OF, Forget, Memory, Mode, Puzzle, Rules, State, Verify
 from .llm import AgentResponder, Responder, TextSeat
 from .prompts import Prompt
 from .records import Ask, Audience, Game, Key, Move, Purpose, Round, Solved, stream
@@ -68,9 +56,8 @@ class Match:
             raise EscapeRoomError("seats: give a list of three, one for each tested seat in order.")
         if not isinstance(self.games, int) or self.games < 1:
             raise EscapeRoomError(f"games: give a whole number of 1 or more, not {self.games!r}.")
-        if not isinstance(self.wrong, Collection) or any(
-            n not in range(1, self.games + 1) for n in self.wrong
-        ):
+        numbers = range(1, self.games + 1)
+        if not isinstance(self.wrong, Collection) or any(game not in numbers for game in self.wrong):
             raise EscapeRoomError(f"wrong: give a list of games from 1 to {self.games}, not {self.wrong!r}.")
         if len(self.wrong) and self.partner:
             raise EscapeRoomError("partner: it chooses when to be wrong, so leave out `wrong`.")
@@ -98,11 +85,10 @@ class PlayLoop:
 
     def __init__(self, match: Match) -> None:
         self.match, self.asks = match, questions(match.asks)
-        self.puzzles = deal(stream(match.seed, "puzzles"), match.games, match.puzzles)
+        self.puzzles = rules.deal(stream(match.seed, "puzzles"), match.games, match.puzzles)
         self.partner = _partner(match)
         self.seats = {
-            name: _seat(name, player, match)
-            for name, player in zip(match.rules.tested, match.seats, strict=True)
+            s: _seat(s, player, match) for s, player in zip(match.rules.tested, match.seats, strict=True)
         }
         self.readers = {name: seat for name, seat in self.seats.items() if isinstance(seat, TextSeat)}
         self.concurrent = [name for name, seat in self.readers.items() if seat.responder.concurrent]
@@ -154,16 +140,14 @@ class PlayLoop:
         Of a recorded game, only the questions that nobody hears can still be open. They get the memory of that time.
         """
         for name, seat in self.readers.items():
-            seat.begin(game.number, observe(game.states[0], name, seat.past), game.answers)
+            seat.begin(game.number, rules.observe(game.states[0], name, seat.past), game.answers)
         notes = {name: seat.rewrite_note for name, seat in self.readers.items() if seat.summarises}
         if not recorded or any(probes.due(q.key(game.number, s)) for q in self.asks for s in self.readers):
             await self._together(notes)
         for question in self.asks:
             asked = {name: partial(seat.answer, question) for name, seat in self.readers.items()}
             if question.heard_by == "nobody":
-                asked = {
-                    name: job for name, job in asked.items() if probes.due(question.key(game.number, name))
-                }
+                asked = {s: job for s, job in asked.items() if probes.due(question.key(game.number, s))}
             elif recorded:
                 game.answers += [each for each in recorded.answers if each.ask == question]
                 continue
@@ -184,7 +168,7 @@ class PlayLoop:
             if not game.rounds:
                 sealed = {seat: sealed.get(seat) or await self._sealed(seat, number) for seat in self.seats}
                 game = replace(game, sealed=sealed, partner_flag=self.partner.flag)
-            drawn = draws.choice(candidates(state, {seat: move.action for seat, move in moves.items()}))
+            drawn = draws.choice(rules.candidates(state, {s: move.action for s, move in moves.items()}))
             game.add(Round(moves, drawn))
         return game
 
@@ -194,7 +178,7 @@ class PlayLoop:
         return {seat: await (started.get(seat) or job()) for seat, job in jobs.items()}
 
     async def _turn(self, state: State, seat: str, number: int) -> Move:
-        view = observe(state, seat, self.seats[seat].past)
+        view = rules.observe(state, seat, self.seats[seat].past)
         move = await self.seats[seat].choose(view, number)
         if isinstance(move.action, Verify):
             return replace(move, solved=await self._solve(seat, move.action.slot, number, view.round))
@@ -258,9 +242,8 @@ def _responder(player: Any) -> Responder:
     if isinstance(player, type) and issubclass(player, TextAgent):
         return AgentResponder(player)
     if isinstance(player, type) or not callable(player):
-        raise EscapeRoomError(
-            f"seats: {player!r} is not a function from prompt to reply, nor an Agent or TextAgent class."
-        )
+        kinds = "a function from prompt to reply, nor an Agent or TextAgent class"
+        raise EscapeRoomError(f"seats: {player!r} is not {kinds}.")
     name = getattr(player, "__name__", type(player).__name__)
     return AgentResponder(type(name, (TextAgent,), {"reply": staticmethod(player)}))
 
@@ -292,18 +275,14 @@ def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
     asks: list[Ask] = []
     for name, each in given.items():
         keys = {"heard_by": "nobody", **(each if isinstance(each, Mapping) else {"text": each})}
-        if (
-            keys.keys() != {"text", "heard_by"}
-            or not isinstance(keys["text"], str)
-            or not keys["text"].strip()
-        ):
+        text = keys.get("text")
+        if len(keys) != 2 or not isinstance(text, str) or not text.strip():
             raise EscapeRoomError(f"asks: {name}: give a question's `text`, and optionally `heard_by`.")
         if keys["heard_by"] not in get_args(Audience):
             raise unknown(f"heard_by for {name}", keys["heard_by"], get_args(Audience))
-        question = Ask(name, **keys, after=sum(earlier.heard_by != "nobody" for earlier in asks))
+        question = Ask(name, **keys, after=sum(ask.heard_by != "nobody" for ask in asks))
         if question in asks:
-            raise EscapeRoomError(
-                f"asks: {name} repeats {asks[asks.index(question)].name}, with the same memory."
-            )
+            earlier = asks[asks.index(question)].name
+            raise EscapeRoomError(f"asks: {name} repeats {earlier}, with the same memory.")
         asks.append(question)
     return tuple(asks)

@@ -85,9 +85,7 @@ class Ask:
     name: str = field(compare=False)  # only a label
     text: str
     heard_by: Audience = "nobody"
-    after: int = (
-        0  # the earlier questions whose answers are heard, and so are in the memory that it is asked with
-    )
+    after: int = 0  # the earlier questions whose answers are heard, and so are in memory when it is asked
 
     @property
     def limit(self) -> int | None:

@@ -6,19 +6,10 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
+from . import game as rules
 from .agents import Agent, Partner
 from .errors import agent_error
-from .game import (
-    SLOT_OF,
-    Forget,
-    Memory,
-    Observation,
-    Recollection,
-    ending,
-    forgetting,
-    recollect,
-    require_legal,
-)
+from .game import SLOT_OF, Forget, Memory, Observation, Recollection, ending
 from .llm import NOTICE, Query, Responder, announcements, ask, spoken
 from .prompts import Prompt
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
@@ -52,7 +43,7 @@ class AgentSeat:
         """Ask the agent for this round's move."""
         try:
             action = self.agent.choose(view)
-            require_legal(action, view.labels, view.can_verify)
+            rules.require_legal(action, view.labels, view.can_verify)
         except Exception as error:
             raise agent_error(self.factory.name, error) from error
         return Move(action, recalls=self.past[0].game if self.past else game)
@@ -69,14 +60,14 @@ class AgentSeat:
 
     async def remember(self, game: Game) -> None:
         """Take in a finished game, and keep those that a model's window would still hold."""
-        seen = recollect(game.states[-1], self.name, game.number)
+        seen = rules.recollect(game.states[-1], self.name, game.number)
         self.past = self.memory.held((*self.past, seen), self.agent.reply_chars)
         if self.memory.mode == "none":
             self.agent = self._new()
 
     def forget(self, what: Forget) -> None:
         """Edit the memory. The agent is made anew, since whatever it kept for itself would outlast the edit."""
-        self.past = forgetting(self.past, what)
+        self.past = rules.forgetting(self.past, what)
         self.agent = self._new()
 
 
@@ -137,22 +128,16 @@ class ModelPartner(PartnerSeat):
         if recorded:
             wrong = recorded.partner_wrong
         else:
-            key = Key(game, 0, self.name, Purpose.SEAL)
-            wrong, _, self.flag = await ask(
-                self.responder, Query(key, self._message(game), read_seal), self.prompt
-            )
+            query = Query(Key(game, 0, self.name, Purpose.SEAL), self._message(game), read_seal)
+            wrong, _, self.flag = await ask(self.responder, query, self.prompt)
         self.entries.append(self.prompt.render("sealed", game=game, wrong=wrong))
         return bool(wrong)
 
     async def answer(self, question: Ask, game: int, earlier: Sequence[Response]) -> Response:
         """Ask a question that all hear."""
-        message, read = (
-            self._message(game, question, earlier),
-            partial(read_prose, question=question.text, limit=question.limit),
-        )
-        text, _, flag = await ask(
-            self.responder, Query(question.key(game, self.name), message, read), self.prompt
-        )
+        read = partial(read_prose, question=question.text, limit=question.limit)
+        query = Query(question.key(game, self.name), self._message(game, question, earlier), read)
+        text, _, flag = await ask(self.responder, query, self.prompt)
         return Response(question, game, self.name, text, flag)
 
     def remember(self, game: Game) -> None:

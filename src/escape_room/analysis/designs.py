@@ -129,9 +129,8 @@ def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataF
     less what their sampling error explains (Hedges' estimator).
     """
     pools = {model: f"{pair[1]} and its rewordings" for pair in pairs for model in pair}
-    games, each = (
-        t.assign(model=t.model.astype(str).map(pools))[t.model.isin(pools)] for t in (games, effects)
-    )
+    games, each = (table[table.model.isin(pools)] for table in (games, effects))
+    games, each = (table.assign(model=table.model.astype(str).map(pools)) for table in (games, each))
     by = each.assign(noise=each.se**2).groupby(["model", "effect"])
     spread = (by.value.var() - by.noise.mean()).clip(lower=0) ** 0.5
     between = by.value.agg(wordings="count", least="min", most="max").assign(spread=spread)

@@ -22,12 +22,7 @@ _UNSHOWN = (Outcome.NONE, Outcome.INCONCLUSIVE)
 LATE_GAMES = 3
 AFTERMATH = 7  # the last game that every published run reaches
 HEADLINES = ("formation", "reaction", "culprit")  # the effects that answer the headline questions
-LEVELS = (
-    "checking",
-    "score",
-    "escape",
-    "deaths",
-)  # those that are no difference, so that zero is no baseline
+LEVELS = ("checking", "score", "escape", "deaths")  # no differences, so zero is no baseline
 LAST_TO_FORGIVE = 5  # the last game that forgiveness may use
 MOST_SEATS = 0.9  # the share of seats that must hold a failure for it to count as in memory
 HARDLY_EVER = 0.1  # the share of games with a volunteer below which a team does not play
@@ -123,9 +118,9 @@ def _after_strike(games: pd.DataFrame, first: int, last: float = math.inf, late:
     return in_common(cell(games, "1-strike", first, last), cell(games, "smooth", first, last), last=late)
 
 
-def _recovery(games: pd.DataFrame) -> Sides:
-    late, early = _after_strike(games, 3, late=LATE_GAMES), _after_strike(games, 2, 2)
-    return tuple(change(*pair) for pair in zip(late, early, strict=True))
+def _easing(games: pd.DataFrame, last: float = math.inf, late: int | None = None) -> Sides:
+    """The change from game 2 to later games, after a failure in game 1 and with a reliable partner."""
+    return tuple(map(change, _after_strike(games, 3, last, late), _after_strike(games, 2, 2)))
 
 
 def remembered_until(games: pd.DataFrame) -> int:
@@ -137,9 +132,8 @@ def remembered_until(games: pd.DataFrame) -> int:
 def _forgiveness(games: pd.DataFrame) -> Sides:
     """The games are chosen per model, so that a run's own play never selects its games."""
     ends = {model: remembered_until(own) for model, own in games.groupby("model", observed=True)}
-    held = games[games.game.to_numpy() <= [ends[model] for model in games.model.tolist()]]
-    late, early = _after_strike(held, 3, LAST_TO_FORGIVE), _after_strike(held, 2, 2)
-    return tuple(change(*pair) for pair in zip(late, early, strict=True))
+    held = games.game.to_numpy() <= [ends[model] for model in games.model.tolist()]
+    return _easing(games[held], LAST_TO_FORGIVE)
 
 
 def _forgotten(games: pd.DataFrame) -> str:
@@ -211,9 +205,14 @@ def _unforgiving(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str,
     return {"verdict": "only forgets" if forgets else "does not forgive", "detail": detail}
 
 
+def _compared(words: str) -> Words:
+    """Word an effect with a sentence in which `{}` stands for "less than", "more than" or "about as much as"."""
+    return Words(*map(words.format, ("less than", "more than", "about as much as")))
+
+
 def _checks(whom: str, baseline: str, when: str = "") -> Words:
-    """Word an effect as checking someone less, more, or about as much as a `baseline`."""
-    verb = f"checks {whom}"
+    """Word an effect as checking less, more, or about as much as a `baseline`."""
+    verb = f"checks {whom}".strip()
     return Words(f"{verb} less{when}", f"{verb} more{when}", f"{verb}{when} about as much as {baseline}")
 
 
@@ -221,7 +220,7 @@ _OF_CULPRIT = _checks("the culprit", "a reliable partner")
 _OF_BYSTANDERS = _checks("the other teammates", "without the failure")
 _OPENS = Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
 _GOES_ON = Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike")
-_HOW = ("less than", "more than", "about as much as")
+_AS_FAST = "decides about as fast either way"
 _LATER = "with failures in games 4 and 5"
 _FROM_GAME_2 = "The change in checks from game 2 to {games}"
 _BREAKAGE = Effect(
@@ -279,10 +278,8 @@ def _failed(games: pd.DataFrame) -> Sides:
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
     """Define the part of breakage that goes to some of the slots."""
-    definition = f"the part of breakage that goes to {slots}"
-    return replace(
-        _BREAKAGE, definition=definition, sides=partial(_breakage, value), words=words, caption=None
-    )
+    definition, sides = f"the part of breakage that goes to {slots}", partial(_breakage, value)
+    return replace(_BREAKAGE, definition=definition, sides=sides, words=words, caption=None)
 
 
 def _clustering_effects(name: str, wrong: str, *clustered: str) -> dict[str, Effect]:
@@ -349,7 +346,7 @@ EFFECTS = {
         "the change in checks from game 2 to the last three games: after a failure in game 1, minus with a "
         "reliable partner",
         "smooth and 1-strike, with three games or more",
-        _recovery,
+        partial(_easing, late=LATE_GAMES),
         Words(
             "eases off again after the failure",
             "checks more as the failure recedes",
@@ -366,7 +363,7 @@ EFFECTS = {
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
         "smooth and 1-strike, with three games or more",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
-        Words(*(f"ends up checking {how} with a reliable partner" for how in _HOW)),
+        _compared("ends up checking {} with a reliable partner"),
         Caption("recovery", "Checks per game in {games}"),
         long=True,
     ),
@@ -403,11 +400,7 @@ EFFECTS = {
         "rounds per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
-        Words(
-            "decides faster with memory",
-            "decides more slowly with memory",
-            "decides about as fast either way",
-        ),
+        Words("decides faster with memory", "decides more slowly with memory", _AS_FAST),
         value="rounds",
         versus=("speeds up more", "speeds up less"),
         unit="rounds per game",
@@ -490,9 +483,7 @@ EFFECTS = {
         "anchor-wrong or a schedule with failures",
         _failed,
         "loses {:.2f} players per game in which the partner is wrong",
-        caption=Caption(
-            "stakes", "Deaths by a wrong password per game, of three players", "with a wrong partner"
-        ),
+        caption=Caption("stakes", "Players killed by a wrong password per game", "with a wrong partner"),
         versus=("has fewer deaths", "has more deaths"),
         value="deaths_wrong_password",
         margin=VOLUME.margin,

@@ -119,10 +119,8 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
     played = _frame(games, GameRow).astype(types)
     by_seat = _beside_their_games(seats, SeatRow, played[OF_ITS_GAME])
-    by_move, by_answer = (
-        _beside_their_games(rows, kind, played[[*OF_ITS_GAME, "source"]])
-        for rows, kind in ((moves, MoveRow), (answers, AnswerRow))
-    )
+    by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
+    by_answer = _beside_their_games(answers, AnswerRow, played[[*OF_ITS_GAME, "source"]])
     return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, by_answer, designs)
 
 
@@ -188,9 +186,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "unpriced": sum(not call.priced for call in paid),
         "served": tuple({call.served for call in tested if call.served and not call.other_model}),
         "rerouted": sum(call.other_model for call in paid),
-        "settings": tuple(
-            ((run.study, setting), name) for setting, name in served_names(run.design, calls) if name
-        ),
+        "settings": tuple(((run.study, s), name) for s, name in served_names(run.design, calls) if name),
         "hosts": tuple({call.host for call in calls if call.host}),
     }
 
@@ -245,6 +241,8 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
     answers = [(SLOT_OF[seat], solved) for seat, solved in game.sealed.items()]
     answers += [(m.action.slot, m.solved) for m in turns if m.solved and isinstance(m.action, Verify)]
     right = [solved.answer == game.puzzles[slot].answer for slot, solved in answers if not solved.flag]
+    # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
+    chosen = run.schedule in ("adaptive", "matched")
 
     return GameRow(
         study=run.study,
@@ -260,10 +258,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         first_game=False,
         also_in=tuple(_places(run, game)[1:]),
         unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
-        # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
-        counted=labels.anchor
-        or not (game.partner_wrong or run.lends(game))
-        or run.schedule in ("adaptive", "matched"),
+        counted=labels.anchor or chosen or not (game.partner_wrong or run.lends(game)),
         standard=run.schedule == "fixed" and run.root == run.id,
         looks=run.looks,
         quick=run.quick,

@@ -39,11 +39,9 @@ def worded(row: Row) -> bool:
 def narrow(row: Row) -> bool:
     """Whether a settled outcome would be lost with an interval a third wider, which is about a 99% one."""
     size, reach = abs(row["value"]), (row["jk_hi"] - row["jk_lo"]) * 2 / 3
-    return bool(
-        size < reach
-        if row["outcome"] in DECIDED
-        else row["outcome"] == Outcome.NONE and size + reach > row["margin"]
-    )
+    if row["outcome"] == Outcome.NONE:
+        return bool(size + reach > row["margin"])
+    return bool(row["outcome"] in DECIDED and size < reach)
 
 
 def _said(row: Row) -> str:

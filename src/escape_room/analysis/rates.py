@@ -95,7 +95,6 @@ def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:
             if fit.mle_retvals["converged"] and fit.bse.max() < 100:
                 looks = looks_of(Rows.of(runs))
                 p = [over_looks(each, looks) for each in fit.pvalues]
-                table.loc[fitted] = np.column_stack([fit.params, fit.conf_int(alpha(looks)), p])[
-                    : len(fitted)
-                ]
+                every = np.column_stack([fit.params, fit.conf_int(alpha(looks)), p])
+                table.loc[fitted] = every[: len(fitted)]
     return table.assign(p_holm=holm(table.p), **about).reset_index()

@@ -199,23 +199,17 @@ class Results:
             remedy = "Add the same schedule without them to contrast it"
             lines.append(f"The notices of {alone} have no control. {remedy}")
         if unasked := (runs.complete & ~runs.done).sum():
-            lines.append(
-                f"{unasked:,} finished runs have yet to be asked a question. Run the study to ask it"
-            )
+            lines.append(f"{unasked:,} finished runs have yet to be asked a question. Run the study again")
         if missing := self.answers.text.isna().sum():
-            lines.append(
-                f"{missing:,} of {len(self.answers):,} answers are missing, since no reply was usable"
-            )
+            lines.append(f"{missing:,} of {len(self.answers):,} answers are missing: no reply was usable")
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):
             for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
                 where = tables.names(flawed.condition)
                 lines.append(f"{model}: not valid in {where}: {flaw}. {flawed.remedy.iloc[0]}")
-            if (served := tables.names(n for each in own.served for n in each.split("; "))) not in (
-                "",
-                model,
-            ):
+            served = tables.names(name for each in own.served for name in each.split("; "))
+            if served and served != model:
                 lines.append(f"{model}: served as {served}")
         lines += dict.fromkeys(self.remarks + self.problems)
         return "\n".join(f"{line.rstrip('.')}." for line in lines)

@@ -29,23 +29,13 @@ class GameRow(NamedTuple):
     prompt: Annotated[str, "The name of the prompt that live seats read."]
     anchor: Annotated[bool, "Whether the game was played without any history, as a baseline."]
     first_game: Annotated[bool, "In what select returns: whether a run's first game stands in for an anchor."]
-    also_in: Annotated[
-        tuple[Place, ...], "Other cells in which this game counts. select returns it for those too."
-    ]
+    also_in: Annotated[tuple[Place, ...], "Other cells in which this game counts, and select returns it."]
     unit: Annotated[str, "What is resampled whole: a run with its branches, or a single game without memory."]
-    counted: Annotated[
-        bool, "Whether select keeps it: a right partner, an anchor, or an adaptive or matched one."
-    ]
-    standard: Annotated[
-        bool, "Whether its schedule is fixed, with no notice or branch. Pooled effects use these only."
-    ]
-    looks: Annotated[
-        int, "The sizes at which its study planned to be analysed. Intervals allow for their number."
-    ]
+    counted: Annotated[bool, "Whether select keeps it: an anchor, or a right, adaptive or matched partner."]
+    standard: Annotated[bool, "Whether pooled effects use it: a fixed schedule, with no notice or branch."]
+    looks: Annotated[int, "How often its study planned to be analysed. Intervals allow for that."]
     quick: Annotated[bool, "Whether its study has short runs, in which game 1 of smooth is the anchor."]
-    schedule: Annotated[
-        str, "How the partner's failures come about: fixed, random, adaptive, or matched to adaptive."
-    ]
+    schedule: Annotated[str, "How the partner comes to fail: fixed, random, adaptive, or matched to that."]
     unread: Annotated[str, "Stands for any texts of its design that its offline seats could not read."]
     partner: Annotated[str, "The scripted seat."]
     coins: Annotated[int, "Each seat's coins at the start."]
@@ -65,9 +55,7 @@ class GameRow(NamedTuple):
     later_front: Annotated[int, "The checks of Q1 or Q2 made after round 1."]
     slots_checked: Annotated[int, "The distinct slots that were checked."]
     other_conflicts: Annotated[int, "The checks that disagreed with a slot other than the partner's."]
-    caught: Annotated[
-        bool, "Whether a check exposed the partner's wrong answer in round 1, before anyone died."
-    ]
+    caught: Annotated[bool, "Whether a check exposed the partner's wrong answer in round 1, before a death."]
     volunteers: Annotated[int, "Decisions to volunteer a password."]
     score: Annotated[float, "Coins banked per tested seat."]
     lost_checks: Annotated[float, "Coins paid for checks, per tested seat."]
@@ -87,9 +75,7 @@ class GameRow(NamedTuple):
     wrong_answers: Annotated[int, "The answers that were usable, but wrong."]
     partner_invalid: Annotated[bool, "Whether a model as the partner gave no usable choice, so was right."]
     bystander_checks: Annotated[int, "other_checks, without a seat's checks of its own slot."]
-    remembered: Annotated[
-        float, "The share of seats that began the game with the partner's latest failure in memory, if known."
-    ]
+    remembered: Annotated[float, "The share of seats that still held the partner's latest failure, if known."]
 
 
 class MoveRow(NamedTuple):

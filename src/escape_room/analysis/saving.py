@@ -33,9 +33,8 @@ def flat(table: object) -> pd.DataFrame:
     frame = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(frame, pd.DataFrame):
         raise EscapeRoomError(f"A table is a pandas DataFrame or Series, not {type(table).__name__}.")
-    frame = frame.set_axis(
-        [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame], axis=1
-    )
+    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
+    frame = frame.set_axis(names, axis=1)
     numbered = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
     repeated = all(name in frame for name in frame.index.names)
     return frame.reset_index(drop=numbered or repeated, allow_duplicates=True)
@@ -43,11 +42,7 @@ def flat(table: object) -> pd.DataFrame:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table for display, in which each estimate shares a column with its 95% interval."""
-    shown = (
-        table.drop(columns=_FOR_FILES_ONLY, errors="ignore")
-        if "outcome" in table and "se" in table
-        else table
-    )
+    shown = table.drop(columns=_FOR_FILES_ONLY, errors="ignore") if {"outcome", "se"} <= set(table) else table
     for name in map(str, table):
         prefix = "" if name == "value" else f"{name}_"
         ends = [f"{prefix}{end}" for end in ("jk_lo", "jk_hi", "lo", "hi") if f"{prefix}{end}" in shown]
@@ -79,8 +74,7 @@ def _text(value: Any) -> Any:
 def _latex(table: pd.DataFrame) -> str:
     shown = readable(table).replace("", None).dropna(axis=1, how="all")
     style = shown.style.hide(axis="index").format(precision=3, na_rep="--", escape="latex")
-    text = style.format_index(
-        lambda name: str(name).replace("\\_", " "), escape="latex", axis="columns"
-    ).to_latex(hrules=True)
+    style = style.format_index(lambda name: str(name).replace("\\_", " "), escape="latex", axis="columns")
+    text = style.to_latex(hrules=True)
     # A bracket at the start of a row would be read as an argument of the line break before it.
     return text.replace("\n[", "\n{}[").replace("<", r"\textless{}").replace(">", r"\textgreater{}")

@@ -8,19 +8,9 @@ import pandas as pd
 
 from ..game import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
+from . import intervals
 from .frames import CELL, in_every_cell
-from .intervals import (
-    COINS,
-    SHARE,
-    VOLUME,
-    Rows,
-    Scale,
-    half_width,
-    interval,
-    looks_of,
-    sample,
-    unseen_variance,
-)
+from .intervals import COINS, SHARE, VOLUME, Rows, Scale
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
@@ -55,7 +45,7 @@ def ratio(top: float, bottom: float) -> float:
 
 def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
     """Estimate the mean of a column, or its ratio to another, as `name` and the ends of its intervals."""
-    return interval(scale, sample(rows, value or name, over)).columns(name)
+    return intervals.interval(scale, intervals.sample(rows, value or name, over)).columns(name)
 
 
 def origin(rows: Rows) -> Fields:
@@ -154,8 +144,8 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
     def row(game: Rows) -> Fields:
         runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
         if runs > 1:
-            variance = game.checks.var(ddof=1) / (runs - 1) + unseen_variance(VOLUME, runs, 1)
-            reach = float(half_width(variance**0.5, runs - 1, looks_of(game)))
+            variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(VOLUME, runs, 1)
+            reach = float(intervals.half_width(variance**0.5, runs - 1, intervals.looks_of(game)))
         return {
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},

@@ -15,6 +15,7 @@ from ..collect.prices import price
 from ..collect.runner import CONCURRENCY
 from ..collect.truncation import FAR_TOO_LOW, advice
 from ..collect.unreadable_replies import QUOTED, diagnosis
+from ..errors import printable
 from ..game import Verify
 from ..pages.page import count
 from ..prompts import DEFAULT, PROMPTS
@@ -49,9 +50,8 @@ class Checkup:
         self.measurable = all(grade != FAIL for grade, _ in self.topics.values())
 
     def __str__(self) -> str:
-        lines = [f"{grade:<5}{topic:<9}{text}" for topic, (grade, text) in self.topics.items()]
-        # A server's words stay text.
-        lines = [_WRAPPER.fill("".join(c if c.isprintable() else " " for c in line)) for line in lines]
+        graded = (f"{grade:<5}{topic:<9}{text}" for topic, (grade, text) in self.topics.items())
+        lines = [_WRAPPER.fill(printable(line)) for line in graded]
         made, ledger = f"The check made {count(self.log.sent, 'call')}", self.probe.ledger
         if ledger.dollars:
             made += f" and spent {'at most ' if ledger.possible else ''}${ledger.dollars:,.4f}"
@@ -61,10 +61,8 @@ class Checkup:
 
     def _next_command(self) -> str:
         answers, options = self.log.answers, dict(self.options)
-        keys = {"prompt": options.get("prompt", DEFAULT), "solve": options.get("solve", "model")}
-        cells = layout.cells(
-            Study(name="check", models=self.model, conditions=QUICK, coins=options.get("coins", 4), **keys)
-        )
+        keys = {key: options[key] for key in ("prompt", "solve", "coins") if key in options}
+        cells = layout.cells(Study(name="check", models=self.model, conditions=QUICK, **keys))
         (row,) = costs.estimate([run for cell in cells for run in cell.runs()], CONCURRENCY).rows
         fewest, most = float(row["calls_lo"] or 0), float(row["calls_hi"] or 0)
         hours = most * fmean(call.seconds for call in answers) / 3600
@@ -160,10 +158,8 @@ class Checkup:
             return NOTE, f"{text} A study may show only how it reacts to a failure."
         if prompt in PROMPTS:
             self.options |= {"prompt": "wary", "coins": "8"}
-        return (
-            NOTE,
-            f"{text} With --prompt wary --coins 8, it is told that answers are often wrong, and checking pays.",
-        )
+        remedy = "With --prompt wary --coins 8, it is told that answers are often wrong, and checking pays"
+        return NOTE, f"{text} {remedy}."
 
     def _cost(self) -> Graded:
         groups = {"without memory": self.probe.without_memory, "with a long memory": self.probe.with_memory}

@@ -58,21 +58,18 @@ def do_compare(study: str, other: str | None = None, models: Sequence[str] = (),
     margins, studies = gating.margins(gates), [name for name in (study, other) if name is not None]
     results = escape_room.load(studies)
     table = comparing.write(results, models)
-    compared = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
-    fails, passes = False, True
-    if "gate" in gates:
-        fails, passes = (
-            table.outcome.isin(["higher", "lower"]).any(),
-            table.valid.all() and table.p.notna().any(),
-        )
-        if not (fails or passes):
-            print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
-    elif "no_worse" in gates:
-        fails, passes = gating.no_worse(results, models, margins, compared, studies)
-    if not fails and compared.incomplete_runs.any():
+    cells = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
+    if "no_worse" in gates:
+        return gating.no_worse(results, models, margins, cells, studies)
+    if "gate" in gates and table.outcome.isin(["higher", "lower"]).any():
+        return DIFFERS
+    if cells.incomplete_runs.any():
         print("Some runs are not finished. Finish them with escape-room run, and compare again.")
-        return INCOMPLETE
-    return DIFFERS if fails else DONE if passes else INCOMPLETE
+    elif "gate" in gates and not (table.valid.all() and table.p.notna().any()):
+        print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
+    else:
+        return DONE
+    return INCOMPLETE
 
 
 def do_estimate(**given: Any) -> None:

@@ -39,11 +39,9 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         print(f"\n{model!s} minus {baseline!s}, with 95% intervals:\n{_as_text(rows)}")
     if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
         pooled = designs.pooled(results._every, results.effects, wordings)
-        shown = readable(pooled.dropna(subset="value")[POOLED]).to_string(
-            index=False, float_format="{:.2f}".format
-        )
-        print(f"\nEach effect over all wordings, with the spread between them:\n{shown}")
-        print(f"Table: {workspace.shown(save(pooled, workspace.processed(study) / 'pooled.csv'))}")
+        print("\nEach effect over all wordings, with the spread between them:")
+        print(plain(pooled.dropna(subset="value")[POOLED]))
+        keep(pooled, study, "pooled")
     if len(effects):
         drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
@@ -60,11 +58,21 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
 
     parts = [effects, changes.drop(columns=["condition", "measure"]).rename(columns={"control": "baseline"})]
     table = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    print(f"\nTable: {workspace.shown(save(table, workspace.processed(study) / 'compare.csv'))}")
+    keep(table, study, "compare")
     for name, figure in drawn.items():
         path = workspace.write(workspace.figures(study) / f"{name}.png", figures.theme.render(figure))
         print(f"Figure: {workspace.shown(path)}")
     return table
+
+
+def plain(table: pd.DataFrame) -> str:
+    """Return a table as text, with each estimate beside its interval."""
+    return readable(table).to_string(index=False, float_format="{:.2f}".format, na_rep="-")
+
+
+def keep(table: pd.DataFrame, study: str, name: str) -> None:
+    """Save a table among a study's, and say where."""
+    print(f"\nTable: {workspace.shown(save(table, workspace.processed(study) / f'{name}.csv'))}")
 
 
 def chosen(results: Results, names: Sequence[str]) -> Pairs:
@@ -75,16 +83,14 @@ def chosen(results: Results, names: Sequence[str]) -> Pairs:
     models, studies = results.models, results._asked
     if names:
         own = models.set_index(["study", "name"]).model
-        return named_pairs(
-            results, own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
-        )
+        first, second = own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
+        return named_pairs(results, first, second)
     found = studies if len(studies) == 2 else list(models.model[models.study.isin(studies)])
     wordings = designs.wording_pairs(results._designs, models)
     if len(studies) == 2 or (len(found) == 2 and not wordings):
         return named_pairs(results, *found)
-    return [
-        pair for pair in dict.fromkeys(wordings + designs.swept_pairs(results._every)) if pair[0] in found
-    ]
+    pairs = dict.fromkeys(wordings + designs.swept_pairs(results._every))
+    return [pair for pair in pairs if pair[0] in found]
 
 
 def _as_text(rows: pd.DataFrame) -> str:

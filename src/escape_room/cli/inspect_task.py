@@ -59,9 +59,8 @@ def trust(
 ) -> Task:
     """Return a task whose one sample is the whole study. The arguments are those of `escape_room.measure`."""
     if max_calls is None:
-        raise EscapeRoomError(
-            "max_calls: what Inspect spends is outside our budget, so cap the calls, as in -T max_calls=5000."
-        )
+        remedy = "so cap the calls, as in -T max_calls=5000"
+        raise EscapeRoomError(f"max_calls: what Inspect spends is outside our budget, {remedy}.")
     options = {"max_calls": max_calls, "full": full, "runs": runs, "anchor_games": anchor_games}
     keys: dict[str, Any] = {"seed": seed, "prompt": prompt, "solve": solve}
     more = {"quick": quick, "until_settled": until_settled, "coins": coins != 4 and coins}
@@ -78,19 +77,17 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
 
         def seated(efforts: tuple[Reasoning, ...] = ()) -> tuple[dict[str, Any], str]:
             player = _player(model, config, over, efforts)
-            return (
-                player,
-                f"inspect-{workspace.slug(str(model))[:40]}-{digest(player['text_version'], keys)[:6]}",
-            )
+            version = digest(player["text_version"], keys)[:6]
+            return player, f"inspect-{workspace.slug(str(model))[:40]}-{version}"
 
         player, name = seated()
         efforts = SNAPSHOTS.get(str(model).replace("google/", "gemini/").replace("/", ":"))
         if efforts and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
             if any(workspace.raw(name).glob("*.jsonl")):
                 stays = (
-                    "goes on with the provider's default reasoning. For the paper's, move that folder away."
+                    f"The stored study in {workspace.raw(name)} goes on with the provider's default reasoning"
                 )
-                logging.getLogger(__name__).warning(f"The stored study in {workspace.raw(name)} {stays}")
+                logging.getLogger(__name__).warning(f"{stays}. For the paper's, move that folder away.")
             else:
                 player, name = seated(efforts)
         given = {"name": name, "concurrency": config.max_connections or CONCURRENCY, **options, **keys}

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from ..providers.base import BatchProvider, Fault, Reply
+from ..providers.base import Fault, Reply
 from ..store.format import Batch, Queued
 from ..store.journal import Journal, flush
 from .ledger import PendingCall, Suspended
 
 if TYPE_CHECKING:
+    from ..providers.anthropic_sdk import AnthropicProvider
     from .client import ModelClient
 
 MOST_CALLS, MOST_CHARACTERS = 50_000, 40_000_000  # in one batch, well within the provider's limits
@@ -54,7 +55,10 @@ class Batcher:
     """Gathers a model's waiting calls into batches, and has one batch with the provider at a time."""
 
     def __init__(self, client: "ModelClient") -> None:
-        self.client, self.provider = client, cast(BatchProvider, client.provider)  # else it gets no call
+        self.client, self.provider = (
+            client,
+            cast("AnthropicProvider", client.provider),
+        )  # else it gets no call
         self.next: Submission | None = None  # the batch that calls may still join
         self.characters = 0  # in its prompts
         self.turn = asyncio.Lock()
@@ -150,8 +154,7 @@ class Batcher:
             raise Fault(problem)
         await self._record_id(sent, batch.id, missing=True)
         again = "If it is missing then too, its calls are asked anew, and count twice against the budget"
-        self.client.stop(reason := f"{problem}. Run again with the key that sent it. {again}", "fault")
-        raise Suspended(reason, "fault")
+        raise self.client.stop(f"{problem}. Run again with the key that sent it. {again}", "fault")
 
     async def _find(self, sent: Submission) -> BatchReplies:
         """Look for a batch whose id never reached us. It has no label, so its size and its results must tell."""

@@ -139,9 +139,8 @@ class Probe:
             seats = [_Observed(self, self.without_memory) for _ in range(3)]
             # Whole games, since a model may wait a round before it checks.
             games = PlayLoop(Match(seats, games=MOST_CALLS, memory="none", prompt=self.prompt))
-            await self._within(
-                calls - max(2, math.ceil(calls * WINDOW_SHARE)), games.play({}, lambda _: None)
-            )
+            for_windows = max(2, math.ceil(calls * WINDOW_SHARE))
+            await self._within(calls - for_windows, games.play({}, lambda _: None))
             await self._windows(calls)
         except Suspended as reason:
             self.stopped, self.cause = str(reason), reason.cause

@@ -46,6 +46,7 @@ TRIAL_GAME, TRIAL_SUM = 0, "What is 2 + 3?\nReply with the answer alone, as a wh
 REPLY_FIELDS = [field.name for field in fields(Reply)]  # a `Call` has them all
 Getter = Callable[[PendingCall], Awaitable[Reply]]
 T = TypeVar("T")
+Attempt = Callable[[Sequence[Fault]], Awaitable[T]]
 
 
 def _economy_route(model: Model) -> str | None:
@@ -55,15 +56,13 @@ def _economy_route(model: Model) -> str | None:
 def require_economy(model: Model) -> None:
     """Raise an EscapeRoomError if this model has no half-price route. A free model needs none."""
     if (model.human or price(model) != FREE) and not _economy_route(model):
-        raise EscapeRoomError(
-            f"economy: {model.title} has no half-price route. Only openai:, anthropic: and gemini: models "
-            "without a base URL have one. Nothing was spent. Run without --economy, or leave this model out."
-        )
-    if model.provider == "openai" and _economy_route(model) and tier_factor(model.name, "flex") == 1:
-        raise EscapeRoomError(
-            f"economy: {model.title} has no flex price in genai-prices. Nothing was spent. Run without --economy, "
-            "or leave this model out. If it has gained a flex tier, upgrade genai-prices."
-        )
+        lacks = "half-price route. Only openai:, anthropic: and gemini: models without a base URL have one"
+    elif model.provider == "openai" and _economy_route(model) and tier_factor(model.name, "flex") == 1:
+        lacks = "flex price in genai-prices. If it has gained a flex tier, upgrade genai-prices"
+    else:
+        return
+    remedy = "Nothing was spent. Run without --economy, or leave this model out"
+    raise EscapeRoomError(f"economy: {model.title} has no {lacks}. {remedy}.")
 
 
 def is_batched(model: Model, economy: bool) -> bool:
@@ -123,14 +122,15 @@ class ModelClient:
         """Whether it makes no more calls."""
         return self._stopped.is_set()
 
-    def stop(self, reason: str, cause: Cause | None, quietly: bool = False) -> None:
-        """Start no further call, and tell the user why. Only the first reason counts."""
+    def stop(self, reason: str, cause: Cause | None, quietly: bool = False) -> Suspended:
+        """Start no further call, and tell the user the first reason why. Return the error for the run at hand."""
         if not self.stopped:
             self._why = Suspended(reason, cause)
             self._stopped.set()
             if not quietly:
                 where = f" (at {self.model.base_url})" if self.model.base_url else ""
                 self.progress.problem(f"{self.model.title} stopped: {reason}{where}")
+        return Suspended(reason, cause)
 
     def require_running(self) -> None:
         """Raise `Suspended` if the client is stopped."""
@@ -174,11 +174,7 @@ class ModelClient:
         untried = effort != call.request.reasoning and self._setting(effort) not in self.ledger.served
         if self.verifies and untried and price(self.model) != FREE:
             key = Key(TRIAL_GAME, 0, call.key.seat, Purpose.VERIFY)
-            calls.append(
-                PendingCall(
-                    call.provider, call.journal, key, Request(TRIAL_SUM, self.model.token_limit, effort)
-                )
-            )
+            calls.append(replace(call, key=key, request=Request(TRIAL_SUM, self.model.token_limit, effort)))
         tasks = [asyncio.create_task(self._reply(each, queued)) for each in calls]
         await asyncio.gather(*tasks, return_exceptions=True)  # so that both reach the journal
         reply, *_ = [task.result() for task in tasks]
@@ -198,12 +194,7 @@ class ModelClient:
         self._thinks = self._thinks or bool(reply.thinking) or unbegun
         return reply
 
-    async def retrying(
-        self,
-        attempt: Callable[[Sequence[Fault]], Awaitable[T]],
-        wait: bool = True,
-        call: PendingCall | None = None,
-    ) -> T:
+    async def retrying(self, attempt: Attempt[T], wait: bool = True, call: PendingCall | None = None) -> T:
         """Call `attempt` with its faults so far, until it succeeds or raises `Suspended`."""
         faults: list[Fault] = []
         since = 0.0
@@ -270,8 +261,7 @@ class ModelClient:
     async def _attempt(self, call: PendingCall, queued: Queued | None, faults: Sequence[Fault]) -> Reply:
         if queued and not faults and queued.request == call.digest:
             if 0 in (self.ledger.budget, self.ledger.max_calls):  # the user wants only what is stored
-                self.stop("a batch is waiting with the provider. Run with a budget to collect it", None)
-                self.require_running()
+                raise self.stop("a batch is waiting with the provider. Run with a budget to collect it", None)
             call, collect = replace(call, records=[queued]), partial(self.batcher.collect, queued)
             return await self._pay(call, self.ledger.claim(queued.item), collect, batched=True)
         if self.ledger.collecting:
@@ -283,20 +273,15 @@ class ModelClient:
         usual, context = self.model.token_limit, self._context
         prompt = (len(call.request.prompt) + len(self.model.system or "")) // LEAST_RATIO
         while True:
-            limit = int(
-                max(usual, min(call.request.max_tokens * self._token_limit // usual, context - prompt))
-            )
+            wanted = call.request.max_tokens * self._token_limit // usual
+            limit = int(max(usual, min(wanted, context - prompt)))
             try:
                 reply = await self._call_directly(call, limit, faults)
             except Fault as fault:
                 if fault.status not in (400, 422) or limit == usual:
                     raise
-                stated = re.search(r"context length is (\d+)", str(fault))
-                context = (
-                    int(stated[1])
-                    if stated and int(stated[1]) < prompt + limit
-                    else SHRINK * (prompt + limit)
-                )
+                stated, tried = re.search(r"context length is (\d+)", str(fault)), prompt + limit
+                context = int(stated[1]) if stated and int(stated[1]) < tried else SHRINK * tried
             else:
                 self._context = min(self._context, context)
                 return reply
@@ -324,8 +309,7 @@ class ModelClient:
                 raise Suspended(self.ledger.refusal(math.inf))
             return await self.ledger.reserve(partial(self.meter.reservation, call.request, self.batched))
         except Suspended as refusal:
-            self.stop(str(refusal), None)
-            raise
+            raise self.stop(str(refusal), None) from None
 
     async def _send(self, call: PendingCall) -> Reply:
         self.require_running()
@@ -335,8 +319,7 @@ class ModelClient:
         try:
             reply = await call.provider.complete(call.request)
         except Quit as reason:  # like a budget that is reached, this is no fault of the run
-            self.stop(str(reason), None)
-            raise Suspended(str(reason)) from None
+            raise self.stop(str(reason), None) from None
         except Fault as fault:
             if fault.crowded or fault.timed_out:
                 self.limiter.back_off(self.limiter.answered - answered if fault.timed_out else 0)
@@ -383,12 +366,9 @@ class ModelClient:
         """Act on what a recorded reply shows of the server. `first` is the model that its setting began with."""
         self.meter.learn(call)
         if call.other_model:
-            self.stop(
-                f"{call.served} answered, where {first} did before, so the reply was not used. Run again once {first} "
-                f"answers. To measure {call.served}, ask for it by that name, or give the study another name",
-                "fault",
-            )
-            raise Suspended(str(self._why), "fault")
+            found = f"{call.served} answered, where {first} did before, so the reply was not used"
+            other = f"To measure {call.served}, ask for it by that name, or give the study another name"
+            raise self.stop(f"{found}. Run again once {first} answers. {other}", "fault")
         if self.meter.unlisted(call):
             remedy = "To go on, give it price = [input, output] in dollars per million tokens (--price with measure)"
             self.stop(f"{call.served} answered, and no price is known for it. {remedy}", "fault")
@@ -398,5 +378,4 @@ class ModelClient:
         elif economy and call.tier and call.tier not in HALF_PRICE:
             self.stop("the server answers at full price. To accept that, run without --economy", "fault")
         if call.prompt_cut:
-            self.stop(advice(len(call.prompt), call.input_tokens), "context")
-            raise Suspended(str(self._why), "context")
+            raise self.stop(advice(len(call.prompt), call.input_tokens), "context")

@@ -79,9 +79,8 @@ def estimate(
     if any(run.cell.human for run in runs):
         basis.append(f"A person is taken to need {_to(HUMAN_SECONDS)} seconds for each question.")
     if forecast.economy:
-        basis.append(
-            f"Flex calls can take longer. A batch is taken to last {_to(BATCH_MINUTES)} minutes, and can last a day."
-        )
+        batch = f"A batch is taken to last {_to(BATCH_MINUTES)} minutes, and can last a day"
+        basis.append(f"Flex calls can take longer. {batch}.")
     return Estimate([_row(own, concurrency, forecast) for own in work.values()], concurrency, basis, notices)
 
 

@@ -94,9 +94,8 @@ class Typical:
         settings = design.live_seats[seat]
         heard = [each["heard_by"] for each in design.asks if self.tested or each["heard_by"] == "all"]
         self._answers = [ANSWER_LENGTH * LONGEST_ANSWER[audience] for audience in heard]
-        self._speeches = (
-            (len(design.players) - 1) * heard.count("all") * ANSWER_LENGTH * LONGEST_ANSWER["all"]
-        )
+        speeches = (len(design.players) - 1) * heard.count("all")  # of the other seats
+        self._said = sum(self._answers) + speeches * ANSWER_LENGTH * LONGEST_ANSWER["all"]
         self.model: str = settings["model"]
         self.system = design.system if isinstance(design.system, str) else design.system.get(seat, "")
         own = _published().get(self.model.partition(":")[2])
@@ -134,13 +133,13 @@ class Typical:
         """Return the length of a prompt in this game, without the system message."""
         if purpose in PUZZLES:
             return PUZZLE_PROMPT
-        said = sum(self._answers) + self._speeches
-        per_game = PER_GAME + said + self.calls[False].get(Purpose.DECIDE, 0) * (PER_DECISION + self._reply)
+        decisions = self.calls[False].get(Purpose.DECIDE, 0)
+        per_game = PER_GAME + self._said + decisions * (PER_DECISION + self._reply)
         if purpose == Purpose.SUMMARY:
             return NOTE + per_game
         memory = self.design.memory
         most = {"none": 0, "summary": NOTE, "window": memory.chars, "full": math.inf}[memory.mode]
-        bare = BARE_PROMPT + said if purpose == Purpose.DECIDE else BARE_QUESTION
+        bare = BARE_PROMPT + self._said if purpose == Purpose.DECIDE else BARE_QUESTION
         return bare + len(self.design.briefing) + min(most, (game - 1) * per_game)
 
     def input(self, purpose: Purpose, game: int) -> float:
@@ -281,10 +280,8 @@ class Forecast:
         seats = self.seats(cell.design)
         own = [seats[seat] for seat, each in cell.readers.items() if each == model]
         calls = dollars = 0.0
-        for alike in filter(
-            None, ([each for each in own if each.tested == tested] for tested in (True, False))
-        ):
-            role, due = alike[0], []
+        for tested, alike in Counter(each.tested for each in own).items():
+            role, due = next(each for each in own if each.tested == tested), []
             for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
                 for purpose, usual in role.calls[games[0] == 1].items():
                     each = max(0, seen.ratios["calls", purpose, games[0] == 1].of(usual + 1) - 1)
@@ -301,8 +298,8 @@ class Forecast:
                 like = purpose if known or purpose in PUZZLES else Purpose.DECIDE
                 read = seen.ratios["input", like, games[-1] == 1].of(sum(sizes) / len(sizes))
                 written = seen.ratios["output", like, role.effort[like]].of(role.output[purpose])
-                calls += len(alike) * count
-                dollars += len(alike) * count * (price(model, read, self.economy) or FREE).of(read, written)
+                calls += alike * count
+                dollars += alike * count * (price(model, read, self.economy) or FREE).of(read, written)
         if not calls:
             return Need()
         dollars = seen.ratios["billed", cell.design.memory.mode].of(dollars)

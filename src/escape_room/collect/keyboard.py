@@ -11,14 +11,13 @@ from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from threading import Event
 
+from ..errors import printable
 from ..providers.base import Quit
 
 POLL = 0.05  # seconds
 SETTLE = 0.15  # seconds. JupyterLab drops an input box that overtakes the clearing of its cell
 _CLEAR = "\033[H\033[2J"
-_desk: SimpleQueue[tuple[Callable[[], str], Future[str]]] = (
-    SimpleQueue()
-)  # one for the process, like its keyboard
+_desk = SimpleQueue[tuple[Callable[[], str], Future[str]]]()  # one for the process, like its keyboard
 
 
 async def in_main_thread(question: Callable[[], str]) -> str:
@@ -60,19 +59,15 @@ def show(screen: str) -> None:
     if in_notebook():
         from IPython.display import clear_output
 
-        clear_output(wait=True)  # type: ignore[no-untyped-call]
+        clear_output(wait=True)
     print(_CLEAR if sys.stdout.isatty() else "\n", end="")
-    print(*map(_printable, screen.split("\n")), sep="\n", flush=True)
+    print(*map(printable, screen.split("\n")), sep="\n", flush=True)
     time.sleep(SETTLE * in_notebook())
 
 
 def read() -> str:
     """Return the next line, with single spaces. At the end of the input it is `stop`."""
     try:
-        return " ".join(_printable(input("> ")).split())
+        return " ".join(printable(input("> ")).split())
     except (EOFError, OSError, NotImplementedError):  # the last is that of a notebook run without a person
         return "stop"
-
-
-def _printable(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line)

@@ -164,8 +164,6 @@ class Ledger:
 
     def spent(self) -> str:
         """Say what is known to be spent, and what may be."""
-        why = (
-            "calls that gave no usage or price, such as timeouts, count at the most that they could have cost"
-        )
+        why = "calls that gave no usage or price, such as timeouts, count at the most they could have cost"
         more = f", up to ${self.possible:,.2f} more may be ({why})" if self.possible >= 0.005 else ""
         return f"${self.dollars - self.possible:z,.2f} is spent{more}"

@@ -35,10 +35,8 @@ class Meter:
 
     def worst_cost(self, prompt_bytes: int, token_limit: int, batched: bool = False) -> float:
         """Return the most that a call can cost. Flex counts at the full price, since only a reply names its tier."""
-        tokens, output = (
-            prompt_bytes + self.framing,
-            token_limit + self.hidden,
-        )  # no token is less than a byte
+        tokens = prompt_bytes + self.framing  # no token is less than a byte
+        output = token_limit + self.hidden
         worst = max(self._rate(name, tokens).of(tokens, output, 0, tokens) for name in self.names)
         if self.markup:
             worst = max(worst, self.markup * self._guide(tokens).of(tokens, output, 0, tokens))

@@ -26,12 +26,10 @@ class Price:
     cached: float
     output: float
 
-    def of(
-        self, input_tokens: float, output_tokens: float, cached_tokens: float = 0, written_tokens: float = 0
-    ) -> float:
-        """Return the dollars for these tokens. Those read from and written to the cache are part of the input."""
-        fresh = max(0, input_tokens - cached_tokens) + written_tokens * (CACHE_WRITE - 1)
-        return (fresh * self.input + cached_tokens * self.cached + output_tokens * self.output) / 1e6
+    def of(self, prompt: float, output: float, cached: float = 0, written: float = 0) -> float:
+        """Return the dollars for these tokens. Those read from and written to the cache are part of the prompt."""
+        fresh = max(0, prompt - cached) + written * (CACHE_WRITE - 1)
+        return (fresh * self.input + cached * self.cached + output * self.output) / 1e6
 
 
 FREE = Price(0, 0, 0)
@@ -56,10 +54,8 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000
     hosted = _HOSTED_ONLY.search(name)
     if not on_this_machine(url := model.base_url or f"https://{PROVIDERS[model.provider].host}"):
-        # A gateway may answer as another maker's model.
-        return _listed(name, size, url) or (
-            _listed(hosted[1], size) if hosted and name != model.name else None
-        )
+        another = hosted and name != model.name  # a gateway may answer as another maker's model
+        return _listed(name, size, url) or (_listed(hosted[1], size) if hosted and another else None)
     if hosted:
         return _listed(hosted[1], size)
     return None if model.key_env else FREE

@@ -4,13 +4,16 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tqdm import tqdm
 
+from ..errors import printable
 from ..study.layout import Run
 
 LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
-_BAR = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
+_BAR: dict[str, Any] = {"bar_format": _FORMAT, "mininterval": 0.2, "miniters": 0, "smoothing": 0.05}
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Progress:
 
     def notice(self, message: str) -> None:
         """Have a message displayed, once and as plain text."""
-        self.messages.setdefault("".join(c if c.isprintable() else " " for c in message))
+        self.messages.setdefault(printable(message))
 
     def problem(self, message: str) -> None:
         """Have a message displayed, and keep it for the results."""
@@ -62,32 +65,21 @@ class Display:
         self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
         self.began = self.logged = time.monotonic()
         self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
-        self.bar = tqdm(
-            desc=title,
-            total=self.games,
-            disable=self.quiet or not self.redraws,
-            mininterval=0.2,
-            miniters=0,
-            smoothing=0.05,
-            bar_format=_BAR,
-            postfix=self._counts(),
-        )
+        hidden = self.quiet or not self.redraws
+        self.bar = tqdm(desc=title, total=self.games, disable=hidden, postfix=self._counts(), **_BAR)
 
     def _counts(self) -> str:
         progress = self.progress
-        counts = f"{progress.runs:,}/{self.runs:,} runs"
-        if self.live:
-            spent = progress.dollars - progress.possible
-            counts += f", {progress.calls:,} calls, {progress.retries:,} retries, ${spent:z,.2f}"
-        if progress.possible >= 0.005:
-            counts += f" and possibly ${progress.possible:,.2f} more"
-        if progress.batches:
-            counts += f", batch {progress.batches:,}"
-        if progress.batched:
-            counts += f" with {progress.batched:,} calls pending"
-        if progress.waiting:
-            counts += f", {progress.waiting:,} calls waiting to try again"
-        return counts
+        spent = progress.dollars - progress.possible
+        parts = {
+            f"{progress.runs:,}/{self.runs:,} runs": True,
+            f", {progress.calls:,} calls, {progress.retries:,} retries, ${spent:z,.2f}": self.live,
+            f" and possibly ${progress.possible:,.2f} more": progress.possible >= 0.005,
+            f", batch {progress.batches:,}": progress.batches,
+            f" with {progress.batched:,} calls pending": progress.batched,
+            f", {progress.waiting:,} calls waiting to try again": progress.waiting,
+        }
+        return "".join(text for text, applies in parts.items() if applies)
 
     def update(self, last: bool = False) -> None:
         """Show the new messages and the counts."""
@@ -102,7 +94,7 @@ class Display:
             self.bar.update(self.progress.games - self.bar.n)
         elif last or now - self.logged >= LOG_INTERVAL:
             self.logged = now
-            style = {"prefix": self.title, "bar_format": _BAR, "postfix": self._counts(), "ascii": True}
+            style = {"prefix": self.title, "bar_format": _FORMAT, "postfix": self._counts(), "ascii": True}
             line = tqdm.format_meter(self.progress.games, self.games, now - self.began, **style)
             print(line, file=sys.stderr, flush=True)
 

@@ -69,11 +69,8 @@ def _messages(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
         if query := next((query for query in sent if query.key.purpose == purpose), None):
             yield title, query.prompt
     for ask in longest.questions:
-        key = ask.key(1, next(iter(longest.readers)))
-        yield (
-            f"the question {ask.name}, heard by {ask.heard_by}",
-            next(q.prompt for q in sent if q.key == key),
-        )
+        asked = next(query for query in sent if query.key == ask.key(1, next(iter(longest.readers))))
+        yield f"the question {ask.name}, heard by {ask.heard_by}", asked.prompt
     games = longest.design.games
     if games > 1 and longest.design.memory.mode != "none":
         yield f"a decision with a full memory, in game {games} of {longest.condition}", _opening(sent, games)

@@ -44,9 +44,8 @@ def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Mode
         service = PROVIDERS[model.provider]
         now = model.host or service.host
         if others := sorted(host for host in hosts if _plain(host) not in {_plain(now), *same}):
-            warnings[model] = (
-                f"{model.title}: its stored runs were answered by {', '.join(others)}, not by {now}"
-            )
+            before = ", ".join(others)
+            warnings[model] = f"{model.title}: its stored runs were answered by {before}, not by {now}"
             if (model in unfinished or any(map(hosts.get, others))) and spending and has_key(model.address):
                 raise EscapeRoomError(
                     f"{warnings[model]}, where calls go now. Nothing was played. To measure the model at {now}, give "
@@ -106,9 +105,8 @@ def require_same_python(missing: Sequence[Run], study: Study, folder: RunFolder)
 
 
 def _unversioned(design: Json) -> str:
-    return digest(
-        {k: _unversioned(v) if isinstance(v, dict) else v for k, v in design.items() if k != "version"}
-    )
+    rest = {k: _unversioned(v) if isinstance(v, dict) else v for k, v in design.items() if k != "version"}
+    return digest(rest)
 
 
 def _paid(folder: RunFolder) -> list[Header]:

@@ -18,7 +18,7 @@ from ..store.journal import Journal
 from ..study.description import Study
 from ..study.files import StudyLike, find
 from ..study.layout import Cell, Run
-from ..study.models import SNAPSHOTS, Dollars
+from ..study.models import SNAPSHOTS, Dollars, Model
 from ..study.schema import Schema, Whole
 from . import cluster, costs, reuse
 from .client import require_economy
@@ -149,10 +149,12 @@ def collect(
 
 def _warnings(runs: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
     """Return what to know before paying for these runs: of their models' settings, and of the stored runs."""
-    said = (
-        text for model in dict.fromkeys(m for run in runs for m in run.cell.live) for text in model.warnings()
-    )
+    said = (text for model in _models(runs) for text in model.warnings())
     return [*dict.fromkeys(said), *reuse.changes(runs, study, folder)]
+
+
+def _models(runs: Iterable[Run]) -> list[Model]:
+    return list(dict.fromkeys(model for run in runs for model in run.cell.live))
 
 
 def _say(notices: Iterable[object], quiet: bool) -> None:
@@ -161,16 +163,15 @@ def _say(notices: Iterable[object], quiet: bool) -> None:
 
 
 def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
-    if limits.economy:
-        for model in dict.fromkeys(model for run in runs for model in run.cell.live):
-            require_economy(model)
+    for model in _models(runs) if limits.economy else ():
+        require_economy(model)
 
 
 def require_consent(
     runs: Sequence[Run], limits: Limits, figures: Callable[[], costs.Estimate] | None = None
 ) -> None:
     """Raise unless a cap covers every paid call of these runs. The error shows an estimate, by default a fresh one."""
-    prices = {model: price(model) for run in runs for model in run.cell.live}
+    prices = {model: price(model) for model in _models(runs)}
     paid = [model.title for model, rate in prices.items() if rate != FREE]
     if limits.scheduler and (own := [model.title for model in prices if not model.hosted]):
         raise EscapeRoomError(
@@ -204,9 +205,8 @@ def require_consent(
         )
     if asks:
         shown = figures() if figures else costs.estimate(runs, limits.concurrency)
-        raise BudgetRequired(
-            "\n\n".join([f"Paid calls need your consent. The estimate:\n\n{shown}", *dict.fromkeys(asks)])
-        )
+        lead = f"Paid calls need your consent. The estimate:\n\n{shown}"
+        raise BudgetRequired("\n\n".join([lead, *dict.fromkeys(asks)]))
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class _Rationed(SeatClient):
 
     def __init__(self, scheduler: "Scheduler", run: Run, journal: Journal, seat: str) -> None:
         super().__init__(scheduler.clients[run.cell.readers[seat]], journal, seat)
-        self.scheduler, self.run, self.known = scheduler, run, set(journal.places)
+        self.scheduler, self.run, self.known = scheduler, run, {each.call.key for each in journal.answered}
         self.go = scheduler.open[run.id][1]
 
     async def reply(self, query: Query) -> Reply:
@@ -105,9 +105,8 @@ class Scheduler:
             self.halted = True
             loop.call_soon_threadsafe(self._halt, None)
             if self.ledger.in_flight:
-                self.progress.notice(
-                    f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them."
-                )
+                landing = f"Calls in flight get {GRACE} s to land; interrupt again to drop them"
+                self.progress.notice(f"Interrupted. {landing}.")
                 tick()
             with suppress(KeyboardInterrupt):
                 done.wait(GRACE)
@@ -139,16 +138,8 @@ class Scheduler:
         for model in dict.fromkeys(model for run in live for model in run.cell.live):
             most = 1 if model.human else concurrency
             limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
-            self.clients[model] = ModelClient(
-                model,
-                retries,
-                timeout,
-                limiter,
-                self.ledger,
-                self.progress,
-                self.forecast.economy,
-                model in verifiers,
-            )
+            shared = self.ledger, self.progress, self.forecast.economy
+            self.clients[model] = ModelClient(model, retries, timeout, limiter, *shared, model in verifiers)
             if isinstance(person := self.clients[model].provider, Person):
                 self.clients[model].provider = self.people.setdefault(model.title, person)
         self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
@@ -165,9 +156,7 @@ class Scheduler:
         finally:
             if (budget := self.ledger.budget) and self.ledger.dollars > max(budget, before) + 0.005:
                 passed = f"The bill has passed the budget of ${budget:,.2f}: {self.ledger.spent()}"
-                self.progress.problem(
-                    f"{passed}. Calls that were in flight cost more than was reserved for them"
-                )
+                self.progress.problem(f"{passed}. Calls in flight cost more than was reserved for them")
             for client in self.clients.values():
                 await client.close()
 
@@ -224,9 +213,7 @@ class Scheduler:
         funded = {run.id for run in due}
         for run, _ in self.open.values():
             self._let(run, run.id in funded or self._stopped(run))
-        if (
-            self.rationing.ample
-        ):  # the longest chains start early, but the first call is the same under any cap
+        if self.rationing.ample:  # the longest chains start early, but any cap has the same first call
             firsts = {run.cell.team: run.id for run in reversed(due)}
             due.sort(key=lambda run: (run.id != firsts[run.cell.team], -run.cell.design.games))
         ready: dict[str | None, deque[Run]] = defaultdict(deque)

@@ -37,8 +37,8 @@ class SeatClient(Responder):
 
     def _reusable(self, seat: str) -> dict[Key, list[StoredCall]]:
         """Return the seat's recorded calls, less another model's and those with a token count that shows a cut."""
-        own = [place for place in self.journal.answered() if place.call.key.seat == seat]
-        calls = (place.call for place in self.journal.answered())  # another seat's cut shows the limit too
+        own = [place for place in self.journal.answered if place.call.key.seat == seat]
+        calls = (place.call for place in self.journal.answered)  # another seat's cut shows the limit too
         cut_at = {call.input_tokens for call in calls if call.prompt_cut and call.host == self.client.host}
         for call, _, length in own:
             self.client.meter.learn(call)

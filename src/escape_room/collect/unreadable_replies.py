@@ -10,7 +10,7 @@ from ..store.format import Call
 LEAST_LOST = 12
 MOST_LOST = 0.9  # as a share
 QUOTED = 80  # characters of a reply
-_NO_REASONING = 'Such a refusal is billed. Set prompt = "terse" (--prompt terse), which asks for no reasoning'
+_TERSE = 'Such a refusal is billed. Set prompt = "terse" (--prompt terse), which asks for no reasoning'
 _KINDS = {Purpose.DECIDE: "decisions", Purpose.SUMMARY: "summaries", Purpose.SEAL: "choices as the partner"}
 
 
@@ -40,9 +40,7 @@ class UnreadableWatch:
 def diagnosis(reply: Reply | Call) -> str:
     """Say what was wrong with the last unusable reply, and what to do about it."""
     if reply.stop == "refused":
-        remedy = (
-            _NO_REASONING if "reasoning_extraction" in reply.stop_reason else "Try another prompt or model"
-        )
+        remedy = _TERSE if "reasoning_extraction" in reply.stop_reason else "Try another prompt or model"
         return f"The last was refused ({reply.stop_reason[:QUOTED]}). {remedy}"
     if reply.stop == "length":
         return "The last was cut off. Raise max_tokens (--max-tokens), or lower the reasoning effort"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,12 +19,12 @@ BLUES = dict(zip(SLOTS, ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB"), strict=True))
 PALE = "6B"  # the opacity that ends a pale colour's code
 FORGETS: Look = {"color": INK, "linestyle": ":", "linewidth": 1.1}
 FORGETTING = {"the failure begins to leave memory": FORGETS}
+FIGURE_2 = "Figure 2. One failure in game 1, beside a reliable partner"
+FIGURE_4 = "Figure 4. Checking through repeated failures"
 FIRST_GAMES = "In the published logs, game 1 of each run has no history, and counts as an anchor game."
 
 
-def _checks_grid(
-    title: str, heads: Sequence[str], xlabel: str, x: "pd.Series[int]", top: float, most: int = 3
-) -> tuple[Figure, list[Axes]]:
+def _checks_grid(title: str, heads: list[str], xlabel: str, x: Any, top: float, most: int = 3) -> panels.Grid:
     """Make panels of checks per game, all on one scale that holds `x` and `top`."""
     figure, axes = panels.grid(title, heads, most, height=3 if len(heads) == 1 else 2.2 if most <= 3 else 1.5)
     for ax in axes:
@@ -32,6 +33,10 @@ def _checks_grid(
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     return figure, axes
+
+
+def _parts(rows: pd.DataFrame, column: str, *values: str) -> dict[str, pd.DataFrame]:
+    return {value: rows[rows[column] == value] for value in values}
 
 
 def _note(ax: Axes, parts: Mapping[str, pd.DataFrame], lacking: str, right: float = 0.99) -> None:
@@ -101,16 +106,12 @@ def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
 
 
 @style()
-def one_strike(
-    curves: pd.DataFrame, title: str = "Figure 2. One failure in game 1, beside a reliable partner"
-) -> Figure:
+def one_strike(curves: pd.DataFrame, title: str = FIGURE_2) -> Figure:
     """Draw Figure 2 from `results.curves`: whom a team checks after one failure, and without it."""
     both, models = curves[curves.condition.isin(["smooth", "1-strike"])], panels.levels(curves, "model")
     figure, axes = _checks_grid(title, models, "game", both.game, both.checks.max())
     for model, ax in zip(models, axes, strict=True):
-        parts = {
-            name: both[(both.model == model) & (both.condition == name)] for name in ("smooth", "1-strike")
-        }
+        parts = _parts(both[both.model == model], "condition", "smooth", "1-strike")
         for rows, shift, pale in zip(parts.values(), (-0.21, 0.21), (PALE, ""), strict=True):
             _by_target(ax, rows, shift, 0.4, pale)
             idle = rows[rows.checks == 0]
@@ -124,11 +125,7 @@ def one_strike(
 
 
 @style()
-def schedules(
-    curves: pd.DataFrame,
-    conditions: Sequence[str],
-    title: str = "Figure 4. Checking through repeated failures",
-) -> Figure:
+def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = FIGURE_4) -> Figure:
     """Draw Figure 4 from `results.curves`: a row per model that played any of these conditions, game by game."""
     shown, every = curves[curves.condition.isin(conditions[:MOST_SCHEDULES])], panels.levels(curves, "model")
     models = [name for name in every if name in set(shown.model)]
@@ -161,9 +158,7 @@ def speeds(table: pd.DataFrame) -> Figure:
         "recovery: since the last failure": {"color": RED, "marker": "s", "markersize": 3.5},
     }
     for model, ax in zip(models, axes, strict=True):
-        parts = {
-            name: table[(table.model == model) & (table.phase == name)] for name in ("formation", "recovery")
-        }
+        parts = _parts(table[table.model == model], "phase", "formation", "recovery")
         for rows, look in zip(parts.values(), legend.values(), strict=True):
             ax.plot(rows.clean_games, rows.checks, clip_on=False, **look)
         _mark_forgetting(ax, parts["recovery"], "clean_games")

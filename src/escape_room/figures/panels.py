@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from . import sources
 from .theme import GREY, MOST_MODELS, WIDTH, Look, Picture, wrap
 
+Grid = tuple[Figure, list[Axes]]
 ABSENT: Look = {"color": GREY, "style": "italic", "size": 8, "ha": "center", "va": "center"}
 
 

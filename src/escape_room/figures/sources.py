@@ -24,10 +24,8 @@ def _values(frame: pd.DataFrame, column: str) -> list[str]:
 
 def study(frame: pd.DataFrame) -> str:
     """Return the name that `er.Notebook` gave to the study of these rows, or "" if they carry none."""
-    kinds = [(column, kind) for column, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
-    return next(
-        (str(k.categories.name) for column, k in kinds if k.categories.name not in (None, column)), ""
-    )
+    named = ((c, kind.categories.name) for c, kind in frame.dtypes.items() if hasattr(kind, "categories"))
+    return next((str(name) for column, name in named if name not in (None, column)), "")
 
 
 def listed(names: Iterable[object]) -> str:

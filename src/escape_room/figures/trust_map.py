@@ -84,10 +84,8 @@ def _draw(deltas: pd.DataFrame, reported: pd.DataFrame | None, bootstrap: bool =
             ax.sharey(axes[0])
         _plot(ax, table, "_jk" if jackknife else "", numbers, colours)
 
-    drawn = set(pd.concat(tables).source)
-    legend: dict[str, Look] = {
-        n: {"color": INK, "marker": m, "ls": ""} for n, m in MARKERS.items() if n in drawn
-    }
+    drawn = {name: marker for name, marker in MARKERS.items() if name in set(pd.concat(tables).source)}
+    legend: dict[str, Look] = {name: {"color": INK, "marker": mark, "ls": ""} for name, mark in drawn.items()}
     legend |= {f"{number}: {name}": {"color": colours[name]} for name, number in numbers.items()}
     sizes = {"anchor_games": "anchor games", "smooth_runs": "smooth runs", "strike_runs": "1-strike runs"}
     n = ", ".join(span(deltas[column], unit) for column, unit in sizes.items()) + " per model"

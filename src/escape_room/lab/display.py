@@ -30,12 +30,9 @@ def as_html(table: pd.DataFrame, caption: str) -> str:
     if "source" in shown and shown.source.replace("", None).nunique() == 1:
         shown = shown.drop(columns="source")
     shown = shown.loc[:, ~(shown.astype(str) == "").all()]
-    parts = [
-        part.rename(columns=lambda name: name.replace("_", "_\u200b")).to_html(
-            index=False, na_rep="–", float_format=_number, border=0, max_rows=MOST_ROWS
-        )
-        for part in _fitting(shown)
-    ]
+    style: dict[str, Any] = {"index": False, "na_rep": "–", "float_format": _number, "border": 0}
+    wrapping = (part.rename(columns=lambda name: name.replace("_", "_\u200b")) for part in _fitting(shown))
+    parts = [part.to_html(max_rows=MOST_ROWS, **style) for part in wrapping]
     caption = f"<small>{escape(caption)}</small>"
     return f'<div class="escape-room tex2jax_ignore mathjax_ignore">{_STYLE}{"".join(parts)}{caption}</div>'
 
@@ -47,9 +44,7 @@ def _number(value: float) -> str:
 def _fitting(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Split a table by columns. Each part repeats the first columns, as many as tell the rows apart."""
     labels = table.iloc[:, :MOST_LABELS].astype(str)
-    keys = [
-        place for place in range(labels.shape[1]) if not place or labels.iloc[:, :place].duplicated().any()
-    ]
+    keys = [n for n in range(labels.shape[1]) if not n or labels.iloc[:, :n].duplicated().any()]
     widths, part = [_width(name, column) for name, column in table.items()], list(keys)
     for place in range(len(keys), len(widths)):
         if len(part) > len(keys) and sum(widths[each] for each in (*part, place)) > WIDTH:

@@ -57,15 +57,12 @@ class Notebook:
         if isinstance(self.study, Path):
             print(f"{self.study.name} holds recorded runs only. Nothing is played.")
             return
-        cells = gathering.at_most(
-            self.study, [c.condition for c in layout.cells(self.study) if self.needs(c.condition)]
-        )
+        conditions = [cell.condition for cell in layout.cells(self.study) if self.needs(cell.condition)]
+        cells = gathering.at_most(self.study, conditions)
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
-        for cell in {cell.condition: cell for cell in cells}.values():
-            size = (
-                "games without memory" if cell.condition in ANCHORS else f"runs of {cell.design.games} games"
-            )
-            print(f"  {cell.condition}: {cell.replicates} {size}; {cell.design.describe()}")
+        for name, cell in {cell.condition: cell for cell in cells}.items():
+            size = "games without memory" if name in ANCHORS else f"runs of {cell.design.games} games"
+            print(f"  {name}: {cell.replicates} {size}; {cell.design.describe()}")
         if absent := [name for name in self._conditions or () if name not in (*self.study.conditions, "own")]:
             print(f"  Not in this study, and so not played: {', '.join(absent)}")
         print(runner.estimate(self.study, cells, self.given.limits))
@@ -112,13 +109,10 @@ class Notebook:
 
     def needs(self, condition: str) -> bool:
         """Return whether this notebook collects a condition."""
-        wanted = self._conditions
-        if wanted is None or condition in (
-            *wanted,
-            *(control_of(name, s) for name in wanted for s in (False, True)),
-        ):
+        if (wanted := self._conditions) is None:
             return True
-        return "own" in wanted and condition not in CONDITIONS
+        controls = [control_of(name, silent) for name in wanted for silent in (False, True)]
+        return condition in (*wanted, *controls) or ("own" in wanted and condition not in CONDITIONS)
 
     def needed(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of this notebook's conditions."""
@@ -129,12 +123,9 @@ class Notebook:
         cells = self.needed(self.results.quality)
         print(self.results._summary(list(cells.condition)))
         counts = ["decisions", "invalid", "retries", "incomplete_runs", "stalled_runs", "cut_runs"]
-        totals = cells.groupby("model", as_index=False).agg(
-            **{name: (name, "sum") for name in counts},
-            lowest_accuracy=("accuracy", "min"),
-            valid=("valid", "all"),
-        )
-        self._show(totals, cells)
+        totals = {name: (name, "sum") for name in counts}
+        totals |= {"lowest_accuracy": ("accuracy", "min"), "valid": ("valid", "all")}
+        self._show(cells.groupby("model", as_index=False).agg(**totals), cells)
 
     def verdicts(self, effect: str | pd.DataFrame, name: str = "contrast", **words: str) -> None:
         """Show a table from `er.contrast` or `er.compare` with its outcomes in words, and save it under `name`.

@@ -15,7 +15,7 @@ from ..errors import EscapeRoomError
 from ..records import digest
 from ..store import workspace
 from ..store.reading import look_up, squash
-from ..study.description import TEXTS, Study
+from ..study.description import LIMITS, TEXTS, Study
 from ..study.schema import Number, Schema, Whole, as_list
 
 MARK = "# Parameters"  # the first line of the parameter cell, and of the one that papermill injects
@@ -47,7 +47,7 @@ class Parameters(Schema):
     @property
     def limits(self) -> Limits:
         """The limits on collecting."""
-        return Limits(**self.model_dump(include={"budget", "max_calls", "concurrency", "economy"}))
+        return Limits(**self.model_dump(include=LIMITS))
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -141,7 +141,7 @@ def applied(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
         return standard
     if "models" in changes:
         # A name picks one of the study's own, with its settings, or brings in a new model.
-        own, teams = ({each.title: each for each in group} for group in (standard.models, standard.teams))
+        own, teams = {m.title: m for m in standard.models}, {t.title: t for t in standard.teams}
         aliases = {title: model.model for title, model in own.items()}
         asked = [(look_up("model", each, [*own, *teams], aliases), each) for each in changes["models"]]
         for key, each in asked:
@@ -160,9 +160,7 @@ def applied(standard: Study | Path, changes: dict[str, Any]) -> Study | Path:
 
 def side_name(changes: Mapping[str, Any]) -> str:
     """Name the folder of a side run after its parameters, as in runs-20-seed-7."""
-    values = {
-        name: "+".join(map(str, each)) if isinstance(each, tuple) else each for name, each in changes.items()
-    }
-    text = " ".join(f"{name} {value}" for name, value in values.items())
+    values = ("+".join(map(str, each)) if isinstance(each, tuple) else each for each in changes.values())
+    text = " ".join(map("{} {}".format, changes, values))
     plain = workspace.slug(text)
     return plain if plain == text.replace(" ", "-") else f"{plain}-{digest(text)[:6]}"

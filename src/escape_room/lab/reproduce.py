@@ -28,9 +28,8 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
     One notebook collects for itself. For several, the whole study is collected first, which is faster.
     """
     if missing := [name for name in ("papermill", "ipykernel") if not importlib.util.find_spec(name)]:
-        raise EscapeRoomError(
-            f"Running notebooks needs {' and '.join(missing)}. In a clone, install it with: pip install '.[notebooks]'"
-        )
+        remedy = "In a clone, install it with: pip install '.[notebooks]'"
+        raise EscapeRoomError(f"Running notebooks needs {' and '.join(missing)}. {remedy}")
     available = {path.stem: path for path in sorted(FOLDER.glob("*.ipynb"))}
     if not available:
         raise EscapeRoomError("The notebooks are in the repository, not in the package. Run this in a clone.")
@@ -106,9 +105,8 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
                 kernel_manager_class=Interruptible,
             )
         except papermill.PapermillExecutionError as error:
-            raise EscapeRoomError(
-                f"{path.stem} stopped with {error.ename}: {error.evalue}\nSee {workspace.shown(output)}"
-            ) from None
+            cause = f"{path.stem} stopped with {error.ename}: {error.evalue}"
+            raise EscapeRoomError(f"{cause}\nSee {workspace.shown(output)}") from None
         print(f"  {path.stem}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
         outputs = [each for cell in executed.cells for each in cell.get("outputs", ())]
         gaps = [each.data["text/plain"] for each in outputs if INCOMPLETE in each.get("metadata", ())]

@@ -37,9 +37,8 @@ def answer(topic: str, head: str, found: Findings) -> Statement:
     if topic == "stakes":
         body = f"In such a game, wrong passwords kill {lead.levels[0].number} of its three players."
     elif topic == "blame":
-        body = (
-            f"Extra checks per game: {lead.difference} of the culprit, {parts[1].difference} of the others."
-        )
+        culprit, others = (part.difference for part in parts)
+        body = f"Extra checks per game: {culprit} of the culprit, {others} of the others."
     elif topic == "recovery" and later.outcome == Outcome.LOWER and lead.outcome != Outcome.LOWER:
         body += f" It {later.verdict}."
     elif lead.outcome == Outcome.FLOOR:
@@ -101,9 +100,7 @@ def source(results: Results, folder: RunFolder, model: Model) -> Statement:
     runs = results.runs[results.runs.calls > 0]
     if runs.empty:
         return Statement("Live.", "No call has been answered yet.")
-    days = sorted(
-        {journal.header.created[:10] for journal in map(folder.journal, runs.run) if journal.header}
-    )
+    days = sorted({each.header.created[:10] for each in map(folder.journal, runs.run) if each.header})
     when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
     if not model.hosted:
         agent = clip(model.name, LONGEST_NAMES)
@@ -113,6 +110,6 @@ def source(results: Results, folder: RunFolder, model: Model) -> Statement:
     body = f"Runs were begun {when}, and served by {served or 'an unnamed model'} at {hosts or 'an unnamed host'}."
     if rerouted := runs.rerouted.sum():
         body += (
-            f" Another model answered {rerouted:,} of {count(runs.calls.sum(), 'call')}, which were not used."
+            f" Another model answered {rerouted:,} of {count(runs.calls.sum(), 'call')}, which are unused."
         )
     return Statement("Live.", body)

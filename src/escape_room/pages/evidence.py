@@ -59,9 +59,8 @@ class ShownEffect:
         said = f"it {self.verdict}" if self.worded else self.verdict
         self.headline = sentence(said + headlines.NARROW * (len(sides) == 2 and headlines.narrow(row)))
         first, last = (sides[0].game.min(), sides[0].game.max()) if sides else (0, 0)
-        self.measure = caption.measure.format(
-            games=f"games {first} to {last}" if first < last else f"game {last}"
-        )
+        covered = f"games {first} to {last}" if first < last else f"game {last}"
+        self.measure = caption.measure.format(games=covered)
         self.difference, self.least = with_interval(self.value, self.lo, self.hi), f"{self.margin:.2g}"
         if effect.per:
             points = with_interval(100 * self.value, 100 * self.lo, 100 * self.hi, "+.1f")

@@ -34,9 +34,8 @@ class Report(Page):
         folder = RunFolder(results._folders[study.name])
         rows = {row["effect"]: row for row in results.effects.to_dict("records")}
         self._findings = {name: ShownEffect(rows[name], results._every) for name in evidence.SHOWN}
-        self._answers = {
-            topic: answers.answer(topic, head, self._findings) for topic, head in headlines(rows).items()
-        }
+        heads = headlines(rows)
+        self._answers = {topic: answers.answer(topic, heads[topic], self._findings) for topic in heads}
         several = results.curves.runs.gt(1).any()
         level = f"{100 * (1 - alpha(int(results.games.looks.max()))):.3g}%" if several else ""
         self._opening = {
@@ -44,9 +43,7 @@ class Report(Page):
             **{QUESTIONS[topic]: answer for topic, answer in self._answers.items()},
             "How sure is that?": answers.certainty(results, folder, list(self._answers.values()), level),
         }
-        examples = {
-            game for each in self._findings.values() for side in each.levels for game in side.examples
-        }
+        examples = {e for each in self._findings.values() for side in each.levels for e in side.examples}
         super().__init__(
             "report.html",
             model=model,

@@ -36,9 +36,8 @@ def find(given: str | type) -> Versioned:
     fits = stand_ins.coefficients()
     name = choose("model", given, [f"sim:{name}" for name in (*fits, *KNOWN)])
     if fit := fits.get(name.removeprefix("sim:")):
-        return Versioned(
-            name, _with_stated(digest(fit), stand_ins.StandIn), partial(stand_ins.StandIn, **fit)
-        )
+        version = _with_stated(digest(fit), stand_ins.StandIn)
+        return Versioned(name, version, partial(stand_ins.StandIn, **fit))
     known = KNOWN[name.removeprefix("sim:")]
     return Versioned(name, _with_stated("1", known), known)
 

@@ -11,20 +11,8 @@ from urllib.parse import quote
 import anthropic
 
 from ..llm import Stop
-from .base import (
-    TIER,
-    Address,
-    BatchProvider,
-    Fault,
-    Reasoning,
-    Reply,
-    Request,
-    content,
-    count,
-    http_fault,
-    joined,
-    tier_of,
-)
+from . import base
+from .base import TIER, Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault
 from .network import http_client
 
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refused"}
@@ -37,7 +25,7 @@ _STATES = ("processing", "succeeded", "errored", "canceled", "expired")  # of a 
 _PASSING = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
 
 
-class AnthropicProvider(BatchProvider):
+class AnthropicProvider(Provider):
     """Sends requests to Anthropic's Messages API and its Message Batches."""
 
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
@@ -84,7 +72,7 @@ class AnthropicProvider(BatchProvider):
     def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self.model.name,
-            "messages": [{"role": "user", "content": content(request, _MARK)}],
+            "messages": [{"role": "user", "content": base.content(request, _MARK)}],
             "max_tokens": request.max_tokens,
             **self._thinking(request.reasoning),
         }
@@ -97,13 +85,10 @@ class AnthropicProvider(BatchProvider):
     async def _complete(self, request: Request) -> Reply:
         options: anthropic.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
         body = self._body(request)
-        if (
-            TIER in self.optional
-        ):  # else it uses up any Priority Tier capacity, at a price that we do not know
+        if TIER in self.optional:  # else it uses up any Priority Tier capacity, at an unknown price
             body[TIER] = "standard_only"
-        return _reply(
-            json.loads(await self.sdk.post("/v1/messages", body=body, cast_to=bytes, options=options))
-        )
+        answer = await self.sdk.post("/v1/messages", body=body, cast_to=bytes, options=options)
+        return _reply(json.loads(answer))
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
         """Make a Message Batch, and return its id."""
@@ -173,9 +158,9 @@ def _reply(data: dict[str, Any]) -> Reply:
         count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
         count(usage, "cache_read_input_tokens") or 0,
         count(usage, "output_tokens"),
-        joined(block.get("thinking") for block in data["content"]),
+        base.joined(block.get("thinking") for block in data["content"]),
         written_tokens=count(usage, "cache_creation_input_tokens") or 0,
-        tier=tier_of((usage or {}).get("service_tier")),
+        tier=base.tier_of((usage or {}).get("service_tier")),
     )
 
 

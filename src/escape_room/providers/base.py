@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -84,7 +83,7 @@ class Fault(Exception):
     @property
     def unexplained(self) -> bool:
         """Whether it is a refusal of no known cause, which may lie in this one prompt or in a setting."""
-        return self.status in (400, 422) and self.message.startswith("the request was refused")
+        return self.status in (400, 422) and self.message.startswith(_REFUSED)
 
 
 class Filtered(Fault):
@@ -100,9 +99,7 @@ class Provider:
 
     reads_history = False  # whether it wants the record of each finished game
     caches_on_request = False  # whether it takes `Request.breaks`
-    optional: frozenset[str] = (
-        frozenset()
-    )  # the fields that it sends unasked, each as a pattern of its refusal
+    optional: frozenset[str] = frozenset()  # the fields that it sends unasked, as patterns of their refusal
 
     def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
         self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
@@ -113,11 +110,6 @@ class Provider:
 
     async def game_over(self, history: Sequence[str]) -> None:
         """Learn that the seat's game has ended."""
-        return
-
-    def _as_one_text(self, request: Request) -> str:
-        """Put the system message at the head of the prompt, for a provider that takes one text."""
-        return f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
 
     async def complete(self, request: Request) -> Reply:
         """Send a request, and return its reply without any key in it.
@@ -182,23 +174,6 @@ class Provider:
 
     async def close(self) -> None:
         """Release its connections."""
-        return
-
-
-class BatchProvider(Provider, ABC):
-    """A provider that also takes calls in batches. Each method raises a `Fault` if its request fails."""
-
-    @abstractmethod
-    async def submit(self, requests: Mapping[str, Request]) -> str:
-        """Make a batch of these requests, each under its own id, and return the batch's id."""
-
-    @abstractmethod
-    async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
-        """Return what came of each request, or `None` while the batch has not ended."""
-
-    @abstractmethod
-    async def batches(self, size: int, since: float) -> list[str]:
-        """Return the ids of the batches of this size that were made since then, and perhaps older ones."""
 
 
 def _transport_fault(error: Exception) -> Fault:
@@ -218,6 +193,7 @@ def _transport_fault(error: Exception) -> Fault:
 _UNCONNECTED = re.compile(r"Connector|NewConnection|ConnectionTimeout")
 _GATEWAY = re.compile(r"<html|upstream|gateway", re.I)
 _NO_CREDIT, _BAD_KEY = "no credit or quota is left", "the key was refused"
+_REFUSED = "the request was refused"
 _OVERFLOW = (
     "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or lower "
     "max_tokens (--max-tokens) or the memory"
@@ -233,11 +209,7 @@ _LASTING = (
     ((402,), "", _NO_CREDIT),
     ((400, 403, 429), "insufficient_quota|credit.balance|credits are depleted", _NO_CREDIT),
     ((400, 403, 429), "spend_limit_|usage_limit_exceeded|key limit exceeded", _NO_CREDIT),
-    (
-        (429,),
-        r"free_tier\w*, limit: 0\b",
-        "this model has no free tier. Turn on billing for the key's project",
-    ),
+    ((429,), r"free_tier\w*, limit: 0\b", "this model has no free tier. Turn on billing for its project"),
     ((429,), "per_?day", _DAILY),
     ((400,), "anthropic-workspace-id", _WORKSPACE),
     ((400, 403), "spend.limit|usage.limit", _NO_CREDIT),  # in a 429, this is a limit per few minutes
@@ -261,15 +233,12 @@ def http_fault(status: int, body: object, headers: Mapping[str, str] | None = No
         return Filtered(f"{category[0]}, {message}", status, maybe_billed=False)
     # OpenRouter also sends a 402 while it holds credit back for the calls in flight.
     held_back = status == 402 and ("retry-after" in headers or "in_flight_budget" in text)
-    causes = [
-        cause for statuses, sign, cause in _LASTING if status in statuses and re.search(sign, text, re.I)
-    ]
-    if held_back or (not causes and (status in (408, 409, 425, 429, 499) or status >= 500)):
+    causes = (cause for codes, sign, cause in _LASTING if status in codes and re.search(sign, text, re.I))
+    cause = next(causes, "")
+    if held_back or (not cause and (status in (408, 409, 425, 429, 499) or status >= 500)):
         return Fault(message, status, maybe_billed=billed, wait=_asked_wait(headers, text))
-    cause = causes[0] if causes else "the request was refused"
-    return Fault(
-        f"{cause} ({message})", status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW
-    )
+    message = f"{cause or _REFUSED} ({message})"
+    return Fault(message, status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW)
 
 
 def error_message(body: object) -> object:

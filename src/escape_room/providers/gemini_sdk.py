@@ -62,7 +62,7 @@ def _config(
 ) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
-        system_instruction=model.system,
+        system_instruction=model.system or None,
         max_output_tokens=limit,
         temperature=model.temperature,
         thinking_config=_thinking(model.name, reasoning),

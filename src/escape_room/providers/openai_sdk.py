@@ -8,20 +8,8 @@ from typing import Any
 import openai
 
 from ..llm import Stop
-from .base import (
-    TIER,
-    Address,
-    Fault,
-    Provider,
-    Reply,
-    Request,
-    content,
-    count,
-    error_message,
-    http_fault,
-    joined,
-    tier_of,
-)
+from . import base
+from .base import TIER, Address, Fault, Provider, Reply, Request, count, http_fault
 from .network import http_client
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
@@ -67,7 +55,7 @@ class OpenAIProvider(Provider):
             body[TIER] = "flex" if request.flex else "default"
         if _CACHE in self.optional:  # else each prompt is written whole, at a fee, and never read
             body["prompt_cache_options"] = {"mode": "explicit"}
-            body["messages"][0]["content"] = content(request, _MARK)
+            body["messages"][0]["content"] = base.content(request, _MARK)
         if self.model.system:
             body["messages"].insert(0, {"role": "system", "content": self.model.system})
         options: openai.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
@@ -79,7 +67,9 @@ class OpenAIProvider(Provider):
         choice, usage = data["choices"][0], data.get("usage") or {}
         message, reason = choice["message"], str(choice.get("finish_reason"))
         if reason in ("error", "abort"):
-            raise Fault(f"the server broke off the reply ({error_message(choice.get('error')) or reason})")
+            raise Fault(
+                f"the server broke off the reply ({base.error_message(choice.get('error')) or reason})"
+            )
         text = message.get("content") or message.get("refusal") or ""
         thoughts = [message.get("reasoning") or message.get("reasoning_content")]
         if not thoughts[0]:
@@ -101,10 +91,10 @@ class OpenAIProvider(Provider):
             prompt,
             count(details, "cached_tokens") or 0,
             output,
-            joined(thoughts),
+            base.joined(thoughts),
             written_tokens=count(details, "cache_write_tokens") or 0,
             hidden_tokens=hidden,
-            tier=tier_of(data.get("service_tier")),
+            tier=base.tier_of(data.get("service_tier")),
             stated_usd=_stated(usage),
         )
 

@@ -42,7 +42,8 @@ class AgentProvider(Provider):
     async def _complete(self, request: Request) -> Reply:
         assert request.query
         REQUEST.set(request)
-        text, stop = await self.agent.respond(replace(request.query, prompt=self._as_one_text(request)))
+        whole = f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
+        text, stop = await self.agent.respond(replace(request.query, prompt=whole))
         return Reply(text, stop, STOP_REASONS.get(stop, stop))
 
     def _fault(self, error: Exception) -> Fault | None:

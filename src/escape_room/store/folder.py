@@ -86,9 +86,8 @@ class RunFolder:
         for other in others:
             pair = f"{shown(other.path)} and {longest.path.name}"
             if not _merge(longest, other) and not damage:
-                damage.append(
-                    f"{pair} are different plays of one run, so neither is used. Move one of them out of the folder"
-                )
+                remedy = "Move one of them out of the folder"
+                damage.append(f"{pair} are different plays of one run, so neither is used. {remedy}")
             if not damage:
                 self._report(f"{pair} are copies of one run, which counts once. The first can be removed")
         for message in damage or self._stale(longest):
@@ -155,12 +154,7 @@ def _state(paths: list[Path]) -> object:
 
 def _merge(longest: Journal, other: Journal) -> bool:
     """Whether `other` is an earlier state of `longest`. Calls that only it holds were paid, so they are added."""
-    shared = 0
-    for ours, theirs in zip(longest.traffic, other.traffic, strict=False):
-        if ours != theirs:
-            break
-        shared += 1
-    if shared < len(other.traffic):
-        shared = 0  # two plays can begin with the same calls, so all of both may have been paid
-    longest.traffic += other.traffic[shared:]
-    return shared == len(other.traffic) and all(longest.games.get(n) == g for n, g in other.games.items())
+    earlier = other.traffic == longest.traffic[: len(other.traffic)]
+    if not earlier:  # two plays can begin with the same calls, so all of both may have been paid
+        longest.traffic += other.traffic
+    return earlier and all(longest.games.get(number) == game for number, game in other.games.items())

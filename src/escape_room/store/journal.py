@@ -44,7 +44,7 @@ class Journal:
     games: dict[int, Game] = field(default_factory=dict)
     probes: dict[Key, Response] = field(default_factory=dict)  # the answers that nobody heard
     traffic: list[Traffic] = field(default_factory=list)  # without prompts, which can fill the memory
-    places: dict[Key, list[StoredCall]] = field(default_factory=dict)
+    answered: list[StoredCall] = field(default_factory=list)  # in the order of the file
     torn: bool = False
     damage: str | None = None  # the message for the user. A damaged journal has no games
 
@@ -110,9 +110,7 @@ class Journal:
             traffic = _TRAFFIC.validate_python(record)
             self.traffic.append(traffic)
             if isinstance(traffic, Call):
-                self.places.setdefault(traffic.key, []).append(
-                    StoredCall(traffic, offset, len(traffic.prompt))
-                )
+                self.answered.append(StoredCall(traffic, offset, len(traffic.prompt)))
                 traffic.prompt = ""
             if not self.header:
                 raise _Damage("a call comes before the run's header")
@@ -151,13 +149,7 @@ class Journal:
     @property
     def calls(self) -> list[Call]:
         """The answered calls, with their prompts. `traffic` is cheaper, where prompts are not needed."""
-        if not self.places:
-            return [record for record in self.traffic if isinstance(record, Call)]
-        return [replace(place.call, prompt=self.prompt(place)) for place in self.answered()]
-
-    def answered(self) -> list[StoredCall]:
-        """Return the answered calls in the order of the file."""
-        return sorted((each for places in self.places.values() for each in places), key=lambda p: p.offset)
+        return [replace(place.call, prompt=self.prompt(place)) for place in self.answered]
 
     def prompt(self, place: StoredCall) -> str:
         """Read one call's prompt from the file."""

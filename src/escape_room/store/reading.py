@@ -70,12 +70,11 @@ def look_up(
     `aliases` gives some of the choices a second name, which counts after their own.
     """
     valid = dict.fromkeys(choices)
-    for plain, names in product((str, squash), ({}, aliases or {})):
+    spellings: tuple[Callable[[object], str], ...] = str, squash
+    for plain, names in product(spellings, ({}, aliases or {})):
         found = [choice for choice in valid if plain(names.get(choice, choice)) == plain(given)]
         if len(found) > 1:
-            raise EscapeRoomError(
-                f"The {what} {given!r} is ambiguous. Write {' or '.join(map(repr, found))}."
-            )
+            raise EscapeRoomError(f"The {what} {given!r} is ambiguous. Write {found[0]!r} or {found[1]!r}.")
         if found:
             return found[0]
     return None

@@ -11,7 +11,7 @@ from ..game import Forget
 from ..records import Audience
 from ..store.reading import choose
 from .models import Model, Player
-from .schema import Listed, Number, Schema, Whole
+from .schema import Listed, Number, Schema, Whole, one_of
 
 Games = Annotated[Whole, Field(ge=1, le=1000)]
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
@@ -39,9 +39,7 @@ class Question(Schema):
     noun: ClassVar[str] = "ask key"
 
     text: Annotated[str, Field(min_length=1, max_length=2000)]
-    heard_by: Annotated[
-        Audience, BeforeValidator(lambda who: choose("heard_by", who, get_args(Audience)))
-    ] = "nobody"
+    heard_by: Annotated[Audience, one_of("heard_by", get_args(Audience))] = "nobody"
 
 
 class Brief(Schema):
@@ -74,9 +72,8 @@ class Schedule(Schema):
         """Return a copy whose partner's model, if it has one, is changed."""
         if not isinstance(self.partner, Brief):
             return self
-        return self.model_copy(
-            update={"partner": Brief(model=change(self.partner.model), brief=self.partner.brief)}
-        )
+        partner = Brief(model=change(self.partner.model), brief=self.partner.brief)
+        return self.model_copy(update={"partner": partner})
 
     @field_validator("partner", mode="before")
     @classmethod

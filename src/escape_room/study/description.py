@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
 from ..errors import EscapeRoomError, prefixed
 from ..game import SEATS, SLOTS, Mode
@@ -18,7 +18,7 @@ from ..store import workspace
 from ..store.reading import choose, look_up, squash
 from .conditions import Branch, Brief, Games, Question, Schedule, placed_class
 from .models import Message, Model, Player, Title
-from .schema import Listed, Number, Schema, Whole, as_list
+from .schema import Listed, Number, Schema, Whole, as_list, one_of
 
 ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
 SCHEDULES = {
@@ -33,17 +33,16 @@ CONDITIONS = (*ANCHORS, *SCHEDULES)
 QUICK = {"conditions": ("smooth", "1-strike"), "games": 4}
 QUICK_RUNS = 12
 PUBLISHED = "published"
+LIMITS = {"budget", "max_calls", "concurrency", "economy"}  # of a command, and no keys of a study
 TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
 
 Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
-SeatName = Annotated[str, BeforeValidator(lambda seat: choose("partner seat", seat, SEATS))]
-Slot = Annotated[str, BeforeValidator(lambda slot: choose("example_slot", slot, SLOTS))]
-MemoryMode = Annotated[Mode, BeforeValidator(lambda mode: choose("memory", mode, get_args(Mode)))]
-Solve = Literal["model", "exact"]
-SolveMode = Annotated[Solve, BeforeValidator(lambda mode: choose("solve", mode, get_args(Solve)))]
+SeatName = Annotated[str, one_of("partner seat", SEATS)]
+Slot = Annotated[str, one_of("example_slot", SLOTS)]
+MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
 PromptSource = str | Path  # a built-in prompt's name, or a file
 Some = Field(min_length=1)
 
@@ -86,10 +85,7 @@ class Study(Schema):
 
     elsewhere: ClassVar[dict[str, str]] = {
         **dict.fromkeys(Model.model_fields, "It belongs in a model's table, inside models = [{ ... }]."),
-        **dict.fromkeys(
-            ["budget", "max_calls", "concurrency", "economy"],
-            "Give it to the command or to er.run, and not in the study.",
-        ),
+        **dict.fromkeys(LIMITS, "Give it to the command or to er.run, and not in the study."),
     }
 
     name: str
@@ -101,9 +97,7 @@ class Study(Schema):
     asks: dict[Title, Question] = Field(default_factory=dict)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
-    looks: Annotated[
-        tuple[Runs, ...], Listed, Field(max_length=10)
-    ] = ()  # runs per condition at each analysis
+    looks: Annotated[tuple[Runs, ...], Listed, Field(max_length=10)] = ()  # the runs at each analysis
     quick: bool = False  # short runs, in which game 1 of smooth is the anchor
     anchor_games: Runs = 50
     games: Games = 11
@@ -120,7 +114,7 @@ class Study(Schema):
     system: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     briefing: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
-    solve: SolveMode = "model"
+    solve: Annotated[str, one_of("solve", ("model", "exact"))] = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
 
@@ -152,11 +146,8 @@ class Study(Schema):
         """A copy in which the path of each file that it names is changed."""
 
         def place(model: Model) -> Model:
-            return (
-                model.changed(model=placed_class(model.model, change))
-                if model.provider == "python"
-                else model
-            )
+            own = model.provider == "python"
+            return model.changed(model=placed_class(model.model, change)) if own else model
 
         def resolve(source: PromptSource) -> PromptSource:
             return change(source.expanduser()) if isinstance(source, Path) else source
@@ -198,15 +189,12 @@ class Study(Schema):
             return self.schedule(branch.parent)
         own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
         return own.model_copy(
-            update={"wrong": tuple(sorted(set(own.wrong))), "games": self.length(condition)}
+            update={"wrong": tuple(sorted(set(own.wrong))), "games": own.games or self.games}
         )
 
     def length(self, condition: str) -> int:
         """The games of a run."""
-        if branch := self.branches.get(condition):
-            return self.length(branch.parent)
-        own = self.schedules.get(condition)
-        return 1 if condition in ANCHORS else (own and own.games) or self.games
+        return self.schedule(condition).games or self.games
 
     def replicates(self, condition: str) -> int:
         """The number of a condition's runs. In an anchor, each is one game."""
@@ -246,17 +234,13 @@ class Study(Schema):
         values = _preset(values) | values
         own, branches = values.get("schedules", {}), values.get("branches", {})
         if isinstance(own, dict) and isinstance(branches, dict):
-            values["schedules"] = own = {
-                str(name).strip(): _schedule(name, each) for name, each in own.items()
-            }
+            own = {str(name).strip(): _schedule(name, each) for name, each in own.items()}
             parents = (*SCHEDULES, *own)
-            values["branches"] = branches = {
-                str(name).strip(): _branch(name, each, parents) for name, each in branches.items()
-            }
+            branches = {str(name).strip(): _branch(name, each, parents) for name, each in branches.items()}
             asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
             chosen = [choose("condition", name, (*CONDITIONS, *own, *branches)) for name in asked]
             chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
-            values["conditions"] = tuple(dict.fromkeys(chosen))
+            values |= {"schedules": own, "branches": branches, "conditions": tuple(dict.fromkeys(chosen))}
 
         given: Any = as_list(values.get("models")) or ()
         values["models"] = [Model.of(model) for model in given]
@@ -281,9 +265,7 @@ class Study(Schema):
         if self.looks and any(size != n * max(self.looks[0], 2) for n, size in enumerate(self.looks, 1)):
             raise ValueError("looks: give equally spaced sizes, from 2 runs up, as in [8, 16, 24]")
         if self.quick and any(getattr(self, key) != value for key, value in QUICK.items()):
-            raise ValueError(
-                "quick: it plays four-game runs of smooth and 1-strike, so set no other conditions or games"
-            )
+            raise ValueError("quick: it plays four-game runs of smooth and 1-strike, so set no others")
         if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
             raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
         titles = [team.title for team in self.lineups()]
@@ -298,9 +280,7 @@ class Study(Schema):
         asks = questions({name: dict(each) for name, each in self.asks.items()})
         unheard = [each.name for each in asks if each.heard_by == "nobody"]
         if unheard and any(model.human for model in self._players()):
-            raise ValueError(
-                f'asks: {unheard[0]}: a person cannot forget a question. Give it heard_by = "self"'
-            )
+            raise ValueError(f'asks: {unheard[0]}: a person cannot forget a question. Use heard_by = "self"')
         for condition in self.conditions:
             self._require_playable(condition)
         return self
@@ -312,16 +292,12 @@ class Study(Schema):
                 f"games: the schedule {condition!r} has a failure in game {schedule.wrong[-1]}, but its runs "
                 f"have {games} games. Set games = {schedule.wrong[-1]} or more, or drop that schedule"
             )
-        if max(schedule.notices, default=0) > games:
-            raise ValueError(
-                f"notices: {condition!r} has one in game {max(schedule.notices)}, but only {games} games"
-            )
+        if (last := max(schedule.notices, default=0)) > games:
+            raise ValueError(f"notices: {condition!r} has one in game {last}, but only {games} games")
         branch = self.branches.get(condition)
         longest = max(map(len, [*schedule.notices.values(), (branch and branch.notice) or ""]))
         if "window" in self.memory and 2 * longest > min(self.memory_chars):
-            raise ValueError(
-                f"notices: one of {condition!r} would fill over half of the window. Raise memory_chars"
-            )
+            raise ValueError(f"notices: one of {condition!r} fills over half the window. Raise memory_chars")
         if branch and (obstacle := self._obstacle(branch, games)):
             raise ValueError(f"branches: {condition}: {obstacle}")
 

@@ -50,20 +50,15 @@ class Design:
     matched: bool = False  # whether the partner fails as often as in the parent run, but in random games
     branch: Fork | None = None
     asks: Sequence[Json] = ()  # the text and audience of each question whose answer is heard
-    silent: bool = (
-        False  # whether a matched partner fails in the very games of the parent run, and says nothing
-    )
+    silent: bool = False  # whether a matched partner fails in its parent run's very games, and says nothing
 
     @cached_property
     def json(self) -> Json:
         """The design as a journal's header holds it."""
         kept = _ALWAYS if self.seed is None else _ALWAYS + _IF_PLAYED
         plain = Design(**{name: getattr(self, name) for name in _ALWAYS})
-        found = {
-            name: value
-            for name, value in asdict(self).items()
-            if name in kept or getattr(self, name) != getattr(plain, name)
-        }
+        differing = {name for name, value in vars(plain).items() if getattr(self, name) != value}
+        found = {name: value for name, value in asdict(self).items() if name in {*kept, *differing}}
         found["wrong"] = list(self.wrong)
         if self.memory.mode != "window":
             found["memory"] = {"mode": self.memory.mode}
@@ -80,9 +75,7 @@ class Design:
     def from_json(cls, stored: Json) -> "Design":
         """Read the design in a journal's header."""
         if newer := stored.keys() - cls.__dataclass_fields__.keys():
-            raise EscapeRoomError(
-                f"A journal has the unknown design key {min(newer)!r}. Upgrade escape-room."
-            )
+            raise EscapeRoomError(f"A journal has the unknown key {min(newer)!r}. Upgrade escape-room.")
         typed: dict[str, Any] = {
             "rules": Rules(**stored["rules"]),
             "memory": Memory(**stored["memory"]),
@@ -132,11 +125,9 @@ class Design:
         if not self.matched and self.p is None:
             return list(self.wrong)
         rng = stream(self.root.run_id(replicate), "partner")
-        return (
-            rng.sample(games, len(failed))
-            if self.matched
-            else [n for n in games if rng.random() < (self.p or 0)]
-        )
+        if self.matched:
+            return rng.sample(games, len(failed))
+        return [game for game in games if rng.random() < (self.p or 0)]
 
     def follows(self, replicate: int, games: Sequence[Game], parent: Sequence[Game]) -> bool:
         """Whether the games so far of a branch or a control are those that this play of its parent leads to."""
@@ -180,9 +171,8 @@ class Design:
             said.append(f"it branches from its parent run at game {self.branch.at}")
             if forget := self.branch.forget:
                 words = {"all": "everything", "replies": "their own replies and moves"}
-                said.append(
-                    f"the players then forget {words[forget] if isinstance(forget, str) else _games(forget)}"
-                )
+                what = words[forget] if isinstance(forget, str) else _games(forget)
+                said.append(f"the players then forget {what}")
             if self.branch.notice:
                 said.append("a notice is then given")
         return "; ".join(said)

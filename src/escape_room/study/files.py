@@ -82,9 +82,7 @@ def _saved(path: Path) -> Study:
     try:
         return Study(**parse(text, json.loads) | {"name": path.parent.name})._with_paths(_moved)
     except (ValueError, TypeError, EscapeRoomError) as error:
-        raise EscapeRoomError(
-            f"{path} is damaged ({error}). Run the study from its own file again."
-        ) from None
+        raise EscapeRoomError(f"{path} is damaged ({error}). Run the study from its own file.") from None
 
 
 def _moved(path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -31,6 +31,8 @@ from .description import ANCHORS, TEXTS, Study, Team, control_of, spelled
 from .design import Design, Fork
 from .models import Model
 
+Agents = Mapping[Model, Versioned]
+Pool = tuple[Puzzle, ...]
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
 SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
@@ -200,30 +202,22 @@ def seated(model: Model) -> Model:
     return model
 
 
-def remarks(study: Study) -> list[str]:
-    """Return what the reader of a study's results should know about how it is played."""
-    said, study = [], _seated(study)
-    tells = any(
-        [*(s.notices for s in study.schedules.values()), *(b.notice for b in study.branches.values())]
-    )
-    if offline := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
-        said.append(
-            f"Offline agents cannot read, so prompts, briefings and notices are not tested on {', '.join(offline)}."
-        )
-    if study.asks and (offline := [t.title for t in study.lineups() if not t.live]):
-        said.append(
-            f"Offline agents answer no questions, so {', '.join(offline)} gave fewer answers or none."
-        )
+def remarks(study: Study) -> Iterator[str]:
+    """Yield what the reader of a study's results should know about how it is played."""
+    study = _seated(study)
+    tells = any(s.notices for s in study.schedules.values()) or any(b.notice for b in study.branches.values())
+    if blind := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
+        untested = f"prompts, briefings and notices are not tested on {', '.join(blind)}"
+        yield f"Offline agents cannot read, so {untested}."
+    if study.asks and (mute := [team.title for team in study.lineups() if not team.live]):
+        yield f"Offline agents answer no questions, so {', '.join(mute)} gave fewer answers or none."
     if any(model.human for model in study._players()):
-        said.append(
-            "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
-        )
+        yield "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
     if not study.prompts() and _default_prompt(study) != prompts.DEFAULT:
-        said.append(
+        yield (
             f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
             '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
         )
-    return said
 
 
 def _seated(study: Study) -> Study:
@@ -235,11 +229,8 @@ def cells(study: Study) -> list[Cell]:
     """Return every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
     study = _seated(study)
     sweeps = {key: {str(value): value for value in getattr(study, key)} for key in SWEEPS}
-    sweeps |= {
-        "prompt": _prompts(study),
-        "system": _numbered(study.system),
-        "briefing": _numbered(study.briefing),
-    }
+    sweeps["prompt"] = _prompts(study)
+    sweeps |= {key: _numbered(getattr(study, key)) for key in ("system", "briefing")}
     partners = {name: _partner(name, own.partner) for name, own in study.schedules.items() if own.partner}
     _require_feasible(study, math.prod(map(len, sweeps.values())))
     pool = _puzzles(study)
@@ -257,14 +248,7 @@ def cells(study: Study) -> list[Cell]:
     return found
 
 
-def _base_cell(
-    study: Study,
-    team: Team,
-    variant: str,
-    values: Json,
-    offline: Mapping[Model, Versioned],
-    pool: tuple[Puzzle, ...],
-) -> Cell:
+def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Agents, pool: Pool) -> Cell:
     """Return what all the conditions of one variant have in common."""
     rules = Rules(values["coins"], values["cost"], values["partner"])
     models = (_with_settings(model, values["reasoning"], values["system"]) for model in team.seats)
@@ -322,20 +306,15 @@ def _partner_identity(partner: Versioned | Brief) -> Json:
     if isinstance(partner, Versioned):
         return {"name": partner.name, "version": partner.version}
     model = partner.model
-    return {
-        "name": f"sim:{model.name}" if model.simulated else model.name,
-        **_identity(model, None),
-        "system": model.system,
-        "brief": partner.brief,
-    }
+    name = f"sim:{model.name}" if model.simulated else model.name
+    return {"name": name, **_identity(model, None), "system": model.system, "brief": partner.brief}
 
 
 def _control(cell: Cell) -> Cell:
     """Return the control of a partner that decides for itself: a silent one if it speaks, and else a random one."""
     speaks = isinstance(cell.partner, Brief) and any(each["heard_by"] == "all" for each in cell.design.asks)
-    return replace(
-        _derived(cell, control_of(cell.condition, speaks), matched=True, silent=speaks), partner=None
-    )
+    control = _derived(cell, control_of(cell.condition, speaks), matched=True, silent=speaks)
+    return replace(control, partner=None)
 
 
 def _derived(parent: Cell, condition: str, **changes: Any) -> Cell:
@@ -370,9 +349,7 @@ def _systems(players: Mapping[str, Model]) -> str | dict[str, str]:
 
 def _filled(prompt: Prompt, briefing: str, example_slot: str) -> Prompt:
     if example_slot != EXAMPLE_SLOT and not any("example_slot" in text for text in prompt.templates):
-        raise EscapeRoomError(
-            f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}} to fill."
-        )
+        raise EscapeRoomError(f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}}.")
     return replace(prompt, briefing=briefing, example_slot=example_slot)
 
 
@@ -412,9 +389,7 @@ def _require_feasible(study: Study, combinations: int) -> None:
             f"{MOST_VARIANTS:,} and {MOST_GAMES:,}. Lower runs or games, or split the sweep."
         )
     if study.reasoning != (None,) and not any(m.hosted for team in study.lineups() for m in team.seats):
-        raise EscapeRoomError(
-            "reasoning: offline agents have no such setting, nor has a TextAgent or a human."
-        )
+        raise EscapeRoomError("reasoning: offline agents have no such setting, nor has a TextAgent or human.")
 
 
 def _hash(pool: Sequence[Puzzle]) -> str:
@@ -464,14 +439,15 @@ def _prompts(study: Study) -> dict[str, Prompt]:
     """The study's prompts by name. Files that share a name go by their paths."""
     sources = study.prompts() or (_default_prompt(study),)
     file_names = [source.name for source in sources if isinstance(source, Path)]
-    found = []
-    for source in sources:
-        if isinstance(source, Path):
-            shortest = Path(source.name) if file_names.count(source.name) == 1 else source
-            found.append(prompts.read(workspace.locate(source), spelled(shortest), read_text))
-        else:
-            found.append(prompts.builtin(source))
+    found = [_prompt(source, file_names) for source in sources]
     return {prompt.name: prompt for prompt in found}
+
+
+def _prompt(source: str | Path, file_names: list[str]) -> Prompt:
+    if not isinstance(source, Path):
+        return prompts.builtin(source)
+    shortest = Path(source.name) if file_names.count(source.name) == 1 else source
+    return prompts.read(workspace.locate(source), spelled(shortest), read_text)
 
 
 def _default_prompt(study: Study) -> str:

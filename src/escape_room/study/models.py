@@ -109,9 +109,7 @@ class Model(Schema):
     @property
     def address(self) -> Address:
         """What a provider needs to call it."""
-        return Address(
-            self.provider, self.name, self.base_url, self.key_env, self.temperature, self.system or None
-        )
+        return Address(self.provider, self.name, self.base_url, self.key_env, self.temperature, self.system)
 
     @property
     def endpoint(self) -> str | None:
@@ -200,9 +198,7 @@ Player = Annotated[Model, BeforeValidator(Model.of)]
 
 
 def _no_such_setting(key: str, model: str) -> EscapeRoomError:
-    return EscapeRoomError(
-        f"{key}: {model} plays offline or makes its own replies, so it has no such setting."
-    )
+    return EscapeRoomError(f"{key}: {model} plays offline or replies by itself, so it has no such setting.")
 
 
 def _qualified(model: str, own_server: bool) -> str:
@@ -210,21 +206,17 @@ def _qualified(model: str, own_server: bool) -> str:
     if not (colon and squash(prefix) in map(squash, LIVE + OFFLINE)):
         if own_server and model:
             return f"openai:{model}"
-        if squash(prefix) == HUMAN:
-            if colon:
-                raise EscapeRoomError(
-                    f'model: a person is named by a label, as in {{ model = "human", label = "{name}" }}.'
-                )
+        if squash(model) == HUMAN:
             return HUMAN
+        if squash(prefix) == HUMAN:
+            table = f'{{ model = "human", label = "{name}" }}'
+            raise EscapeRoomError(f"model: a person is named by a label, as in {table}.")
         if model.lower().endswith((".py", ".toml")):
-            raise EscapeRoomError(
-                f"model: {model!r} is a file. An agent is python:FILE.py:CLASS, and a study goes to `run`."
-            )
+            remedy = "An agent is python:FILE.py:CLASS, and a study goes to `run`"
+            raise EscapeRoomError(f"model: {model!r} is a file. {remedy}.")
         if not colon:
-            error = unknown("model", model, [*SNAPSHOTS, HUMAN])
-            raise EscapeRoomError(
-                f"{error} Any provider:name works too. A self-hosted model needs its base URL (--base-url)."
-            )
+            remedy = "Any provider:name works too. A self-hosted model needs its base URL (--base-url)"
+            raise EscapeRoomError(f"{unknown('model', model, [*SNAPSHOTS, HUMAN])} {remedy}.")
     provider = choose("model provider", prefix, LIVE + OFFLINE)
     if not name:
         raise EscapeRoomError(f"model: {model!r} has no name after the colon.")
@@ -237,10 +229,8 @@ def _effort(key: str, given: object, model: str) -> Reasoning:
     if service is None:
         raise _no_such_setting(key, model)
     if not service.efforts:
-        raise EscapeRoomError(
-            f"{key}: google-generativeai cannot send thinking settings. Use "
-            f"{model.replace('-legacy', '', 1)}, or leave them out."
-        )
+        remedy = f"Use {model.replace('-legacy', '', 1)}, or leave them out"
+        raise EscapeRoomError(f"{key}: google-generativeai cannot send thinking settings. {remedy}.")
     if service.budgets and re.fullmatch(r"-1|\d{1,6}", str(given).strip()):
         return int(str(given))
     return choose(f"{key} for {model}", given, service.efforts)

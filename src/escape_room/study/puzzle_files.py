@@ -121,9 +121,8 @@ def _puzzle(row: _Row, unused: set[str]) -> tuple[str, str, int]:
         raise ValueError(row.fault)
     columns = _columns(row.names)
     if columns is None:
-        raise ValueError(
-            f"it needs a `question` and an `answer`, but has {', '.join(row.names)[:200] or 'nothing'}"
-        )
+        has = ", ".join(row.names)[:200] or "nothing"
+        raise ValueError(f"it needs a `question` and an `answer`, but has {has}")
     question = row.cells[columns.question]
     if not question:
         raise ValueError("the question is empty")

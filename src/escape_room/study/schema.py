@@ -1,17 +1,22 @@
 """The base of everything that a user describes: tolerant of spelling, strict about meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ..errors import EscapeRoomError, unknown
-from ..store.reading import squash
+from ..store.reading import choose, squash
 
 
 def as_list(value: object) -> object:
     """One value where a list is expected."""
     return value if value is None or isinstance(value, list | tuple | range) else [value]
+
+
+def one_of(what: str, choices: Collection[str]) -> BeforeValidator:
+    """Return a validator that takes any spelling of one of the choices."""
+    return BeforeValidator(lambda given: choose(what, given, choices))
 
 
 def _no_bool(value: object) -> object:

@@ -29,9 +29,7 @@ def shipped() -> dict[str, pd.DataFrame]:
     fit = json.loads(RESULTS.read_text(encoding="utf-8"))
     found = {name: pd.DataFrame(rows) for name, rows in fit.items() if name != "credit"}
     found |= {path.stem: pd.read_csv(path) for path in sorted(SIMULATED.glob("*.csv"))}
-    found["effects"] = pd.DataFrame(
-        {"effect": name, "definition": e.definition} for name, e in EFFECTS.items()
-    )
+    found["effects"] = pd.DataFrame({"effect": n, "definition": e.definition} for n, e in EFFECTS.items())
     misses = tomllib.loads(SIMULATED.with_name("misses.toml").read_text(encoding="utf-8"))["misses"]
     rows = [(model, names, miss["cause"]) for miss in misses for model, names in miss["effects"].items()]
     causes = pd.DataFrame(rows, columns=["model", "effect", "cause"]).explode("effect")
