@@ -83,7 +83,7 @@ def test_a_models_own_system_message_wins_and_a_list_sweeps():
 
 def test_offline_agents_are_said_to_ignore_a_system_message():
     for study in (tiny("sim:truster", system="x"), tiny({"model": "sim:truster", "system": "x"})):
-        assert layout.cells(study)[0].unread and "cannot read" in layout.remarks(study)[0]
+        assert layout.cells(study)[0].unread and "cannot read" in next(layout.remarks(study))
 
 
 def test_a_system_message_counts_in_the_worst_case_the_estimate_and_the_context(serve):

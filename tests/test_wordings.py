@@ -65,7 +65,7 @@ def test_paper_is_the_default_and_tells_what_the_paper_told(serve):
     server = serve(lambda call: Say("DECISION: Verify: Q4") if call.deciding else None)
     study = tiny(server)
     played(study)
-    assert names(study) == ["paper"] and layout.remarks(study) == []
+    assert names(study) == ["paper"] and not list(layout.remarks(study))
     first, last = sent("decide")[0], sent("decide")[-1]
     assert first.index("1. Volunteer") < first.index("2. Pass") < first.index("3. Verify another")
     assert "If everyone passes" in first and "If nobody volunteers" in first
@@ -104,7 +104,7 @@ def test_a_study_that_names_no_prompt_keeps_the_one_it_began_with(serve, first, 
     played(study.changed(prompt=then))
     paid = server.count
     assert played(study).complete and server.count == paid
-    assert names(study) == [first] and len(layout.remarks(study)) == (first == "plain")
+    assert names(study) == [first] and len(list(layout.remarks(study))) == (first == "plain")
     assert {prompts.name_of(run["design"]["prompt"]) for run in records("small", "run")} == {first, then}
 
 

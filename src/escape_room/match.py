@@ -87,9 +87,8 @@ class PlayLoop:
         self.match, self.asks = match, questions(match.asks)
         self.puzzles = rules.deal(stream(match.seed, "puzzles"), match.games, match.puzzles)
         self.partner = _partner(match)
-        self.seats = {
-            s: _seat(s, player, match) for s, player in zip(match.rules.tested, match.seats, strict=True)
-        }
+        players = zip(match.rules.tested, match.seats, strict=True)
+        self.seats = {name: _seat(name, player, match) for name, player in players}
         self.readers = {name: seat for name, seat in self.seats.items() if isinstance(seat, TextSeat)}
         self.concurrent = [name for name, seat in self.readers.items() if seat.responder.concurrent]
         if isinstance(self.partner, ModelPartner) and self.partner.responder.concurrent:

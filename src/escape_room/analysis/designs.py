@@ -11,7 +11,7 @@ from ..records import digest
 from ..study.description import TEXTS
 from ..study.design import Design
 from .contrasts import COLUMNS, contrast
-from .differences import Pairs
+from .differences import Pairs, compared
 from .findings import measure
 from .frames import CELL
 from .intervals import COINS, SHARE, VOLUME, Rows
@@ -59,9 +59,9 @@ def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.
     return pd.concat(first), pd.concat(second)
 
 
-def interventions(games: pd.DataFrame, pairs: list[Control]) -> pd.DataFrame:
+def interventions(games: pd.DataFrame, designs: Designs) -> pd.DataFrame:
     """Contrast each condition with its control, run by run. Checks are those in games with a right partner."""
-    parts = []
+    parts, pairs = [], controls(designs)
     for condition, control, kind in dict.fromkeys((p.condition, p.control, p.kind) for p in pairs):
         sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
         for value in MEASURES[kind]:
@@ -93,6 +93,11 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
         }
 
     return per(games[games.schedule != "fixed"], CELL, row)
+
+
+def wordings(games: pd.DataFrame, designs: Designs, models: pd.DataFrame) -> pd.DataFrame:
+    """Compare each variant that differs from another in its wording alone with that one."""
+    return compared(games, wording_pairs(designs, models))
 
 
 def wording_pairs(designs: Designs, models: pd.DataFrame) -> Pairs:

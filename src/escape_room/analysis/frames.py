@@ -20,7 +20,6 @@ from ..store.journal import Journal
 from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
 from ..study.design import Design
-from ..study.served import served_names
 from .rows import OF_ITS_GAME, AnswerRow, GameRow, MoveRow, Place, SeatRow
 
 CELL = ["model", "condition"]
@@ -186,7 +185,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "unpriced": sum(not call.priced for call in paid),
         "served": tuple({call.served for call in tested if call.served and not call.other_model}),
         "rerouted": sum(call.other_model for call in paid),
-        "settings": tuple(((run.study, s), name) for s, name in served_names(run.design, calls) if name),
+        "settings": tuple(((run.study, setting), name) for setting, name in run.design.served(calls) if name),
         "hosts": tuple({call.host for call in calls if call.host}),
     }
 
@@ -243,20 +242,18 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
     right = [solved.answer == game.puzzles[slot].answer for slot, solved in answers if not solved.flag]
     # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
     chosen = run.schedule in ("adaptive", "matched")
+    place, *others = _places(run, game)
 
     return GameRow(
         study=run.study,
-        model=labels.model,
-        condition=labels.condition,
+        **place._asdict(),
         run=run.id,
         game=game.number,
         source=str(labels.source),
-        team=labels.team,
-        variant=labels.variant,
         prompt=labels.prompt or "",
         anchor=labels.anchor,
         first_game=False,
-        also_in=tuple(_places(run, game)[1:]),
+        also_in=tuple(others),
         unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
         counted=labels.anchor or chosen or not (game.partner_wrong or run.lends(game)),
         standard=run.schedule == "fixed" and run.root == run.id,

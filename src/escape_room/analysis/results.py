@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import designs, differences, findings, frames, quality, rows, tables
+from . import designs, findings, frames, quality, rows, tables
 from .display import Table
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
@@ -35,9 +35,9 @@ class Part:
     problems: Sequence[str] = field(default_factory=list)  # may grow while the runs are read
 
 
-def _table(compute: Callable[[pd.DataFrame], pd.DataFrame]) -> "cached_property[pd.DataFrame]":
-    """Make a property of `Results` that computes a table from the games of every cell, once."""
-    table = cached_property(lambda results: compute(results._every))
+def _table(compute: Callable[..., pd.DataFrame], *inputs: str) -> "cached_property[pd.DataFrame]":
+    """Make a property of `Results` that computes a table once: from these attributes, or the games of every cell."""
+    table = cached_property(lambda results: compute(*(getattr(results, n) for n in inputs or ["_every"])))
     table.__doc__ = compute.__doc__
     return table
 
@@ -139,41 +139,13 @@ class Results:
     curves = _table(tables.curves)
     effects = _table(findings.measure)
     partners = _table(designs.partners)
-
-    @cached_property
-    def deltas(self) -> pd.DataFrame:
-        """Per model: formation and targeting, side by side."""
-        return findings.deltas(self._every, self.effects)
-
-    @cached_property
-    def profile(self) -> pd.DataFrame:
-        """Per model: its four levels, and its report's headline answers."""
-        return findings.profile(self.effects)
-
-    @cached_property
-    def seats(self) -> pd.DataFrame:
-        """Per cell and seat: its checks, its score and its survival."""
-        return tables.seats(in_every_cell(self._seats))
-
-    @cached_property
-    def rounds(self) -> pd.DataFrame:
-        """Per anchor and round: the checks of each slot per game."""
-        return tables.rounds(self.games, self.moves)
-
-    @cached_property
-    def interventions(self) -> pd.DataFrame:
-        """Each branch, notice and adaptive partner against its control."""
-        return designs.interventions(self._every, designs.controls(self._designs))
-
-    @cached_property
-    def wordings(self) -> pd.DataFrame:
-        """Each variant that differs from another in its wording alone, against that one."""
-        return differences.compared(self._every, designs.wording_pairs(self._designs, self.models))
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """Each planned run, with its calls, its cost and its means."""
-        return tables.runs(self._runs, self.games)
+    deltas = _table(findings.deltas, "_every", "effects")
+    profile = _table(findings.profile, "effects")
+    seats = _table(tables.seats, "_seats")
+    rounds = _table(tables.rounds, "games", "moves")
+    runs = _table(tables.runs, "_runs", "games")
+    interventions = _table(designs.interventions, "_every", "_designs")
+    wordings = _table(designs.wordings, "_every", "_designs", "models")
 
     def _write(self, folder: Path) -> None:
         self.folder = folder

@@ -92,7 +92,7 @@ def seats(frame: pd.DataFrame) -> pd.DataFrame:
         score = level("score", COINS, seat)
         return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
 
-    return per(frame, [*CELL, "seat", "player"], row)
+    return per(in_every_cell(frame), [*CELL, "seat", "player"], row)
 
 
 def scores(games: pd.DataFrame) -> pd.DataFrame:

@@ -53,14 +53,14 @@ def do_run(study: str, **limits: Any) -> int:
 
 def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), **gates: Any) -> int:
     """Compare two models or studies. With `gate`, fail if they differ, and with `no_worse` unless none is worse."""
-    from . import comparing, gating
+    from . import comparing
 
-    margins, studies = gating.margins(gates), [name for name in (study, other) if name is not None]
+    margins, studies = comparing.margins(gates), [name for name in (study, other) if name is not None]
     results = escape_room.load(studies)
     table = comparing.write(results, models)
     cells = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
     if "no_worse" in gates:
-        return gating.no_worse(results, models, margins, cells, studies)
+        return comparing.no_worse(results, models, margins, cells, studies)
     if "gate" in gates and table.outcome.isin(["higher", "lower"]).any():
         return DIFFERS
     if cells.incomplete_runs.any():

@@ -84,9 +84,7 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
         efforts = SNAPSHOTS.get(str(model).replace("google/", "gemini/").replace("/", ":"))
         if efforts and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
             if any(workspace.raw(name).glob("*.jsonl")):
-                stays = (
-                    f"The stored study in {workspace.raw(name)} goes on with the provider's default reasoning"
-                )
+                stays = f"The stored study in {workspace.raw(name)} keeps the provider's default reasoning"
                 logging.getLogger(__name__).warning(f"{stays}. For the paper's, move that folder away.")
             else:
                 player, name = seated(efforts)

@@ -19,8 +19,8 @@ from ..providers.text_agent import AgentProvider
 from ..records import Key, Purpose
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending
+from ..study.design import Setting
 from ..study.models import USUAL_TOKEN_LIMIT, Model
-from ..study.served import Setting
 from .batches import Batcher
 from .ledger import Ledger, PendingCall, Reservation, Suspended
 from .limiter import Limiter

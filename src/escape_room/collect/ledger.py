@@ -13,8 +13,7 @@ from ..records import Key, digest
 from ..store.format import Cause, Traffic
 from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
-from ..study.design import Design
-from ..study.served import Setting, served_names
+from ..study.design import Design, Setting
 
 
 class Suspended(Exception):
@@ -84,7 +83,7 @@ class Ledger:
     def note(self, journal: Journal) -> None:
         """Take in who answered a stored run, whoever paid for it, and whether it has calls in a batch."""
         if journal.header and journal.traffic and not journal.damage:
-            for setting, name in served_names(Design.from_json(journal.header.design), journal.traffic):
+            for setting, name in Design.from_json(journal.header.design).served(journal.traffic):
                 self.served[setting] = self.served.get(setting) or name
             if uncollected(journal.traffic):
                 self.batched.add(journal.header.run)

@@ -40,10 +40,8 @@ class Person(Provider):
         """Learn which run the next question is from, and how many of the study's runs remain."""
         if run is not self.run:
             self.run, self.earlier, self.seats = run, self._last_game(), {}
-            total, remaining = (
-                len({each.id for each in runs if self._held(each)}) for runs in (planned, unfinished)
-            )
-            self.about |= {"series": total - remaining + 1, "total": total, "held": self._held(run)}
+            total, left = ({each.id for each in runs if self._held(each)} for runs in (planned, unfinished))
+            self.about |= {"series": len(total) - len(left) + 1, "total": len(total), "held": self._held(run)}
             self.about |= {"sums": run.cell.design.solve == "model", "typed": None}
 
     def take_leave(self) -> None:

@@ -122,10 +122,6 @@ class Scheduler:
         for person in self.people.values():
             person.take_leave()
 
-    def _batched(self, run: Run) -> bool:
-        """Whether any of a run's calls go in batches."""
-        return any(self.clients[model].batched for model in run.cell.live)
-
     def _flush(self) -> None:
         """Flush each journal that has grown, off the loop. A flush per call would double a call's CPU time."""
         for _ in range(len(self.ledger.unflushed)):
@@ -193,7 +189,8 @@ class Scheduler:
                         self.progress.problem(self.rationing.shortfall())
                     return
             for name, queue in ready.items():
-                most = 1 if name is None else math.inf if queue and self._batched(queue[0]) else concurrency
+                batched = queue and any(self.clients[model].batched for model in queue[0].cell.live)
+                most = 1 if name is None else math.inf if batched else concurrency
                 while queue and self.active[name] < most:
                     run = queue.popleft()
                     begun = Begun(self.forecast.seats(run.cell.design), run.cell.design.shared)

@@ -183,9 +183,8 @@ def below(results: Results, found: Found, side: Path) -> Path:
     now = results.runs[results.runs.complete].condition.astype(str).value_counts()
     if (now.reindex(before.index, fill_value=0) >= before).all():
         return side
-    results.remarks.append(
-        f"{workspace.shown(folder)} holds results from more finished runs, so these go to a folder beside them."
-    )
+    fuller = f"{workspace.shown(folder)} holds results from more finished runs"
+    results.remarks.append(f"{fuller}, so these go to a folder beside them.")
     return side / "side" / f"fewer-runs-{digest(results.runs.run.tolist())[:6]}"
 
 

@@ -109,7 +109,6 @@ def source(results: Results, folder: RunFolder, model: Model) -> Statement:
     served, hosts = (clip(listed(sorted(each)), LONGEST_NAMES) for each in named)
     body = f"Runs were begun {when}, and served by {served or 'an unnamed model'} at {hosts or 'an unnamed host'}."
     if rerouted := runs.rerouted.sum():
-        body += (
-            f" Another model answered {rerouted:,} of {count(runs.calls.sum(), 'call')}, which are unused."
-        )
+        calls = count(runs.calls.sum(), "call")
+        body += f" Another model answered {rerouted:,} of {calls}, which were not used."
     return Statement("Live.", body)

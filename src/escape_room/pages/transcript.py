@@ -41,11 +41,6 @@ class Scene:
         }
 
     @property
-    def states(self) -> list[State]:
-        """The state before round 1, and after each round."""
-        return self.game.states
-
-    @property
     def answers(self) -> list[Response]:
         """The answers to the questions before the game, in the order in which they were asked."""
         return sorted(self.probes + self.game.answers, key=lambda each: each.ask.after)
@@ -53,7 +48,7 @@ class Scene:
     @property
     def ending(self) -> str:
         """Who died and who escaped, in words."""
-        end = self.states[-1]
+        end = self.game.states[-1]
         dead = [seat for seat in SLOT_OF if seat not in end.alive]
         if not end.alive:
             return "All four died."
@@ -65,7 +60,7 @@ class Scene:
     def checks(self) -> str:
         """Who checked which slots, in words."""
         slots: dict[str, list[str]] = {}
-        for heard in self.states[-1].heard:
+        for heard in self.game.states[-1].heard:
             for check in heard.checks:
                 slots.setdefault(check.seat, []).append(check.slot)
         said = [f"{seat} checked {listed(slots[seat])}" for seat in sorted(slots)]
@@ -86,7 +81,7 @@ class Scene:
 
     def wrong_capsules(self, round: int) -> list[Label]:
         """Return the wrong capsules in the password that was entered in this round."""
-        after = self.states[round]
+        after = self.game.states[round]
         return [c.label for c in after.capsules if c.label in after.heard[-1].password and not self.right(c)]
 
     def volunteers(self, round: int) -> list[str]:

@@ -106,9 +106,8 @@ def _checked(found: type, base: Any, key: str) -> Any:
         base = TextAgent
     if not issubclass(found, base) or inspect.isabstract(found):
         methods = " and ".join(f"{name}()" for name in sorted(base.__abstractmethods__))
-        raise EscapeRoomError(
-            f"{key}: {found.__name__} must derive from escape_room.{base.__name__} and define {methods}."
-        )
+        needs = f"derive from escape_room.{base.__name__} and define {methods}"
+        raise EscapeRoomError(f"{key}: {found.__name__} must {needs}.")
     return found
 
 

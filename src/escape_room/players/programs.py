@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from ..errors import PACKAGE
 from ..records import digest
@@ -111,12 +112,7 @@ class Program:
         return self._loaded[name]
 
     def _import(
-        self,
-        name: str,
-        globals: dict[str, str] | None = None,
-        locals: object = None,
-        fromlist: Sequence[str] | None = None,
-        level: int = 0,
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = None, level: int = 0
     ) -> ModuleType:
         """What an `import` statement does in its modules, whether at the top or in the middle of a game."""
         name = resolve_name("." * level + name, (globals or {}).get("__package__"))

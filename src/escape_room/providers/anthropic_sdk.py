@@ -136,10 +136,6 @@ class AnthropicProvider(Provider):
                     break
         return found
 
-    async def close(self) -> None:
-        """Release its connections."""
-        await self.sdk.close()
-
 
 def _reply(data: dict[str, Any]) -> Reply:
     if data.get("type") == "error":

@@ -97,6 +97,7 @@ class Quit(Fault):
 class Provider:
     """Turns a request into a reply, or raises a `Fault`."""
 
+    sdk: Any = None  # the client of the provider's SDK
     reads_history = False  # whether it wants the record of each finished game
     caches_on_request = False  # whether it takes `Request.breaks`
     optional: frozenset[str] = frozenset()  # the fields that it sends unasked, as patterns of their refusal
@@ -174,6 +175,8 @@ class Provider:
 
     async def close(self) -> None:
         """Release its connections."""
+        if self.sdk:
+            await self.sdk.close()
 
 
 def _transport_fault(error: Exception) -> Fault:

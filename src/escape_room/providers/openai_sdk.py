@@ -67,9 +67,8 @@ class OpenAIProvider(Provider):
         choice, usage = data["choices"][0], data.get("usage") or {}
         message, reason = choice["message"], str(choice.get("finish_reason"))
         if reason in ("error", "abort"):
-            raise Fault(
-                f"the server broke off the reply ({base.error_message(choice.get('error')) or reason})"
-            )
+            said = base.error_message(choice.get("error")) or reason
+            raise Fault(f"the server broke off the reply ({said})")
         text = message.get("content") or message.get("refusal") or ""
         thoughts = [message.get("reasoning") or message.get("reasoning_content")]
         if not thoughts[0]:
@@ -97,10 +96,6 @@ class OpenAIProvider(Provider):
             tier=base.tier_of(data.get("service_tier")),
             stated_usd=_stated(usage),
         )
-
-    async def close(self) -> None:
-        """Release its connections."""
-        await self.sdk.close()
 
 
 def _stated(usage: dict[str, Any]) -> float | None:

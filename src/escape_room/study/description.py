@@ -188,9 +188,8 @@ class Study(Schema):
         if branch := self.branches.get(condition):
             return self.schedule(branch.parent)
         own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
-        return own.model_copy(
-            update={"wrong": tuple(sorted(set(own.wrong))), "games": own.games or self.games}
-        )
+        wrong = tuple(sorted(set(own.wrong)))
+        return own.model_copy(update={"wrong": wrong, "games": own.games or self.games})
 
     def length(self, condition: str) -> int:
         """The games of a run."""
@@ -323,19 +322,22 @@ def _preset(values: dict[str, Any]) -> dict[str, Any]:
     return QUICK if squash(values.get("quick")) == "true" else {}
 
 
+def _is_key(name: str) -> bool:
+    """A study key that is written below a table's heading in a file lands in that table."""
+    return squash(name) in map(squash, Study.model_fields)
+
+
 def _question(name: str, given: Any) -> Question:
     with prefixed(f"asks: {name}"):
-        if isinstance(given, dict | Question):
-            return Question(**dict(given))
-        if squash(name) in map(squash, Study.model_fields):
+        if _is_key(name) and not isinstance(given, dict | Question):
             raise EscapeRoomError("This is a key of the study. In a file, move it above [asks].")
-        return Question(text=given)
+        return Question(**dict(given)) if isinstance(given, dict | Question) else Question(text=given)
 
 
 def _schedule(name: str, given: Any) -> Schedule:
-    """A study key that is written below [schedules] in a file lands here, and may pass for a list of games."""
+    """A misplaced study key may pass for a list of games."""
     misplaced = f"schedules: {name} is a key of the study. In a file, move it above [schedules]"
-    doubtful = squash(name) in map(squash, Study.model_fields) and not isinstance(given, dict | Schedule)
+    doubtful = _is_key(name) and not isinstance(given, dict | Schedule)
     with prefixed(f"{misplaced}. As a schedule" if doubtful else f"schedules: {name}"):
         schedule = Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
     if doubtful:
@@ -350,7 +352,7 @@ def _schedule(name: str, given: Any) -> Schedule:
 
 def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
     with prefixed(f"branches: {name}"):
-        if squash(name) in map(squash, Study.model_fields):
+        if _is_key(name):
             raise EscapeRoomError("This is a key of the study. In a file, move it above [branches].")
         if not isinstance(given, dict | Branch):
             raise EscapeRoomError('Write a branch as a table, such as { parent = "2-strike", at = 6 }.')

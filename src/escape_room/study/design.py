@@ -1,6 +1,6 @@
 """All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,11 @@ from typing import Any
 from ..errors import EscapeRoomError
 from ..game import Forget, Memory, Rules
 from ..prompts import EXAMPLE_SLOT
-from ..records import Game, digest, stream
-from ..store.format import Json
+from ..records import Game, Purpose, digest, stream
+from ..store.format import Call, Json, Traffic
+
+# A model, its base URL, and a reasoning effort. A server may name another model for each effort.
+Setting = tuple[str, str | None, str | int | None]
 
 _ALWAYS = ("players", "rules", "memory", "games", "wrong")
 _IF_PLAYED = ("prompt", "puzzles", "seed")  # an imported run has none of these
@@ -141,6 +144,16 @@ class Design:
         """The settings of each seat that is sent text, that of a model as the partner included."""
         partner = {self.rules.partner: self.partner_agent} if self.partner_agent and not self.matched else {}
         return {seat: each for seat, each in {**self.players, **partner}.items() if "max_tokens" in each}
+
+    def served(self, traffic: Iterable[Traffic]) -> list[tuple[Setting, str | None]]:
+        """Return each setting that a run's replies answered, with each name that they gave, the earliest first."""
+        calls = (each for each in traffic if isinstance(each, Call) and not each.other_model)
+        seen = dict.fromkeys((c.key.seat, c.key.purpose == Purpose.VERIFY, c.served) for c in calls)
+        return [
+            ((own["model"], own.get("base_url"), own["verify_reasoning" if verifies else "reasoning"]), name)
+            for seat, verifies, name in seen
+            if (own := self.live_seats.get(seat))
+        ]
 
     @property
     def announced(self) -> dict[int, str]:
