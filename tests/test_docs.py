@@ -57,7 +57,7 @@ def follow(page):
             exec(text, namespace)
         else:
             for words in filter(is_offline, commands(text, "escape-room")):
-                assert main(words) == (3 if "--gate" in words else 0), words
+                assert main(words) == (3 if {"--gate", "--no-worse"} & set(words) else 0), words
     return namespace
 
 
@@ -163,7 +163,7 @@ def test_the_studies():
 
 @pytest.mark.slow
 def test_measuring_and_comparing():
-    seen = follow("measure")
+    seen = follow("measure") | follow("compare")
     assert len(seen["report"].results.games) == 215 and "lower" in set(seen["table"].outcome)
     assert (workspace.processed("new") / "compare.csv").exists()
 
@@ -172,7 +172,7 @@ def test_measuring_and_comparing():
 def test_your_own_question(published, published_folder, home):
     shutil.copytree(published_folder, workspace.raw("published"))
     seen = follow("analyse")
-    assert all((home / name).stat().st_size for name in ("blind.png", "blind.tex", "odd.html", "map.png"))
-    assert len(seen["blind"]) == 6 and len(seen["formation"]) == 7
+    assert all((home / name).stat().st_size for name in ("swift.png", "swift.tex", "odd.html", "map.png"))
+    assert "higher" in set(seen["swift"].outcome) and len(seen["formation"]) == 7
     six = published.effects.query("effect == 'formation'")
     assert seen["formation"].query("model != 'sim:targeter'").p_holm.tolist() == six.p_holm.tolist()
