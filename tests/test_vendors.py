@@ -122,6 +122,10 @@ def test_geminis_daily_quota_is_foretold_and_named_and_the_next_day_goes_on(serv
     assert "Turn on billing" in str(fault("gemini:gemini-3.1-pro-preview"))
 
 
+def test_the_papers_retired_model_is_named_before_any_call():
+    assert "gemini-3.5-flash-lite answers in its place" in str(er.estimate(small("gemini:gemini-2.5-flash")))
+
+
 @pytest.mark.parametrize(
     ("name", "ignored"),
     [("3.5-flash", False), ("3.5-flash-lite", True), ("3.6-flash", True), ("4-neon", True)],

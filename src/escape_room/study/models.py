@@ -142,6 +142,8 @@ class Model(Schema):
         """Yield what should be known before it is paid for, and no reply would show in time."""
         if self.temperature is not None and _IGNORES_TEMPERATURE.search(self.name):
             yield f"{self.name} ignores temperature, so conditions that differ only in it are the same. Leave it out."
+        if self.name == "gemini-2.5-flash" and not self.endpoint:
+            yield f"{self.name} is reportedly retired, and gemini-3.5-flash-lite answers in its place."
         if self.name.startswith("gemini-3.1-pro") and not self.endpoint:
             yield f"{self.name}: a key on a low tier gets 250 calls a day. See yours at https://ai.dev/rate-limit."
 
