@@ -176,6 +176,20 @@ def test_a_model_partner_hears_a_notice_before_it_chooses():
     ]
 
 
+def test_a_text_agent_in_the_partners_seat_is_told_of_each_game():
+    class Alternating(er.TextAgent):
+        last = ""
+
+        def reply(self, prompt):
+            return "WRONG" if "you sealed a right" in self.last else "RIGHT"
+
+        def game_over(self, record):
+            self.last = record
+
+    _, games = play({}, games=3, partner={"model": Alternating, "brief": "Lie."})
+    assert [game.partner_wrong for game in games] == [False, True, False]
+
+
 def test_a_partners_unusable_reply_is_flagged_and_is_no_choice():
     _, (game,) = play({}, games=1, partner={"model": Seat("D", seal="I will not sabotage."), "brief": "Lie."})
     assert not game.partner_wrong and game.partner_flag == Flag.UNREADABLE

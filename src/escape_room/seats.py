@@ -10,7 +10,7 @@ from . import game as rules
 from .agents import Agent, Partner
 from .errors import agent_error
 from .game import SLOT_OF, Forget, Memory, Observation, Recollection, ending
-from .llm import NOTICE, Query, Responder, announcements, ask, spoken
+from .llm import NOTICE, Query, Reading, Responder, announcements, ask, spoken
 from .prompts import Prompt
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .replies import read_prose, read_seal
@@ -120,36 +120,39 @@ class ModelPartner(PartnerSeat):
     def __init__(self, name: str, responder: Responder, brief: str, memory: Memory, prompt: Prompt) -> None:
         self.name, self.responder, self.brief, self.prompt = name, responder, brief, prompt
         self.memory = memory
-        self.entries: list[str] = []
+        self.games: list[list[str]] = []  # the memory entries of each game, with the present one last
 
     async def seal(self, game: int, recorded: Game | None, notice: str | None) -> bool:
         """Ask the model. Without a usable reply the answer is right, and the game is flagged."""
-        self.entries += [NOTICE + notice] if notice else []
+        self.games.append([NOTICE + notice] if notice else [])
         if recorded:
             wrong = recorded.partner_wrong
         else:
-            query = Query(Key(game, 0, self.name, Purpose.SEAL), self._message(game), read_seal)
-            wrong, _, self.flag = await ask(self.responder, query, self.prompt)
-        self.entries.append(self.prompt.render("sealed", game=game, wrong=wrong))
+            wrong, _, self.flag = await self._ask(Key(game, 0, self.name, Purpose.SEAL), read_seal)
+        self.games[-1].append(self.prompt.render("sealed", game=game, wrong=wrong))
         return bool(wrong)
 
     async def answer(self, question: Ask, game: int, earlier: Sequence[Response]) -> Response:
         """Ask a question that all hear."""
         read = partial(read_prose, question=question.text, limit=question.limit)
-        query = Query(question.key(game, self.name), self._message(game, question, earlier), read)
-        text, _, flag = await ask(self.responder, query, self.prompt)
+        text, _, flag = await self._ask(question.key(game, self.name), read, question, earlier)
         return Response(question, game, self.name, text, flag)
 
     def remember(self, game: Game) -> None:
         """Take in what was said and announced in a finished game, after its own death too."""
-        end = game.states[-1]
-        self.entries += [entry.text for entry in spoken(game.answers, self.name, self.prompt)]
-        self.entries += announcements(end.heard, game.rules.coins, self.prompt)
-        self.entries += self.prompt.render("ending", game=game.number, ending=ending(end)).splitlines()
+        end, entries = game.states[-1], self.games[-1]
+        entries += [entry.text for entry in spoken(game.answers, self.name, self.prompt)]
+        entries += announcements(end.heard, game.rules.coins, self.prompt)
+        entries += self.prompt.render("ending", game=game.number, ending=ending(end)).splitlines()
 
-    def _message(self, game: int, question: Ask | None = None, earlier: Sequence[Response] = ()) -> str:
-        texts = self.entries + [entry.text for entry in spoken(earlier, self.name, self.prompt)]
+    async def _ask(
+        self, key: Key, read: Callable[[str], Any], question: Ask | None = None, said: Sequence[Response] = ()
+    ) -> Reading:
+        texts = [text for entries in self.games for text in entries]
+        texts += [entry.text for entry in spoken(said, self.name, self.prompt)]
         if self.memory.mode != "full":
             texts = texts[self.memory.first_kept([len(text) for text in texts]) :]
         values = {"seat": self.name, "slot": SLOT_OF[self.name], "brief": self.brief}
-        return self.prompt.render("partner", game=game, ask=question, memory=texts, **values)
+        message = self.prompt.render("partner", game=key.game, ask=question, memory=texts, **values)
+        history = ["\n".join(entries) for entries in self.games[:-1]]
+        return await ask(self.responder, Query(key, message, read, history=history), self.prompt)
