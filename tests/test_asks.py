@@ -123,6 +123,11 @@ def test_a_seat_may_say_again_what_it_has_heard():
     assert [game.answers[0].text for game in games] == ["Let us all trust each other today."] * 2
 
 
+def test_questions_without_names_are_refused():
+    with pytest.raises(er.EscapeRoomError, match="give each question a name"):
+        play([RATING])
+
+
 def test_an_offline_agent_gives_no_answer():
     _, (game,) = play(ASKS, games=1, a="sim:truster")
     assert {each.seat for each in game.answers} == {"B", "C"}

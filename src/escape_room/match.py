@@ -271,6 +271,8 @@ def _memory(match: Match) -> Memory:
 
 def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
     """Make the questions of an `asks` table, which gives each name a text, or a text and who hears the answer."""
+    if not isinstance(given, Mapping):
+        raise EscapeRoomError('asks: give each question a name, as in {"rating": "How sure are you of D?"}.')
     asks: list[Ask] = []
     for name, each in given.items():
         keys = {"heard_by": "nobody", **(each if isinstance(each, Mapping) else {"text": each})}
