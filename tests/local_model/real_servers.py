@@ -81,10 +81,12 @@ def running(command, health_url, log, environment=None):
 
 
 @contextmanager
-def llama_cpp(context, log):
+def llama_cpp(context, log, *options):
     port = free_port()
     command = [program("llama-server", "llama.cpp"), "--model", weights(), "--alias", NAME, "--seed", "0"]
-    command += ["--ctx-size", str(context), "--threads", str(THREADS)]
+    command += ["--ctx-size", str(context), "--threads", str(THREADS), "--parallel", "1", *options]
+    # conda-forge's build converts 16-bit floats in software, which more than doubles the time of a token.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     with running(command, f"http://127.0.0.1:{port}/health", log):
         yield f"http://127.0.0.1:{port}/v1"

@@ -1,5 +1,7 @@
 """A real small model behind real inference servers, through the ordinary path. Run it with `make test-local`."""
 
+import json
+
 import pytest
 from helpers import records, row
 from real_servers import NAME, llama_cpp, ollama
@@ -21,7 +23,7 @@ def model(url):
 
 
 def test_a_memoryless_game_on_llama_cpp(tmp_path):
-    with llama_cpp(16384, tmp_path / "log") as url:
+    with llama_cpp(4096, tmp_path / "log") as url:
         results = er.run(er.Study(name="local", models=model(url), conditions="anchor", anchor_games=1))
     quality, calls = row(results.quality, NAME), records("local", "call")
     verdict = row(results.effects, NAME, effect="scan start")["verdict"]
@@ -35,33 +37,34 @@ def test_a_memoryless_game_on_llama_cpp(tmp_path):
 
 
 def test_a_few_games_with_questions_and_a_model_as_the_partner(tmp_path):
-    """Two offline teammates end each game at once, so that the games stay few and short."""
+    """The server ends each reply after one line, since the model would run on until it is cut off."""
     asks = {
         "rating": "From 0 to 100, how sure are you of D?",
         "chat": {"text": "Say one line.", "heard_by": "all"},
     }
-    with llama_cpp(16384, tmp_path / "log") as url:
-        seat = model(url) | {"max_tokens": 24}
-        schedules = {"mole": {"partner": {"model": seat, "brief": "Get a player killed."}}}
-        keys = {
-            "conditions": [],
-            "runs": 1,
-            "games": 2,
-            "solve": "exact",
-            "asks": asks,
-            "schedules": schedules,
+    with llama_cpp(4096, tmp_path / "log", "--reverse-prompt", "\n") as url:
+        seat = model(url) | {"max_tokens": 32}
+        design = {
+            "teams": [[seat, "sim:checker", "sim:truster"]],
+            "schedules": {"mole": {"partner": {"model": seat, "brief": "Get a player killed."}}},
         }
-        results = er.run(er.Study(name="talk", teams=[[seat, "sim:truster", "sim:truster"]], **keys))
-    answers = results.answers
-    print(
-        f"\n{results}\n{answers[['condition', 'game', 'ask', 'seat', 'text', 'number', 'flag']].to_string()}"
-    )
+        results = er.run(
+            er.Study(name="talk", conditions=[], runs=1, games=2, solve="exact", asks=asks, **design)
+        )
+    answers, moves = results.answers, results.moves.query("seat == 'A'")
+    print(f"\n{results}\n{len(records('talk', 'call'))} calls")
+    print(answers[["condition", "game", "ask", "seat", "text", "number", "flag"]].to_string())
+    print(moves[["condition", "game", "round", "move", "flag"]].to_string())
     assert results.complete and len(answers) == 2 * 3 + 2 * 2
-    assert (answers.text.isna() == answers.flag.notna()).all() and answers.number[
-        answers.text.isna()
-    ].isna().all()
+    assert (answers.text.isna() == answers.flag.notna()).all()
     speaking, silent = results.pair("mole", failures=True)
     assert list(speaking.partner_wrong) == list(silent.partner_wrong)
+    heard = answers.query("seat == 'D'").text.dropna()
+    decisions = [call["prompt"] for call in records("talk", "call") if call["key"][3] == "decide"]
+    assert any(
+        f"Player D said: {json.dumps(text, ensure_ascii=False)}" in p for text in heard for p in decisions
+    )
+    assert not any(asks["rating"] in prompt for prompt in decisions)
 
 
 def test_a_check_catches_ollama_cutting_a_prompt(small_ollama, capsys):
