@@ -36,7 +36,7 @@ MEASURE = {name: PAPER[name] for name in QUICK}
 LOOKS = [MOST_RUNS * third // 3 for third in (1, 2, 3)]  # those of `measure --until-settled`
 UNPLANNED = (5, 10, 20, 40)  # the sizes of a user who adds runs until a verdict comes
 POWER = 0.8
-SMOOTH_RUNS = [10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920]
+SMOOTH_RUNS = [20, 40, 60, 80, 100, 120, 160, 240, 320, 480, 640, 960, 1280, 1920]
 WRONG_GAMES = [100, 200, 300, 400, 500, 600, 800]
 GIVEN = [outcome.value for outcome in Outcome if outcome != Outcome.NOT_MEASURED]
 
@@ -143,7 +143,7 @@ def no_worse(games: pd.DataFrame, count: int = STUDIES) -> Iterator[dict[str, ob
         itertools.product(SMOOTH_RUNS, WRONG_GAMES), key=lambda n: np.prod(n[0] * run + n[1] * game)
     )
     enough = next(n for n in by_cost if on_score(n[0]) * on_failures(n[1]) >= POWER)
-    sizes = {"small": (PAPER["smooth"], PAPER["1-strike"]), "medium": (20, 100), "enough": enough}
+    sizes = {"small": (PAPER["smooth"], PAPER["1-strike"]), "medium": (100, 100), "enough": enough}
     for size, (runs, wrong) in sizes.items():
         usd_lo, usd_hi = runs * run + wrong * game
         about = {"model": model, "size": size, "smooth_runs": runs, "wrong_games": wrong, "studies": count}

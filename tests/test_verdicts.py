@@ -114,8 +114,32 @@ def test_the_shipped_outcomes_follow_the_right_ones_and_every_miss_has_a_cause()
     found = er.validity.shipped()["outcomes"]
     columns = ["model", "effect", "right", "why"]
     right = set(validate.right_outcomes()[columns].itertuples(index=False))
-    assert all(set(own[columns].itertuples(index=False)) <= right for _, own in found.groupby("size"))
+    assert all(set(own[columns].itertuples(index=False)) == right for _, own in found.groupby("size"))
     missed = (found.false_claims > 0.05) | ((found["size"] > 1) & (found.reached < 0.9))
     assert set(found[missed].set_index(columns).index) == set(
         found.dropna(subset="cause").set_index(columns).index
     )
+
+
+def test_no_absent_effect_is_claimed_too_often_unless_runs_are_added_without_a_plan():
+    shipped = er.validity.shipped()
+    highest = shipped["looks"].groupby("design").false_claims.max()
+    assert set(highest.index[highest > 0.05]) == {"unplanned"} and len(highest) == 4
+    assert shipped["outcomes"].false_claims.max() <= 0.05
+
+
+@pytest.mark.slow
+def test_planned_looks_make_fewer_false_claims_than_adding_runs_at_will():
+    model = "sim:cost-cutter"
+    short = studies.Population(validate.play_quick(model, 300))
+    found = validate.looks(model, short, short, count=1000).query("effect == 'reaction'")
+    rates = found.set_index("design").false_claims
+    assert rates["quick, until settled"] <= 0.05 < rates["unplanned"]
+
+
+def test_no_worse_seldom_passes_a_loss_of_the_margin_and_has_a_size_that_passes_no_change():
+    found = er.validity.shipped()["no_worse"]
+    worse = found[found.change != "none"]
+    assert set(worse.change) > set(differences.MARGINS) and worse.passes.max() <= 0.05
+    enough = found.query("change == 'none' and size == 'enough'")
+    assert len(enough) == 6 and enough.passes.min() >= validate.POWER and (enough.usd_lo > 0).all()
