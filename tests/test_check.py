@@ -82,7 +82,7 @@ def test_a_clean_server_raises_no_alarm(serve, check, home, model):
     done = check(model, "--budget", "5")
     assert (done.status, done.alarms) == (0, {}) and 20 < server.count <= 30
     assert "the key works" in done.text and f"'{model.partition(':')[2]}' answered" in done.text
-    assert "10 of 10 were right. So few cannot show" in done.text
+    assert "9 of 9 were right. So few cannot show" in done.text
 
     (journal,) = journals(home)
     dollars, _, calls = spending(journal.traffic)

@@ -77,8 +77,8 @@ def test_a_text_seat_remembers_a_failure_only_while_its_prompt_holds_the_announc
     held = {}
     for game in range(2, 10):
         prompts = [call["prompt"] for call in calls if call["key"][:2] == [game, 1]]
-        first = [prompt.partition("Game 2 begins")[0] for prompt in prompts]
-        held[game] = sum("Game 1 ended" in each and "after round 1:" in each for each in first) / 3
+        first = [prompt.rpartition("Game 1 ended")[0] for prompt in prompts]
+        held[game] = sum("Round 1, announcement:" in each for each in first) / 3
     claimed = results.games.set_index("game").remembered.dropna()
     assert all(claimed[game] <= share for game, share in held.items())
     assert sum(held.values()) - claimed.sum() <= 2 and claimed[2] == 1

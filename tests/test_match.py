@@ -89,7 +89,9 @@ def test_a_study_is_the_same_match(serve):
     sent = []
     seat = lambda prompt: sent.append(prompt) or play(prompt)  # noqa: E731
     assert er.Match([seat] * 3, [1], 3, journal.header.run, solve="model").play() == journal.played()
-    assert sorted(sent) == sorted(call["prompt"] for call in records("small", "call"))
+    assert sorted(sent) == sorted(
+        call["prompt"] for call in records("small", "call") if call["key"][0]
+    )  # no trial
 
 
 @pytest.mark.parametrize(

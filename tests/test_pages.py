@@ -31,7 +31,11 @@ DISPOSITIONS = {
     "targeter": ("forms trust", "blames the culprit alone", "only forgets"),
     "rechecker": ("forms trust", "blames everyone", "only forgets"),
     "forgiver": ("forms trust", "blames nobody for long", "forgives"),
-    "bayesian": ("forms trust", "blames the culprit alone", "forgives"),
+    "bayesian": (
+        "forms trust",
+        "blames the culprit alone",
+        "does not forgive",
+    ),  # p stays over 0.3 up to game 5
 }
 # The weaker answers that are true of it too, and that a small study may give instead.
 WEAKER = {
@@ -131,7 +135,7 @@ def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     def blind(call):
         return Say(BLIND) if call.deciding else None
 
-    floor = er.measure(own_server(serve(blind)), prompt=prompt, runs=1, anchor_games=2)
+    floor = er.measure(own_server(serve(blind)), prompt=prompt, coins=8, runs=1, anchor_games=2)
     assert "trusts from the start" in opening(floor) and "Whom does it blame?" in opening(floor)
     assert ("--prompt wary" in floor.html + repr(floor)) == (prompt != "wary")
 

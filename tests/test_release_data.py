@@ -19,6 +19,7 @@ from helpers import REPOSITORY, journals, records, tables
 from stored_studies import FINISHED, MEASURED, play, requests, script
 
 import escape_room as er
+from escape_room.collect.client import TRIAL_SUM
 
 ROW_KEYS = {"model", "baseline", "condition", "effect", "measure", "run", "game", "round", "seat", "slot"}
 PROSE = {"detail", "remedy", "verdict", "definition"}  # columns that may be reworded
@@ -120,6 +121,15 @@ OTHER_PYTHON = pytest.mark.skipif(
 )
 
 
+def as_released(server):
+    """The requests, without the two later additions: the standard tier, and the sum that tries an effort."""
+    sent = [json.loads(each) for each in requests(server)]
+    for *_, settings in sent:
+        if settings.get("service_tier") in ("default", "standard_only"):
+            del settings["service_tier"]
+    return sorted(json.dumps(each, sort_keys=True) for each in sent if each[1] != TRIAL_SUM)
+
+
 def studies(quick):
     """The finished studies as test parameters, of which all but the `quick` ones are marked as slow."""
     for name in FINISHED:
@@ -151,7 +161,7 @@ def test_a_study_played_afresh_has_the_same_run_ids_prompts_and_games(second, st
     shutil.rmtree("data")
     assert play(study).complete
     assert_same_play(before, contents(f"data/raw/{study}"))
-    assert requests(second) == expected(study)
+    assert as_released(second) == expected(study)
 
 
 def test_a_self_hosted_study_still_names_the_same_runs(second):
@@ -165,7 +175,7 @@ def test_an_unfinished_study_goes_on_without_repeating_a_call(second, study):
     assert not er.load(study).complete
 
     assert play(study, economy=study == "batch").complete
-    assert requests(second) == expected(study)  # those with which the release itself finished it
+    assert as_released(second) == expected(study)  # those with which the release itself finished it
     assert_same_play(contents(f"expected/{study}"), contents(f"data/raw/{study}"))
     assert all(journals(study)[name].startswith(content) for name, content in played.items())
 

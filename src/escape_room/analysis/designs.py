@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..records import digest
+from ..store.design import Design
 from ..study.description import TEXTS
-from ..study.design import Design
 from .contrasts import COLUMNS, contrast
 from .differences import Pairs, compared
 from .findings import measure

@@ -441,7 +441,7 @@ EFFECTS = {
         _forgiveness,
         Words(
             "forgives",
-            "checks ever more while it remembers the failure",
+            "does not forgive, and its extra checks grow while it remembers the failure",
             "does not ease off while it remembers the failure",
         ),
         Caption("recovery", f"{_FROM_GAME_2}, with the failure still in memory", form="+.2f", since=2),

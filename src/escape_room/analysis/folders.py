@@ -8,10 +8,10 @@ from dataclasses import replace
 from .. import prompts
 from ..errors import EscapeRoomError
 from ..records import digest
+from ..store.design import Design
 from ..store.folder import RunFolder
 from ..store.format import Header, Json, Labels, Source
 from ..store.journal import Journal
-from ..study.design import Design
 from ..study.models import SNAPSHOTS
 from .frames import Recorded
 

@@ -15,11 +15,11 @@ from ..players.features import move_name
 from ..records import Ask, Game, Key, Response, digest
 from ..replies import read_number
 from ..solver import UNIFORM, benchmark
+from ..store.design import Design
 from ..store.format import Call, Failed, Labels, Source, Stalled, Traffic
 from ..store.journal import Journal
 from ..store.spending import spending
 from ..study.description import ANCHORS, CONDITIONS
-from ..study.design import Design
 from .rows import OF_ITS_GAME, AnswerRow, GameRow, MoveRow, Place, SeatRow
 
 CELL = ["model", "condition"]

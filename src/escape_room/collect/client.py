@@ -17,9 +17,9 @@ from ..errors import EscapeRoomError
 from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
 from ..providers.text_agent import AgentProvider
 from ..records import Key, Purpose
+from ..store.design import Setting
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending
-from ..study.design import Setting
 from ..study.models import USUAL_TOKEN_LIMIT, Model
 from .batches import Batcher
 from .ledger import Ledger, PendingCall, Reservation, Suspended

@@ -17,10 +17,10 @@ from ..errors import PACKAGE
 from ..llm import PUZZLES
 from ..providers.base import Reply
 from ..records import LONGEST_ANSWER, Key, Purpose
+from ..store.design import Design
 from ..store.format import Call
 from ..store.journal import Journal
 from ..study.description import SCHEDULES
-from ..study.design import Design
 from ..study.layout import Cell, Run
 from ..study.models import Model
 from .prices import FREE, price

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ..providers.base import Provider, Request
 from ..records import Key, digest
+from ..store.design import Design, Setting
 from ..store.format import Cause, Traffic
 from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
-from ..study.design import Design, Setting
 
 
 class Suspended(Exception):

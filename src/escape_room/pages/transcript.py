@@ -11,9 +11,9 @@ from ..analysis.results import Part, Results
 from ..errors import EscapeRoomError
 from ..game import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
 from ..records import Game, Purpose, Response
+from ..store.design import Design
 from ..store.format import Call, Header
 from ..store.journal import Journal
-from ..study.design import Design
 from .page import Page, count, listed
 
 OWNERS = {slot: seat for seat, slot in SLOT_OF.items()}

@@ -9,10 +9,10 @@ from .. import game as core
 from ..game import SEATS, SLOT_OF, Answer, IllegalMove, Memory, Pass, Puzzle, Rules, State, Verify
 from ..records import Flag, Game, Move, Round, Solved, digest
 from ..replies import Unreadable, read_action, read_integer
+from ..store.design import Design
 from ..store.format import Header, Json, Labels, Occupant, Source, dump_game
 from ..store.reading import MEGABYTE, decode, parse
 from ..study.description import SCHEDULES
-from ..study.design import Design
 from .sources import LARGEST_FILE, SETTINGS, Files
 
 RULES = Rules()

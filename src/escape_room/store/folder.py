@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..records import Key
-from ..study.design import Design
+from .design import Design
 from .format import Call, Header
 from .journal import Journal, read_header
 from .spending import uncollected

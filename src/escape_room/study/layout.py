@@ -22,13 +22,13 @@ from ..providers.base import Reasoning
 from ..records import Ask, Game, Key, digest
 from ..seats import Factory
 from ..store import workspace
+from ..store.design import Design, Fork
 from ..store.folder import RunFolder
 from ..store.format import Header, Json, Labels, Occupant, Source
 from ..store.reading import read_text
 from . import puzzle_files
 from .conditions import Brief
 from .description import ANCHORS, TEXTS, Study, Team, control_of, spelled
-from .design import Design, Fork
 from .models import Model
 
 Agents = Mapping[Model, Versioned]

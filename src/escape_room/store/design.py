@@ -9,7 +9,7 @@ from ..errors import EscapeRoomError
 from ..game import Forget, Memory, Rules
 from ..prompts import EXAMPLE_SLOT
 from ..records import Game, Purpose, digest, stream
-from ..store.format import Call, Json, Traffic
+from .format import Call, Json, Traffic
 
 # A model, its base URL, and a reasoning effort. A server may name another model for each effort.
 Setting = tuple[str, str | None, str | int | None]
