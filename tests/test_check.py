@@ -265,7 +265,7 @@ def test_a_request_that_the_provider_sends_twice_counts_too(local):
 
 
 def test_passing_faults_are_no_failure(local):
-    done = local(flaky(0.2))
+    done = local(flaky(0.3))
     assert (done.status, done.alarms) == (0, {"Server": "note"})
 
 

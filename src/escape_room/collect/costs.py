@@ -17,6 +17,7 @@ HUMAN_SECONDS = (5, 30)  # per question
 BATCH_MINUTES = (2, 60)
 ROUNDS = (1.1, 3.0)  # per game, from the most trusting published model to the wariest
 
+_TO = "{} to {}".format
 Row = dict[str, str | float | None]
 
 
@@ -74,18 +75,14 @@ def estimate(
     prices = "Half the list prices, by the economy routes" if forecast.economy else "List prices"
     basis += [
         f"{prices}. What is already paid for is not counted, and neither are calls lost to faults.",
-        f"Hours assume {_to(SECONDS)} seconds per call, {concurrency} calls at once for each model and no rate limits.",
+        f"Hours assume {_TO(*SECONDS)} seconds per call, {concurrency} calls at once per model and no rate limits.",
     ]
     if any(run.cell.human for run in runs):
-        basis.append(f"A person is taken to need {_to(HUMAN_SECONDS)} seconds for each question.")
+        basis.append(f"A person is taken to need {_TO(*HUMAN_SECONDS)} seconds for each question.")
     if forecast.economy:
-        batch = f"A batch is taken to last {_to(BATCH_MINUTES)} minutes, and can last a day"
+        batch = f"A batch is taken to last {_TO(*BATCH_MINUTES)} minutes, and can last a day"
         basis.append(f"Flex calls can take longer. {batch}.")
     return Estimate([_row(own, concurrency, forecast) for own in work.values()], concurrency, basis, notices)
-
-
-def _to(ends: tuple[int, int]) -> str:
-    return f"{ends[0]} to {ends[1]}"
 
 
 def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast) -> Row:

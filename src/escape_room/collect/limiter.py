@@ -27,8 +27,7 @@ class Limiter:
         """Give a slot back."""
         self.busy -= 1
         while self.queue and self.busy < int(self.limit):
-            turn = self.queue.popleft()
-            if not turn.cancelled():
+            if not (turn := self.queue.popleft()).cancelled():
                 self.busy += 1
                 turn.set_result(None)
 

@@ -125,11 +125,9 @@ def _differences(old: Json, new: Json) -> list[str]:
         if implied or before.get(key) == now.get(key):
             continue
         if key == "prompt":
-            names = [prompts.name_of(each[key]) or "a template of your own" for each in (before, now)]
-            if names[0] == names[1]:
-                said.append("the prompt's text changed (an edited comment or space counts too)")
-            else:
-                said.append(f"the prompt was {names[0]} and is now {names[1]}")
+            was, is_now = (prompts.name_of(each[key]) or "a template of your own" for each in (before, now))
+            edited = "the prompt's text changed (an edited comment or space counts too)"
+            said.append(edited if was == is_now else f"the prompt was {was} and is now {is_now}")
         elif key == "puzzles":
             said.append("the puzzles changed")
         else:

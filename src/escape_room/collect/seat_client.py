@@ -30,8 +30,9 @@ class SeatClient(Responder):
         self.recorded, self.queued = self._reusable(seat), uncollected(journal.traffic)
         self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
         # Only a memory that grows is worth caching, and batches are too far apart for a cache to last.
-        caches, header = self.provider.caches_on_request and not client.batched, journal.header
-        self.cache = CacheBreaks(header.games) if caches and header and header.remembers_all else None
+        design = journal.header.design if journal.header else {}
+        caches = self.provider.caches_on_request and not client.batched and design["memory"]["mode"] == "full"
+        self.cache = CacheBreaks(design["games"]) if caches else None
         if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
             client.limiter.narrow(TRIAL_CALLS)
 

@@ -45,9 +45,8 @@ class GeminiProvider(Provider):
         return read_reply(json.loads(response.sdk_http_response.body or ""))
 
     def _fault(self, error: Exception) -> Fault | None:
-        if isinstance(error, errors.APIError):
-            return http_fault(error.code, error.details, getattr(error.response, "headers", None))
-        return None
+        headers = getattr(getattr(error, "response", None), "headers", None)
+        return http_fault(error.code, error.details, headers) if isinstance(error, errors.APIError) else None
 
     async def close(self) -> None:
         """Release its connections."""

@@ -56,10 +56,8 @@ def _load(files: Files, name: str) -> Any:
         raise Unusable(f"{name} is larger than the limit of {LARGEST_FILE // MEGABYTE} MB")
     try:
         return parse(decode(files[name])[0], json.loads)
-    except json.JSONDecodeError:
-        raise Unusable(f"{name} is cut off or is not JSON") from None
     except ValueError as error:
-        raise Unusable(f"{name} cannot be read: {error}") from None
+        raise Unusable(f"{name} is cut off or is not JSON: {error}") from None
 
 
 def _played(game: Json) -> list[object]:

@@ -1,7 +1,6 @@
 """Import the author's logs from disk, or download them first."""
 
 import http.client
-import shutil
 import tempfile
 import urllib.request
 from collections.abc import Mapping
@@ -50,10 +49,7 @@ def download(name: str = PUBLISHED, archives: str = ARCHIVES, expected: str = DI
             for commit in COMMITS:
                 archive = Path(scratch, f"{commit}.tar.gz")
                 with urllib.request.urlopen(f"{archives}/{archive.name}", timeout=60) as response:
-                    with archive.open("wb") as file:
-                        shutil.copyfileobj(response, file)
-                    if response.length:
-                        raise EscapeRoomError("the transfer broke off")
+                    archive.write_bytes(response.read())
                 folders |= runs_in(archive, below="/code/results/")
         runs, skipped = _convert(folders)
         if digest(sorted(runs)) != expected:

@@ -80,11 +80,6 @@ class Header(Labels):
         return int(self.design["games"])
 
     @property
-    def remembers_all(self) -> bool:
-        """Whether its seats' memory only grows."""
-        return bool((self.design.get("memory") or {}).get("mode") == "full")
-
-    @property
     def rules(self) -> Rules:
         """The rules that its games are played by."""
         return Rules(**self.design["rules"])

@@ -163,9 +163,7 @@ class Study(Schema):
 
     def prompts(self) -> tuple[PromptSource, ...]:
         """The prompts that the study names, which may be none."""
-        if self.prompt is None:
-            return ()
-        return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,)
+        return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,) if self.prompt else ()
 
     def lineups(self) -> list[Team]:
         """Each model as a team of three, then the mixed teams."""
