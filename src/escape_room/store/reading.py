@@ -22,7 +22,7 @@ def decode(data: bytes) -> tuple[str, str]:
     """
     from bs4.dammit import UnicodeDammit
 
-    read = UnicodeDammit(data or "", user_encodings=[json.detect_encoding(data), "windows-1252"])
+    read = UnicodeDammit(data or "", user_encodings=[json.detect_encoding(data), "windows-1252"])  # type: ignore[arg-type]
     text = unicodedata.normalize("NFC", (read.unicode_markup or "").lstrip("\ufeff").rstrip("\x1a"))
     return re.sub(r"\r+\n|\r", "\n", text).replace("\xa0", " "), str(read.original_encoding)
 
