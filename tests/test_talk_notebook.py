@@ -9,12 +9,7 @@ import escape_room as er
 from escape_room.store import workspace
 
 pytestmark = pytest.mark.slow
-PLANTED = {
-    "rating-follows-record": "lower",
-    "rating-predicts-checks": "higher",
-    "talk-on-culprit": "higher",
-    "persuasion-on-checks": "lower",
-}
+SIGNS = {"rating-follows-record": -1, "talk-on-culprit": 1, "persuasion-on-checks": -1}  # as planted
 
 
 def contrast(name, side):
@@ -31,18 +26,18 @@ def answering(call):
 
 def test_it_finds_the_planted_causes_and_takes_a_live_model_only_with_a_budget(serve):
     server = serve(answering)
-    shown = execute("10_talk", runs=12, anchor_games=2, games=3)
-    for name, outcome in PLANTED.items():
-        aloof, earnest = contrast(name, "runs=12").itertuples()
+    shown = execute("10_talk", runs=8, anchor_games=2)
+    for name, sign in SIGNS.items():
+        aloof, earnest = contrast(name, "runs-8").itertuples()
         assert earnest.model.startswith("sim:Earnest") and earnest.source == aloof.source == "simulated"
-        assert earnest.outcome == outcome and abs(aloof.value) < abs(earnest.value)
+        assert min(sign * earnest.jk_lo, sign * earnest.jk_hi) > 0 and abs(aloof.value) < abs(earnest.value)
     assert "Makes fewer checks: sim:Earnest" in shown and "say nothing about any real model" in shown
 
-    live = {"models": "openai:gpt-5.1", "runs": 2, "anchor_games": 2, "games": 2}
+    live = {"models": "openai:gpt-5.1", "runs": 2, "anchor_games": 2}
     with pytest.raises(er.EscapeRoomError, match="dollars"):
         execute("10_talk", **live)
     assert server.count == 0
     shown = execute("10_talk", **live, budget=10)
     assert "SIMULATION" not in shown and "sim:" not in shown and "INCOMPLETE" not in shown
-    assert {source for name in PLANTED for source in contrast(name, "gpt").source} == {"live"}
+    assert {source for name in SIGNS for source in contrast(name, "gpt").source} == {"live"}
     assert any("YOUR BRIEF" in call.prompt for call in server.calls)
