@@ -35,6 +35,8 @@ FIGURES |= {
     "excess_checks",
     "one_failure",
     "reward_and_risk",
+    "checking_and_risk",
+    "profile",
 }
 MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
 
@@ -54,8 +56,8 @@ def assert_the_contrasts_are_the_standard_effects(study):
     ours = pd.concat(map(pd.read_csv, (workspace.processed(study) / "contrasts").glob("*.csv")))
     columns = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "p", "p_holm", "outcome"]
     ours, effects = (table.set_index(["effect", "model"]).sort_index()[columns] for table in (ours, effects))
-    ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more, and need not show every effect
-    assert {"formation", "forgiveness", "escape"} <= set(ours.index.get_level_values("effect"))
+    ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more
+    assert set(ours.index.get_level_values("effect")) == set(EFFECTS)
     pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False)
 
 
@@ -115,6 +117,7 @@ def test_forgetting_is_not_shown_as_forgiving_and_an_idler_gets_no_verdict(home)
     shown = execute("04_recovery", study="s.toml")
     assert "Forgiving is shown for sim:forgiver." in shown
     assert "which forgetting could explain, is shown for sim:targeter." in shown
+    assert "sim:targeter: It only forgets" in shown and "sim:forgiver: It forgives" in shown
     for name in ("forgiveness", "recovery"):
         saved = pd.read_csv(workspace.processed("s") / "contrasts" / f"{name}.csv").set_index("model")
         assert saved.outcome["sim:idler"] == "not measurable"
@@ -191,11 +194,10 @@ def test_reproduce_the_published_study(published_folder, in_process):
     assert figures("published") >= FIGURES
     assert_the_contrasts_are_the_standard_effects("published")
     committed = REPOSITORY / "data" / "processed" / "published"
-    for name in ("cells.csv", "deltas.csv", "regret.csv", "effects.csv", "scars.csv"):
+    for name in ("cells.csv", "deltas.csv", "regret.csv", "effects.csv", "profile.csv", "scars.csv"):
         ours, theirs = (
             pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed)
         )
-        ours = ours[ours.effect.isin(theirs.effect)].reset_index(drop=True) if "effect" in ours else ours
         stable = [column for column in ours if not column.endswith(("lo", "hi")) or "jk_" in column]
         pd.testing.assert_frame_equal(ours[stable], theirs[stable])
 
@@ -275,3 +277,4 @@ def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
     assert figure in figures("s") and finding in shown and "<th>first" not in shown
     if name == "06_validity":
         assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())
+        assert "looks" in figures("s") and "with planned looks" in shown and "exactly the margin" in shown
