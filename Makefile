@@ -47,7 +47,8 @@ setup: $(BASE)
 lab: $(BASE)
 	$(PY) -m jupyterlab --allow-root --notebook-dir=. --FileContentsManager.preferred_dir=notebooks
 
-PYTEST := $(PY) -m pytest -n auto --maxprocesses 4 --dist worksteal
+# The tests start many interpreters. Without cached bytecode, each would spend seconds on compiling the libraries.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(PY) -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 test: $(DEV)
 	$(PYTEST) -m "not slow"

@@ -153,7 +153,8 @@ def test_the_studies():
     assert {"wiped: checks", "sneak: exploitability"} <= set(compared.effect)
 
     for name, columns in re.findall(r"^\| `(\w+)` \|.*\|(.*)\|", section("reference", "Tables"), re.M):
-        written = pd.read_csv(workspace.processed("causes") / f"{name}.csv").columns
+        path = workspace.processed("causes") / f"{name}.csv"
+        written = er.load("causes").answers if name == "answers" else pd.read_csv(path)  # it asks no question
         assert set(re.findall(r"`(\w+)`", columns)) <= set(written), name
 
     ours = tables("causes")  # a co-author gets the study file and the journals alone

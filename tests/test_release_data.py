@@ -102,7 +102,7 @@ def contents(folder):
                 found[name, "design"] = record["design"]
             elif record["type"] == "game":
                 found[name, "game", record["game"]] = record
-            elif record["type"] == "call":
+            elif record["type"] == "call" and record["prompt"] != TRIAL_SUM:
                 place = (name, "call", *record["key"], record["max_tokens"])
                 assert place not in found, "a call was repeated"
                 found[place] = record["prompt"], record["text"]
