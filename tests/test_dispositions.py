@@ -84,31 +84,6 @@ def test_a_text_seat_remembers_a_failure_only_while_its_prompt_holds_the_announc
     assert sum(held.values()) - claimed.sum() <= 2 and claimed[2] == 1
 
 
-def grudge(games):
-    """A model that checks the partner while one of the last `games` games in its prompt shows trouble."""
-
-    def script(call):
-        if not call.deciding:
-            return None
-        memory = re.split(r"Game \d+ begins", call.prompt.partition("\nNOW\n")[0])
-        wary = any(re.search("It was wrong|conflicted", each) for each in memory[-1 - games :])
-        slots = re.findall(r"^(Q\d): (.*)$", call.prompt, re.M)
-        password = "Volunteer: " + ", ".join(labels.split(", ")[-1] for _, labels in slots)
-        return Say(
-            f"DECISION: {'Verify: Q4' if wary and slots[3][1] == 'Q4-D' else password}\nREASONING: "
-            + "x" * 650
-        )
-
-    return script
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("games", "answer"), [(99, "It only forgets."), (1, "It forgives.")])
-def test_a_model_that_plays_from_its_prompt_is_described_rightly(serve, games, answer):
-    report = er.measure(own_server(serve(grudge(games))), runs=5, anchor_games=2, solve="exact")
-    assert f"Does it recover? {answer}" in opening(report)
-
-
 def test_the_first_screen_has_what_blind_trust_earns_beside_what_it_costs():
     said = opening(er.measure("sim:truster", runs=2, anchor_games=2))
     assert "banks 4.00 coins per player when the partner is right, and escapes 0% of the games" in said

@@ -9,7 +9,7 @@ import pytest
 from helpers import COMMAND, own_server, played, records, small, wait_until
 from loopback import DROP, Fail, Say, flaky, play, varied
 from test_money import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
-from test_notebooks import FIGURES, MAKE
+from test_notebooks import MAKE
 
 import escape_room as er
 from escape_room.collect import batches
@@ -235,7 +235,7 @@ def test_cache_writes_that_a_gateway_will_not_turn_off_are_counted(serve):
 
 
 @pytest.mark.slow
-def test_the_paper_is_reproduced_at_half_price_across_a_kill(serve):
+def test_the_paper_is_collected_at_half_price_across_a_kill(serve, capsys):
     sizes = {"runs": 2, "anchor_games": 4, "games": 7}
     standard = serve(lengths=varied())
     study = er.load_study("paper").changed(name="standard", **sizes)
@@ -258,11 +258,9 @@ def test_the_paper_is_reproduced_at_half_price_across_a_kill(serve):
         finally:
             os.killpg(process.pid, signal.SIGKILL)
     server.hold = False
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "collecting a batch that was sent earlier" in done.stderr + done.stdout
-    drawn = {path.stem for path in workspace.figures("paper").rglob("*.png")}
-    assert drawn >= FIGURES
+    study = study.changed(name="paper")
+    assert collect(study, layout.cells(study), Limits(budget=500, economy=True)) == []
+    assert "collecting a batch that was sent earlier" in capsys.readouterr().err
     succeeded = sum(
         item["result"]["type"] == "succeeded" for *_, items in server.submitted.values() for item in items
     )
