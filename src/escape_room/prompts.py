@@ -151,9 +151,8 @@ def _builtin_named(extends: nodes.Extends | None) -> str | None:
 
 
 def _is_blank(node: nodes.Node) -> bool:
-    return isinstance(node, nodes.Output) and all(
-        isinstance(part, nodes.TemplateData) and not part.data.strip() for part in node.nodes
-    )
+    parts = node.nodes if isinstance(node, nodes.Output) else [node]
+    return all(isinstance(part, nodes.TemplateData) and not part.data.strip() for part in parts)
 
 
 @cache

@@ -49,7 +49,7 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         raise EscapeRoomError(" ".join([*results.remarks, advice]))
 
     print(results)
-    drawn = {}
+    drawn = {"compare": figures.comparison(effects)} if len(effects) else {}
     for (model, baseline), rows in effects.groupby(["model", "baseline"], sort=False):
         print(f"\n{model!s} minus {baseline!s}, with 95% intervals:\n{_as_text(rows)}")
     if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
@@ -57,8 +57,6 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         print("\nEach effect over all wordings, with the spread between them:")
         print(plain(pooled.dropna(subset="value")[POOLED]))
         keep(pooled, study, "pooled")
-    if len(effects):
-        drawn["compare"] = figures.comparison(effects)
     for model, rows in changes.groupby("model"):
         print(f"\n{model!s}, each condition against its control, run by run, with 95% intervals:")
         print(_as_text(rows))
@@ -71,8 +69,8 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}
         drawn["interventions"] = figures.contrasts(panels, "Each condition minus its control")
 
-    parts = [effects, changes.drop(columns=["condition", "measure"]).rename(columns={"control": "baseline"})]
-    table = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    changes = changes.drop(columns=["condition", "measure"]).rename(columns={"control": "baseline"})
+    table = pd.concat([part for part in (effects, changes) if len(part)], ignore_index=True)
     keep(table, study, "compare")
     for name, figure in drawn.items():
         path = workspace.write(workspace.figures(study) / f"{name}.png", figures.theme.render(figure))

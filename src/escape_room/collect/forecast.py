@@ -216,8 +216,7 @@ class Forecast:
         """
         if not (header := journal.header) or not journal.traffic or journal.damage:
             return 0
-        design = Design.from_json(header.design)
-        begun = Begun(self.seats(design), design.shared)
+        begun = self.begin(Design.from_json(header.design))
         calls = [each for each in journal.traffic if isinstance(each, Call) and each.key.seat in begun.seats]
         if (header.run, header.created) not in self._read:
             self._read.add((header.run, header.created))
@@ -264,6 +263,10 @@ class Forecast:
         for model, games in {each.model: each.design.games for each in begun.seats.values()}.items():
             self.evidence[model].runs[game == 1] += 1 if game == 1 else 1 / (games - 1)
             self.evidence[model].finished += game == games
+
+    def begin(self, design: Design) -> Begun:
+        """Return the state of a run that has played no game of its own."""
+        return Begun(self.seats(design), design.shared)
 
     def position(self, run: Run) -> tuple[int, tuple[Purpose, ...], int]:
         """Return a run's finished games, the purpose of each call since, and its open questions that nobody hears."""

@@ -21,7 +21,7 @@ from ..study.layout import Cell, Run
 from ..study.models import Model
 from . import keyboard
 from .client import ModelClient
-from .forecast import Begun, Forecast
+from .forecast import Forecast
 from .ledger import Ledger, Suspended
 from .limiter import Limiter
 from .person import Person
@@ -193,8 +193,7 @@ class Scheduler:
                 most = 1 if name is None else math.inf if batched else concurrency
                 while queue and self.active[name] < most:
                     run = queue.popleft()
-                    begun = Begun(self.forecast.seats(run.cell.design), run.cell.design.shared)
-                    self.forecast.begun.setdefault(run.id, begun)
+                    self.forecast.begun.setdefault(run.id, self.forecast.begin(run.cell.design))
                     self.open[run.id] = run, asyncio.Event()
                     self._let(run, run.id in funded)
                     tasks.create_task(self._play_open(run))

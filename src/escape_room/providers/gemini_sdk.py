@@ -38,9 +38,8 @@ class GeminiProvider(Provider):
     async def _complete(self, request: Request) -> Reply:
         timeout = None if request.timeout_factor == 1 else self.timeout * request.timeout_factor
         config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
-        response = await self.sdk.aio.models.generate_content(
-            model=self.model.name, contents=request.prompt, config=config
-        )
+        send = self.sdk.aio.models.generate_content
+        response = await send(model=self.model.name, contents=request.prompt, config=config)
         assert response.sdk_http_response
         return read_reply(json.loads(response.sdk_http_response.body or ""))
 

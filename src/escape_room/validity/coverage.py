@@ -21,12 +21,6 @@ def truth(pools: Sequence[Array]) -> float:
     return float(difference(np.array([pool.sum(axis=0) for pool in pools])))
 
 
-def reach(groups: Sequence[Array], scale: Scale) -> tuple[Array, Array]:
-    """Return each study's estimate, and half the width of its jackknife interval."""
-    value, se, df = jackknife(groups, scale)
-    return value, half_width(se, df)
-
-
 def coverage(games: pd.DataFrame) -> pd.DataFrame:
     """Measure how often each interval holds the truth, with each model's runs as the population.
 
@@ -47,8 +41,8 @@ def _trial(scale: Scale, pools: Sequence[Array], runs: int) -> dict[str, object]
     for index, (pool, size) in enumerate(zip(pools, (runs, ANCHOR_GAMES), strict=False)):
         groups.append(np.zeros((TRIALS, size, len(pools), 3)))
         groups[-1][:, :, index] = pool[rng.integers(len(pool), size=(TRIALS, size))]
-    value, half = reach(groups, scale)
-    defined = np.isfinite(half)
+    value, se, df = jackknife(groups, scale)
+    defined = np.isfinite(half := half_width(se, df))
     lo, hi = _bootstrap([group[defined] for group in groups], rng)
     return {
         "runs": runs,

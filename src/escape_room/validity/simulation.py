@@ -16,10 +16,8 @@ NAME = "simulation"
 def play(cells: Sequence[layout.Cell], quick: bool = False) -> pd.DataFrame:
     """Play these cells, of a `quick` study or not, and return their games as in `Results.games`."""
     runs = (run for cell in cells for run in cell.runs())
-    recorded = (
-        Recorded(NAME, r.cell.labels, r.id, r.replicate, r.cell.design, r.play_offline(), quick=quick)
-        for r in runs
-    )
+    played = ((run.cell.labels, run.id, run.replicate, run.cell.design, run.play_offline()) for run in runs)
+    recorded = (Recorded(NAME, *each, quick=quick) for each in played)
     return Results(NAME, [Part(NAME, None, [cell.model for cell in cells], recorded)]).games
 
 
