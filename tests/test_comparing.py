@@ -23,6 +23,13 @@ def test_compare_takes_two_results_of_measure():
             er.compare(*wrong)
 
 
+def test_the_command_names_the_settings_that_differ(capsys):
+    for name, coins in {"rich": 8, "usual": 4}.items():
+        er.run(small("sim:checker", name=name, coins=coins, conditions="smooth"))
+    assert main(["compare", "rich", "usual"]) == 0
+    assert "Their settings differ in: rules." in capsys.readouterr().out
+
+
 def test_two_results_of_one_study_are_paired_by_name():
     models = ["sim:targeter", "sim:checker"]
     first, second = played(small(models)), played(small([*reversed(models), "sim:truster"], seed=1))
@@ -154,5 +161,6 @@ def test_the_gate_passes_only_valid_and_finished_data_within_its_margins(capsys,
     assert set(no_worse(own.assign(valid=False), own, {"escape": 5, "deaths": 5, "score": 5}).verdict) == {
         "open"
     }
-    for bad in (["--margin", "escape=0.2"], [*wide, "--margin=escape=x"], [*wide, "--margin=escap=1"]):
+    impossible = [[*wide, f"--margin={each}"] for each in ("escape=x", "escap=1", "escape=5")]
+    for bad in (["--margin", "escape=0.2"], *impossible):
         assert main(["compare", "new", "old", *bad]) == 2

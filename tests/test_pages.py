@@ -145,6 +145,12 @@ def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     assert ("Caution" in beside) == (prompt != "paper")
 
 
+def test_a_model_gets_no_credit_for_sums_that_were_solved_for_it(serve):
+    server = serve()
+    page = words(er.measure(own_server(server), solve="exact", **LEAST).html)
+    assert "not asked" in page and sum(map(int, re.findall(r"0 of (\d+) not asked", page))) == server.count
+
+
 def test_only_a_study_that_sets_a_text_is_told_that_offline_agents_cannot_read():
     plain, worded = (er.measure("sim:truster", prompt=prompt, **LEAST) for prompt in (None, "wary"))
     assert "cannot read" not in plain.html + repr(plain) and 'class="banner"' not in plain.html

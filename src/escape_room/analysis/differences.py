@@ -128,7 +128,7 @@ def no_worse(first: pd.DataFrame, second: pd.DataFrame, margins: Margins = MARGI
             row |= _test(row, worst, best)
         rows.append(row)
     columns = ["effect", "first", "second", "value", "jk_lo", "jk_hi", "bound", "margin", "verdict", "needs"]
-    return pd.DataFrame(rows)[[*columns, "runs", "against", "conditions", "detail", "source", "valid"]]
+    return pd.DataFrame(rows)[[*columns, "runs", "against", "conditions", "source", "valid"]]
 
 
 def _test(row: Mapping[str, Any], worst: float, best: float) -> dict[str, Any]:

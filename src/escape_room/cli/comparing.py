@@ -30,6 +30,7 @@ Names = Sequence[str]
 CAPS, SPARE = {"--budget": "dollars_hi", "--max-calls": "calls_hi"}, 1.2  # times the estimate's high end
 RETEST = "-retest-"
 FEWEST_RUNS, MOST_RUNS = 10, 20_000
+SETTINGS = ("rules", "memory", "solve", "prompt", "system", "briefing", "puzzles", "asks")  # of a design
 POOLED = ["model", "effect", "value", "jk_lo", "jk_hi", "outcome", "least", "most", "spread"]
 AXES = {
     "checks": "checks per game",
@@ -46,12 +47,15 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     changes = results.interventions if alone else results.interventions.head(0)
     if effects.empty and changes.empty:
         advice = f"Say which two to compare, with --models A B. Valid: {', '.join(results.models.model)}."
-        raise EscapeRoomError(" ".join([*results.remarks, advice]))
+        raise EscapeRoomError(f"{results}\n{advice}")
 
     print(results)
     drawn = {"compare": figures.comparison(effects)} if len(effects) else {}
     for (model, baseline), rows in effects.groupby(["model", "baseline"], sort=False):
         print(f"\n{model!s} minus {baseline!s}, with 95% intervals:\n{_as_text(rows)}")
+        pair = [results._designs.get((str(each), "smooth")) for each in (model, baseline)]
+        if keys := [key for key in SETTINGS if all(pair) and getattr(pair[0], key) != getattr(pair[1], key)]:
+            print(f"Their settings differ in: {', '.join(keys)}.")
     if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
         pooled = designs.pooled(results._every, results.effects, wordings)
         print("\nEach effect over all wordings, with the spread between them:")
@@ -108,7 +112,7 @@ def chosen(results: Results, names: Sequence[str]) -> Pairs:
 
 def _as_text(rows: pd.DataFrame) -> str:
     width = max(map(len, rows.effect)) + 1
-    lines = [f"  {'effect':<{width}}{'first':>7}{'second':>8}  {'difference':<23}outcome"]
+    lines = [f"  {'effect':<{width}}{'first':>7}{'second':>8}  {'difference':<23}outcome (Holm-corrected)"]
     for row in rows[rows.outcome != Outcome.NOT_MEASURED].to_dict("records"):
         levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
         estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
@@ -130,9 +134,9 @@ def margins(flags: Mapping[str, Any]) -> dict[str, float]:
         size = math.nan
         with suppress(ValueError):
             size = float(text)
-        if "no_worse" not in flags or not 0 < size < math.inf:
-            raise EscapeRoomError("--margin: give a size above 0, as in --no-worse --margin escape=0.05.")
-        found[choose("effect with a margin", name, MARGINS)] = size
+        found[name := choose("effect with a margin", name, MARGINS)] = size
+        if "no_worse" not in flags or not 0 < size < {"escape": 1, "deaths": 3}.get(name, math.inf):
+            raise EscapeRoomError("--margin: give a possible loss, as in --no-worse --margin escape=0.05.")
     return found
 
 
@@ -142,7 +146,7 @@ def no_worse(results: Results, names: Names, sizes: Margins, cells: pd.DataFrame
     for model, baseline in chosen(results, names):
         first, second = (results.select(model=each, failures=True) for each in (model, baseline))
         found = differences.no_worse(first, second, sizes)
-        print(f"\nIs {model} no worse than {baseline}? `bound` is the worst difference that the games allow.")
+        print(f"\nIs {model} no worse than {baseline}? `bound` allows for rare ruined runs that went unseen.")
         print(plain(found.loc[:, :"verdict"]))
         tables.append(found.assign(model=model, baseline=baseline))
     if not tables:
