@@ -12,12 +12,12 @@ import pandas as pd
 
 import escape_room as er
 from escape_room.analysis.frames import Recorded
-from escape_room.analysis.intervals import COINS, VOLUME, Array, ratios, sample, strata
+from escape_room.analysis.intervals import COINS, VOLUME, Array, half_width, jackknife, ratios, sample, strata
 from escape_room.analysis.results import Part
 from escape_room.match import PlayLoop
 from escape_room.records import Game, stream
 from escape_room.study import layout
-from escape_room.validity.coverage import RUNS, TARGET, TRIALS, reach, truth
+from escape_room.validity.coverage import RUNS, TARGET, TRIALS, truth
 
 POPULATION = 300
 PARENT, AT = "2-strike", 4
@@ -78,7 +78,8 @@ def cases(results: er.Results) -> Iterator[dict[str, object]]:
         cost = paired / (paired + calls(whole[whole.game < AT]))
         for runs in RUNS:
             drawn = pairs[np.random.default_rng(0).integers(len(pairs), size=(TRIALS, runs))]
-            value, half = reach([drawn], scale)
+            value, se, df = jackknife([drawn], scale)
+            half = half_width(se, df)
             yield {
                 "forget": forget,
                 "measure": measure,

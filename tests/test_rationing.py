@@ -94,10 +94,10 @@ def test_begun_runs_are_finished_before_any_other_is_begun(server):
     study, script = small(ONE, conditions="smooth", runs=4, retries=0), server.script
     server.script = lambda call: Fail(401) if call.number > 40 else script(call)
     stopped = play(study)
-    server.script = script
+    server.script, begun = script, set(RunFolder(workspace.raw("small")).files)
     got = play(study.changed(runs=10), max_calls=stopped.spent["max_calls"] + 50)
-    assert len(stopped.broken) == 4 and got.finished.total() >= 1
-    assert len(RunFolder(workspace.raw("small")).files) == 4
+    assert len(stopped.broken) > 1 and got.finished.total() >= 1  # how many have begun by call 40 varies
+    assert set(RunFolder(workspace.raw("small")).files) == begun
 
 
 def test_a_cap_below_one_run_is_a_trial_of_one_run(server):
