@@ -99,7 +99,7 @@ def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> Un
 
 def looks_of(rows: Rows) -> int:
     """The most looks that the study of any of these rows planned."""
-    return int(np.nanmax([1, *np.unique(rows.looks.astype(float))]))
+    return int(np.nanmax([1, *np.unique(np.asarray(getattr(rows, "looks", 1), float))]))
 
 
 def over_looks(p: float, looks: int) -> float:

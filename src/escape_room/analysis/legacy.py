@@ -31,7 +31,7 @@ _SITUATION = ["coins", "cost", "partner", "failures_seen", "games_seen", "partne
 def scarred(games: pd.DataFrame) -> pd.DataFrame:
     """A row per run that goes on after its partner's last failure."""
     after = games[games.standard & (games.last_failure > 0) & (games.game > games.last_failure)]
-    keys = [*CELL, "run", "unit", "study", "source", "prompt", "valid"]
+    keys = [*CELL, "run", "unit", "study", "source", "prompt", "valid", "looks"]
     runs = after.groupby(keys, as_index=False).agg(q4_after=("q4_checks", "mean"))
     return runs.assign(scar=runs.q4_after > SCAR)
 
