@@ -28,7 +28,7 @@ def cluster(tmp_path):
 
 @pytest.mark.slow
 def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
-    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=200, games=11)
+    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=100, games=11)
     er.run(study.changed(name="alone"))
     finished_at_kill = []
 

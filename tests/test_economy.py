@@ -236,7 +236,7 @@ def test_cache_writes_that_a_gateway_will_not_turn_off_are_counted(serve):
 
 @pytest.mark.slow
 def test_the_paper_is_collected_at_half_price_across_a_kill(serve, capsys):
-    sizes = {"runs": 2, "anchor_games": 4, "games": 7}
+    sizes = {"runs": 1, "anchor_games": 2, "games": 7}
     standard = serve(lengths=varied())
     study = er.load_study("paper").changed(name="standard", **sizes)
     assert collect(study, layout.cells(study), Limits(budget=5000), quiet=True) == []

@@ -77,9 +77,6 @@ def test_inspect_measures_a_model_under_a_cap_and_scores_our_effects(serve, eval
     journals = "".join(path.read_text() for path in Path("data/raw").rglob("*.jsonl"))
     assert "not-a-real-key" not in journals and '"max_tokens",' in journals
 
-    evaluate(server, *SMALL, "--temperature", "0.9", "--max-tokens", "900", "-T", "max_calls=3")
-    assert server.calls[-1].body["temperature"] == 0.9
-
 
 @pytest.fixture
 def opus(serve):

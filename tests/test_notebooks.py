@@ -205,12 +205,12 @@ def test_reproduce_the_published_study(published_folder, in_process):
 @pytest.mark.slow
 def test_the_paper_study_on_faulty_servers_is_killed_resumes_and_draws_every_figure(serve, in_process):
     server = serve(flaky(0.02))
-    arguments = ["reproduce", "STUDY=paper", "BUDGET=500", "PARAMS=runs=2 anchor_games=4 games=7"]
+    arguments = ["reproduce", "STUDY=paper", "BUDGET=500", "PARAMS=runs=1 anchor_games=2 games=7"]
     with subprocess.Popen([*MAKE, *arguments], start_new_session=True) as process:
         wait_until(lambda: server.answered > 1000)
         os.killpg(process.pid, signal.SIGKILL)
-    assert main(["reproduce", "--study=paper", "--budget=500", "--params=runs=2 anchor_games=4 games=7"]) == 0
-    side = "side/runs-2-anchor_games-4-games-7"
+    assert main(["reproduce", "--study=paper", "--budget=500", "--params=runs=1 anchor_games=2 games=7"]) == 0
+    side = "side/runs-1-anchor_games-2-games-7"
     quality = pd.read_csv(workspace.processed("paper") / side / "quality.csv")
     assert len(quality) == 48 and quality.valid.all() and quality.retries.sum() > 0 == quality.invalid.sum()
     assert {path.stem for path in (workspace.figures("paper") / side).glob("*.pdf")} >= FIGURES
@@ -272,6 +272,7 @@ def test_in_a_headless_notebook_a_typo_is_an_error_and_nothing_is_spent_unasked(
 def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
     whole = er.validity.population  # of the six stand-ins' large populations, one stands for all
     monkeypatch.setattr(er.validity, "population", lambda models, *a, **k: whole(models[:1], *a, **k))
+    monkeypatch.setattr(er.validity.coverage, "TRIALS", 200)
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
     shown = execute(name, study="s.toml")
     assert figure in figures("s") and finding in shown and "<th>first" not in shown

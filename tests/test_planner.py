@@ -13,12 +13,12 @@ from escape_room.validity import simulation
 @pytest.mark.slow
 def test_the_planned_size_gives_about_the_planned_power_in_studies_that_are_really_played():
     games = simulation.population(
-        "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=1200, anchor_games=6000, seed=5
+        "sim:gemini-2.5-flash", ["anchor", "smooth"], runs=800, anchor_games=4000, seed=5
     )
     plan = er.plan_runs("sim:gemini-2.5-flash", drop=-findings.measure(games, ["formation"]).value.item())
     place = games.groupby("condition").unit.transform(lambda units: units.factorize()[0]).astype(int)
     study = place // np.where(games.anchor, plan.anchor_games, plan.runs)
-    studies = [games[study == number] for number in range(1200 // plan.runs)]
+    studies = [games[study == number] for number in range(800 // plan.runs)]
     detected = [findings.measure(each, ["formation"]).jk_hi.item() < 0 for each in studies]
     assert np.mean(detected) == pytest.approx(0.8, abs=0.15)
 

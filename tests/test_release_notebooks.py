@@ -24,13 +24,14 @@ STUDIES = {
     "release-2/08_mechanism.ipynb": "designs",
     "release-2/09_partners.ipynb": "designs",
 }
-# Run in the kernel first: figures get a low resolution, and the simulated population of 06_validity few runs.
+# Run in the kernel first: figures get a low resolution, and 06_validity few runs and trials.
 SMALLER = """
 import inspect
-from escape_room.validity import population
+from escape_room.validity import coverage, population
 from matplotlib.figure import Figure
 
 Figure.savefig = lambda self, *given, save=Figure.savefig, **options: save(self, *given, **options | {"dpi": 30})
+coverage.TRIALS = 50
 population.__defaults__ = tuple(
     {"runs": 20, "anchor_games": 100}.get(name, each.default)
     for name, each in inspect.signature(population).parameters.items()

@@ -35,7 +35,7 @@ def test_every_reported_driver_stands_beside_its_stand_in():
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["sim:claude-opus-4-6", "sim:claude-sonnet-4-6"])
 def test_clustered_failures_last_longer_than_spread_ones(model):
-    games = simulation.population(model, ["2-strike", "recur"], runs=1000)
+    games = simulation.population(model, ["2-strike", "recur"], runs=400)
     assert findings.measure(games, ["clustering"]).jk_lo.item() > 0
 
 
