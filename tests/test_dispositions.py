@@ -52,7 +52,7 @@ def test_a_notebooks_own_contrast_is_judged_like_the_standard_effect(known):
     for name in ("recovery lag", "recovery"):
         standard = known.effects[known.effects.effect == name]
         own = er.contrast(*findings.EFFECTS[name].sides(known.games), value=findings.EFFECTS[name].value)
-        worded = findings.worded({name: own}, games=known.games)
+        worded = findings.worded({name: own}, study=(known.games, known.effects))
         assert worded.verdict.tolist() == standard.verdict.tolist()
 
 

@@ -18,7 +18,6 @@ from .tables import names
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
 _TOO_SHORT = "it needs longer runs than those of --quick"
-_CONTEXT = ("reaction", "culprit", "bystanders", "early failure", "recovery")  # what other verdicts depend on
 _NO_RISE = "its checks were not shown to rise in game 2, and without a rise time alone would lower them"
 
 
@@ -99,18 +98,19 @@ def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def worded(
-    tables: Mapping[str, pd.DataFrame], words: Words | None = None, games: pd.DataFrame | None = None
+    tables: Mapping[str, pd.DataFrame], words: Words | None = None, study: Sequence[pd.DataFrame] = ()
 ) -> pd.DataFrame:
     """Join named contrasts in one table, with a `verdict` that says what each outcome means.
 
-    Given the study's `games`, a contrast by model under a standard effect's name is judged by that effect's rules.
+    Given the `study`'s games and effects, a contrast by model is judged by the rules of the effect that names it.
     """
     table = pd.concat(tables.values(), ignore_index=True)
     names = [name for name, part in tables.items() for _ in part.index]
     table.insert(list(table).index("first"), "effect", names)
-    if games is None or "model" not in table or EFFECTS.keys().isdisjoint(names):
+    if not study or "model" not in table:
         return _with_verdicts(table, None, words)
-    return _with_verdicts(table, games, words, measure(games, _CONTEXT).to_dict("records"))
+    games, effects = study
+    return _with_verdicts(table, games, words, effects.to_dict("records"))
 
 
 def _with_verdicts(

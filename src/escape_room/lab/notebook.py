@@ -147,8 +147,8 @@ class Notebook:
             rows = effect.rename(columns={"effect": "of"})
             if list(rows).index("first") == 1 and isinstance(rows.dtypes.get("model"), pd.CategoricalDtype):
                 rows = findings.for_every_model(rows)
-            games = self._results._every if self._results else None
-            rows = findings.worded({name: rows}, findings.Words(**words) if words else None, games)
+            study = (self.results._every, self.results.effects) if self._results and name in EFFECTS else ()
+            rows = findings.worded({name: rows}, findings.Words(**words) if words else None, study)
         self.conclude(rows, name.upper())
         if rows.value.notna().any():
             shown = findings.verdicts(rows, name).drop(columns=["verdict", "detail"])

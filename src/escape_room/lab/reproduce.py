@@ -100,7 +100,8 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 stderr_file=sys.stderr,  # the progress of what it collects
-                extra_arguments=["--log-level=ERROR"],
+                # A study's rows are many long-lived objects, which frequent garbage collection only rescans.
+                extra_arguments=["--log-level=ERROR", "-c", "import gc; gc.set_threshold(100_000)"],
                 shutdown_kernel="immediate",
                 kernel_manager_class=Interruptible,
             )
