@@ -205,7 +205,7 @@ def test_a_scripted_text_agent_is_free_and_labelled_as_simulated(capsys):
     assert results.complete and set(results.answers.number) == {50} and set(results.games.unread) == {""}
     assert set(zip(results.games.model, results.games.source, strict=True)) == {("sim:Terse", "simulated")}
     played(small([Terse], solve="exact", conditions="anchor"))
-    assert "no longer matches" not in capsys.readouterr().err  # nothing was paid for
+    assert "of its stored runs" not in capsys.readouterr().err  # nothing was paid for
 
 
 @pytest.mark.parametrize(

@@ -67,9 +67,8 @@ def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str
     cells = {id(run.cell): run.cell for run in missing if not all(m.simulated for m in run.cell.live)}
     paid = _paid(folder) if cells else []
     counts = Counter(digest(header.design) for header in paid)
-    strays = {digest(header.design): header for header in paid}
-    for cell in layout.cells(study) if strays else ():
-        strays.pop(cell.design.id, None)
+    current = {cell.design.id for cell in layout.cells(study)} if paid else set()
+    strays = {name: header for header in paid if (name := digest(header.design)) not in current}
     found: dict[tuple[str, str], dict[str, Header]] = defaultdict(dict)
     for cell in cells.values():
         alike = {
@@ -82,9 +81,9 @@ def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str
             nearest = min(alike, key=lambda name: (len(alike[name]), -counts[name]))
             found[cell.team, "; ".join(alike[nearest])][nearest] = strays[nearest]
     return [
-        f"{team}: the study no longer matches {sum(counts[name] for name in old):,} of its stored runs "
+        f"{team}: this design cannot use {sum(counts[name] for name in old):,} of its stored runs "
         f"({', '.join(dict.fromkeys(header.condition for header in old.values()))}), because {why}. They are kept, "
-        "but new ones are played in their place unless you undo the change."
+        "and new ones are played beside them. If you did not mean to change the design, undo the change."
         for (team, why), old in found.items()
     ]
 
