@@ -78,6 +78,8 @@ def test_each_output_names_the_study_of_its_rows_whatever_was_collected_since(ru
     run(ESTIMATE)
     for cell in [*OUTPUTS, "lab.quality()"]:
         assert "Study: two (runs-3)." in run(cell), cell
+    assert "Study: two (runs-3) and one." in run("lab.verdicts(er.compare(results, old))")
+    assert "Study: two (runs-3)." in run("lab.verdicts(er.compare(results, lab.variant(seed=1)))")
 
 
 def test_collect_follows_a_changed_parameter_or_study_file(run, home):

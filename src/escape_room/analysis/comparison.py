@@ -47,7 +47,10 @@ def _joined(*sides: Results) -> tuple[pd.DataFrame, Pairs]:
         keys = own.name if own.name.is_unique else own.model
         named.append(dict(zip(keys, own.model.map(called), strict=True)))
         games.append(side._every.assign(model=side._every.model.map(called)))
-    return pd.concat(games, ignore_index=True).astype(dict.fromkeys(CELL, "category")), _pairs(*named)
+    joined = pd.concat(games, ignore_index=True).astype(dict.fromkeys(CELL, "category"))
+    studies = dict.fromkeys(side.games.model.cat.categories.name or side.name for side in sides)
+    joined.model.cat.categories.name = " and ".join(map(str, studies))  # for `figures.sources`
+    return joined, _pairs(*named)
 
 
 def _named(results: Results, name: str) -> dict[str, str]:
@@ -59,9 +62,8 @@ def _named(results: Results, name: str) -> dict[str, str]:
 
 
 def _pairs(first: dict[str, str], second: dict[str, str]) -> Pairs:
-    pairs = [(model, second[name]) for name, model in first.items() if name in second]
-    if len(first) == len(second) == 1:
-        pairs = list(zip(first.values(), second.values(), strict=True))
+    only_two = len(first) == len(second) == 1
+    pairs = [(first[one], second[other]) for one in first for other in second if one == other or only_two]
     if not pairs:
         choice = f"Name one of {', '.join(first.values())}, and one of {', '.join(second.values())}"
         raise EscapeRoomError(f"The two have no model in common. {choice} (with the command: --models A B).")

@@ -63,6 +63,7 @@ def compared(games: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
             row = obstructed(obstructed(row, name, own[0]), name, own[1])
             rows.append(row | {"effect": name, "model": pair[0], "baseline": pair[1]})
     table = decide(rows, keys=["effect", "model", "baseline"]).astype({"model": "category"})
+    table.model.cat.categories.name = games.model.cat.categories.name  # the study, for `figures.sources`
     table["verdict"] = list(map(_verdict, table.effect, table.outcome))
     return headed(table, *(pairs[0] if len(pairs) == 1 else ("model", "baseline")), kind=Comparison)
 

@@ -157,14 +157,14 @@ def comparison(table: pd.DataFrame) -> Figure:
     for left, right, block in zip(axes[::2], axes[1::2], blocks, strict=False):
         (model, baseline, unit), places = block.iloc[0][["model", "baseline", "unit"]], range(len(block))
         if block.index[0] in pairs.head(1).index:
-            left.set_title(f"● {wrap(model, 50)}\n○ {wrap(baseline, 50)}", loc="left")
-            right.set_title("The difference: ● minus ○", loc="left")
+            left.set_title(f"● {wrap(model, 50)}\n□ {wrap(baseline, 50)}", loc="left")
+            right.set_title("The difference: ● minus □", loc="left")
         for ax, what in ((left, "each one's effect"), (right, "difference")):
             ax.set_xlabel(f"{what}, in {unit}")
             ax.axvline(0, color=GREY, linewidth=0.8)
         left.hlines(places, block["first"], block.second, color="#CCCCCC", linewidth=1)
         left.plot(block["first"], places, "o", color=INK, markersize=4.5, clip_on=False)
-        left.plot(block.second, places, "o", color=INK, ms=8, fillstyle="none", mew=0.8, clip_on=False)
+        left.plot(block.second, places, "s", color=INK, ms=7, fillstyle="none", mew=0.8, clip_on=False)
         for place, row in enumerate(block.to_dict("records")):
             worded = row["effect"] in EFFECTS and EFFECTS[row["effect"]].versus
             _estimate(right, place, row, row.get("verdict", "") if worded else "")
