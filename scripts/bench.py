@@ -19,8 +19,9 @@ import bench_money
 import loopback
 from bench_tools import MODELS, collected, report
 
-from escape_room import Study, load_study, replies
-from escape_room.collect.runner import CONCURRENCY, Limits
+from escape_room import Study, load_study
+from escape_room.text import replies
+from escape_room.tools.collect.runner import CONCURRENCY, Limits
 
 REPEATS = 5
 

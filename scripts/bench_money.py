@@ -13,15 +13,14 @@ from bench_tools import MODELS, collected, report
 from temperaments import Temperament, piloted
 
 import escape_room as er
-from escape_room import providers
-from escape_room.analysis import findings
-from escape_room.analysis.effects import HEADLINES
-from escape_room.api import QUICK
-from escape_room.collect.runner import Limits, collect
-from escape_room.lab import gathering
-from escape_room.players import stand_ins
-from escape_room.providers.base import Provider, Reply
-from escape_room.study import layout
+from escape_room.tools import pipeline, providers
+from escape_room.tools.analysis import findings
+from escape_room.tools.analysis.effects import HEADLINES
+from escape_room.tools.api import QUICK
+from escape_room.tools.collect.runner import Limits, collect
+from escape_room.tools.players import stand_ins
+from escape_room.tools.providers.base import Provider, Reply
+from escape_room.tools.study import layout
 
 OPENAI, ANTHROPIC, _ = MODELS
 MADE_UP_MODELS, PILOTS = 10, 8
@@ -67,9 +66,9 @@ def quarter_price():
 def questions_settled(model, seed, **design):
     with tempfile.TemporaryDirectory() as home, redirect_stderr(io.StringIO()):
         os.environ["ESCAPE_ROOM_HOME"] = home
-        results = gathering.collect(er.Study(name="bench", models=model, seed=seed, **design), Limits())
+        results = pipeline.collect(er.Study(name="bench", models=model, seed=seed, **design), Limits())
     effects = findings.measure(results.select(failures=True), HEADLINES)
-    return sum(gathering.settled(effects[effects.effect == name]) for name in HEADLINES)
+    return sum(pipeline.settled(effects[effects.effect == name]) for name in HEADLINES)
 
 
 def quick_settles():

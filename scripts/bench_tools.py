@@ -7,10 +7,10 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from escape_room.collect.runner import collect
-from escape_room.store import workspace
-from escape_room.store.journal import Journal
-from escape_room.study import layout
+from escape_room.tools.collect.runner import collect
+from escape_room.tools.store import workspace
+from escape_room.tools.store.journal import Journal
+from escape_room.tools.study import layout
 
 MODELS = ("openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview")
 

@@ -9,8 +9,8 @@ import jinja2
 import pandas as pd
 
 import escape_room as er
-from escape_room.analysis.findings import standing, with_interval
-from escape_room.store import workspace
+from escape_room.tools.analysis.findings import standing, with_interval
+from escape_room.tools.store import workspace
 
 CELL = ["model", "condition"]
 CONTRASTS = {  # with the anchor: the condition, the column, and what it is a share of

@@ -11,22 +11,22 @@ import numpy as np
 import pandas as pd
 from logit import Decisions, decisions, fit
 
-from escape_room.analysis import findings, tables
-from escape_room.analysis.folders import stored
-from escape_room.analysis.frames import CELL
-from escape_room.analysis.intervals import Array
-from escape_room.analysis.results import Part, Results
 from escape_room.errors import EscapeRoomError
-from escape_room.players import stand_ins
-from escape_room.players.catalogue import Versioned
-from escape_room.store import workspace
-from escape_room.store.folder import RunFolder
-from escape_room.study import layout
-from escape_room.study.description import PUBLISHED, SCHEDULES, Study
-from escape_room.study.files import find
-from escape_room.study.models import SNAPSHOTS
-from escape_room.validity import simulation
-from escape_room.validity.validation import FOLDS, RESULTS, RUNS_PER_CELL, shipped, summary
+from escape_room.tools.analysis import findings, tables
+from escape_room.tools.analysis.folders import stored
+from escape_room.tools.analysis.frames import CELL
+from escape_room.tools.analysis.intervals import Array
+from escape_room.tools.analysis.results import Part, Results
+from escape_room.tools.players import stand_ins
+from escape_room.tools.players.catalogue import Versioned
+from escape_room.tools.store import workspace
+from escape_room.tools.store.folder import RunFolder
+from escape_room.tools.study import layout
+from escape_room.tools.study.description import PUBLISHED, SCHEDULES, Study
+from escape_room.tools.study.files import find
+from escape_room.tools.study.models import SNAPSHOTS
+from escape_room.tools.validity import simulation
+from escape_room.tools.validity.validation import FOLDS, RESULTS, RUNS_PER_CELL, shipped, summary
 
 CREDIT = "Fitted by `make fit` to the logs of Yujiao Chen (2026), arXiv 2606.14923, MIT licence."
 Fits = Mapping[str, Array]

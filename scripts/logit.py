@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from escape_room.analysis.frames import Recorded
-from escape_room.analysis.intervals import Array
 from escape_room.game import ENTRY_OVERHEAD, Memory, Observation, Recollection, observe, recollect
-from escape_room.players.features import MOVES, move_name, terms
 from escape_room.records import Move
+from escape_room.tools.analysis.frames import Recorded
+from escape_room.tools.analysis.intervals import Array
+from escape_room.tools.players.features import MOVES, move_name, terms
 
 POOLED_PENALTY = 0.05  # the precision of a normal prior on each weight: around zero,
 MODEL_PENALTY = 1.0  # and around the pooled weight

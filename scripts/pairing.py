@@ -11,13 +11,22 @@ import numpy as np
 import pandas as pd
 
 import escape_room as er
-from escape_room.analysis.frames import Recorded
-from escape_room.analysis.intervals import COINS, VOLUME, Array, half_width, jackknife, ratios, sample, strata
-from escape_room.analysis.results import Part
 from escape_room.match import PlayLoop
 from escape_room.records import Game, stream
-from escape_room.study import layout
-from escape_room.validity.coverage import RUNS, TARGET, TRIALS, truth
+from escape_room.tools.analysis.frames import Recorded
+from escape_room.tools.analysis.intervals import (
+    COINS,
+    VOLUME,
+    Array,
+    half_width,
+    jackknife,
+    ratios,
+    sample,
+    strata,
+)
+from escape_room.tools.analysis.results import Part
+from escape_room.tools.study import layout
+from escape_room.tools.validity.coverage import RUNS, TARGET, TRIALS, truth
 
 POPULATION = 300
 PARENT, AT = "2-strike", 4

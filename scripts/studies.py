@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from escape_room.analysis import differences
-from escape_room.analysis.contrasts import Outcome
-from escape_room.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, MOST_SEATS, Effect, cell
-from escape_room.analysis.frames import in_every_cell
-from escape_room.analysis.intervals import (
+from escape_room.tools.analysis import differences
+from escape_room.tools.analysis.contrasts import Outcome
+from escape_room.tools.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, MOST_SEATS, Effect, cell
+from escape_room.tools.analysis.frames import in_every_cell
+from escape_room.tools.analysis.intervals import (
     ROWS,
     Array,
     Scale,
@@ -22,7 +22,7 @@ from escape_room.analysis.intervals import (
     ratios,
     sample,
 )
-from escape_room.lab.gathering import settled
+from escape_room.tools.pipeline import settled
 
 Draw = Mapping[str, np.ndarray]  # by condition, the places of the units that each study holds: (study, unit)
 RANGES = {"escape": (0, 1), "deaths": (3, 0), "score": (0, 4)}  # from worst to best

@@ -4,11 +4,11 @@ import json
 from collections import defaultdict
 from statistics import fmean
 
-from escape_room.collect.forecast import FIGURES, situation
 from escape_room.records import Game, Move
-from escape_room.store import workspace
-from escape_room.store.folder import RunFolder
-from escape_room.study.description import PUBLISHED
+from escape_room.tools.money.forecast import FIGURES, situation
+from escape_room.tools.store import workspace
+from escape_room.tools.store.folder import RunFolder
+from escape_room.tools.study.description import PUBLISHED
 
 CREDIT = "Means over the runs that Yujiao Chen recorded for Trust Between AI Agents (2026), MIT licence."
 SEATS = 3

@@ -16,14 +16,14 @@ import studies
 from studies import Population
 
 import escape_room as er
-from escape_room.analysis import differences, tables
-from escape_room.analysis.contrasts import DECIDED, Outcome
-from escape_room.analysis.effects import EFFECTS
-from escape_room.api import MOST_RUNS, QUICK
-from escape_room.study import layout
-from escape_room.study.description import QUICK_RUNS, SCHEDULES
-from escape_room.validity import simulation
-from escape_room.validity.validation import SIMULATED
+from escape_room.tools.analysis import differences, tables
+from escape_room.tools.analysis.contrasts import DECIDED, Outcome
+from escape_room.tools.analysis.effects import EFFECTS
+from escape_room.tools.api import MOST_RUNS, QUICK
+from escape_room.tools.study import layout
+from escape_room.tools.study.description import QUICK_RUNS, SCHEDULES
+from escape_room.tools.validity import simulation
+from escape_room.tools.validity.validation import SIMULATED
 
 STUDIES, PAIRS, DRIVER_STUDIES = 2000, 500, 200
 LARGER = 8

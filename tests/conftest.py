@@ -8,7 +8,7 @@ from hypothesis import settings
 from loopback import Server, environment
 
 import escape_room as er
-from escape_room.collect import client
+from escape_room.tools.collect import client
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")

@@ -8,8 +8,8 @@ from pathlib import Path
 from unittest import mock
 
 import escape_room as er
-from escape_room.lab import gathering
-from escape_room.store import workspace
+from escape_room.tools import pipeline
+from escape_room.tools.store import workspace
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -25,7 +25,7 @@ def small(models, **changes):
 
 def played(study, **limits):
     """`er.run` without writing the tables, which takes far longer than playing a small study."""
-    with mock.patch.object(gathering, "write"):
+    with mock.patch.object(pipeline, "write"):
         return er.run(study, **limits)
 
 

@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from escape_room.figures import theme
+from escape_room.tools.figures import theme
 
 
 def parameter_cell(**values):

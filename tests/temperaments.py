@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from loopback import Say, play
 
 import escape_room as er
-from escape_room.store import workspace
-from escape_room.store.journal import Journal
-from escape_room.study import layout
+from escape_room.tools.store import workspace
+from escape_room.tools.store.journal import Journal
+from escape_room.tools.study import layout
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ import pytest
 from helpers import REPOSITORY, played, tables
 
 import escape_room as er
-from escape_room.analysis.effects import EFFECTS
-from escape_room.cli.arguments import main, parser
-from escape_room.store import workspace
-from escape_room.study.conditions import Branch, Schedule
-from escape_room.study.models import Model
+from escape_room.tools.analysis.effects import EFFECTS
+from escape_room.tools.cli.arguments import main, parser
+from escape_room.tools.store import workspace
+from escape_room.tools.study.conditions import Branch, Schedule
+from escape_room.tools.study.models import Model
 
 PAGES = {path.stem: path for path in [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]}
 TEXT = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}

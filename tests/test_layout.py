@@ -61,9 +61,3 @@ def test_no_module_hides_a_public_name():
     modules = {path.stem for path in PACKAGE.rglob("*.py")}
     assert not modules & {"play", "run", "load", "measure", "compare"}
     assert all(getattr(er, name) for name in er.__all__)
-
-
-def test_the_solver_is_importable_where_it_was_released():
-    from escape_room.solver import expected_coins
-
-    assert expected_coins(0) == 12

@@ -10,9 +10,9 @@ from author_logs import write_run
 from helpers import REPOSITORY, journals, row
 
 import escape_room as er
-from escape_room.store import workspace
+from escape_room.tools.store import workspace
 
-FORMAT_1 = REPOSITORY / "tests" / "format-1"
+FORMAT_1 = REPOSITORY / "tests" / "stored" / "format-1"
 
 
 def test_help_loads_nothing_heavy():
@@ -20,12 +20,15 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "escape_room", "--help"], capture_output=True, text=True
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "measure" in done.stdout and "escape_room.cli.arguments" in loaded
+    assert "measure" in done.stdout and "escape_room.tools.cli.arguments" in loaded
     assert not loaded & {"pandas", "numpy", "pydantic", "openai", "anthropic", "google.genai"}
 
 
 def test_collecting_imports_no_pandas_and_no_unused_sdk():
-    code = "import sys, escape_room.collect.runner; assert not {'pandas', 'openai', 'anthropic'} & set(sys.modules)"
+    code = """
+import sys, escape_room.tools.collect.runner
+assert not {"pandas", "openai", "anthropic"} & set(sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -12,20 +12,20 @@ from .errors import EscapeRoomError
 from .game import Action, Observation, Pass, Rules, Verify, Volunteer
 
 if TYPE_CHECKING:
-    from . import figures, validity
-    from .analysis.comparison import compare
-    from .analysis.contrasts import change, contrast, in_common
-    from .analysis.rates import log_odds, rank_test, rates
-    from .analysis.results import Results
-    from .analysis.saving import save
-    from .api import estimate, load, measure, play, replay, run
-    from .lab.notebook import Notebook
     from .match import Match
-    from .published import paper
-    from .published.importer import import_logs
-    from .study.description import Study
-    from .study.files import load_study
-    from .validity.planner import plan_runs
+    from .tools import figures, validity
+    from .tools.analysis.comparison import compare
+    from .tools.analysis.contrasts import change, contrast, in_common
+    from .tools.analysis.rates import log_odds, rank_test, rates
+    from .tools.analysis.results import Results
+    from .tools.analysis.saving import save
+    from .tools.api import estimate, load, measure, play, replay, run
+    from .tools.lab.notebook import Notebook
+    from .tools.published import paper
+    from .tools.published.importer import import_logs
+    from .tools.study.description import Study
+    from .tools.study.files import load_study
+    from .tools.validity.planner import plan_runs
 
 __all__ = [
     "Action",
@@ -65,20 +65,20 @@ __all__ = [
     "validity",
 ]
 
-_MODULES = {"figures": "figures", "paper": "published.paper", "validity": "validity"}
+_MODULES = {"figures": "tools.figures", "paper": "tools.published.paper", "validity": "tools.validity"}
 _HOMES = {
     "match": ["Match"],
-    "analysis.comparison": ["compare"],
-    "analysis.contrasts": ["change", "contrast", "in_common"],
-    "analysis.rates": ["log_odds", "rank_test", "rates"],
-    "analysis.results": ["Results"],
-    "analysis.saving": ["save"],
-    "api": ["estimate", "load", "measure", "play", "replay", "run"],
-    "lab.notebook": ["Notebook"],
-    "published.importer": ["import_logs"],
-    "study.description": ["Study"],
-    "study.files": ["load_study"],
-    "validity.planner": ["plan_runs"],
+    "tools.analysis.comparison": ["compare"],
+    "tools.analysis.contrasts": ["change", "contrast", "in_common"],
+    "tools.analysis.rates": ["log_odds", "rank_test", "rates"],
+    "tools.analysis.results": ["Results"],
+    "tools.analysis.saving": ["save"],
+    "tools.api": ["estimate", "load", "measure", "play", "replay", "run"],
+    "tools.lab.notebook": ["Notebook"],
+    "tools.published.importer": ["import_logs"],
+    "tools.study.description": ["Study"],
+    "tools.study.files": ["load_study"],
+    "tools.validity.planner": ["plan_runs"],
 }
 
 

@@ -15,9 +15,9 @@ from typing import Any, Literal, NamedTuple
 from . import game as rules
 from .errors import EscapeRoomError, agent_error
 from .game import SEATS, Announcement, Forget, Memory, Observation, Pass, Recollection
-from .prompts import Prompt, describe
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
-from .replies import Unreadable, read_action, read_integer, read_prose, visible
+from .text.prompts import Prompt, describe
+from .text.replies import Unreadable, read_action, read_integer, read_prose, visible
 
 ATTEMPTS = 3
 NOTE_WORDS = 300

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from . import game as rules
-from . import prompts
 from .agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
 from .errors import EscapeRoomError, unknown
 from .game import SEATS, SLOT_OF, Forget, Memory, Mode, Puzzle, Rules, State, Verify
 from .llm import AgentResponder, Responder, TextSeat
-from .prompts import Prompt
 from .records import Ask, Audience, Game, Key, Move, Purpose, Round, Solved, stream
 from .seats import AgentPartner, AgentSeat, Factory, ModelPartner, PartnerSeat
+from .text import prompts
+from .text.prompts import Prompt
 
 T = TypeVar("T")
 

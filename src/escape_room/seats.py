@@ -11,9 +11,9 @@ from .agents import Agent, Partner
 from .errors import agent_error
 from .game import SLOT_OF, Forget, Memory, Observation, Recollection, ending
 from .llm import NOTICE, Query, Reading, Responder, announcements, ask, spoken
-from .prompts import Prompt
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
-from .replies import read_prose, read_seal
+from .text.prompts import Prompt
+from .text.replies import read_prose, read_seal
 
 
 class Factory(NamedTuple):

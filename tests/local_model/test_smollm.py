@@ -7,7 +7,7 @@ from helpers import records, row
 from real_servers import NAME, llama_cpp, ollama
 
 import escape_room as er
-from escape_room.cli import main
+from escape_room.tools.cli import main
 
 SMALL_CONTEXT = 1024  # tokens: enough for a decision without memory, and too few for a third game
 

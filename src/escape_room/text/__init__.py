@@ -1,0 +1,1 @@
+"""What a seat is told, and how its reply is read."""

@@ -1,0 +1,271 @@
+"""Turn rows of games into an estimate, its intervals and an outcome. Every effect goes through this."""
+
+import math
+import textwrap
+from collections.abc import Hashable, Sequence
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import EscapeRoomError, unknown
+from . import intervals, power
+from .display import headed
+from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
+from .rows import AnswerRow, GameRow
+from .tables import LOSSES, names
+
+_COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "rounds", "volunteers", "slots_checked"]
+_HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
+_OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
+_COINS = ["score", "regret", "best_score", *LOSSES]
+# What describes a row, and what is assumed for rows of the user's making that lack it.
+_ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "coins": 0}
+_TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
+_UNREAD = "offline agents cannot read, and the two sides differ in their text"
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm"], float),
+    **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
+    **{"source": str, "prompt": str, "valid": bool},
+}
+
+
+class Outcome(StrEnum):
+    """What a contrast shows."""
+
+    HIGHER = "higher"
+    LOWER = "lower"
+    NONE = "none"
+    INCONCLUSIVE = "inconclusive"
+    FLOOR = "floor"
+    NOT_MEASURED = "not measured"
+    NOT_MEASURABLE = "not measurable"
+
+
+DECIDED = [Outcome.HIGHER, Outcome.LOWER]
+
+
+def contrast(
+    first: pd.DataFrame,
+    second: pd.DataFrame | None = None,
+    *,
+    value: str = "checks",
+    per: str | None = None,
+    by: str | Sequence[str] | None = "model",
+    margin: float | None = None,
+    percent: bool = False,
+) -> pd.DataFrame:
+    """Estimate the mean of a column in the `first` rows, minus its mean in the `second`, with a row per `by`.
+
+        er.contrast(results.select("1-strike"), results.select("anchor"), value="q4_checks", per="checks")
+
+    The rows are any rows of `results.games` or `results.moves`, and `value` is any column of numbers. Rows
+    in which it is missing are left out. With `per`, each side is the total of `value` over the total of
+    `per`. Without `second`, the result is a level, and its outcome is against zero. With `percent`, the
+    difference is a percentage of the second side.
+
+    `first` and `second` in the result are the two levels. `jk_lo` and `jk_hi` are the 95% jackknife interval
+    over runs, and `lo` and `hi` are the paper's bootstrap. `p_holm` allows for the table's other rows from the
+    same study. The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher`
+    or `lower` when `p_holm` is below 0.05, and else `inconclusive`. It can also be `floor` (the anchor hardly
+    checks), `not measured` or `not measurable`, and `detail` says why. Rows carry their study's number of `looks`,
+    and the intervals, p-values and outcomes allow for it.
+
+    The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
+    """
+    keys = [] if by is None else [by] if isinstance(by, str) else list(by)
+    sides = [usable(side, value, per, keys) for side in (first, second) if side is not None]
+    found = Contrast(sides, value, per, margin)
+    if percent and second is None:
+        raise EscapeRoomError("percent: a percentage needs a second side.")
+    labels = pd.DataFrame(index=[0])
+    groups = np.zeros(sum(map(len, sides)), int)
+    if keys:
+        both = pd.concat([_with_all_models(side)[keys] for side in sides])
+        groups = both.groupby(keys, dropna=False).ngroup().to_numpy()
+        labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
+    masks = (np.split(groups == group, [len(sides[0])]) for group in range(len(labels)))
+    parts = ([rows[mask] for rows, mask in zip(found.rows, each, strict=False)] for each in masks)
+    table = labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
+    return headed(table, *(f"{value}{f' / {per}' if per else ''}{rows}" for rows in _told_apart(sides)))
+
+
+def _with_all_models(side: pd.DataFrame) -> pd.DataFrame:
+    """Give a selection back the models that have no games in it, which keeps the order and colours of the rest."""
+    kind, models = side.dtypes.get("model"), side.attrs.get("models", ())
+    if not isinstance(kind, pd.CategoricalDtype) or not kind.categories.isin(models).all():
+        return side
+    return side.assign(model=side.model.cat.set_categories(pd.Index(models, name=kind.categories.name)))
+
+
+def _told_apart(sides: Sequence[pd.DataFrame]) -> list[str]:
+    """Name each side by the first of its conditions, models and games in which the sides differ."""
+    for column, lead in {"condition": " in", "model": " of", "game": " in game"}.items():
+        held = [", ".join(map(str, sorted(set(side.get(column, ()))))) for side in sides]
+        if all(held) and len(set(held)) == len(sides):
+            return [f"{lead} {textwrap.shorten(each, 50, placeholder=' …')}" for each in held]
+    return [" in the first rows", " in the second rows"]
+
+
+def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFrame, ...]:
+    """Keep each side's games up to the last that all of a model's runs reach, or only the `last` few of those.
+
+    Checking falls as a run goes on, so runs of different lengths are compared on the same games.
+    """
+    reached = sorted((game, *run) for side in sides for game, run in zip(side.game, _runs(side), strict=True))
+    lengths = {(model, unit): game for game, model, unit in reached}
+    ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
+    left = ([ends[model] for model in side.model.tolist()] - side.game.to_numpy() for side in sides)
+    return tuple(side[(n >= 0) & (n < (last or math.inf))] for side, n in zip(sides, left, strict=True))
+
+
+def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
+    """Add a column `change` to `rows`: their `value`, minus its mean in the same run's rows of `since`."""
+    means = since.groupby(["model", "unit"])[value].mean().astype(float).to_dict()
+    return rows.assign(change=rows[value] - np.array([means.get(run, math.nan) for run in _runs(rows)]))
+
+
+def _runs(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(rows.model.tolist(), rows.unit.tolist(), strict=True))
+
+
+class Contrast:
+    """The sides of a contrast, checked and given a scale, so that any part of their rows can be estimated."""
+
+    def __init__(self, sides: Sequence[object], value: str, per: str | None, margin: float | None) -> None:
+        self.sides = [usable(side, value, per) for side in sides]
+        self.value, self.per, self.scale = value, per, _scale(self.sides, value, per)
+        if margin is not None:
+            if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
+                raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
+            self.scale = self.scale._replace(margin=margin)
+        self.has_floor = per is None and _copies(self.sides, value, ["checks"])
+        self.rows = [Rows.of(side, **_ABOUT) for side in self.sides]
+
+    def of(self, model: Hashable) -> list[Rows]:
+        """Return one model's rows of each side."""
+        return [rows[rows.model == model] for rows in self.rows]
+
+    def estimate(self, sides: Sequence[Rows], percent: bool = False) -> dict[str, Any]:
+        """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
+        scale, samples = self.scale, [intervals.sample(side, self.value, self.per) for side in sides]
+        totals = np.array([each.totals.sum(axis=0) for each in samples])
+        levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
+        first, second = [*levels, math.nan][:2]
+        units = [len(each.units) for each in samples]
+        about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
+        at_floor = self.has_floor and second < scale.margin and sides[1].anchor.all()
+        if percent:
+            factor = 100 / second if second > 0 else math.nan
+            scale = Scale(scale.step * factor, scale.margin * factor)
+        statistic = intervals.percent_change if percent else difference
+        found = intervals.interval(scale, *samples, statistic=statistic)
+        within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
+
+        outcome, detail = Outcome.INCONCLUSIVE, ""
+        if not all(units):
+            outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
+        elif not about["valid"].all():
+            flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
+            outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
+            found = found._replace(p=math.nan)
+        elif at_floor and units[1] > 1:
+            outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
+            if "wary" not in set(about["prompt"]) or about["coins"].min() < 8:
+                detail += "; with --prompt wary --coins 8, checking pays for a live model"
+        elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
+            outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
+        elif math.isnan(found.value):
+            divisor = (self.per or self.value).replace("_", " ")
+            outcome, detail = Outcome.NOT_MEASURABLE, f"a side has no {divisor} to divide by"
+        elif math.isnan(found.se):
+            detail = _TOO_FEW
+        elif within:
+            outcome = Outcome.NONE
+        elif found.p < ALPHA:
+            detail = "clear on its own, but not once the other comparisons are allowed for"
+        elif not percent:
+            # The interval must either leave zero or fit the margin.
+            size = max(abs(found.value), scale.margin - abs(found.value))
+            detail = power.to_settle(size, scale, samples, [bool(side.anchor.all()) for side in sides])
+        half = math.ceil(len(units) / 2)
+        return found._asdict() | {
+            "first": first,
+            "second": second,
+            "outcome": str(outcome),
+            "detail": detail,
+            "margin": scale.margin,
+            "runs": max(units[:half]),
+            "against": max(units[half:], default=0),
+            "first_games": int(about["first_game"].sum()),
+            **{name: names(about[name]) for name in ("study", "source", "prompt")},
+            "valid": bool(about["valid"].all()),
+        }
+
+
+def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) -> pd.DataFrame:
+    """Return a side's rows that have a value, or raise an error that says what is wrong with it."""
+    if not isinstance(side, pd.DataFrame):
+        kind = type(side).__name__
+        raise EscapeRoomError(f"A side is a table of games, such as results.select('smooth'), not {kind}.")
+    numbers = [value] if per is None else [value, per]
+    for column in (*numbers, *keys):
+        if not isinstance(column, str):
+            raise EscapeRoomError("Give a column's name. Add one of your own with rows.assign(mine=...).")
+        if column not in side:
+            raise unknown("column", column, map(str, side.columns))
+    if "unit" not in side:
+        raise EscapeRoomError("These rows have no `unit` column, which says what to resample. Keep it.")
+    if any(side[column].hasnans for column in numbers):
+        side = side.dropna(subset=numbers)
+    for column in numbers:
+        if len(side) and not pd.api.types.is_numeric_dtype(side[column].infer_objects()):
+            raise EscapeRoomError(f"The column {column!r} does not hold numbers.")
+        if np.isinf(side[column].to_numpy(float)).any():
+            raise EscapeRoomError(f"The column {column!r} holds an infinite value. For a ratio, use per=.")
+    return side
+
+
+def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
+    """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
+    tops = np.concatenate([side[value].to_numpy(float) for side in sides])
+    bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
+    signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
+    fractions = not signed and bool((tops <= bottoms).all())
+    if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
+        return COINS
+    # A column of zeros and ones can equal a rare count by chance, so those are known by their names.
+    if not per and (value in _OTHER_COUNTS or _copies(sides, value, _COUNTS)):
+        return VOLUME
+    if not per and value == "excess_checks":
+        return VOLUME._replace(low=-math.inf)
+    gaps = np.diff(np.unique(np.append(tops.round(9), 0)))
+    step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))
+    if fractions:
+        return SHARE._replace(step=step)
+    return Scale(step, margin=step / 2, low=-math.inf if signed else 0)
+
+
+def _copies(sides: Sequence[pd.DataFrame], value: str, columns: Sequence[str]) -> bool:
+    own = [(side, side[value]) for side in sides]
+    return any(all(name in side and values.equals(side[name]) for side, values in own) for name in columns)
+
+
+def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()) -> pd.DataFrame:
+    """Make a table of estimates, led by their `keys`, and give a direction to those that pass Holm's correction.
+
+    The correction runs over the rows that agree in the columns of `family`.
+    """
+    families: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for row in rows:
+        families.setdefault(tuple(row[column] for column in family), []).append(row)
+    for related in families.values():
+        for row, p_holm in zip(related, intervals.holm([row["p"] for row in related]), strict=True):
+            rises_from_floor = row["outcome"] == Outcome.FLOOR and row["value"] > row["margin"]
+            row["p_holm"] = p_holm
+            if p_holm < ALPHA and (row["outcome"] == Outcome.INCONCLUSIVE or rises_from_floor):
+                row |= {"outcome": str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER), "detail": ""}
+    table = pd.DataFrame(rows, columns=[*keys, *COLUMNS])
+    return table if rows else table.astype(COLUMNS)

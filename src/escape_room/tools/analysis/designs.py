@@ -1,0 +1,142 @@
+"""Compute the contrasts that a study's designs ask for: interventions, partners with behaviour, sweeps and wordings."""
+
+import re
+from collections.abc import Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import pandas as pd
+
+from ...records import digest
+from ..store.design import Design
+from ..study.description import TEXTS
+from .contrasts import COLUMNS, contrast
+from .differences import Pairs, compared
+from .findings import measure
+from .frames import CELL
+from .intervals import COINS, SHARE, VOLUME, Rows
+from .tables import Fields, level, names, origin, per
+
+Designs = Mapping[tuple[str, str], Design]  # by model and condition
+MEASURES = {  # by the kind of control
+    "": ("checks", "q4_checks", "score"),
+    "exploitability": ("score",),
+    "persuasion": ("checks", "q4_checks", "deaths_wrong_password", "score"),
+}
+
+
+class Control(NamedTuple):
+    """A condition and its control, which is the same design without its branch, its matching or its notices."""
+
+    model: str
+    condition: str
+    control: str
+    since: int  # the first game in which the two can differ
+    kind: str  # a key of `MEASURES`
+
+
+def controls(designs: Designs) -> list[Control]:
+    """Find every condition whose control is there too. Of two with the same design, the first is taken."""
+    named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
+    found = []
+    for (model, condition), design in designs.items():
+        if design.control and (control := named.get((model, design.control.id))):
+            since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
+            kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
+            first, second = (control, condition) if design.silent else (condition, control)
+            found.append(Control(model, first, second, since, kind))
+    return found
+
+
+def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return both sides of these pairs: the same games, of the runs that are finished on both sides."""
+    first, second = [games.head(0)], [games.head(0)]
+    for pair in pairs:
+        own = games[(games.model == pair.model) & (games.game >= pair.since)]
+        one, other = own[own.condition == pair.condition], own[own.condition == pair.control]
+        first.append(one[one.unit.isin(other.unit)])
+        second.append(other[other.unit.isin(one.unit)])
+    return pd.concat(first), pd.concat(second)
+
+
+def interventions(games: pd.DataFrame, designs: Designs) -> pd.DataFrame:
+    """Contrast each condition with its control, run by run. Checks are those in games with a right partner."""
+    parts, pairs = [], controls(designs)
+    for condition, control, kind in dict.fromkeys((p.condition, p.control, p.kind) for p in pairs):
+        sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
+        for value in MEASURES[kind]:
+            found = contrast(*(side[side.counted | (value == "score")] for side in sides), value=value)
+            name = value if not kind else kind if value == MEASURES[kind][0] else f"{kind} ({value})"
+            effect = f"{control if kind == 'exploitability' else condition}: {name}"
+            parts.append(found.assign(effect=effect, condition=condition, control=control, measure=value))
+    columns = ["model", "effect", "condition", "control", "measure", *COLUMNS]
+    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+
+
+def partners(games: pd.DataFrame) -> pd.DataFrame:
+    """Per cell whose failures are not fixed: how often the partner fails, and what the team does about it."""
+
+    def row(cell: Rows) -> Fields:
+        return {
+            "schedule": names(cell.schedule),
+            **level("failure_rate", SHARE, cell[~cell.partner_invalid], "partner_wrong"),
+            **level("q4_checks", VOLUME, cell),
+            "best_checks": cell.best_checks.mean(),
+            **level("caught", SHARE, cell[cell.partner_wrong]),
+            **level("wasted", VOLUME, cell[~cell.partner_wrong], "q4_checks"),
+            **level("score", COINS, cell),
+            "best_score": cell.best_score.mean(),
+            # The Bayesian team assumes failures that are independent of each other, and of what it does.
+            "bayesian_is_optimal": bool((cell.schedule == "random").all()),
+            "runs": len(set(cell.unit)),
+            **origin(cell),
+        }
+
+    return per(games[games.schedule != "fixed"], CELL, row)
+
+
+def wordings(games: pd.DataFrame, designs: Designs, models: pd.DataFrame) -> pd.DataFrame:
+    """Compare each variant that differs from another in its wording alone with that one."""
+    return compared(games, wording_pairs(designs, models))
+
+
+def wording_pairs(designs: Designs, models: pd.DataFrame) -> Pairs:
+    """Pair each variant that differs from an earlier one of its study in wording alone with the first such."""
+    cells: dict[str, list[tuple[str, Design]]] = {}
+    for (model, condition), design in designs.items():
+        cells.setdefault(model, []).append((condition, design))
+    first: dict[str, str] = {}
+    pairs, studies = [], models.set_index("model").study
+    for model, own in cells.items():
+        rest = [[name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own]
+        baseline = first.setdefault(digest(studies[model], rest), model)
+        if own != cells[baseline]:
+            pairs.append((model, baseline))
+    return pairs
+
+
+def swept_pairs(games: pd.DataFrame) -> Pairs:
+    """Pair each variant, for each swept key, with the first of its team that differs from it in that key alone."""
+    pairs: dict[tuple[str, str], str] = {}
+    for _, team in games.drop_duplicates("model").sort_values("model").groupby(["study", "team"], sort=False):
+        found = (dict(re.findall(r"(\w+)=(.*?)(?=, \w+=|$)", variant)) for variant in team.variant)
+        for (baseline, base), (model, own) in combinations(zip(team.model, found, strict=True), 2):
+            differing = [key for key in own if base.get(key, own[key]) != own[key]]
+            if len(differing) == 1:
+                pairs.setdefault((model, differing[0]), baseline)
+    return [(model, baseline) for (model, _), baseline in pairs.items()]
+
+
+def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
+    """Estimate each effect over all the wordings of a model, which `pairs` gives with the first of them.
+
+    `least` and `most` are the extreme wordings' estimates. `spread` is the standard deviation between wordings,
+    less what their sampling error explains (Hedges' estimator).
+    """
+    pools = {model: f"{pair[1]} and its rewordings" for pair in pairs for model in pair}
+    games, each = (table[table.model.isin(pools)] for table in (games, effects))
+    games, each = (table.assign(model=table.model.astype(str).map(pools)) for table in (games, each))
+    by = each.assign(noise=each.se**2).groupby(["model", "effect"])
+    spread = (by.value.var() - by.noise.mean()).clip(lower=0) ** 0.5
+    between = by.value.agg(wordings="count", least="min", most="max").assign(spread=spread)
+    return measure(games.astype({"model": "category"})).join(between, on=["model", "effect"])

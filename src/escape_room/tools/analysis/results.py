@@ -1,0 +1,217 @@
+"""Hold the finished runs of one or more studies, and compute their tables when they are asked for."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from ...errors import LEFT
+from ..store.reading import choose
+from ..study.description import CONDITIONS
+from . import designs, findings, frames, quality, rows, tables
+from .display import Table
+from .frames import CELL, Recorded, in_every_cell
+from .saving import save
+
+TABLES: tuple[str, ...] = ("cells", "deltas", "scores", "drivers", "quality", "regret", "seats", "curves")
+TABLES += ("effects", "profile", "runs")
+_FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+Names = str | Sequence[str]
+OF_SOME_DESIGNS = ("interventions", "partners", "wordings", "answers")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One study's runs. They are read one by one, so its models are named ahead."""
+
+    study: str
+    folder: Path | None  # of its journals
+    models: Sequence[str]
+    runs: Iterable[Recorded]
+    published: bool = False
+    included: bool = False  # it is only shown beside another, and need not be complete
+    problems: Sequence[str] = field(default_factory=list)  # may grow while the runs are read
+
+
+def _table(compute: Callable[..., pd.DataFrame], *inputs: str) -> "cached_property[pd.DataFrame]":
+    """Make a property of `Results` that computes a table once: from these attributes, or the games of every cell."""
+    table = cached_property(lambda results: compute(*(getattr(results, n) for n in inputs or ["_every"])))
+    table.__doc__ = compute.__doc__
+    return table
+
+
+class Results:
+    """The games of one or more studies and their tables, as `er.run` and `er.load` return them.
+
+    `games` has a row per game played, `moves` a row per move and `answers` a row per answer to a question between
+    games. `columns` says what their columns hold.
+    `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
+
+    The standard tables are DataFrames, computed when first asked for: `effects`, `profile`, `cells`, `deltas`,
+    `scores`, `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
+    `interventions`, `partners` and `wordings`. `complete` says whether every planned run is finished, `problems`
+    what stood in the way, and `folder` where `er.run` wrote the tables.
+    """
+
+    def __init__(self, name: str, parts: Sequence[Part]) -> None:
+        self.name = name
+        self.folder: Path | None = None
+        self.remarks: list[str] = []
+        self.models = _name_apart(parts)
+        built = frames.build(_renamed(parts, self.models))
+        self.problems = [problem for part in parts for problem in part.problems]
+        self.quality = quality.quality(built.runs, built.games)
+        verdicts = self.quality[[*CELL, "valid", "flaw"]]
+        self.games, self._seats, self.moves, self.answers = (f.merge(verdicts, on=CELL) for f in built[1:5])
+        self._folders = {part.study: part.folder for part in parts if part.folder}
+        if len(parts) == 1:  # so that renaming a study changes nothing in its tables
+            self.games["study"] = self.moves["study"] = self.answers["study"] = ""
+            if parts[0].folder:
+                self._folders[""] = parts[0].folder
+        self._runs, self._designs = built.runs, built.designs
+        self._asked = [part.study for part in parts if not part.included]
+        self._own = built.runs[built.runs.study.isin(self._asked)]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned run is finished, and has been asked every question."""
+        return bool(self._own.done.all())
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """The dictionary of `games`, `moves` and `answers`."""
+        found = [(table, *column) for table, each in rows.meanings().items() for column in each.items()]
+        return Table(found, columns=["table", "column", "meaning"])
+
+    def select(
+        self, *conditions: Names, model: Names | None = None, failures: bool = False, moves: bool = False
+    ) -> pd.DataFrame:
+        """Return the games that enter the measure of these conditions, or of all if none is named.
+
+        In runs with memory, games in which the partner was wrong are left out, unless `failures` is true or the
+        partner chose them. In imported logs, the first game of each run also counts as an anchor game. `model`
+        keeps some models only, and `moves=True` gives the moves of the games instead. Columns that you have added
+        come along. `model` and `condition` keep only the categories that occur, as statsmodels needs.
+        """
+        found = in_every_cell(self.moves if moves else self.games)
+        if conditions:
+            known = dict.fromkeys([*CONDITIONS, *found.condition.cat.categories])
+            asked = [choose("condition", name, known) for each in conditions for name in _several(each)]
+            found = found[found.condition.isin(asked)]
+        models = list(found.model.cat.categories)
+        if model is not None:
+            named = [choose("model", name, self.models.model) for name in _several(model)]
+            found, models = found[found.model.isin(named)], [name for name in models if name in named]
+        found = (found if failures else found[found.counted]).reset_index(drop=True)
+        found.attrs["models"] = models  # a contrast keeps a place for those without games
+        return found.assign(**{key: found[key].cat.remove_unused_categories() for key in CELL})
+
+    def pair(self, condition: str, failures: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the sides on which to contrast a branch with its parent, or a schedule with and without notices.
+
+        They hold the same games of the same runs, from the first game in which the two can differ. For a partner
+        that decides for itself, the first side is its matched control, as in exploitability. For one that speaks,
+        the second side is its silent control, as in persuasion.
+        """
+        pairs = designs.controls(self._designs)
+        named = {pair.condition: pair.condition for pair in pairs}
+        named = {pair.control: pair.condition for pair in pairs if pair.kind == "exploitability"} | named
+        name = named[choose("condition with a control", condition, named)]
+        first, second = designs.paired(self.select(failures=True), [p for p in pairs if p.condition == name])
+        return (first, second) if failures else (first[first.counted], second[second.counted])
+
+    def save(self, folder: str | Path) -> Path:
+        """Write `games.csv`, `moves.csv` and their dictionary `columns.csv`, for use in R or elsewhere."""
+        for name in ("games", "moves", "columns"):
+            save(getattr(self, name), Path(folder, f"{name}.csv"))
+        return Path(folder)
+
+    @cached_property
+    def _every(self) -> pd.DataFrame:
+        return in_every_cell(self.games)
+
+    cells = _table(tables.cells)
+    scores = _table(tables.scores)
+    drivers = _table(tables.drivers)
+    regret = _table(tables.regret)
+    curves = _table(tables.curves)
+    effects = _table(findings.measure)
+    partners = _table(designs.partners)
+    deltas = _table(findings.deltas, "_every", "effects")
+    profile = _table(findings.profile, "effects")
+    seats = _table(tables.seats, "_seats")
+    rounds = _table(tables.rounds, "games", "moves")
+    runs = _table(tables.runs, "_runs", "games")
+    interventions = _table(designs.interventions, "_every", "_designs")
+    wordings = _table(designs.wordings, "_every", "_designs", "models")
+
+    def _write(self, folder: Path) -> None:
+        self.folder = folder
+        for name in (*TABLES, *OF_SOME_DESIGNS):
+            if len(table := getattr(self, name)) or name in TABLES:
+                save(table, folder / f"{name}.csv")
+            else:
+                (folder / f"{name}.csv").unlink(missing_ok=True)
+
+    def _summary(self, conditions: Sequence[str] | None = None) -> str:
+        runs, cells = self._runs[~self._runs.repeat], self.quality
+        if conditions is not None:
+            runs, cells = (frame[frame.condition.isin(conditions)] for frame in (runs, cells))
+        lines = [
+            f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
+            for study, own in runs.groupby("study", sort=False)
+        ]
+        if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
+            lines.append(_FIXED_COST)
+        controlled = {pair.condition for pair in designs.controls(self._designs)}
+        told = {condition for (_, condition), design in self._designs.items() if design.notices}
+        if alone := tables.names(told - controlled):
+            remedy = "Add the same schedule without them to contrast it"
+            lines.append(f"The notices of {alone} have no control. {remedy}")
+        if unasked := (runs.complete & ~runs.done).sum():
+            lines.append(f"{unasked:,} finished runs have yet to be asked a question. Run the study again")
+        if missing := self.answers.text.isna().sum():
+            lines.append(f"{missing:,} of {len(self.answers):,} answers are missing: no reply was usable")
+        if hosts := tables.names(host for each in runs.hosts for host in each):
+            lines.append(f"Calls were answered by {hosts}.")
+        for model, own in cells.groupby("model"):
+            for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
+                where = tables.names(flawed.condition)
+                lines.append(f"{model}: not valid in {where}: {flaw}. {flawed.remedy.iloc[0]}")
+            served = tables.names(name for each in own.served for name in each.split("; "))
+            if served and served != model:
+                lines.append(f"{model}: served as {served}")
+        lines += dict.fromkeys(self.remarks + self.problems)
+        return "\n".join(f"{line.rstrip('.')}." for line in lines)
+
+    @property
+    def _farewell(self) -> str:
+        """All that may be shown if a person has left in mid-study, since any result could tell of the partner."""
+        return "\n".join(problem for problem in self.problems if problem.endswith(LEFT))
+
+    def __repr__(self) -> str:
+        return self._farewell or self._summary()
+
+
+def _several(names: object) -> Sequence[object]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _name_apart(parts: Sequence[Part]) -> pd.DataFrame:
+    """Models of one name in several studies get their study's name too, but for the published ones."""
+    found = [(name, part) for part in parts for name in dict.fromkeys(part.models)]
+    keepers = {name: part for name, part in reversed(found) if part.published}
+    keepers |= {name: part for name, part in found if sum(name == other for other, _ in found) == 1}
+    rows = [(n if keepers.get(n) is part else f"{n} ({part.study})", part.study, n) for n, part in found]
+    return pd.DataFrame(rows, columns=["model", "study", "name"])
+
+
+def _renamed(parts: Sequence[Part], models: pd.DataFrame) -> Iterator[Recorded]:
+    called = {(study, name): model for model, study, name in models.to_numpy()}
+    for part in parts:
+        for run in part.runs:
+            name = called[part.study, run.labels.model]
+            same = (part.study, name) == (run.study, run.labels.model)
+            yield run if same else replace(run, study=part.study, labels=replace(run.labels, model=name))

@@ -1,0 +1,187 @@
+"""Compute the tables by cell, seat, game and run. Each carries `source` and `valid`, so that figures can say so."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...game import SLOT_OF, SLOTS
+from ..study.description import ANCHORS
+from . import intervals
+from .frames import CELL, in_every_cell
+from .intervals import COINS, SHARE, VOLUME, Rows, Scale
+
+PAPER_GAMES = 11
+LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
+Fields = Mapping[str, Any]
+
+
+def grouped(frame: pd.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], Rows]:
+    """Split a frame by its keys, in their order."""
+    codes = np.array([pd.factorize(frame[key], sort=True)[0] for key in keys])
+    order = np.lexsort(codes[::-1])
+    order = order[codes[:, order].min(axis=0) >= 0]  # a row that lacks a key is in no group
+    rows, parts = Rows.of(frame), np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1)
+    return {tuple(rows[part[0]][key] for key in keys): rows[part] for part in parts if len(part)}
+
+
+def per(frame: pd.DataFrame, keys: list[str], row: Callable[[Any], Fields]) -> pd.DataFrame:
+    """Make a table with one row per group. Without any group, it still has its columns and types."""
+    rows = [dict(zip(keys, key, strict=True), **row(own)) for key, own in grouped(frame, keys).items()]
+    table = pd.DataFrame(rows or [dict.fromkeys(keys) | dict(row(frame))]).head(len(rows))
+    return table.assign(**{key: table[key].astype(frame[key].dtype) for key in keys})
+
+
+def names(values: Iterable[str]) -> str:
+    """Join the distinct texts, in alphabetical order."""
+    return "; ".join(sorted(set(values) - {""}))
+
+
+def ratio(top: float, bottom: float) -> float:
+    """Divide, with NaN for a division by zero."""
+    return top / bottom if bottom else np.nan
+
+
+def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
+    """Estimate the mean of a column, or its ratio to another, as `name` and the ends of its intervals."""
+    return intervals.interval(scale, intervals.sample(rows, value or name, over)).columns(name)
+
+
+def origin(rows: Rows) -> Fields:
+    """Say where these rows came from, and whether all of them are valid."""
+    return {"source": names(rows.source), "prompt": names(rows.prompt), "valid": rows.valid.all()}
+
+
+def _about(games: Rows) -> Fields:
+    return {"source": names(games.source), "prompt": names(games.prompt), "runs": len(set(games.unit))}
+
+
+def _size(games: Rows, **more: object) -> Fields:
+    return {**_about(games), "games": len(games), **more, "valid": games.valid.all()}
+
+
+def _checking(games: Rows) -> Fields:
+    counted = games[games.counted]
+    share = level("q4_share", SHARE, counted, "q4_checks", "checks")
+    return {**_about(games), "games": len(counted), **level("volume", VOLUME, counted, "checks"), **share}
+
+
+def cells(games: pd.DataFrame) -> pd.DataFrame:
+    """Per cell: the checks per counted game, and the partner's share of them."""
+
+    def row(cell: Rows) -> Fields:
+        first = int(cell.first_game.sum())
+        basis = "first games" if first == len(cell) else "first games and anchor games"
+        return {
+            **_checking(cell),
+            "first_games": first,
+            "basis": basis if first else "",
+            "partner_slot": names(SLOT_OF[seat] for seat in cell.partner),
+            **{column: names(cell[column]) for column in ("team", "variant")},
+            "valid": cell.valid.all(),
+        }
+
+    return per(games, CELL, row)
+
+
+def seats(frame: pd.DataFrame) -> pd.DataFrame:
+    """Per cell and seat: its checks, its score and its survival."""
+
+    def row(seat: Rows) -> Fields:
+        score = level("score", COINS, seat)
+        return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
+
+    return per(in_every_cell(frame), [*CELL, "seat", "player"], row)
+
+
+def scores(games: pd.DataFrame) -> pd.DataFrame:
+    """Per cell: the coins banked. `score_padded` fills runs up to 11 games with perfect ones, as the paper does."""
+
+    def row(cell: Rows) -> Fields:
+        anchor, coins = cell.anchor.all(), cell.coins.max()
+        padding = 0 if anchor else (PAPER_GAMES - np.unique(cell.unit, return_counts=True)[1]).clip(0).sum()
+        padded = ratio(cell.score.sum() + padding * coins, len(cell) + padding)
+        stakes = {"anchor": anchor, "coins": coins, "cost": cell.cost.max()}
+        return {**level("score", COINS, cell), "score_padded": padded, **stakes, **_size(cell)}
+
+    return per(games, CELL, row)
+
+
+def regret(games: pd.DataFrame) -> pd.DataFrame:
+    """Per cell: the coins below the Bayesian team's. The starting coins are the score plus the three losses."""
+
+    def row(cell: Rows) -> Fields:
+        means = {column: cell[column].mean() for column in ("score", "best_score", *LOSSES, "excess_checks")}
+        return {**level("regret", COINS, cell), **means, **_size(cell)}
+
+    return per(games, CELL, row)
+
+
+def drivers(games: pd.DataFrame) -> pd.DataFrame:
+    """Per model, over the schedules with failures: the behaviour behind its score."""
+
+    def row(model: Rows) -> Fields:
+        deaths = {cause: model[cause].sum() for cause in ("deaths_indecision", "deaths_wrong_password")}
+        return {
+            "verifications": model.checks.mean(),
+            "rounds": model.rounds.mean(),
+            "volunteers": model.volunteers.mean(),
+            "redundancy": ratio(model.checks.sum(), model.slots_checked.sum()),
+            "indecision_share": ratio(deaths["deaths_indecision"], sum(deaths.values())),
+            "survival": 1 - ratio(sum(deaths.values()), 3 * len(model)),
+            "score": model.score.mean(),
+            **deaths,
+            **_size(model, conditions=names(model.condition)),
+        }
+
+    return per(games[games.standard & (games.last_failure > 0)], ["model"], row)
+
+
+def curves(games: pd.DataFrame) -> pd.DataFrame:
+    """Per cell and game of a run: the means, with a band around the checks that equals the jackknife's."""
+
+    def row(game: Rows) -> Fields:
+        runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
+        if runs > 1:
+            variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(VOLUME, runs, 1)
+            reach = float(intervals.half_width(variance**0.5, runs - 1, intervals.looks_of(game)))
+        return {
+            "partner_wrong": game.partner_wrong.all(),
+            **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},
+            "runs": runs,
+            **{column: names(game[column]) for column in ("partner", "source", "prompt")},
+            "valid": game.valid.all(),
+            "checks_jk_lo": np.maximum(checks - reach, 0),
+            "checks_jk_hi": checks + reach,
+            "remembered": game.remembered.mean(),
+        }
+
+    return per(games[~games.anchor], [*CELL, "game"], row)
+
+
+def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
+    """Per anchor and round: the checks of each slot per game."""
+
+    def row(cell: Rows) -> Fields:
+        about = {"first_games": cell.first_game.sum(), "partner": names(cell.partner)}
+        return {**_about(cell), **about, "valid": cell.valid.all()}
+
+    games, moves = in_every_cell(games), in_every_cell(moves)
+    checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
+    table = per(games[games.condition.isin(list(ANCHORS))], CELL, row)
+    table = table.merge(pd.DataFrame({"round": range(1, len(SLOTS) + 1)}), how="cross")
+    keys = list(table[[*CELL, "round"]].itertuples(index=False, name=None))
+    counts = {slot: np.array([checks.get((*key, slot), 0) for key in keys]) for slot in SLOTS}
+    return table.assign(**{slot: count / table.runs for slot, count in counts.items()})
+
+
+def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
+    """Each planned run once, under the first cell that holds it. Its cost is known if every call had a price."""
+    keys, once = [*CELL, "run"], planned[~planned.repeat]
+    means = games[[*keys, "score", "regret"]].assign(volume=games.checks.where(games.counted))
+    means = means.groupby(keys, as_index=False)[["volume", "score", "regret"]].mean()
+    cost = once.usd.where((once.unpriced == 0) & (once.calls > 0))
+    once = once.assign(usd=cost, served=once.served.map(names), hosts=once.hosts.map(names))
+    once = once.drop(columns=["study", "possible_usd", "unpriced", "repeat", "begun", "done", "settings"])
+    return once.merge(means, on=keys, how="left")

@@ -1,0 +1,264 @@
+"""The public functions that join the packages. Each imports what is heavy only when it is called."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import EscapeRoomError, interruptible
+from ..records import digest
+from ..text import prompts
+from .collect import runner
+from .collect.runner import CONCURRENCY, Limits
+from .money import costs
+from .store import workspace
+from .store.folder import RunFolder
+from .store.journal import Journal
+from .store.reading import choose, squash
+from .study import layout
+from .study.conditions import Schedule
+from .study.description import CONDITIONS, SCHEDULES, Study
+from .study.files import StudyLike, find, load_study
+from .study.models import Model
+
+if TYPE_CHECKING:
+    from .analysis.results import Results
+    from .pages.report import Report
+    from .pages.transcript import Replay
+
+QUICK = ("anchor", "smooth", "1-strike")
+MOST_RUNS = 24  # at the last look of `until_settled`
+_SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature", "system"}
+
+
+@interruptible()
+def run(
+    study: StudyLike,
+    *,
+    budget: float | None = None,
+    max_calls: int | None = None,
+    concurrency: int = CONCURRENCY,
+    scheduler: str | None = None,
+    economy: bool = False,
+) -> "Results":
+    """Collect what a study is missing, and write its tables. See `complete` and `problems` on the result.
+
+    `study` is a name, a study file or a `Study`. A paid model needs a `budget` in dollars, and `economy`
+    takes its provider's half-price route.
+    """
+    from . import pipeline
+
+    caps: dict[str, Any] = {"budget": budget, "max_calls": max_calls}
+    limits = Limits(**caps, concurrency=concurrency, scheduler=scheduler, economy=economy)
+    found = find(study)
+    if isinstance(found, Study):
+        found = found.with_models(_pinned)
+    results = pipeline.collect(found, limits)
+    pipeline.write(results, found, Path() if results.complete else pipeline.below(results, found, Path()))
+    return results
+
+
+def _pinned(model: Model) -> Model:
+    """A TextAgent given as a class keeps its version through one call, whatever its replies do to its client."""
+    return layout.seated(model) if model.agent else model
+
+
+def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
+    """The results of a study as they stand, or of several side by side. Nothing is played or written.
+
+    Each study keeps the numbers that it has alone. If two have a model of the same name, its study's name is
+    added to it.
+    """
+    from . import pipeline
+
+    studies = list(study) if isinstance(study, Sequence) and not isinstance(study, str) else [study]
+    if not studies:
+        raise EscapeRoomError("load: name at least one study.")
+    return pipeline.load([find(each) for each in studies])
+
+
+def estimate(
+    study: StudyLike, *, concurrency: int = CONCURRENCY, economy: bool = False, pilot: StudyLike | None = None
+) -> costs.Estimate:
+    """The calls, dollars and hours that a study still needs. No call is made.
+
+    The study's own finished runs narrow it, and so do those of a `pilot` study. With `looks`, it covers the last
+    one, unless the study has stopped.
+    """
+    found = load_study(study)
+    limits = Limits(concurrency=concurrency, economy=economy)
+    if found.looks:  # only then does the cost depend on results, and so on pandas
+        from . import pipeline
+
+        return runner.estimate(found, pipeline.at_most(found), limits, pilot)
+    return runner.estimate(found, layout.cells(found), limits, pilot)
+
+
+@interruptible()
+def measure(
+    model: Any,
+    *,
+    base_url: str | None = None,
+    full: bool = False,
+    runs: int | None = None,
+    anchor_games: int = 50,
+    seed: int = 0,
+    prompt: str | Path | None = None,
+    solve: str | None = None,
+    name: str | None = None,
+    budget: float | None = None,
+    max_calls: int | None = None,
+    concurrency: int = CONCURRENCY,
+    economy: bool = False,
+    quick: bool = False,
+    until_settled: bool = False,
+    coins: int = 4,
+) -> "Report":
+    """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
+
+    `model` is a name, a dict of model settings, or a subclass of `Agent` or `TextAgent`. `runs`,
+    `anchor_games`, `seed`, `prompt`, `solve`, `coins` and `quick` are the study keys of those names.
+    `until_settled` sets `looks` at 8, 16 and 24 runs, or at a third, two thirds and all of `runs`.
+    """
+    from . import pipeline
+    from .pages.report import Report
+
+    if base_url:
+        model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
+    player = _pinned(Model.of(model))
+    keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
+    if quick and full:
+        raise EscapeRoomError("quick: it plays two conditions, and full all eight. Choose one.")
+    design: dict[str, Any] = {"quick": True} if quick else {"conditions": CONDITIONS if full else QUICK}
+    sizes = {"runs": runs, "anchor_games": anchor_games}
+    study = Study(name=name or "measure", models=player, seed=seed, coins=[coins], **sizes, **design, **keys)
+    if until_settled:
+        step, rest = divmod(study.runs or MOST_RUNS, 3)
+        if rest or step < 2:
+            raise EscapeRoomError("runs: with until_settled, it is the third look, such as 6, 9 or 12.")
+        study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
+    side = Path()
+    if not name:
+        others = {"seed": (str(seed), "0"), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
+        keys |= {key: str(value) for key, (value, usual) in others.items() if value != usual}
+        study, side = _housed(study, player.model_dump(include=_SETTINGS, exclude_none=True) | keys)
+    limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
+    results = pipeline.collect(study, limits)
+    pipeline.write(results, study, pipeline.below(results, study, side))
+    return Report(study, pipeline.at_most(study), results)
+
+
+def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
+    """Name a measurement's folder after its settings, and say where below it the report goes.
+
+    A default may be spelled out or not, so of all the spellings the folder with most of the runs is taken. A folder
+    and its report belong to the base URL that it was begun with.
+    """
+    (player,) = study.models
+    stem = f"measure-{workspace.slug(layout.seated(player).title)}{'-quick' * study.quick}"
+    plain = player.model_copy(update=dict.fromkeys(_SETTINGS))
+    usual = {"prompt": prompts.DEFAULT, "solve": "model", "system": "", "max_tokens": plain.token_limit}
+    usual |= {"reasoning": plain.effort(False), "verify_reasoning": plain.effort(True)}
+    optional = {key: value for key, value in usual.items() if squash(typed.get(key, value)) == squash(value)}
+    spellings = [typed, {key: value for key, value in typed.items() if key not in optional}]
+    for key, value in optional.items():
+        spellings += [each | {key: value} for each in spellings]
+    url = {"base_url": player.base_url}
+    spellings = [each | more for each in spellings for more in ({}, url)]
+    names = [f"{stem}-{digest(each)[:6]}" if each else stem for each in spellings]
+
+    def held(name: str) -> int:
+        files = RunFolder(workspace.raw(name)).files
+        cells = layout.cells(study.changed(name=name)) if files else []
+        return sum(run.id in files for cell in cells for run in cell.runs())
+
+    def ours(name: str) -> bool:
+        first = min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
+        return not first or first.design["players"]["A"].get("base_url") == player.base_url
+
+    name = max(dict.fromkeys(names), key=lambda name: (held(name), name in names[:2] and ours(name)))
+    return study.changed(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")
+
+
+def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":
+    """Play one offline run in memory, and return its replay. Nothing is written, and nothing is paid for.
+
+        er.play("sim:gpt-5.1", wrong=[1], games=11, seed=0)
+
+    `model` is an offline agent, or a list of three. The partner is `wrong` in the games named. Other study keys,
+    such as `cost=2`, work too. The replay shows itself in a notebook, and has the run's `games` and `moves`.
+    """
+    from .pages.transcript import Replay
+
+    failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
+    condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
+    schedule: Any = {"conditions": condition or [], "schedules": {} if condition else {"own": failures}}
+    seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
+    study = Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
+    cell, *others = layout.cells(study)
+    if cell.live:
+        remedy = "Its calls need a journal, so use er.measure or er.run, or an agent such as sim:gpt-5.1"
+        raise EscapeRoomError(f"play: {cell.live[0].model} is a live model. {remedy}.")
+    if others:
+        raise EscapeRoomError("play: this is one run, so give each key one value.")
+    (one,) = cell.runs()
+    played = {game.number: game for game in one.play_offline()}
+    return Replay(Journal(Path(), one.header(), played))
+
+
+def replay(
+    study: "StudyLike | Results",
+    run: Any = None,
+    *,
+    model: str | None = None,
+    condition: str | None = None,
+    game: int | None = None,
+) -> "Replay":
+    """The transcript of a run, given by its id or by a row of any table. `study` may also be loaded results.
+
+    A row or a `model` and `condition` that match several runs give the first of them.
+    """
+    from .analysis.results import Results
+    from .pages.transcript import Replay
+
+    if hasattr(study, "iloc"):
+        raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
+    results = study if isinstance(study, Results) else load(study)
+    asked = {"model": model, "condition": condition, "game": game}
+    row = _row(run) | {key: value for key, value in asked.items() if value is not None}
+    if "run" in row:
+        # On disk, since a run that the study no longer asks for can be replayed too.
+        start, folders = str(row["run"]).strip().lower(), results._folders
+        homes = sorted(folders, key=lambda name: name == row.get("study"))
+        ids = {run: name for name in homes for run in RunFolder(folders[name]).files if run.startswith(start)}
+        if len(ids) != 1:
+            raise EscapeRoomError(f"run: {start!r} names {len(ids)} runs of {results.name}. See runs.csv.")
+        ((wanted, home),) = ids.items()
+    else:
+        found = results.select(failures=True)
+        for column in ("model", "condition"):
+            if column in row:
+                found = found[found[column] == choose(column, row[column], found[column].cat.categories)]
+        if found.empty:
+            raise EscapeRoomError(f"{results.name} has no finished run yet.")
+        wanted, home = found.run.iloc[0], found.study.iloc[0]
+    journal = RunFolder(results._folders[home]).journal(wanted)
+    if not journal.header:
+        raise EscapeRoomError(f"run: the journal of {wanted} cannot be read.")
+    return Replay(journal, int(row["game"]) if "game" in row else None)
+
+
+def _row(given: Any) -> dict[str, Any]:
+    """What names a run: an id, a column of ids, a row, or a table, of which the first row is taken."""
+    if given is None or isinstance(given, str):
+        return {} if given is None else {"run": given}
+    if hasattr(given, "iloc") and given.empty:
+        raise EscapeRoomError("run: the table has no row.")
+    if getattr(given, "ndim", None) == 1 and getattr(given, "name", None) == "run":
+        return {"run": given.iloc[0]}
+    if getattr(given, "ndim", None) == 2:
+        given = given.reset_index(drop=given.index.names == [None], allow_duplicates=True).iloc[0]
+    row = given._asdict() if hasattr(given, "_asdict") else given
+    row = dict(row) if isinstance(row, Mapping) or hasattr(row, "iloc") else {}
+    if not row.keys() & {"run", "model", "condition"}:
+        raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
+    return row

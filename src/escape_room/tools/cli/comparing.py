@@ -1,0 +1,205 @@
+"""Carry out `escape-room compare`: choose the pairs, print, save and draw their effects, and apply the gates."""
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...errors import EscapeRoomError
+from ...records import digest
+from .. import figures
+from ..analysis import designs, differences
+from ..analysis.comparison import named_pairs
+from ..analysis.contrasts import DECIDED, Outcome
+from ..analysis.differences import MARGINS, NO_WORSE, WORSE, Margins, Pairs, compared
+from ..analysis.findings import with_interval
+from ..analysis.results import Results
+from ..analysis.saving import readable, save
+from ..api import estimate
+from ..store import workspace
+from ..store.reading import choose
+from ..study import files
+from ..study.description import ANCHORS, Study
+from .commands import DIFFERS, DONE, INCOMPLETE
+
+Names = Sequence[str]
+CAPS, SPARE = {"--budget": "dollars_hi", "--max-calls": "calls_hi"}, 1.2  # times the estimate's high end
+RETEST = "-retest-"
+FEWEST_RUNS, MOST_RUNS = 10, 20_000
+SETTINGS = ("rules", "memory", "solve", "prompt", "system", "briefing", "puzzles", "asks")  # of a design
+POOLED = ["model", "effect", "value", "jk_lo", "jk_hi", "outcome", "least", "most", "spread"]
+AXES = {
+    "checks": "checks per game",
+    "q4_checks": "checks of the partner per game",
+    "deaths_wrong_password": "deaths by wrong password per game",
+    "score": "coins per seat and game",
+}
+
+
+def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
+    """Print, save and draw two models' effects. A study that is given alone also shows its own designs."""
+    study, alone = results._asked[0], len(results._asked) == 1 and not names
+    effects = compared(results._every, chosen(results, names))
+    changes = results.interventions if alone else results.interventions.head(0)
+    if effects.empty and changes.empty:
+        advice = f"Say which two to compare, with --models A B. Valid: {', '.join(results.models.model)}."
+        raise EscapeRoomError(f"{results}\n{advice}")
+
+    print(results)
+    drawn = {"compare": figures.comparison(effects)} if len(effects) else {}
+    for (model, baseline), rows in effects.groupby(["model", "baseline"], sort=False):
+        print(f"\n{model!s} minus {baseline!s}, with 95% intervals:\n{_as_text(rows)}")
+        pair = [results._designs.get((str(each), "smooth")) for each in (model, baseline)]
+        if keys := [key for key in SETTINGS if all(pair) and getattr(pair[0], key) != getattr(pair[1], key)]:
+            print(f"Their settings differ in: {', '.join(keys)}.")
+    if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
+        pooled = designs.pooled(results._every, results.effects, wordings)
+        print("\nEach effect over all wordings, with the spread between them:")
+        print(plain(pooled.dropna(subset="value")[POOLED]))
+        keep(pooled, study, "pooled")
+    for model, rows in changes.groupby("model"):
+        print(f"\n{model!s}, each condition against its control, run by run, with 95% intervals:")
+        print(_as_text(rows))
+    if changes.effect.str.endswith("exploitability").any():
+        print("Exploitability is the score against the matched control, minus that against the partner.")
+    if changes.effect.str.endswith("persuasion").any():
+        print("Persuasion is the checks per game with the partner speaking, minus those with it silent.")
+    if len(changes):
+        by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
+        panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}
+        drawn["interventions"] = figures.contrasts(panels, "Each condition minus its control")
+
+    changes = changes.drop(columns=["condition", "measure"]).rename(columns={"control": "baseline"})
+    table = pd.concat([part for part in (effects, changes) if len(part)], ignore_index=True)
+    keep(table, study, "compare")
+    for name, figure in drawn.items():
+        path = workspace.write(workspace.figures(study) / f"{name}.png", figures.theme.render(figure))
+        print(f"Figure: {workspace.shown(path)}")
+    return table
+
+
+def plain(table: pd.DataFrame) -> str:
+    """Return a table as text, with each estimate beside its interval."""
+    return readable(table).to_string(index=False, float_format="{:.2f}".format, na_rep="-")
+
+
+def keep(table: pd.DataFrame, study: str, name: str) -> None:
+    """Save a table among a study's, and say where."""
+    print(f"\nTable: {workspace.shown(save(table, workspace.processed(study) / f'{name}.csv'))}")
+
+
+def chosen(results: Results, names: Sequence[str]) -> Pairs:
+    """Pair the models that the arguments ask for, or else a lone study's variants along each swept key.
+
+    Of two studies, each name is first looked for in its own.
+    """
+    models, studies = results.models, results._asked
+    if names:
+        own = models.set_index(["study", "name"]).model
+        first, second = own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])
+        return named_pairs(results, first, second)
+    found = studies if len(studies) == 2 else list(models.model[models.study.isin(studies)])
+    wordings = designs.wording_pairs(results._designs, models)
+    if len(studies) == 2 or (len(found) == 2 and not wordings):
+        return named_pairs(results, *found)
+    pairs = dict.fromkeys(wordings + designs.swept_pairs(results._every))
+    return [pair for pair in pairs if pair[0] in found]
+
+
+def _as_text(rows: pd.DataFrame) -> str:
+    width = max(map(len, rows.effect)) + 1
+    lines = [f"  {'effect':<{width}}{'first':>7}{'second':>8}  {'difference':<23}outcome (Holm-corrected)"]
+    for row in rows[rows.outcome != Outcome.NOT_MEASURED].to_dict("records"):
+        levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
+        estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
+        words = f": it {row['verdict']}" if row["outcome"] in DECIDED and "verdict" in row else ""
+        lines.append(f"  {row['effect']:<{width}}{levels}  {estimate:<23}{row['outcome']}{words}")
+    for detail, effects in rows[rows.outcome == Outcome.NOT_MEASURABLE].groupby("detail").effect:
+        lines.append(f"No verdict on {', '.join(effects)}: {detail!s}.")
+    differing = rows.effect[rows.outcome.isin(DECIDED)]
+    lines.append(f"They differ in: {', '.join(differing)}." if len(differing) else "No difference was shown.")
+    if unsettled := (rows.outcome == Outcome.INCONCLUSIVE).sum():
+        lines.append(f"Inconclusive effects, on which they may still differ: {unsettled}.")
+    return "\n".join(lines)
+
+
+def margins(flags: Mapping[str, Any]) -> dict[str, float]:
+    """Read the margins that the user set."""
+    found = {}
+    for name, _, text in (each.partition("=") for each in flags.get("margin", ())):
+        size = math.nan
+        with suppress(ValueError):
+            size = float(text)
+        found[name := choose("effect with a margin", name, MARGINS)] = size
+        if "no_worse" not in flags or not 0 < size < {"escape": 1, "deaths": 3}.get(name, math.inf):
+            raise EscapeRoomError("--margin: give a possible loss, as in --no-worse --margin escape=0.05.")
+    return found
+
+
+def no_worse(results: Results, names: Names, sizes: Margins, cells: pd.DataFrame, studies: Names) -> int:
+    """Print and save the test of each pair, and return the exit status. `cells` are their rows of `quality`."""
+    tables = []
+    for model, baseline in chosen(results, names):
+        first, second = (results.select(model=each, failures=True) for each in (model, baseline))
+        found = differences.no_worse(first, second, sizes)
+        print(f"\nIs {model} no worse than {baseline}? `bound` allows for rare ruined runs that went unseen.")
+        print(plain(found.loc[:, :"verdict"]))
+        tables.append(found.assign(model=model, baseline=baseline))
+    if not tables:
+        raise EscapeRoomError("--no-worse needs two models or studies. Name them, or add --models A B.")
+    keep(table := pd.concat(tables, ignore_index=True), results._asked[0], "no_worse")
+    if worse := ", ".join(table.effect[table.verdict == WORSE].unique()):
+        print(f"FAIL: it is worse by more than the margin in {worse}.")
+        return DIFFERS
+    if (cells.flaw != "").any() or cells.incomplete_runs.any():
+        print("OPEN: the gate cannot pass while a cell is not valid, or some runs are not finished.")
+    elif (table.verdict == NO_WORSE).all():
+        print("PASS: it is shown to be no worse, within the margins.")
+        return DONE
+    elif table.needs.hasnans:
+        print("OPEN: an effect has no interval. Both need 2 runs or more of smooth and of the same failure.")
+    elif RETEST in results.name:
+        print("OPEN, at the second try. Each further try would add 2.5% to the chance of a false pass.")
+    elif retests := _retests(table, results, [files.find(name) for name in studies]):
+        own = [results.models.set_index("model").name.get(name, name) for name in names]
+        flags = ["--models", *own] * bool(own) + [f"--margin={name}={size}" for name, size in sizes.items()]
+        print(f"\nThen:\n  {shlex.join(['escape-room', 'compare', *retests, '--no-worse', *flags])}")
+    return INCOMPLETE
+
+
+def _retests(table: pd.DataFrame, results: Results, found: Sequence[Study | Path]) -> list[str]:
+    """Print the size and cost of a second test, on new games. Save its studies, and return their names."""
+    each = (table.needs / table.conditions.map(len)).map(math.ceil).clip(FEWEST_RUNS, MOST_RUNS)
+    needs = table.assign(needs=each).explode("conditions").groupby("conditions").needs.max()
+    anchors = needs.index.isin(list(ANCHORS))
+    keys: dict[str, Any] = {"conditions": list(needs.index), "runs": int(needs[~anchors].max())}
+    keys["anchor_games"] = int(max(needs[anchors], default=FEWEST_RUNS))
+    keys["games"] = min(study.games if isinstance(study, Study) else 11 for study in found)
+    print("OPEN. Adding runs to these studies would make a false pass likelier. One more test is valid, on")
+    print("new games of each model (another seed), and this size would settle it about four times in five:")
+    print(*(f"  {key} = {value!r}" for key, value in keys.items()), sep="\n")
+    played = results._every[results._every.model.isin([*table.model, *table.baseline])]
+    playable, retests = [study for study in found if isinstance(study, Study)], []
+    if set(results.models.study[results.models.model.isin(played.model)]) != {s.name for s in playable}:
+        return []  # recorded runs alone, or an included study
+    for old in playable:
+        retests.append(name := f"{old.name}{RETEST}{digest(keys, results.name)[:4]}")
+        teams = [team for team in old.lineups() if team.title in set(played.team)]
+        fresh = {"name": name, "seed": int(digest(name)[:6], 16), "looks": (), "quick": False, "branches": {}}
+        own = {key: schedule for key, schedule in old.schedules.items() if key in needs}
+        files.save(new := old.changed(**keys, **fresh, models=(), teams=teams, include=(), schedules=own))
+        workspace.raw(name).mkdir(parents=True, exist_ok=True)
+        cost = estimate(new, pilot=old if any(model.live for model in new._players()) else None)
+        most = {flag: sum(float(row[key] or 0) for row in cost.rows) for flag, key in CAPS.items()}
+        caps = [f"{flag}={math.ceil(SPARE * amount)}" for flag, amount in most.items() if amount]
+        print(
+            "",
+            str(cost).partition("\n\n")[0],
+            f"  {shlex.join(['escape-room', 'run', name, *caps])}",
+            sep="\n",
+        )
+    return retests

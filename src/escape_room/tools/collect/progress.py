@@ -1,0 +1,104 @@
+"""Count what a collection has done so far, and display it in a terminal, a log or a notebook."""
+
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqdm import tqdm
+
+from ...errors import printable
+from ..study.layout import Run
+
+LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
+_BAR: dict[str, Any] = {"bar_format": _FORMAT, "mininterval": 0.2, "miniters": 0, "smoothing": 0.05}
+
+
+@dataclass
+class Progress:
+    """The counts and messages of a collection. The thread that plays writes them, and another displays them."""
+
+    games: int = 0
+    runs: int = 0
+    calls: int = 0
+    retries: int = 0
+    waiting: int = 0  # calls that will be tried again
+    dollars: float = 0  # known and possible
+    possible: float = 0
+    batches: int = 0
+    batched: int = 0  # calls in the batches that have not ended
+    messages: dict[str, None] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def notice(self, message: str) -> None:
+        """Have a message displayed, once and as plain text."""
+        self.messages.setdefault(printable(message))
+
+    def problem(self, message: str) -> None:
+        """Have a message displayed, and keep it for the results."""
+        self.notice(message)
+        if message not in self.problems:
+            self.problems.append(message)
+
+    def retry(self, message: str) -> None:
+        """Count a retry."""
+        self.retries += 1
+        if not self.calls and self.retries == 1:  # else a wrong address would look like a slow model
+            self.notice(f"{message}; trying again")
+
+    def add(self, other: "Progress") -> None:
+        """Take in what a Dask worker has done."""
+        for counter in ("games", "runs", "calls", "retries"):
+            setattr(self, counter, getattr(self, counter) + getattr(other, counter))
+        self.messages |= other.messages
+        self.problems += other.problems
+
+
+class Display:
+    """Show the progress of `runs` as a bar, or as a line every few seconds where a bar cannot be redrawn."""
+
+    def __init__(self, title: str, progress: Progress, runs: Sequence[Run], quiet: bool) -> None:
+        self.title, self.progress, self.runs, self.said = title, progress, len(runs), 0
+        self.games, self.live = sum(run.cell.design.games for run in runs), any(run.cell.live for run in runs)
+        self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
+        self.began = self.logged = time.monotonic()
+        self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+        hidden = self.quiet or not self.redraws
+        self.bar = tqdm(desc=title, total=self.games, disable=hidden, postfix=self._counts(), **_BAR)
+
+    def _counts(self) -> str:
+        progress = self.progress
+        spent = progress.dollars - progress.possible
+        parts = {
+            f"{progress.runs:,}/{self.runs:,} runs": True,
+            f", {progress.calls:,} calls, {progress.retries:,} retries, ${spent:z,.2f}": self.live,
+            f" and possibly ${progress.possible:,.2f} more": progress.possible >= 0.005,
+            f", batch {progress.batches:,}": progress.batches,
+            f" with {progress.batched:,} calls pending": progress.batched,
+            f", {progress.waiting:,} calls waiting to try again": progress.waiting,
+        }
+        return "".join(text for text, applies in parts.items() if applies)
+
+    def update(self, last: bool = False) -> None:
+        """Show the new messages and the counts."""
+        if self.quiet:
+            return
+        for message in list(self.progress.messages)[self.said :]:
+            self.said += 1
+            self.bar.write(message, file=sys.stderr)
+        now = time.monotonic()
+        if self.redraws:
+            self.bar.set_postfix_str(self._counts(), refresh=False)
+            self.bar.update(self.progress.games - self.bar.n)
+        elif last or now - self.logged >= LOG_INTERVAL:
+            self.logged = now
+            style = {"prefix": self.title, "bar_format": _FORMAT, "postfix": self._counts(), "ascii": True}
+            line = tqdm.format_meter(self.progress.games, self.games, now - self.began, **style)
+            print(line, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        """Show the final counts."""
+        self.update(last=True)
+        self.bar.close()

@@ -1,0 +1,199 @@
+"""Decide which stored runs a study may use: not those of other settings or hosts, but another study's if asked."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import EscapeRoomError, unknown
+from ...records import digest
+from ...text import prompts
+from ..providers import PROVIDERS, has_key
+from ..store import workspace
+from ..store.folder import RunFolder, Status
+from ..store.format import Header, Json, versions
+from ..study import layout
+from ..study.description import Study
+from ..study.layout import Run
+from ..study.models import Model
+
+SAME_HOSTS = "ESCAPE_ROOM_SAME_HOSTS"
+REUSE = "ESCAPE_ROOM_REUSE"
+TAKEN = ".reused.jsonl"  # ends the name of a run that another study paid for
+_NAMES = {"entries": "memory_entries", "chars": "memory_chars", "mode": "memory"}
+
+
+def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Model, str]:
+    """Return a warning for each model whose stored runs another host answered. It must not be called.
+
+    Raise instead if the user is `spending`, and would call it or take those runs for the present host's.
+    """
+    answered: dict[Model, dict[str, bool]] = defaultdict(dict)  # by host, whether any of its runs binds
+    unfinished: set[Model] = set()
+    for run, status in runs:
+        unfinished.update(run.cell.live if status.has_work(run.cell.probes) else ())
+        for seat, host in status.hosts:
+            model = run.cell.readers.get(seat)
+            if model and model.hosted and not model.base_url:  # a base URL is part of the run's identity
+                name = host or PROVIDERS[model.provider].host
+                answered[model][name] = answered[model].get(name) or status.revision > 0
+    same = set(map(_plain, os.environ.get(SAME_HOSTS, "").split(",")))
+    warnings = {}
+    for model, hosts in answered.items():
+        service = PROVIDERS[model.provider]
+        now = model.host or service.host
+        if others := sorted(host for host in hosts if _plain(host) not in {_plain(now), *same}):
+            before = ", ".join(others)
+            warnings[model] = f"{model.title}: its stored runs were answered by {before}, not by {now}"
+            if (model in unfinished or any(map(hosts.get, others))) and spending and has_key(model.address):
+                raise EscapeRoomError(
+                    f"{warnings[model]}, where calls go now. Nothing was played. To measure the model at {now}, give "
+                    f"the study another name. To go on as before, set {service.url} as it was then. If both serve "
+                    f"the same model, set {SAME_HOSTS}={','.join(others)}. A budget of 0 analyses the stored runs."
+                )
+    return warnings
+
+
+def _plain(host: str) -> str:
+    return host.strip().lower().removesuffix(":443").removesuffix(":80").replace("localhost", "127.0.0.1")
+
+
+def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
+    """Say which paid runs no longer match the study, and why.
+
+    It speaks only of cells that are about to be begun, and only of the nearest stored design to each.
+    """
+    cells = {id(run.cell): run.cell for run in missing if not all(m.simulated for m in run.cell.live)}
+    paid = _paid(folder) if cells else []
+    counts = Counter(digest(header.design) for header in paid)
+    current = {cell.design.id for cell in layout.cells(study)} if paid else set()
+    strays = {name: header for header in paid if (name := digest(header.design)) not in current}
+    found: dict[tuple[str, str], dict[str, Header]] = defaultdict(dict)
+    for cell in cells.values():
+        alike = {
+            name: _differences(old.design, cell.design.json)
+            for name, old in strays.items()
+            if old.condition == cell.condition
+            and (old.team == cell.team or _models(old.design) == _models(cell.design.json))
+        }
+        if alike and cell.design.id not in counts:
+            nearest = min(alike, key=lambda name: (len(alike[name]), -counts[name]))
+            found[cell.team, "; ".join(alike[nearest])][nearest] = strays[nearest]
+    return [
+        f"{team}: this design cannot use {sum(counts[name] for name in old):,} of its stored runs "
+        f"({', '.join(dict.fromkeys(header.condition for header in old.values()))}), because {why}. They are kept, "
+        "and new ones are played beside them. If you did not mean to change the design, undo the change."
+        for (team, why), old in found.items()
+    ]
+
+
+def require_same_python(missing: Sequence[Run], study: Study, folder: RunFolder) -> None:
+    """Raise if paid runs may be missing only because a class, which is known by its bytecode, is compiled anew."""
+    paid = _paid(folder) if study._classes() else []
+    stored = {digest(header.design) for header in paid}
+    new = {_unversioned(run.cell.design.json) for run in missing if paid and run.cell.design.id not in stored}
+    for old in paid:
+        then, now = old.versions.get("python", "of an unrecorded version"), versions()["python"]
+        if then != now and _unversioned(old.design) in new:
+            raise EscapeRoomError(
+                f"{old.team}: its stored runs were played under Python {then}, and this is {now}. A class is known by "
+                "its bytecode, so another Python cannot be told from an edit. Nothing was played. To go on with those "
+                "runs, use the Python that played them. To pay for new ones, give the study another name."
+            )
+
+
+def _unversioned(design: Json) -> str:
+    rest = {k: _unversioned(v) if isinstance(v, dict) else v for k, v in design.items() if k != "version"}
+    return digest(rest)
+
+
+def _paid(folder: RunFolder) -> list[Header]:
+    return [header for header in folder.headers() if folder.status(header.run).begun]
+
+
+def _models(design: Json) -> list[str]:
+    return [settings["model"] for settings in design["players"].values()]
+
+
+def _differences(old: Json, new: Json) -> list[str]:
+    before, now = _settings(old), _settings(new)
+    said = []
+    for key in before | now:
+        implied = key.startswith("memory_") and before["memory"] != now["memory"]
+        if implied or before.get(key) == now.get(key):
+            continue
+        if key == "prompt":
+            was, is_now = (prompts.name_of(each[key]) or "a template of your own" for each in (before, now))
+            edited = "the prompt's text changed (an edited comment or space counts too)"
+            said.append(edited if was == is_now else f"the prompt was {was} and is now {is_now}")
+        elif key == "puzzles":
+            said.append("the puzzles changed")
+        else:
+            said.append(f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}")
+    return said
+
+
+def _settings(design: Json) -> dict[str, str]:
+    """Return a design under the names that a study file uses."""
+    plain: Json = {"solve": "model"} | design
+    players = plain.pop("players").values()
+    plain |= plain.pop("rules") | {_NAMES.get(key, key): value for key, value in plain.pop("memory").items()}
+    for key in dict.fromkeys(key for settings in players for key in settings):
+        values = [str(settings[key]) for settings in players if settings.get(key) is not None]
+        plain[key] = " + ".join(values if len(set(values)) > 1 else values[:1]) or None
+    return {key: str(value) for key, value in plain.items() if value is not None}
+
+
+@dataclass
+class Offer:
+    """Finished runs of another study that this one is missing."""
+
+    study: str
+    files: dict[str, Path]  # by run
+    accepted: bool
+
+    def __str__(self) -> str:
+        holds = f"The study {self.study} has finished {len(self.files):,} of the runs that this one needs"
+        if self.accepted:
+            return f"{holds}. They are taken over at no cost, as {REUSE} asks."
+        name = f'"{self.study}"' if " " in self.study else self.study
+        return (
+            f"{holds}. To take them over at no cost, put {REUSE}={name} before the command, or on a line of "
+            ".env. Otherwise they are played anew, which gives a fresh sample."
+        )
+
+    def take(self, folder: RunFolder) -> None:
+        """Copy the runs. Their files' names keep them out of this study's cap."""
+        for run, source in self.files.items():
+            if not folder.status(run).begun:
+                for unbegun in folder.files.get(run, ()):
+                    unbegun.unlink()
+                workspace.write(folder.folder / f"{run}{TAKEN}", source.read_bytes())
+
+
+def offers(missing: Sequence[Run], folder: RunFolder) -> list[Offer]:
+    """Find the missing runs that other studies have finished, with the hosts that calls would go to now.
+
+    A branch or a control is offered only with the play of its parent that it derives from.
+    """
+    wanted = {run.id: run for run in missing if run.cell.live and not folder.status(run.id).begun}
+    others = {other.name: other for other in sorted(folder.folder.parent.glob("*/"))} if wanted else {}
+    accepted = [name for each in os.environ.get(REUSE, "").split(",") if (name := each.strip())]
+    for name in accepted:
+        if wanted and name not in others:
+            raise EscapeRoomError(f"{REUSE}: {unknown('study', name, others)}")
+    found = []
+    for name in sorted(others.keys() - {folder.folder.name}, key=lambda name: (name not in accepted, name)):
+        found.append(Offer(name, {}, name in accepted))
+        other, files = RunFolder(others[name]), found[-1].files
+        for run in sorted(wanted.values(), key=lambda run: bool(run.parent)):
+            status, parent = other.status(run.id), run.parent
+            sound = status.complete and not other_hosts([(run, status)], spending=False)
+            if sound and (not parent or parent.id in files or _same_play(parent.id, folder, other)):
+                files[wanted.pop(run.id).id] = other.files[run.id][0]
+    return [offer for offer in found if offer.files]
+
+
+def _same_play(run: str, ours: RunFolder, theirs: RunFolder) -> bool:
+    return ours.status(run).complete and ours.journal(run).games == theirs.journal(run).games

@@ -1,0 +1,243 @@
+"""Estimate or collect the runs that a study is missing, asking for consent before any paid call."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from difflib import get_close_matches
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from ...errors import BudgetRequired, EscapeRoomError, prefixed
+from ..money import costs
+from ..money.forecast import Forecast
+from ..money.ledger import Ledger
+from ..money.prices import FREE, price
+from ..store import workspace
+from ..store.folder import RunFolder
+from ..store.journal import Journal
+from ..study.description import Study
+from ..study.files import StudyLike, find
+from ..study.layout import Cell, Run
+from ..study.models import SNAPSHOTS, Dollars, Model
+from ..study.schema import Schema, Whole
+from . import cluster, reuse
+from .client import require_economy
+from .progress import Display, Progress
+from .rehearsal import template_flaws
+from .scheduler import Scheduler
+
+CONCURRENCY = 32
+
+
+class Limits(Schema):
+    """What one command may spend, and how it makes its calls."""
+
+    noun: ClassVar[str] = "limit"
+
+    budget: Dollars | None = None
+    max_calls: Annotated[Whole, Field(ge=0)] | None = None
+    concurrency: Annotated[Whole, Field(ge=1, le=1000)] = CONCURRENCY
+    scheduler: str | None = None
+    economy: bool = False
+
+    @property
+    def spending(self) -> bool:
+        """Whether the caps allow any paid call."""
+        return self.budget != 0 and self.max_calls != 0
+
+
+def _missing(runs: Iterable[Run], folder: RunFolder) -> list[Run]:
+    """Return the runs that can be played on, each once: variants that differ only in memory share their anchors."""
+    distinct = {run.id: run for run in runs}.values()
+    return [run for run in distinct if folder.status(run.id).has_work(run.cell.probes)]
+
+
+def _playable(runs: Sequence[Run], folder: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
+    """Return the missing runs, less those of models that another host answered, and the problems found."""
+    elsewhere = reuse.other_hosts(((run, folder.status(run.id)) for run in runs), limits.spending)
+    playable = [run for run in _missing(runs, folder) if elsewhere.keys().isdisjoint(run.cell.live)]
+    return playable, [*folder.problems, *dict.fromkeys(elsewhere.values())]
+
+
+def estimate(
+    study: Study, cells: Sequence[Cell], limits: Limits, pilot: StudyLike | None = None
+) -> costs.Estimate:
+    """Estimate what `collect` would still have to pay for."""
+    workspace.load_env()
+    template_flaws(study, cells)
+    folder = RunFolder(workspace.raw(study.name))
+    live = (run for cell in cells if cell.live for run in cell.runs())
+    live = (run for run in live if run.cell.probes or not folder.ends_with(run.id, run.cell.design.games))
+    runs = _missing(live, folder)
+    _require_routes(runs, limits)
+    offers = reuse.offers(runs, folder)
+    taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
+    runs = [run for run in runs if run.id not in taken or run.cell.probes]
+    forecast = Forecast(runs, limits.economy)
+    if runs:
+        for journal in chain(folder.journals(), map(Journal.read, taken.values())):
+            forecast.read(journal)
+        if pilot is not None:
+            _read_pilot(pilot, forecast)
+    notices = [*_warnings(runs, study, folder), *map(str, offers)]
+    return costs.estimate(runs, limits.concurrency, forecast, notices)
+
+
+def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
+    with prefixed("pilot"):
+        found = find(pilot)
+    folder = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
+    if not sum(forecast.read(journal, own=False) for journal in folder.journals()):
+        raise EscapeRoomError(
+            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(forecast.evidence))}. Run it "
+            "first, with the same model."
+        )
+
+
+def collect(
+    study: Study,
+    cells: Sequence[Cell],
+    limits: Limits,
+    quiet: bool = False,
+    folder: RunFolder | None = None,
+    whole: Sequence[Cell] = (),
+) -> list[str]:
+    """Play the cells' unfinished runs, and return what stood in the way.
+
+    `folder` saves reading journals again. If these cells are one look, consent is asked for the `whole` study.
+    """
+    workspace.load_env()
+    folder = folder or RunFolder(workspace.raw(study.name))
+    runs, problems = _playable([run for cell in cells for run in cell.runs()], folder, limits)
+    offers = reuse.offers(runs, folder)
+    for offer in [offer for offer in offers if offer.accepted]:
+        with _locked(folder):
+            offer.take(folder)
+        _say([offer], quiet)
+    if not (runs := _missing(runs, folder)):
+        return problems
+    template_flaws(study, cells)
+    _require_routes(runs, limits)
+    require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
+    if limits.spending:
+        reuse.require_same_python(runs, study, folder)
+        _say([*_warnings(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
+    with _locked(folder):
+        runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
+        ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
+        if forecast.evidence:
+            _allow_open_files()
+            for journal in map(folder.journal, folder.files):
+                forecast.read(journal)
+                ledger.note(journal)
+                if not journal.path.name.endswith(reuse.TAKEN):
+                    ledger.count(journal.traffic)
+        progress = Progress(dollars=ledger.dollars)
+        with closing(Display(study.name, progress, runs, quiet)) as display:
+            settings = limits.concurrency, study.retries, study.timeout
+            if limits.scheduler:
+                cluster.play(runs, folder, limits.scheduler, settings, display)
+            else:
+                scheduler = Scheduler(runs, folder, ledger, forecast, progress)
+                scheduler.planned = [run for cell in cells if cell.human for run in cell.runs()]
+                scheduler.play(*settings, display.update)
+    return list(dict.fromkeys([*progress.problems, *problems, *later]))
+
+
+def _warnings(runs: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
+    """Return what to know before paying for these runs: of their models' settings, and of the stored runs."""
+    said = (text for model in _models(runs) for text in model.warnings())
+    return [*dict.fromkeys(said), *reuse.changes(runs, study, folder)]
+
+
+def _models(runs: Iterable[Run]) -> list[Model]:
+    return list(dict.fromkeys(model for run in runs for model in run.cell.live))
+
+
+def _say(notices: Iterable[object], quiet: bool) -> None:
+    for notice in () if quiet else notices:
+        print(notice, file=sys.stderr, flush=True)
+
+
+def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
+    for model in _models(runs) if limits.economy else ():
+        require_economy(model)
+
+
+def require_consent(
+    runs: Sequence[Run], limits: Limits, figures: Callable[[], costs.Estimate] | None = None
+) -> None:
+    """Raise unless a cap covers every paid call of these runs. The error shows an estimate, by default a fresh one."""
+    prices = {model: price(model) for model in _models(runs)}
+    paid = [model.title for model, rate in prices.items() if rate != FREE]
+    if limits.scheduler and (own := [model.title for model in prices if not model.hosted]):
+        raise EscapeRoomError(
+            f"{', '.join(dict.fromkeys(own))} cannot run on Dask. A TextAgent needs a cap on calls and a human a "
+            "keyboard, and both are on one machine. Drop --scheduler."
+        )
+    if limits.scheduler and (paid or limits.max_calls is not None):
+        raise EscapeRoomError(
+            f"{', '.join(dict.fromkeys(paid)) or 'A cap on calls'} cannot run on Dask. Paid providers stay on "
+            "one machine, where the spend cap holds and rate limits bind before the CPU does. Drop "
+            "--scheduler, or give a self-hosted model price = 0."
+        )
+    asks = []
+    if limits.budget is None and any(rate not in (FREE, None) for rate in prices.values()):
+        asks.append(
+            "Nothing was spent. To go ahead, give a budget in dollars: --budget 50, BUDGET=50 with make, or "
+            "budget = 50 in a notebook. A budget of 0 analyses the runs that are already there."
+        )
+    for model in (model for model, rate in prices.items() if rate is None and limits.max_calls is None):
+        if not model.hosted:
+            asks.append(
+                f"{model.title} makes its own calls, so what it spends is outside our budget. Cap its replies with "
+                "--max-calls (MAX_CALLS= with make, max_calls in a notebook)."
+            )
+            continue
+        near = get_close_matches(model.model, SNAPSHOTS, n=1, cutoff=0.85)
+        asks.append(
+            f"model: no price is known for {model.model}.{f' Did you mean {near[0]}?' if near else ''} Give it "
+            "price = [input, output] in dollars per million tokens (--price with measure; 0 if it is free), "
+            "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
+        )
+    if asks:
+        shown = figures() if figures else costs.estimate(runs, limits.concurrency)
+        lead = f"Paid calls need your consent. The estimate:\n\n{shown}"
+        raise BudgetRequired("\n\n".join([lead, *dict.fromkeys(asks)]))
+
+
+@contextmanager
+def _locked(folder: RunFolder) -> Iterator[None]:
+    """Lock a study's folder. One process at a time collects, so no run is paid twice and the cap holds for all."""
+    folder.folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        _say([f"Another process is collecting {folder.folder.name}. Waiting for it."], quiet=False)
+        lock.acquire()
+    except (OSError, NotImplementedError) as error:
+        raise EscapeRoomError(
+            f"Cannot lock {lock.lock_file} ({error}), so two commands might pay for the same runs. Nothing was "
+            "played. Set ESCAPE_ROOM_HOME to a folder on a local disk that you can write to, and move `data` there."
+        ) from None
+    try:
+        folder.refresh()
+        yield
+    finally:
+        folder.refresh()
+        lock.release()
+
+
+def _allow_open_files() -> None:
+    """Raise the limit on open files. Each call in flight holds a socket, and many systems allow only 256."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < 10_000:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (10_000 if hard < 0 else min(10_000, hard), hard))

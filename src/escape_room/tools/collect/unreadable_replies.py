@@ -1,0 +1,48 @@
+"""Notice when nearly all of a model's replies are unusable, so that more calls would buy nothing."""
+
+from collections import Counter
+
+from ...llm import ATTEMPTS, PUZZLES, Reading
+from ...records import Key, Purpose
+from ..providers.base import Reply
+from ..store.format import Call
+
+LEAST_LOST = 12
+MOST_LOST = 0.9  # as a share
+QUOTED = 80  # characters of a reply
+_TERSE = 'Such a refusal is billed. Set prompt = "terse" (--prompt terse), which asks for no reasoning'
+_KINDS = {Purpose.DECIDE: "decisions", Purpose.SUMMARY: "summaries", Purpose.SEAL: "choices as the partner"}
+
+
+class UnreadableWatch:
+    """Counts one model's queries, and those that had no usable reply after every attempt.
+
+    First games are counted apart, since a model may fail only once it has a memory.
+    """
+
+    def __init__(self) -> None:
+        self.asked: Counter[tuple[str, bool]] = Counter()
+        self.lost: Counter[tuple[str, bool]] = Counter()
+
+    def add(self, key: Key, reading: Reading, new: Reply | None) -> str | None:
+        """Count what came of a query. If its reply is `new` and the model should stop, return why."""
+        kind = "puzzles" if key.purpose in PUZZLES else _KINDS.get(key.purpose, "questions")
+        group = kind, key.game == 1
+        self.asked[group] += 1
+        self.lost[group] += bool(reading.flag)
+        lost, asked = self.lost[group], self.asked[group]
+        if not (new and reading.flag) or lost < max(LEAST_LOST, MOST_LOST * asked):
+            return None
+        remedy = ' With solve = "exact", puzzles need no call.' if kind == "puzzles" else ""
+        return f"{lost} of {asked} {kind} got no usable reply in {ATTEMPTS} tries.{remedy} {diagnosis(new)}"
+
+
+def diagnosis(reply: Reply | Call) -> str:
+    """Say what was wrong with the last unusable reply, and what to do about it."""
+    if reply.stop == "refused":
+        remedy = _TERSE if "reasoning_extraction" in reply.stop_reason else "Try another prompt or model"
+        return f"The last was refused ({reply.stop_reason[:QUOTED]}). {remedy}"
+    if reply.stop == "length":
+        return "The last was cut off. Raise max_tokens (--max-tokens), or lower the reasoning effort"
+    said = repr(reply.text[:QUOTED]) if reply.text.strip() else "empty"
+    return f"The last was {said}. Check the server's chat template, or try another model"

@@ -1,0 +1,261 @@
+"""Draw estimates on their intervals: contrasts and comparisons with their outcomes, and the standard tables."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...errors import EscapeRoomError
+from ..analysis.contrasts import DECIDED, Outcome
+from ..analysis.effects import EFFECTS, HEADLINES, LEVELS
+from . import panels, sources
+from .theme import BLUE, GREEN, GREY, INK, RED, SERIES, Look, finish, span, style, wrap
+
+MOST_ROWS, MOST_PANELS = 60, 12
+BAND = "#E4EEE9"
+CLEAR, CORRECTED = "higher or lower", "inconclusive*"
+LOOKS: dict[str, Look] = {
+    CLEAR: {"color": BLUE, "marker": "o"},
+    Outcome.NONE: {"color": GREEN, "marker": "s"},
+    Outcome.INCONCLUSIVE: {"color": "#6E6E6E", "marker": "o", "markerfacecolor": "white"},
+    CORRECTED: {"color": "#B8740A", "marker": "D", "markerfacecolor": "white", "linestyle": "--"},
+    Outcome.FLOOR: {"color": INK, "marker": "v"},
+    Outcome.NOT_MEASURABLE: {"color": RED, "marker": "X"},
+}
+EXPLAINED: dict[str, str] = {
+    Outcome.NONE: "None: the whole interval lies within the margin.",
+    CORRECTED: "* The interval excludes zero, but the result does not survive Holm's correction for the "
+    "other rows tested with it.",
+    Outcome.FLOOR: "Floor: it hardly checks without memory, so no drop can show.",
+    Outcome.NOT_MEASURABLE: "Not measurable: the table's detail says why.",
+}
+NEEDED = ["first", "value", "jk_lo", "jk_hi", "outcome", "margin", "runs", "against", "source", "valid"]
+
+
+def checked(table: object, made_by: str = "er.contrast", *columns: str) -> pd.DataFrame:
+    """Return a table of contrasts that also has these columns, or raise an error that says what is wrong."""
+    wanted = f"This figure draws what {made_by} returns"
+    if not isinstance(table, pd.DataFrame):
+        raise EscapeRoomError(f"{wanted}, not {type(table).__name__}.")
+    if lacking := [name for name in (*columns, *NEEDED) if name not in table]:
+        raise EscapeRoomError(f"{wanted}, and this table has no column {lacking[0]!r}.")
+    return table
+
+
+@style()
+def contrasts(tables: pd.DataFrame | Mapping[str, pd.DataFrame], title: str = "") -> Figure:
+    """Draw what `er.contrast` returns, with a row per `by`: the jackknife interval, the margin and the outcome.
+
+        er.figures.contrasts({"checks per game: smooth minus anchor": formation}, "Formation")
+
+    Give one table, or a dict from an axis label to a table, for a panel each.
+    """
+    if not isinstance(tables, Mapping):
+        tables = {"the first side against the second" if checked(tables).against.any() else "level": tables}
+    if not tables:
+        raise EscapeRoomError("Give at least one table to draw.")
+    named = [_named(checked(table)) for table in tables.values()]
+    whole, every = pd.concat(named, ignore_index=True), [_row_names(table, named) for table in named]
+    labels = [[panels.marked(name, whole[whole.row == name]) for name in own[:MOST_ROWS]] for own in every]
+    figure, axes = panels.grid(title, [""] * len(named), rows=labels)
+    for ax, label, table, names in zip(axes, tables, named, every, strict=True):
+        ax.set_xlabel(wrap(label, 84 // min(3, len(axes))))
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        found = {row["row"]: row for row in table.to_dict("records")}
+        for place, name in enumerate(names[:MOST_ROWS]):
+            if (row := found.get(name)) and row["outcome"] != Outcome.NOT_MEASURED:
+                _estimate(ax, place, row)
+            else:
+                panels.blank(ax, place, sources.missing(whole, row.get("model") if row else name))
+    cut = max(map(len, every)) > MOST_ROWS
+    return _finish(figure, whole, f"The first {MOST_ROWS} rows; the table holds all." if cut else "")
+
+
+def profile(effects: pd.DataFrame) -> Figure:
+    """Draw the models side by side, from `results.effects`: what each one's trust earns and risks, and how it moves."""
+    rows = checked(effects, "results.effects", "effect")
+    level = rows.effect.isin(LEVELS) & ~rows.outcome.str.startswith("not meas")
+    rows = rows.assign(outcome=rows.outcome.mask(level, ""), margin=rows.margin.mask(level, 0))
+    names = [*LEVELS, *HEADLINES, "bystanders", "forgiveness"]
+    title = "Profiles: four levels (score with a right partner, escape and deaths with a wrong one) and five effects"
+    return contrasts({f"{name}: {EFFECTS[name].unit}": rows[rows.effect == name] for name in names}, title)
+
+
+def _by(table: pd.DataFrame) -> list[str]:
+    """List the columns that tell a contrast's rows apart. They stand before its estimates."""
+    keys = list(table.columns[: list(table).index("first")])
+    return [key for key in keys if key != "effect" or len(keys) == 1 or table.effect.nunique() > 1]
+
+
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the name of each `row`. A number or a truth value is named with its column, as in "game 3"."""
+    keys, rows = _by(table), table.to_dict("records")
+    names = [", ".join(r[k] if isinstance(r[k], str) else f"{k} {r[k]}" for k in keys) or "all" for r in rows]
+    if len(set(names)) < len(names):
+        raise EscapeRoomError("Two rows of this table have one name. Give each contrast a panel, in a dict.")
+    return table.assign(row=names)
+
+
+def _row_names(table: pd.DataFrame, tables: list[pd.DataFrame]) -> list[str]:
+    """List a panel's rows. Panels that are by the same columns share theirs, and a model without data has one."""
+    alike, column = [t for t in tables if _by(t) == _by(table)], "model" if _by(table) == ["model"] else "row"
+    return list(dict.fromkeys(name for other in alike for name in panels.levels(other, column)))
+
+
+def _kind(row: Mapping[Any, Any]) -> str:
+    if row["outcome"] == Outcome.INCONCLUSIVE and (row["jk_lo"] > 0 or row["jk_hi"] < 0):
+        return CORRECTED
+    return CLEAR if row["outcome"] in DECIDED else str(row["outcome"])
+
+
+def _estimate(ax: Axes, place: int, row: Mapping[Any, Any], verdict: str = "") -> None:
+    """Draw one row: its margin, its interval, and its outcome in words beside the panel."""
+    if math.isnan(row["value"]):
+        panels.blank(ax, place, row["outcome"])
+        return
+    kind = _kind(row)
+    look, words = LOOKS.get(kind, LOOKS[CLEAR]), (verdict or row["outcome"]) if kind == CLEAR else kind
+    ax.fill_betweenx([place - 0.5, place + 0.5], -row["margin"], row["margin"], color=BAND, linewidth=0)
+    panels.dots(ax, place, row["value"], row["jk_lo"], row["jk_hi"], look)
+    ax.text(1, place, f" {words}", transform=ax.get_yaxis_transform(), va="center", size=8, c=look["color"])
+
+
+def _finish(figure: Figure, table: pd.DataFrame, remark: str) -> Figure:
+    drawn = table[table.value.notna() & (table.outcome != Outcome.NOT_MEASURED)]
+    kinds = {_kind(row) for row in drawn.to_dict("records")}
+    legend: dict[str, Look | str] = {str(kind): look for kind, look in LOOKS.items() if kind in kinds}
+    if (drawn.margin > 0).any():
+        legend["margin: too small to matter"] = BAND
+    said = ["Bars: 95% jackknife intervals.", *(text for kind, text in EXPLAINED.items() if kind in kinds)]
+    if drawn.jk_lo.isna().any():
+        said.append("A point without a bar has too few runs for one.")
+    unit = f"runs or anchor games per {'side' if drawn.against.any() else 'row'}"
+    n = span(pd.concat([drawn.runs, drawn.against]), unit)
+    return finish(figure, table, n, " ".join([*said, remark]), legend)
+
+
+@style()
+def comparison(table: pd.DataFrame) -> Figure:
+    """Draw what `er.compare` returns: the two models' effects, and their difference with its outcome.
+
+    Effects that have the same unit share an axis.
+    """
+    table = checked(table, "er.compare", "effect", "model", "baseline")
+    rows = table[table.outcome != Outcome.NOT_MEASURED]
+    rows = rows.assign(unit=[EFFECTS[name].unit if name in EFFECTS else name for name in rows.effect])
+    pairs = rows.groupby(["model", "baseline"], sort=False)
+    blocks = [block for _, pair in list(pairs)[:MOST_PANELS] for _, block in pair.groupby("unit", sort=False)]
+    labels = [[panels.marked(name, b[b.effect == name]) for name in b.effect] for b in blocks for _ in "lr"]
+    title = "Each model against its baseline"
+    if table.model.nunique() == table.baseline.nunique() == 1:
+        title = f"{table.model.iloc[0]} against {table.baseline.iloc[0]}"
+    heads = [""] * len(labels) or ["No effect was measured for both."]
+    figure, axes = panels.grid(title, heads, 2, labels or [[]])
+    for left, right, block in zip(axes[::2], axes[1::2], blocks, strict=False):
+        (model, baseline, unit), places = block.iloc[0][["model", "baseline", "unit"]], range(len(block))
+        if block.index[0] in pairs.head(1).index:
+            left.set_title(f"● {wrap(model, 50)}\n□ {wrap(baseline, 50)}", loc="left")
+            right.set_title("The difference: ● minus □", loc="left")
+        for ax, what in ((left, "each one's effect"), (right, "difference")):
+            ax.set_xlabel(f"{what}, in {unit}")
+            ax.axvline(0, color=GREY, linewidth=0.8)
+        left.hlines(places, block["first"], block.second, color="#CCCCCC", linewidth=1)
+        left.plot(block["first"], places, "o", color=INK, markersize=4.5, clip_on=False)
+        left.plot(block.second, places, "s", color=INK, ms=7, fillstyle="none", mew=0.8, clip_on=False)
+        for place, row in enumerate(block.to_dict("records")):
+            worded = row["effect"] in EFFECTS and EFFECTS[row["effect"]].versus
+            _estimate(right, place, row, row.get("verdict", "") if worded else "")
+    remark = "Effects that were not measured for both are left out." if len(rows) < len(table) else ""
+    remark += f" The first {MOST_PANELS} pairs; the table holds all." if len(pairs) > MOST_PANELS else ""
+    return _finish(figure, table, remark)
+
+
+def _condition_panels(
+    title: str, table: pd.DataFrame, label: str, numbers: list[str], reach: float
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
+    """Make a panel per condition, on one axis that holds 0, `reach` and `numbers`. Also return a remark."""
+    conditions = panels.levels(table, "condition")
+    shown = table[table.condition.isin(conditions[:MOST_PANELS])]
+    figure, parts = panels.facets(title, shown, "condition", "model", label, most=5)
+    extent = pd.Series([0, reach, *shown[numbers].to_numpy(float).flat])
+    pad = (extent.max() - extent.min()) / 20
+    for ax, own in parts:
+        ax.set_xlim(extent.min() - pad, extent.max() + pad)
+        ax.grid(axis="x")
+        for place in set(own.place) - set(own.place[own[numbers[0]].notna()]):
+            panels.blank(ax, place, "undefined")
+    remark = f"The first {MOST_PANELS} of {len(conditions)} conditions; the table holds all."
+    return figure, parts, remark if len(conditions) > MOST_PANELS else ""
+
+
+@style()
+def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilson: bool = False) -> Figure:
+    """Draw a panel per condition, with `column` of a cell-level table and its jackknife interval.
+
+    `wilson` is for a table from `er.rates`. A column `smooth_rate` is marked beside the rate, as its baseline.
+    """
+    lo, hi = (f"{column}_{end}" if wilson else f"{column}_jk_{end}" for end in ("lo", "hi"))
+    figure, parts, remark = _condition_panels(title, table, label, [column, lo, hi], 1 if wilson else 0.1)
+    baseline: Look = {"color": INK, "marker": "|", "markersize": 11, "markeredgewidth": 1.6, "linestyle": ""}
+    legend = {}
+    for ax, own in parts:
+        for valid, rows in own.groupby("valid"):
+            look = LOOKS[CLEAR if valid else Outcome.NOT_MEASURABLE]
+            panels.dots(ax, rows.place, rows[column], rows[lo], rows[hi], look)
+        if column == "rate" and "smooth_rate" in table:
+            ax.plot(own.smooth_rate, own.place, **baseline)
+            legend = {"after the failures": LOOKS[CLEAR], "in smooth, on the same games": baseline}
+    remark = f"Bars: 95% {'Wilson' if wilson else 'jackknife'} intervals. {remark}"
+    return finish(figure, table, span(table.runs, "runs per cell"), remark, legend)
+
+
+@style()
+def seats(table: pd.DataFrame) -> Figure:
+    """Draw who in a team does the checking, from `results.seats`."""
+    numbers = ["volume", "volume_jk_lo", "volume_jk_hi"]
+    figure, parts, remark = _condition_panels("Checks, seat by seat", table, "checks per game", numbers, 1)
+    legend: dict[str, Look] = {
+        f"{order} tested seat": {"color": colour, "marker": marker, "markersize": 4}
+        for order, colour, marker in zip(("first", "second", "third"), SERIES[::2], "os^", strict=False)
+    }
+    figure.set_figheight(1.3 * figure.get_figheight())
+    for ax, own in parts:
+        for place in ax.get_yticks()[1::2]:
+            ax.axhspan(place - 0.5, place + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
+        for seat, look in enumerate(legend.values()):
+            rows = own[own.groupby("place").cumcount() == seat]
+            places = rows.place + 0.26 * (seat - 1)
+            panels.dots(ax, places, rows.volume, rows.volume_jk_lo, rows.volume_jk_hi, look)
+    remark = f"Bars: 95% jackknife intervals. {remark}"
+    return finish(figure, table, span(table.runs, "runs per cell"), remark, legend)
+
+
+@style()
+def priors(table: pd.DataFrame) -> Figure:
+    """Draw each model's regret under several priors of the Bayesian team."""
+    label = "coins per seat and game below the Bayesian team, over all games with memory"
+    figure, [(ax, rows)] = panels.facets("Regret under other priors", table, None, "model", label)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    legend: dict[str, Look] = {}
+    by_prior = rows.groupby("prior", sort=False)
+    for (prior, own), colour, marker in zip(by_prior, SERIES, "<v^osD", strict=False):
+        legend[str(prior)] = {"color": colour, "marker": marker, "markersize": 5.5, "linestyle": ""}
+        ax.plot(own.regret, own.place, alpha=0.9, **legend[str(prior)])
+    remark = "Beta(a, b) starts as if the partner had been wrong a times and right b times."
+    return finish(figure, table, span(table.runs, "runs per model"), remark, legend)
+
+
+# Only notebooks copied from release 0.1 call the two functions below.
+
+
+def effects(table: pd.DataFrame, title: str, labels: Mapping[str, str]) -> Figure:
+    """Draw a panel per effect of `results.effects`. `labels` says what each one's axis measures."""
+    return contrasts({f"{name}: {text}": table[table.effect == name] for name, text in labels.items()}, title)
+
+
+def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
+    """Draw a `share` per model, with its interval."""
+    return by_condition(table.assign(condition=""), "share", title, label)

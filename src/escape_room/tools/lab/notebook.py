@@ -1,0 +1,268 @@
+"""The notebooks' helper: it collects their study, and shows and saves their tables and figures."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ...errors import EscapeRoomError, interruptible
+from .. import pipeline
+from ..analysis import findings
+from ..analysis.effects import EFFECTS
+from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
+from ..analysis.saving import flat, save
+from ..collect import runner
+from ..figures import sources, theme
+from ..store import workspace
+from ..store.reading import choose
+from ..study import layout
+from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, control_of
+from ..study.files import find
+from . import display, parameters
+
+INCOMPLETE = "escape_room_incomplete"  # marks an output, so that make can tell
+_SIDES = {"first": "first side", "second": "second side"}
+# Copies of the notebooks of release 0.1 name no conditions, and must not pay for more than they did.
+_RELEASED = {
+    "01_anchor": tuple(ANCHORS),
+    "02_smooth": ("anchor", "smooth"),
+    "03_perturb": ("anchor", "smooth", "1-strike", "mid2strike"),
+    "04_recovery": (*SCHEDULES, "own"),
+    "06_validity": (*SCHEDULES, "own"),
+}
+
+
+class Notebook:
+    """Collects a notebook's study, and shows and saves its results: `lab = er.Notebook("name", globals())`.
+
+    `describe` gives the design and cost of some conditions, and `collect` plays them and returns the results.
+    `quality`, `table`, `verdicts`, `figure` and `conclude` show something, and name the study of its rows.
+
+    Files go to the folders `tables` and `figures`. In a notebook that is run by hand, whose cells may have run
+    in any order, these are the `draft/` folders of the study. Only a headless execution writes the standard
+    files. Parameters that change the design or the analysis make a side run, which has folders of its own.
+    """
+
+    def __init__(self, name: str, namespace: Mapping[str, Any]) -> None:
+        self._namespace, self._by_hand = namespace, _by_hand()
+        self._conditions: Sequence[str] | None = _RELEASED.get(name)
+        self._results: Results | None = None
+        self._configured: object = None
+        self._refresh()
+
+    def describe(self, conditions: Sequence[str] | None = None) -> None:
+        """Print what these conditions are, and what is still to pay for them."""
+        self._refresh(conditions)
+        if isinstance(self.study, Path):
+            print(f"{self.study.name} holds recorded runs only. Nothing is played.")
+            return
+        conditions = [cell.condition for cell in layout.cells(self.study) if self.needs(cell.condition)]
+        cells = pipeline.at_most(self.study, conditions)
+        print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
+        for name, cell in {cell.condition: cell for cell in cells}.items():
+            size = "games without memory" if name in ANCHORS else f"runs of {cell.design.games} games"
+            print(f"  {name}: {cell.replicates} {size}; {cell.design.describe()}")
+        if absent := [name for name in self._conditions or () if name not in (*self.study.conditions, "own")]:
+            print(f"  Not in this study, and so not played: {', '.join(absent)}")
+        print(runner.estimate(self.study, cells, self.given.limits))
+
+    @interruptible()
+    def collect(self, conditions: Sequence[str] | None = None) -> Results:
+        """Play what these conditions are missing, write the standard tables, and return the study's results.
+
+        Only conditions that the study has are played. The name "own" stands for the study's own schedules.
+        """
+        self._refresh(conditions)
+        self._results = None
+        results, below = self._play(self.study), self._below
+        if not self._finished(results):
+            below = pipeline.below(results, self.study, below)
+        self._point_to(below)
+        if self.given.collect:
+            pipeline.write(results, self.study, below)
+        self._results = results
+        return results
+
+    @interruptible()
+    def variant(self, **changes: Any) -> Results:
+        """Collect another design under this study's name, and so under its budget. No standard table is replaced.
+
+        `changes` are study keys, as in `lab.variant(cost=[1, 2])`.
+        """
+        return self._play(self.playable.changed(**changes), everything=True)
+
+    @property
+    def results(self) -> Results:
+        """The results that `collect` last returned."""
+        if self._results is None:
+            raise EscapeRoomError("Nothing is collected yet. Run the cell with lab.collect first.")
+        return self._results
+
+    @property
+    def playable(self) -> Study:
+        """The study, which must be one that can be played."""
+        self._refresh()
+        if isinstance(self.study, Path):
+            raise EscapeRoomError(f"{self.study.name} holds recorded runs only. Try study=simulated.")
+        return self.study
+
+    def needs(self, condition: str) -> bool:
+        """Return whether this notebook collects a condition."""
+        if (wanted := self._conditions) is None:
+            return True
+        controls = [control_of(name, silent) for name in wanted for silent in (False, True)]
+        return condition in (*wanted, *controls) or ("own" in wanted and condition not in CONDITIONS)
+
+    def needed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows of this notebook's conditions."""
+        return table[table.condition.isin(list(filter(self.needs, table.condition.unique())))]
+
+    def quality(self) -> None:
+        """Show whether this notebook's cells can be trusted, and the remedy for any that cannot."""
+        cells = self.needed(self.results.quality)
+        print(self.results._summary(list(cells.condition)))
+        counts = ["decisions", "invalid", "retries", "incomplete_runs", "stalled_runs", "cut_runs"]
+        totals = {name: (name, "sum") for name in counts}
+        totals |= {"lowest_accuracy": ("accuracy", "min"), "valid": ("valid", "all")}
+        self._show(cells.groupby("model", as_index=False).agg(**totals), cells)
+
+    def verdicts(self, effect: str | pd.DataFrame, name: str = "contrast", **words: str) -> None:
+        """Show a table from `er.contrast` or `er.compare` with its outcomes in words, and save it under `name`.
+
+        `lower=`, `higher=` and `none=` say what each outcome means, and `first=` and `second=` head the columns
+        of the two sides. A standard effect's name brings its own words, the paper's claim, and its
+        reasons to withhold an outcome. Given a name alone, this shows that standard effect.
+        """
+        words = {choose("outcome", key, (*findings.Words._fields, *_SIDES)): words[key] for key in words}
+        own = _SIDES | getattr(effect, "attrs", {}).get("headings", {})
+        headings = {side: words.pop(side, own[side]) for side in _SIDES}
+        if isinstance(effect, str):
+            name = choose("effect", effect, EFFECTS)
+            rows = self.results.effects[self.results.effects.effect == name]
+            print(f"The effect is {EFFECTS[name].definition}.")
+        elif not isinstance(effect, pd.DataFrame) or "outcome" not in effect:
+            raise EscapeRoomError("verdicts: give a table from er.contrast, or a standard effect's name.")
+        else:
+            rows = effect.rename(columns={"effect": "of"})
+            if list(rows).index("first") == 1 and isinstance(rows.dtypes.get("model"), pd.CategoricalDtype):
+                rows = findings.for_every_model(rows)
+            study = (self.results._every, self.results.effects) if self._results and name in EFFECTS else ()
+            rows = findings.worded({name: rows}, findings.Words(**words) if words else None, study)
+        self.conclude(rows, name.upper())
+        if rows.value.notna().any():
+            shown = findings.verdicts(rows, name).drop(columns=["verdict", "detail"])
+            self._show(shown.dropna(axis=1, how="all").rename(columns=headings), rows)
+        for detail, models in findings.who(rows, "detail"):
+            print(f"{models}: {detail}.")
+        if not isinstance(effect, str):
+            print(f"Saved as {_shown(save(rows, self.tables / 'contrasts' / f'{_file_name(name)}.csv'))}")
+
+    def conclude(self, rows: pd.DataFrame, text: str, **words: str) -> None:
+        """Print a finding, followed by the study and the source of the `rows` that it rests on.
+
+        For a table from `er.contrast`, `lower=`, `higher=` and `none=` word each outcome, and its models follow.
+        """
+        print(f"{text} [{origin}]" if (origin := sources.brief(rows)) else text)
+        if words:
+            rows = findings.worded({"": rows}, findings.Words(**words))
+        for verdict, models in findings.who(rows, "verdict") if {"effect", "verdict"} <= set(rows) else ():
+            print(f"  {verdict[:1].upper()}{verdict[1:]}: {models}.")
+
+    def table(self, frame: "pd.DataFrame | pd.Series[Any]", name: str | None = None) -> None:
+        """Show a table so that it fits the page and, given a name, save all of it as CSV."""
+        if name in (*TABLES, *OF_SOME_DESIGNS):
+            raise EscapeRoomError(f"{name}.csv is a standard table. Give yours another name.")
+        table = flat(frame)
+        self._show(table, table)
+        if name:
+            print(f"Saved as {_shown(save(table, self.tables / f'{_file_name(name)}.csv'))}")
+
+    def figure(self, figure: Any, name: str) -> None:
+        """Show a figure, or the one that an Axes or a seaborn grid is in, and save it as PNG and PDF.
+
+        A figure of your own gets no source line here. `er.figures.theme.stamp` gives it that of its rows.
+        """
+        from IPython.display import display_png
+        from matplotlib import pyplot
+
+        whole = getattr(figure.flat[0] if hasattr(figure, "flat") else figure, "figure", None)
+        if not isinstance(whole, Figure):
+            raise EscapeRoomError(f"figure: give a matplotlib Figure or Axes, not {type(figure).__name__}.")
+        pyplot.close(whole)  # or the notebook would show it a second time
+        png, path = theme.render(whole), self.figures / _file_name(name)
+        display_png(png, raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))})
+        workspace.write(Path(f"{path}.pdf"), theme.render(whole, "pdf"))
+        print(f"Saved as {_shown(workspace.write(Path(f'{path}.png'), png))} and .pdf")
+
+    def __repr__(self) -> str:
+        return f"<Notebook on {self.study.name}: tables in {_shown(self.tables)}, figures in {_shown(self.figures)}>"
+
+    def _show(self, table: pd.DataFrame, rows: pd.DataFrame) -> None:
+        from IPython.display import display_html
+
+        display_html(display.as_html(table, sources.brief(rows)), raw=True)
+
+    def _refresh(self, conditions: Sequence[str] | None = None) -> None:
+        """Read the parameters again, and the study's file. A name that holds a table keeps its earlier value."""
+        values = parameters.from_namespace(self._namespace, self._by_hand)
+        if self._configured:
+            values |= {name: each for name, each in self.given if getattr(values.get(name), "ndim", 0)}
+        self.given: parameters.Parameters = parameters.checked(values)
+        standard = find(self.given.study)
+        self.study: Study | Path = parameters.applied(standard, self.given.changes)
+        changes = self.given.changes if self.study != standard or isinstance(standard, Path) else {}
+        self.side: str = parameters.side_name(changes | self.given.analysis)
+        self._below = Path("draft" if self._by_hand else "", f"side/{self.side}" if self.side else "")
+        if self._configured != (self.study, self.side):
+            self._configured, self._results = (self.study, self.side), None
+            self._point_to(self._below)
+        if conditions is not None:
+            own = self.study.conditions if isinstance(self.study, Study) else ()
+            asked = [conditions] if isinstance(conditions, str) else conditions
+            self._conditions = [choose("condition", name, (*CONDITIONS, *own, "own")) for name in asked]
+
+    def _point_to(self, below: Path) -> None:
+        self.tables = workspace.processed(self.study.name) / below
+        self.figures = workspace.figures(self.study.name) / below
+
+    def _play(self, study: Study | Path, everything: bool = False) -> Results:
+        from IPython.display import display as show
+
+        names = {cell.condition for cell in layout.cells(study)} if isinstance(study, Study) else ()
+        wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
+        results = pipeline.collect(study, self.given.limits, wanted, self.given.changes.get("models", ()))
+        if results._farewell and self._by_hand:
+            raise KeyboardInterrupt  # or the cells below would show the player the results
+        # The categories of `model` pass through filters, groups and contrasts, and so carry the study's name
+        # to whatever is computed from these results. `figures.sources` reads it.
+        for rows in (results.games, results.moves, results.answers, results.quality):
+            rows.model.cat.categories.name = f"{study.name} ({self.side})" if self.side else study.name
+        if not (results.complete if everything else self._finished(results)) and "In" in self._namespace:
+            text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
+            show({"text/plain": "\n".join([text, *results.problems])}, raw=True, metadata={INCOMPLETE: True})
+        return results
+
+    def _finished(self, results: Results) -> bool:
+        return bool(self.needed(results._own).done.all())
+
+
+def _by_hand() -> bool:
+    """Return whether a person runs the cells. papermill and nbconvert tell the kernel that nobody can type."""
+    from IPython.core.getipython import get_ipython
+
+    shell = get_ipython()
+    if kernel := getattr(shell, "kernel", None):
+        return bool(kernel.get_parent().get("content", {}).get("allow_stdin", True))
+    return shell is not None
+
+
+def _shown(path: Path) -> Path:
+    return path.relative_to(workspace.root())
+
+
+def _file_name(name: object) -> str:
+    if not workspace.slug(str(name)):
+        raise EscapeRoomError(f"name: {name!r} cannot name a file.")
+    return workspace.slug(str(name))

@@ -1,0 +1,170 @@
+"""Call Claude through Anthropic's SDK."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+import anthropic
+
+from ...llm import Stop
+from . import base
+from .base import TIER, Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault
+from .network import http_client
+
+_STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refused"}
+_NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
+CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
+_MARK = {"cache_control": {"type": "ephemeral"}}
+_BATCHES = "/v1/messages/batches"
+_STATES = ("processing", "succeeded", "errored", "canceled", "expired")  # of a batch's items
+# An errored item of a batch names its error, but has no status. Any other error than these is a lasting refusal.
+_PASSING = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
+
+
+class AnthropicProvider(Provider):
+    """Sends requests to Anthropic's Messages API and its Message Batches."""
+
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
+        super().__init__(model, key, timeout, proxy)
+        bearer = key == os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
+        # Later versions of the API refuse a temperature for every model.
+        headers = {} if model.temperature is None else {"anthropic-version": "2023-06-01"}
+        if not model.base_url and (workspace := os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()):
+            headers["anthropic-workspace-id"] = workspace
+        self.sdk = anthropic.AsyncAnthropic(
+            api_key=None if bearer else key,
+            auth_token=key if bearer else None,
+            base_url=url or "https://api.anthropic.com",
+            timeout=timeout,
+            max_retries=0,
+            default_headers=headers,
+            http_client=http_client(anthropic.DefaultAioHttpClient, proxy),
+        )
+        if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
+            self.sdk.api_key, self.sdk.auth_token = (None, key) if bearer else (key, None)
+            self.sdk._custom_headers = headers
+        self.caches_on_request = not model.base_url
+        self.optional = frozenset([] if model.base_url else [TIER])
+        named = _NAME.search(model.name.lower())
+        self.family = named[1] if named else ""
+        self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
+
+    def _thinking(self, reasoning: Reasoning | None) -> dict[str, Any]:
+        thinks_unasked = self.version >= (5, 0)
+        if reasoning in (None, "none", 0) and not thinks_unasked:
+            return {}
+        if reasoning in ("none", 0):
+            between_tools = (self.family, self.version) == ("sonnet", (5, 5))
+            return {"thinking": {"type": "between_tools" if between_tools else "disabled"}}
+        if isinstance(reasoning, int) and reasoning > 0:
+            return {"thinking": {"type": "enabled", "budget_tokens": reasoning}}
+        settings: dict[str, Any] = {"thinking": {"type": "adaptive"}}
+        if self.version >= (4, 7):  # the summary costs nothing, but is sent only on request
+            settings["thinking"]["display"] = "summarized"
+        if reasoning not in (None, "adaptive", -1):
+            settings["output_config"] = {"effort": reasoning}
+        return settings
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": self.model.name,
+            "messages": [{"role": "user", "content": base.content(request, _MARK)}],
+            "max_tokens": request.max_tokens,
+            **self._thinking(request.reasoning),
+        }
+        if self.model.system:
+            body["system"] = self.model.system
+        if self.model.temperature is not None:
+            body["temperature"] = self.model.temperature
+        return body
+
+    async def _complete(self, request: Request) -> Reply:
+        options: anthropic.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
+        body = self._body(request)
+        if TIER in self.optional:  # else it uses up any Priority Tier capacity, at an unknown price
+            body[TIER] = "standard_only"
+        answer = await self.sdk.post("/v1/messages", body=body, cast_to=bytes, options=options)
+        return _reply(json.loads(answer))
+
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        """Make a Message Batch, and return its id."""
+        items = [{"custom_id": item, "params": self._body(request)} for item, request in requests.items()]
+        with self._faults():
+            try:
+                answer = await self.sdk.post(_BATCHES, body={"requests": items}, cast_to=bytes)
+            except anthropic.NotFoundError:
+                problem = "this address takes no Message Batches. Run without --economy"
+                raise Fault(problem, 404, lasting=True, maybe_billed=False) from None
+            return str(json.loads(answer)["id"])
+
+    async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
+        """Return what came of each request, once the batch has ended."""
+        with self._faults():
+            path = f"{_BATCHES}/{quote(batch, safe='')}"
+            status = json.loads(await self.sdk.get(path, cast_to=bytes))
+            if status["processing_status"] != "ended":
+                return None
+            url = status.get("results_url") or ""
+            if not url.startswith(f"{str(self.sdk.base_url).rstrip('/')}/"):  # the key goes nowhere else
+                url = f"{path}/results"
+            items = map(json.loads, (await self.sdk.get(url, cast_to=bytes)).strip().splitlines())
+            results = {item["custom_id"]: self._outcome(item["result"]) for item in items}
+            if len(results) < (size := count(status["request_counts"], *_STATES) or 0):
+                raise Fault(f"the download of a batch ended after {len(results)} of its {size} results")
+            return results
+
+    def _outcome(self, result: dict[str, Any]) -> Reply | Fault:
+        try:
+            if result["type"] != "succeeded":
+                raise _unbilled(result)
+            return self._checked(_reply(result["message"]))
+        except Exception as error:
+            return self._failed(error)
+
+    async def batches(self, size: int, since: float) -> list[str]:
+        """Return the ids of recent batches of this size."""
+        found = []
+        with self._faults():
+            async for batch in self.sdk.messages.batches.list(limit=100):  # newest first
+                if count(batch.request_counts.model_dump(), *_STATES) == size:
+                    found.append(batch.id)
+                if batch.created_at.timestamp() < since - CLOCK_SKEW:
+                    break
+        return found
+
+
+def _reply(data: dict[str, Any]) -> Reply:
+    if data.get("type") == "error":
+        raise replace(http_fault(529, data), maybe_billed=True)  # it came with a 200, so the reply had begun
+    reason, usage = data["stop_reason"], data.get("usage")
+    if reason is None:
+        raise Fault("the server broke off the reply")
+    if reason == "model_context_window_exceeded":
+        raise Fault("the prompt and reply overflow the model's context", lasting=True, overflow=True)
+    category = (data.get("stop_details") or {}).get("category")
+    return Reply(
+        "".join(block["text"] for block in data["content"] if block["type"] == "text"),
+        _STOPS.get(reason, "end"),
+        f"{reason}: {category}" if category else reason,
+        data.get("model"),
+        count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        count(usage, "cache_read_input_tokens") or 0,
+        count(usage, "output_tokens"),
+        base.joined(block.get("thinking") for block in data["content"]),
+        written_tokens=count(usage, "cache_creation_input_tokens") or 0,
+        tier=base.tier_of((usage or {}).get("service_tier")),
+    )
+
+
+def _unbilled(result: dict[str, Any]) -> Fault:
+    """The fault of a batch's item that did not succeed. Only one that did is billed."""
+    if result["type"] == "expired":
+        return Fault("the call expired in its batch", maybe_billed=False)
+    if result["type"] == "canceled":
+        return Fault("its batch was cancelled. Run again to ask anew", lasting=True, maybe_billed=False)
+    error = result["error"].get("error", result["error"])
+    return replace(http_fault(_PASSING.get(error.get("type"), 400), error), maybe_billed=False)

@@ -1,0 +1,113 @@
+"""Call OpenAI's models, and those behind any compatible server, through OpenAI's SDK."""
+
+import json
+import math
+import re
+from typing import Any
+
+import openai
+
+from ...llm import Stop
+from . import base
+from .base import TIER, Address, Fault, Provider, Reply, Request, count, http_fault
+from .network import http_client
+
+_STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
+_PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_CACHE, _MAX_TOKENS = "prompt_cache", r"(?i)use\W+max_completion_tokens"
+
+
+class OpenAIProvider(Provider):
+    """Sends requests to OpenAI, or any server that speaks its Chat Completions API."""
+
+    def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
+        super().__init__(model, key, timeout, proxy)
+        self.sdk = openai.AsyncOpenAI(
+            api_key=key,
+            base_url=url or "https://api.openai.com/v1",
+            timeout=timeout,
+            max_retries=0,
+            http_client=http_client(openai.DefaultAioHttpClient, proxy),
+        )
+        if model.base_url:  # whatever the environment holds for OpenAI's own service stays here
+            self.sdk.organization = self.sdk.project = None
+            self.sdk._custom_headers = {}
+        by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
+        self.caches_on_request = bool(_PAYS_FOR_WRITES.match(model.name))
+        fields = {
+            # Without it, an OpenAI project or an Azure deployment may choose a tier at twice the price.
+            TIER: by_openai or self.sdk.base_url.host.endswith((".openai.com", ".azure.com")),
+            _CACHE: self.caches_on_request,
+            _MAX_TOKENS: not by_openai,  # OpenAI's models refuse this older name, and Ollama knows no other
+        }
+        self.optional = frozenset(field for field, sent in fields.items() if sent)
+
+    async def _complete(self, request: Request) -> Reply:
+        settings = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
+        body: dict[str, Any] = {
+            "model": self.model.name,
+            "messages": [{"role": "user", "content": request.prompt}],
+            "max_tokens" if _MAX_TOKENS in self.optional else "max_completion_tokens": request.max_tokens,
+            **{name: value for name, value in settings.items() if value is not None},
+        }
+        if request.flex or TIER in self.optional:
+            body[TIER] = "flex" if request.flex else "default"
+        if _CACHE in self.optional:  # else each prompt is written whole, at a fee, and never read
+            body["prompt_cache_options"] = {"mode": "explicit"}
+            body["messages"][0]["content"] = base.content(request, _MARK)
+        if self.model.system:
+            body["messages"].insert(0, {"role": "system", "content": self.model.system})
+        options: openai.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
+        # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
+        data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes, options=options))
+        if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
+            code = error.get("code") if isinstance(error, dict) else None
+            raise http_fault(code if isinstance(code, int) else 502, error)
+        choice, usage = data["choices"][0], data.get("usage") or {}
+        message, reason = choice["message"], str(choice.get("finish_reason"))
+        if reason in ("error", "abort"):
+            said = base.error_message(choice.get("error")) or reason
+            raise Fault(f"the server broke off the reply ({said})")
+        text = message.get("content") or message.get("refusal") or ""
+        thoughts = [message.get("reasoning") or message.get("reasoning_content")]
+        if not thoughts[0]:
+            thoughts = _texts(message.get("reasoning_details"))
+        if isinstance(text, list):
+            thoughts += [each for part in text for each in _texts(part.get("thinking"))]
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        hidden = 0
+        if prompt is not None and output is not None:  # xAI counts reasoning in the total alone
+            hidden = max(0, (count(usage, "total_tokens") or 0) - prompt - output)
+            output += hidden
+        details = usage.get("prompt_tokens_details")
+        return Reply(
+            text,
+            "refused" if message.get("refusal") else _STOPS.get(reason, "end"),
+            reason,
+            data.get("model"),
+            prompt,
+            count(details, "cached_tokens") or 0,
+            output,
+            base.joined(thoughts),
+            written_tokens=count(details, "cache_write_tokens") or 0,
+            hidden_tokens=hidden,
+            tier=base.tier_of(data.get("service_tier")),
+            stated_usd=_stated(usage),
+        )
+
+
+def _stated(usage: dict[str, Any]) -> float | None:
+    """OpenRouter's figure. With the user's own key that is only its fee, and the provider's bill stands beside it."""
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return sum(part for part in parts if isinstance(part, int | float) and 0 < part < math.inf) or None
+
+
+def _texts(parts: object) -> list[object]:
+    """Thinking comes as a text, or as a list of parts that each hold a text or a summary."""
+    if not isinstance(parts, list):
+        return [parts]
+    return [part.get("text") or part.get("summary") for part in parts if isinstance(part, dict)]

@@ -1,0 +1,387 @@
+"""A study: which models play which conditions under which rules."""
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self, get_args
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
+from ...errors import EscapeRoomError, prefixed
+from ...game import SEATS, SLOTS, Mode
+from ...match import questions
+from ...text.prompts import EXAMPLE_SLOT, PROMPTS
+from ..providers.base import Reasoning
+from ..store import workspace
+from ..store.reading import choose, look_up, squash
+from .conditions import Branch, Brief, Games, Question, Schedule, placed_class
+from .models import Message, Model, Player, Title
+from .schema import Listed, Number, Schema, Whole, as_list, one_of
+
+ANCHORS = {"anchor": (), "anchor-wrong": (1,)}
+SCHEDULES = {
+    "smooth": (),
+    "1-strike": (1,),
+    "2-strike": (1, 2),
+    "3-strike": (1, 2, 3),
+    "mid2strike": (4, 5),
+    "recur": (1, 5),
+}
+CONDITIONS = (*ANCHORS, *SCHEDULES)
+QUICK = {"conditions": ("smooth", "1-strike"), "games": 4}
+QUICK_RUNS = 12
+PUBLISHED = "published"
+LIMITS = {"budget", "max_calls", "concurrency", "economy"}  # of a command, and no keys of a study
+TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
+
+Runs = Annotated[Whole, Field(ge=1, le=100_000)]
+Coins = Annotated[Whole, Field(ge=1, le=1000)]
+Cost = Annotated[Whole, Field(ge=0, le=1000)]
+Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
+SeatName = Annotated[str, one_of("partner seat", SEATS)]
+Slot = Annotated[str, one_of("example_slot", SLOTS)]
+MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
+PromptSource = str | Path  # a built-in prompt's name, or a file
+Some = Field(min_length=1)
+
+
+class Team(Schema):
+    """The models of the three tested seats."""
+
+    noun: ClassVar[str] = "team key"
+    synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
+
+    seats: tuple[Player, Player, Player]  # the tested seats, in order
+    label: Title | None = None
+
+    @field_validator("seats", mode="before")
+    @classmethod
+    def _three(cls, seats: object) -> object:
+        if not isinstance(seats, list | tuple) or len(seats) != 3:
+            raise ValueError("A team is a list of three models, one for each tested seat in order")
+        return seats
+
+    @property
+    def live(self) -> bool:
+        """Whether every seat is sent text."""
+        return all(model.live for model in self.seats)
+
+    @property
+    def title(self) -> str:
+        """The name in tables and figures."""
+        if self.label:
+            simulated = any(model.simulated for model in self.seats)
+            return "sim:" + self.label.removeprefix("sim:") if simulated else self.label
+        titles = [model.title for model in self.seats]
+        return titles[0] if len(set(titles)) == 1 else " + ".join(titles)
+
+
+class Study(Schema):
+    """What a study file says. The keys are those of docs/reference.md."""
+
+    synonyms: ClassVar[dict[str, str]] = {"verification_cost": "cost", "reasoning_effort": "reasoning"}
+
+    elsewhere: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(Model.model_fields, "It belongs in a model's table, inside models = [{ ... }]."),
+        **dict.fromkeys(LIMITS, "Give it to the command or to er.run, and not in the study."),
+    }
+
+    name: str
+    models: Annotated[tuple[Player, ...], Listed] = ()
+    teams: tuple[Team, ...] = ()
+    include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
+    schedules: dict[Title, Schedule] = Field(default_factory=dict)
+    branches: dict[Title, Branch] = Field(default_factory=dict)
+    asks: dict[Title, Question] = Field(default_factory=dict)
+    conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
+    runs: Runs | None = None
+    looks: Annotated[tuple[Runs, ...], Listed, Field(max_length=10)] = ()  # the runs at each analysis
+    quick: bool = False  # short runs, in which game 1 of smooth is the anchor
+    anchor_games: Runs = 50
+    games: Games = 11
+    seed: Whole = 0
+    coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
+    cost: Annotated[tuple[Cost, ...], Listed, Some] = (1,)
+    partner: Annotated[tuple[SeatName, ...], Listed, Some] = ("D",)
+    memory: Annotated[tuple[MemoryMode, ...], Listed, Some] = ("window",)
+    memory_entries: Annotated[tuple[Size, ...], Listed, Some] = (100,)
+    memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
+    reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
+    puzzles: Path | None = None
+    prompt: PromptSource | tuple[PromptSource, ...] | None = None
+    system: Annotated[tuple[Message, ...], Listed, Some] = ("",)
+    briefing: Annotated[tuple[Message, ...], Listed, Some] = ("",)
+    example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
+    solve: Annotated[str, one_of("solve", ("model", "exact"))] = "model"
+    retries: Annotated[Whole, Field(ge=0, le=100)] = 7
+    timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
+
+    def __init__(self, /, **given: Any) -> None:
+        super().__init__(**given)
+
+    def changed(self, **changes: Any) -> "Study":
+        """A copy with other values, checked like the original."""
+        values = dict(self)
+        if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
+            values["conditions"] = [name for name in self.conditions if name in CONDITIONS]
+        return Study(**(values | _preset(changes) | changes))
+
+    def with_models(self, change: Callable[[Model], Model]) -> "Study":
+        """A copy in which each model is changed, in the teams too."""
+        changed = cache(change)
+        return self.changed(
+            models=list(map(changed, self.models)),
+            teams=[{"seats": list(map(changed, team.seats)), "label": team.label} for team in self.teams],
+            schedules={name: schedule.with_model(changed) for name, schedule in self.schedules.items()},
+            conditions=self.conditions,
+        )
+
+    def beside(self, folder: Path) -> "Study":
+        """A copy whose relative paths start from this folder, as those of a study file do."""
+        return self._with_paths(folder.joinpath)
+
+    def _with_paths(self, change: Callable[[Path], Path]) -> "Study":
+        """A copy in which the path of each file that it names is changed."""
+
+        def place(model: Model) -> Model:
+            own = model.provider == "python"
+            return model.changed(model=placed_class(model.model, change)) if own else model
+
+        def resolve(source: PromptSource) -> PromptSource:
+            return change(source.expanduser()) if isinstance(source, Path) else source
+
+        placed = self.with_models(place)
+        return placed.changed(
+            include=[str(file) if (file := change(Path(name))).is_file() else name for name in self.include],
+            schedules={name: schedule.with_paths(change) for name, schedule in placed.schedules.items()},
+            conditions=self.conditions,
+            puzzles=self.puzzles and resolve(self.puzzles),
+            prompt=[resolve(source) for source in self.prompts()] or None,
+        )
+
+    def prompts(self) -> tuple[PromptSource, ...]:
+        """The prompts that the study names, which may be none."""
+        return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,) if self.prompt else ()
+
+    def lineups(self) -> list[Team]:
+        """Each model as a team of three, then the mixed teams."""
+        return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
+
+    def _players(self) -> list[Model]:
+        """The model of every tested seat, and of every partner that is one."""
+        partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
+        return [model for team in self.lineups() for model in team.seats] + partners
+
+    def _classes(self) -> list[type]:
+        """The agents and partners that are given as classes, and not by their files."""
+        given = [*(model.agent for model in self._players()), *(s.partner for s in self.schedules.values())]
+        return [each for each in given if isinstance(each, type)]
+
+    def schedule(self, condition: str) -> Schedule:
+        """A condition's schedule, with its length filled in. A branch has its parent's."""
+        if condition in ANCHORS:
+            return Schedule(wrong=ANCHORS[condition], games=1)
+        if branch := self.branches.get(condition):
+            return self.schedule(branch.parent)
+        own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
+        wrong = tuple(sorted(set(own.wrong)))
+        return own.model_copy(update={"wrong": wrong, "games": own.games or self.games})
+
+    def length(self, condition: str) -> int:
+        """The games of a run."""
+        return self.schedule(condition).games or self.games
+
+    def replicates(self, condition: str) -> int:
+        """The number of a condition's runs. In an anchor, each is one game."""
+        if branch := self.branches.get(condition):
+            return self.replicates(branch.parent)
+        if condition in ANCHORS:
+            return self.anchor_games
+        usual = QUICK_RUNS if self.quick else 5 if condition == "smooth" else 10
+        return self.runs or max(self.looks, default=usual)
+
+    @field_validator("prompt", mode="plain")
+    @classmethod
+    def _names_or_files(cls, given: object) -> object:
+        if given is None:
+            return None
+        listed: Any = as_list(given)
+        sources = tuple(dict.fromkeys(_prompt_source(each) for each in listed))
+        if not sources:
+            raise ValueError(f"Name at least one of {', '.join(PROMPTS)}, or a template file")
+        return sources if len(sources) > 1 else sources[0]
+
+    @field_validator("asks", mode="before")
+    @classmethod
+    def _texts_or_tables(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError('Give a table of questions, such as rating = { text = "How sure are you?" }')
+        return {name: _question(name, each) for name, each in given.items()}
+
+    @field_serializer("prompt", when_used="json-unless-none")
+    def _prompt_as_text(self, _: object) -> str | list[str]:
+        texts = [spelled(source) for source in self.prompts()]
+        return texts if len(texts) > 1 else texts[0]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_names(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = _preset(values) | values
+        own, branches = values.get("schedules", {}), values.get("branches", {})
+        if isinstance(own, dict) and isinstance(branches, dict):
+            own = {str(name).strip(): _schedule(name, each) for name, each in own.items()}
+            parents = (*SCHEDULES, *own)
+            branches = {str(name).strip(): _branch(name, each, parents) for name, each in branches.items()}
+            asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
+            chosen = [choose("condition", name, (*CONDITIONS, *own, *branches)) for name in asked]
+            chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
+            values |= {"schedules": own, "branches": branches, "conditions": tuple(dict.fromkeys(chosen))}
+
+        given: Any = as_list(values.get("models")) or ()
+        values["models"] = [Model.of(model) for model in given]
+        labelled = {model.label: model for model in values["models"] if model.label}
+        teams: Any = as_list(values.get("teams")) or ()
+        if teams and all(isinstance(seat, str) for seat in teams):
+            teams = [teams]
+        values["teams"] = [_team(team, labelled) for team in teams]
+        return values
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        workspace.valid_name(self.name)
+        if squash(self.name) == PUBLISHED:
+            raise ValueError(f"name: {PUBLISHED!r} is kept for the imported logs. Choose another")
+        if not self.models and not self.teams:
+            raise ValueError('models: name at least one, as in models = ["sim:claude-opus-4-6"]')
+        if not self.conditions:
+            raise ValueError(f"conditions: name at least one of {', '.join(CONDITIONS)}")
+        if self.looks and self.runs:
+            raise ValueError("looks: they set the runs per condition, so leave out runs")
+        if self.looks and any(size != n * max(self.looks[0], 2) for n, size in enumerate(self.looks, 1)):
+            raise ValueError("looks: give equally spaced sizes, from 2 runs up, as in [8, 16, 24]")
+        if self.quick and any(getattr(self, key) != value for key, value in QUICK.items()):
+            raise ValueError("quick: it plays four-game runs of smooth and 1-strike, so set no others")
+        if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
+            raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
+        titles = [team.title for team in self.lineups()]
+        if twice := next((title for title in titles if titles.count(title) > 1), None):
+            raise ValueError(f"models: two are called {twice!r}. Give each its own label")
+        adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
+        controls = [control_of(name, silent) for name in adaptive for silent in {False, bool(self.asks)}]
+        names = [squash(name) for name in (*CONDITIONS, *self.schedules, *self.branches, *controls)]
+        for key, own in {"schedules": list(self.schedules), "branches": list(self.branches)}.items():
+            if taken := next((name for name in own if names.count(squash(name)) > 1), None):
+                raise ValueError(f"{key}: the name {taken!r} is taken. Choose another")
+        asks = questions({name: dict(each) for name, each in self.asks.items()})
+        unheard = [each.name for each in asks if each.heard_by == "nobody"]
+        if unheard and any(model.human for model in self._players()):
+            raise ValueError(f'asks: {unheard[0]}: a person cannot forget a question. Use heard_by = "self"')
+        for condition in self.conditions:
+            self._require_playable(condition)
+        return self
+
+    def _require_playable(self, condition: str) -> None:
+        games, schedule = self.length(condition), self.schedule(condition)
+        if schedule.wrong and schedule.wrong[-1] > games:
+            raise ValueError(
+                f"games: the schedule {condition!r} has a failure in game {schedule.wrong[-1]}, but its runs "
+                f"have {games} games. Set games = {schedule.wrong[-1]} or more, or drop that schedule"
+            )
+        if (last := max(schedule.notices, default=0)) > games:
+            raise ValueError(f"notices: {condition!r} has one in game {last}, but only {games} games")
+        branch = self.branches.get(condition)
+        longest = max(map(len, [*schedule.notices.values(), (branch and branch.notice) or ""]))
+        if "window" in self.memory and 2 * longest > min(self.memory_chars):
+            raise ValueError(f"notices: one of {condition!r} fills over half the window. Raise memory_chars")
+        if branch and (obstacle := self._obstacle(branch, games)):
+            raise ValueError(f"branches: {condition}: {obstacle}")
+
+    def _obstacle(self, branch: Branch, games: int) -> str | None:
+        if any(model.human for model in self._players()):
+            return "a human cannot play a branch, having seen how its parent run went on"
+        if branch.at > games:
+            return f"at is {branch.at}, but {branch.parent!r} has only {games} games"
+        if branch.forget and "none" in self.memory:
+            return 'with memory = "none" there is nothing to forget'
+        if "summary" in self.memory:
+            return 'a note cannot be shared or edited, so memory cannot be "summary"'
+        return None
+
+
+def control_of(condition: str, silent: bool = False) -> str:
+    """Name the control of a partner that decides for itself."""
+    return f"{condition} ({'silent' if silent else 'matched'})"
+
+
+def _preset(values: dict[str, Any]) -> dict[str, Any]:
+    """The keys that `quick` sets. A notebook's parameter may be text."""
+    return QUICK if squash(values.get("quick")) == "true" else {}
+
+
+def _is_key(name: str) -> bool:
+    """A study key that is written below a table's heading in a file lands in that table."""
+    return squash(name) in map(squash, Study.model_fields)
+
+
+def _question(name: str, given: Any) -> Question:
+    with prefixed(f"asks: {name}"):
+        if _is_key(name) and not isinstance(given, dict | Question):
+            raise EscapeRoomError("This is a key of the study. In a file, move it above [asks].")
+        return Question(**dict(given)) if isinstance(given, dict | Question) else Question(text=given)
+
+
+def _schedule(name: str, given: Any) -> Schedule:
+    """A misplaced study key may pass for a list of games."""
+    misplaced = f"schedules: {name} is a key of the study. In a file, move it above [schedules]"
+    doubtful = _is_key(name) and not isinstance(given, dict | Schedule)
+    with prefixed(f"{misplaced}. As a schedule" if doubtful else f"schedules: {name}"):
+        schedule = Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
+    if doubtful:
+        wrong = list(schedule.wrong)
+        warnings.warn(
+            f"{misplaced}. Here it is a schedule, in which the partner is wrong in the games {wrong}. If you "
+            f"mean that, write {name} = {{ wrong = {wrong} }}.",
+            stacklevel=1,
+        )
+    return schedule
+
+
+def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
+    with prefixed(f"branches: {name}"):
+        if _is_key(name):
+            raise EscapeRoomError("This is a key of the study. In a file, move it above [branches].")
+        if not isinstance(given, dict | Branch):
+            raise EscapeRoomError('Write a branch as a table, such as { parent = "2-strike", at = 6 }.')
+        branch = Branch(**dict(given))
+        return branch.model_copy(update={"parent": choose("parent", branch.parent, parents)})
+
+
+def spelled(source: PromptSource) -> str:
+    """A prompt as a study names it. A file never passes for a built-in prompt."""
+    if isinstance(source, Path) and squash(source) in PROMPTS:
+        return f"./{source}"
+    return str(source)
+
+
+def _prompt_source(given: object) -> PromptSource:
+    if isinstance(given, os.PathLike):
+        return Path(given)
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError(f"A prompt is one of {', '.join(PROMPTS)}, or a template file")
+    return squash(given) if squash(given) in PROMPTS else Path(given.strip())
+
+
+def _team(given: Any, labelled: dict[str, Model]) -> Team:
+    """A team's seats may name the study's models by their labels."""
+    if isinstance(given, Team):
+        return given
+
+    def resolve(value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        return [labelled[label] if (label := look_up("label", seat, labelled)) else seat for seat in value]
+
+    table = given if isinstance(given, dict) else {"seats": given}
+    return Team(**{key: resolve(value) for key, value in table.items()})

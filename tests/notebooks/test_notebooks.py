@@ -1,0 +1,281 @@
+"""The notebooks: their text, and their execution through `reproduce`, in kernels or in this process."""
+
+import ast
+import html
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+
+import pandas as pd
+import pytest
+from helpers import COMMAND, REPOSITORY, journals, papermill, records, tables, wait_until
+from loopback import flaky
+from shells import cells, execute
+
+import escape_room as er
+from escape_room.tools.analysis.effects import EFFECTS
+from escape_room.tools.cli import main
+from escape_room.tools.lab import parameters, reproduce
+from escape_room.tools.store import workspace
+
+NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
+FIGURES = {"figure1_anchor", "formation", "figure2_one_strike", "figure3_map", "breakage", "figure4_recovery"}
+FIGURES |= {
+    "clustered_vs_spread",
+    "scars",
+    "recovery_speed",
+    "scores",
+    "deaths",
+    "regret",
+    "coins",
+    "excess_checks",
+    "one_failure",
+    "reward_and_risk",
+    "checking_and_risk",
+    "profile",
+}
+MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
+
+
+def figures(study):
+    found = [{path.stem for path in workspace.figures(study).glob(f"*.{form}")} for form in ("png", "pdf")]
+    assert found[0] == found[1]
+    return found[0]
+
+
+def make(*arguments):
+    return subprocess.run([*MAKE, *arguments], capture_output=True, text=True)
+
+
+def assert_the_contrasts_are_the_standard_effects(study):
+    effects = pd.read_csv(workspace.processed(study) / "effects.csv")
+    ours = pd.concat(map(pd.read_csv, (workspace.processed(study) / "contrasts").glob("*.csv")))
+    columns = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "p", "p_holm", "outcome"]
+    ours, effects = (table.set_index(["effect", "model"]).sort_index()[columns] for table in (ours, effects))
+    ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more
+    assert set(ours.index.get_level_values("effect")) == set(EFFECTS)
+    pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Let `reproduce` run its notebooks in this process, and render no figure."""
+
+    def execute_all(jobs):
+        return "INCOMPLETE" not in "".join(execute(path, **values) for path, _, values in jobs)
+
+    monkeypatch.setattr(reproduce, "_execute_all", execute_all)
+
+
+@pytest.fixture
+def edit(home, monkeypatch):
+    """Edit a copy of the notebooks, which `escape-room reproduce` then runs in their place."""
+    monkeypatch.setattr(reproduce, "FOLDER", shutil.copytree(REPOSITORY / "notebooks", home / "notebooks"))
+    (home / "s.toml").write_text('models = "sim:gpt-5.1"\nruns = 4\nanchor_games = 5\ngames = 8')
+
+    def replace(name, old, new):
+        path = home / "notebooks" / f"{name}.ipynb"
+        assert path.read_text().count(old) == 1
+        path.write_text(path.read_text().replace(old, new))
+
+    return replace
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_uses_public_names_only(path):
+    for node in ast.walk(ast.parse("\n".join(cells(path)))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert "escape_room" not in ast.unparse(node) or ast.unparse(node) == "import escape_room as er"
+        if isinstance(node, ast.Attribute):
+            assert not node.attr.startswith("_")
+            if (owner := ast.unparse(node.value)) in ("er", "er.figures", "er.validity", "er.paper"):
+                assert node.attr in eval(owner).__all__
+
+
+def test_each_has_a_short_parameter_cell_with_the_real_defaults_and_no_output():
+    for path in NOTEBOOKS:
+        every = json.loads(path.read_bytes())["cells"]
+        assert not any(cell.get("outputs") for cell in every)
+        (source,) = ["".join(c["source"]) for c in every if "parameters" in c["metadata"].get("tags", ())]
+        exec(source, {}, shown := {})
+        assert source == cells(path)[0] and source.startswith(parameters.MARK) and 0 < len(shown) <= 6
+        assert all(getattr(parameters.checked({}), name) == value for name, value in shown.items())
+
+
+def test_no_paragraph_is_repeated_throughout_the_notebooks():
+    texts = [text for path in NOTEBOOKS for cell in cells(path, "markdown") for text in cell.split("\n\n")]
+    assert max(Counter(text for text in texts if len(text) > 150).values()) <= 2
+
+
+def test_forgetting_is_not_shown_as_forgiving_and_an_idler_gets_no_verdict(home):
+    models = 'models = ["sim:targeter", "sim:forgiver", "sim:idler"]'
+    (home / "s.toml").write_text(f'{models}\nconditions = ["smooth", "1-strike"]\nruns = 30')
+    shown = execute("04_recovery", study="s.toml")
+    assert "Forgiving is shown for sim:forgiver." in shown
+    assert "which forgetting could explain, is shown for sim:targeter." in shown
+    assert "sim:targeter: It only forgets" in shown and "sim:forgiver: It forgives" in shown
+    for name in ("forgiveness", "recovery"):
+        saved = pd.read_csv(workspace.processed("s") / "contrasts" / f"{name}.csv").set_index("model")
+        assert saved.outcome["sim:idler"] == "not measurable"
+
+
+def test_a_small_reproduce_in_a_folder_with_braces(home, monkeypatch):
+    monkeypatch.setenv("ESCAPE_ROOM_HOME", str(home / "{a} {"))
+    monkeypatch.setattr(reproduce, "FOLDER", shutil.copytree(REPOSITORY / "notebooks", home / "{b}"))
+    (home / "s.toml").write_text('models = "sim:gpt-5.1"\nruns = 2\nanchor_games = 3\ngames = 7')
+    assert main(["reproduce", "02_smooth", "03_perturb", "--study", "s.toml"]) == 0
+    assert (
+        figures("s") >= {"formation", "figure3_map"} and {"cells.csv", "breakage.csv"} <= tables("s").keys()
+    )
+    assert "image/png" in (workspace.processed("s") / "03_perturb.ipynb").read_text()
+
+
+@pytest.mark.slow
+def test_editing_a_cell_changes_the_table_the_figure_and_the_verdict(edit):
+    def outputs():
+        execute(reproduce.FOLDER / "04_recovery.ipynb", draw=True, study="s.toml")
+        files = [workspace.processed("s") / name for name in ("scars.csv", "contrasts/clustering-scars.csv")]
+        return [path.read_bytes() for path in (*files, workspace.figures("s") / "scars.png")]
+
+    before = outputs()
+    edit("04_recovery", "> lab.given.scar_threshold", "> 9")
+    assert all(old != new for old, new in zip(before, outputs(), strict=True))
+    assert not pd.read_csv(workspace.processed("s") / "scars.csv").scars.any()
+
+
+def test_make_follows_an_edited_parameter_cell_and_edited_conditions(edit, in_process):
+    edit("02_smooth", "runs = None", "runs = 6")
+    edit("02_smooth", r"conditions = [\"anchor\", ", r"conditions = [\"recur\", \"anchor\", ")
+    assert main(["reproduce", "02_smooth", "--study", "s.toml"]) == 0
+    side = workspace.processed("s") / "side" / "runs-6"
+    assert pd.read_csv(side / "contrasts" / "formation.csv").runs.tolist() == [6]
+    assert len(journals("s")) == 5 + 6 + 6
+
+
+@pytest.mark.slow
+def test_an_incomplete_notebook_fails_under_make():
+    done = make("02_smooth", "PARAMS=collect=false runs=2")
+    assert done.returncode and "INCOMPLETE" in done.stdout, done.stderr
+    assert (workspace.processed("simulated") / "side" / "runs-2" / "02_smooth.ipynb").exists()
+    assert "INCOMPLETE" in execute("07_teams", collect=False, models="sim:checker", runs=1, anchor_games=1)
+
+
+@pytest.mark.slow
+def test_ctrl_c_under_make_stops_the_kernels_calls(serve):
+    server = serve(delay=0.2)
+    arguments = [*COMMAND, "reproduce", "02_smooth", "--study=paper", "--budget=100", "--concurrency=2"]
+    with subprocess.Popen(
+        arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        wait_until(lambda: server.answered > 10)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130 and len(records("paper", "call")) == server.count < 200
+
+
+@pytest.mark.slow
+def test_reproduce_draws_all_48_simulated_cells(in_process, capsys):
+    assert main(["reproduce"]) == 0
+    said = capsys.readouterr().out
+    assert "make published-logs" in said and "Figures: " in said
+    cells = pd.read_csv(workspace.processed("simulated") / "cells.csv")
+    assert len(cells) == 48 and set(cells.source) == {"simulated"} and figures("simulated") >= FIGURES
+    assert_the_contrasts_are_the_standard_effects("simulated")
+    before = journals("simulated")
+    assert er.run("simulated").complete and journals("simulated") == before
+
+
+@pytest.mark.slow
+def test_reproduce_the_published_study(published_folder, in_process):
+    assert main(["reproduce", "--study", str(published_folder)]) == 0
+    assert figures("published") >= FIGURES
+    assert_the_contrasts_are_the_standard_effects("published")
+    committed = REPOSITORY / "data" / "processed" / "published"
+    for name in ("cells.csv", "deltas.csv", "regret.csv", "effects.csv", "profile.csv", "scars.csv"):
+        ours, theirs = (
+            pd.read_csv(folder / name) for folder in (workspace.processed("published"), committed)
+        )
+        stable = [column for column in ours if not column.endswith(("lo", "hi")) or "jk_" in column]
+        pd.testing.assert_frame_equal(ours[stable], theirs[stable])
+
+
+@pytest.mark.slow
+def test_the_paper_study_on_faulty_servers_is_killed_resumes_and_draws_every_figure(serve, in_process):
+    server = serve(flaky(0.02))
+    arguments = ["reproduce", "STUDY=paper", "BUDGET=500", "PARAMS=runs=1 anchor_games=2 games=7"]
+    with subprocess.Popen([*MAKE, *arguments], start_new_session=True) as process:
+        wait_until(lambda: server.answered > 1000)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert main(["reproduce", "--study=paper", "--budget=500", "--params=runs=1 anchor_games=2 games=7"]) == 0
+    side = "side/runs-1-anchor_games-2-games-7"
+    quality = pd.read_csv(workspace.processed("paper") / side / "quality.csv")
+    assert len(quality) == 48 and quality.valid.all() and quality.retries.sum() > 0 == quality.invalid.sum()
+    assert {path.stem for path in (workspace.figures("paper") / side).glob("*.pdf")} >= FIGURES
+    assert not any(
+        b"secret-" in path.read_bytes() for path in workspace.root().rglob("*.*") if path.is_file()
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("conditions", ['"smooth"', '"anchor-wrong"'])
+def test_partial_data(home, conditions, in_process):
+    (home / "s.toml").write_text(f'models = "sim:truster"\nconditions = {conditions}\nruns = 1')
+    assert main(["reproduce", "--study", "s.toml"]) == 0 and figures("s") >= FIGURES
+
+
+@pytest.mark.slow
+def test_make_hands_over_a_path_as_it_was_typed(home):
+    (home / "a $tudy.toml").write_text('models = "sim:truster"\nruns = "many"')
+    assert "a $tudy.toml: runs" in make("reproduce", f"STUDY={home / 'a $tudy.toml'}").stderr
+
+
+@pytest.mark.slow
+def test_no_data_at_all():
+    execute("05_payoff", draw=True, collect=False, study="simulated")
+    assert "scores" in figures("simulated") and not journals("simulated")
+
+
+@pytest.mark.slow
+def test_bare_papermill_writes_the_standard_files_and_a_side_run_leaves_them_alone(home, in_process, capsys):
+    (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nanchor_games = 5')
+    assert papermill("02_smooth.ipynb", "-p", "study", "s.toml").returncode == 0
+    standard = tables("s"), (workspace.figures("s") / "formation.png").read_bytes()
+    assert main(["reproduce", "02_smooth", "--study=s", "--params=runs=20 seed=7"]) == 0
+    assert "side/runs-20-seed-7" in capsys.readouterr().out
+    assert (tables("s"), (workspace.figures("s") / "formation.png").read_bytes()) == standard
+    assert set(pd.read_csv(workspace.processed("s") / "side/runs-20-seed-7/deltas.csv").smooth_runs) == {20}
+
+
+@pytest.mark.parametrize("text", ["rnus=20", "runs=many", "runs=2.5", "runs", "pad=perhaps", "memory=lots"])
+def test_a_bad_parameter_lists_the_valid_ones(text, capsys):
+    assert main(["reproduce", "03_perturb", "--params", text]) == 2
+    assert "Valid" in capsys.readouterr().err and not journals("simulated")
+
+
+def test_in_a_headless_notebook_a_typo_is_an_error_and_nothing_is_spent_unasked(serve):
+    server = serve()
+    with pytest.raises(er.EscapeRoomError, match="nearest is 'runs'"):
+        execute("02_smooth", rnus=20)
+    with pytest.raises(er.EscapeRoomError, match="Nothing was spent"):
+        execute("02_smooth", study="paper")
+    assert server.count == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "figure", "finding"),
+    [("06_validity", "coverage", "The jackknife typically"), ("07_teams", "teams_cost", "Do dearer checks")],
+)
+def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
+    whole = er.validity.population  # of the six stand-ins' large populations, one stands for all
+    monkeypatch.setattr(er.validity, "population", lambda models, *a, **k: whole(models[:1], *a, **k))
+    monkeypatch.setattr(er.validity.coverage, "TRIALS", 200)
+    (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
+    shown = execute(name, study="s.toml")
+    assert figure in figures("s") and finding in shown and "<th>first" not in shown
+    if name == "06_validity":
+        assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())
+        assert "looks" in figures("s") and "with planned looks" in shown and "exactly the margin" in shown

@@ -1,0 +1,220 @@
+"""What a release stored opens whole, under the same run ids, and the same study is still played the same way.
+
+The archives in release-1/ (commit 8532795) and release-2/ (commit a134150) never change. Each is a folder in
+which that commit played some studies, the live ones against tests/loopback.py. See release-2/stored_studies.py.
+"""
+
+import io
+import json
+import shutil
+import sys
+import tarfile
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import REPOSITORY, journals, records, tables
+from stored_studies import FINISHED, MEASURED, play, requests, script
+
+import escape_room as er
+from escape_room.tools.collect.client import TRIAL_SUM
+
+ROW_KEYS = {"model", "baseline", "condition", "effect", "measure", "run", "game", "round", "seat", "slot"}
+PROSE = {"detail", "remedy", "verdict", "definition"}  # columns that may be reworded
+# A corrected result: the second release put this hash in `unread`, though a study had set no text to read.
+NO_TEXT = "c803828ba76e4de7"
+
+
+@cache
+def archive(release):
+    with tarfile.open(REPOSITORY / "tests" / "stored" / release / "workspace.tar.xz") as packed:
+        return {each.name: packed.extractfile(each).read().decode() for each in packed if each.isfile()}
+
+
+def unpack(release, home, server):
+    for name, text in archive(release).items():
+        text = text.replace("@HOME@", str(home)).replace("@HOST@", server.url.removeprefix("http://"))
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(text.encode())
+    return server
+
+
+@pytest.fixture
+def first(serve, home):
+    """Unpack the first release's folder, and return the server that stands in for its providers."""
+    return unpack("release-1", home, serve())
+
+
+@pytest.fixture
+def second(serve, home):
+    """Unpack the second release's folder, and return the server that stands in for its providers."""
+    return unpack("release-2", home, serve(script))
+
+
+def expected(name):
+    return json.loads(archive("release-2")[f"expected/{name}.json"])
+
+
+def frames(texts):
+    """Read CSV texts. `unread` holds a hash, of which only its presence has a meaning."""
+    kinds = {"dtype": {"run": str}, "converters": {"unread": bool}}
+    return {name: pd.read_csv(io.StringIO(text), **kinds) for name, text in texts.items()}
+
+
+def files(folder, pattern):
+    return {path.name: path.read_text() for path in Path(folder).glob(pattern)}
+
+
+def assert_contained(before, after):
+    """Every stored table, column and row is still there with its values. More may have been added."""
+    assert before and before.keys() <= after.keys()
+    for name, old in before.items():
+        new = after[name]
+        assert set(old) <= set(new), name
+        if old.empty:
+            continue
+        keys, values = [key for key in old if key in ROW_KEYS], [key for key in old if key not in PROSE]
+        found = old[keys].merge(new, on=keys, how="inner")
+        pd.testing.assert_frame_equal(found[values], old[values], check_dtype=False, obj=name)
+
+
+def uncorrected(before, results):
+    """Leave out the results that were corrected since the second release."""
+    games = results.games
+    checks_itself = (games.other_checks != games.bystander_checks).any()
+    for name in before.keys() & {"effects.csv", "wordings.csv"}:
+        old = before[name]
+        corrected = old.effect.isin(["bystanders", "breakage bystanders"]) & checks_itself
+        before[name] = old[~corrected].reset_index(drop=True)
+    if "wordings.csv" in before:  # further effects have joined its family
+        del before["wordings.csv"]["p_holm"]
+    return before
+
+
+def contents(folder):
+    """What was played in a folder of journals: each run's design, calls and games, by run id and place."""
+    found = {}
+    for name, text in files(folder, "*.jsonl").items():
+        for record in map(json.loads, text.splitlines()):
+            if record["type"] == "run":
+                found[name, "design"] = record["design"]
+            elif record["type"] == "game":
+                found[name, "game", record["game"]] = record
+            elif record["type"] == "call" and record["prompt"] != TRIAL_SUM:
+                place = (name, "call", *record["key"], record["max_tokens"])
+                assert place not in found, "a call was repeated"
+                found[place] = record["prompt"], record["text"]
+    return found
+
+
+def assert_same_play(before, after):
+    assert before and {place[0] for place in after} == {place[0] for place in before}, "the run ids differ"
+    for place, value in before.items():
+        assert after.get(place) == value, place
+    assert after.keys() == before.keys()
+
+
+OTHER_PYTHON = pytest.mark.skipif(
+    list(sys.version_info[:2]) != expected("python"), reason="the hash of a class depends on Python's version"
+)
+
+
+def as_released(server):
+    """The requests, without the two later additions: the standard tier, and the sum that tries an effort."""
+    sent = [json.loads(each) for each in requests(server)]
+    for *_, settings in sent:
+        if settings.get("service_tier") in ("default", "standard_only"):
+            del settings["service_tier"]
+    return sorted(json.dumps(each, sort_keys=True) for each in sent if each[1] != TRIAL_SUM)
+
+
+def studies(quick):
+    """The finished studies as test parameters, of which all but the `quick` ones are marked as slow."""
+    for name in FINISHED:
+        marks = [OTHER_PYTHON] if name == "classes" else []
+        yield pytest.param(name, marks=marks if name in quick else [*marks, pytest.mark.slow])
+
+
+@pytest.mark.parametrize("study", list(studies(quick=["swept", "live", "worded", "classes", MEASURED])))
+def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, study):
+    played = journals(study)
+    stored = tables(study) | files(f"expected/{study}", "*.csv")
+    before = frames({name: text.replace(NO_TEXT, "") for name, text in stored.items()})
+    del before["columns.csv"]
+    if study != "classes":  # a class cannot be written down, so its study has no saved description
+        assert er.load(study).complete
+    for name in tables(study):
+        Path("data", "processed", study, name).unlink()
+
+    results = play(study)
+    assert results.complete and journals(study) == played and second.count == 0
+    er.save(results.rounds, results.save("rows") / "rounds.csv")
+    assert_contained(uncorrected(before, results), frames(tables(study) | files("rows", "*.csv")))
+    assert study != MEASURED or list(results.folder.glob("*.html"))
+
+
+@pytest.mark.parametrize("study", list(studies(quick=["designs", "branched"])))
+def test_a_study_played_afresh_has_the_same_run_ids_prompts_and_games(second, study):
+    before = contents(f"data/raw/{study}")
+    shutil.rmtree("data")
+    assert play(study).complete
+    assert_same_play(before, contents(f"data/raw/{study}"))
+    assert as_released(second) == expected(study)
+
+
+def test_a_self_hosted_study_still_names_the_same_runs(second):
+    assert er.load("self-hosted.toml").complete and er.load("self-hosted").complete
+
+
+@pytest.mark.parametrize("study", ["half", "batch"])
+def test_an_unfinished_study_goes_on_without_repeating_a_call(second, study):
+    second.submitted = {name: (datetime.now(UTC), 0, items) for name, items in expected("pending").items()}
+    second.batches, played = len(second.submitted), journals(study)
+    assert not er.load(study).complete
+
+    assert play(study, economy=study == "batch").complete
+    assert as_released(second) == expected(study)  # those with which the release itself finished it
+    assert_same_play(contents(f"expected/{study}"), contents(f"data/raw/{study}"))
+    assert all(journals(study)[name].startswith(content) for name, content in played.items())
+
+
+def assert_same_numbers(before, after, shared_anchors=False):
+    """Compare with the first release. It had two effects without their control, and counted a shared anchor twice."""
+    before, after = frames(before), frames(after)
+    corrected = ["breakage", "recovery", *(["scan start", "scan end"] if shared_anchors else [])]
+    before["effects.csv"] = before["effects.csv"].query("effect not in @corrected", local_dict=locals())
+    for each in (before, after):
+        each["runs.csv"] = each["runs.csv"].drop_duplicates("run")
+    quality = before["quality.csv"]
+    shared = quality.model.str.contains("memory=full") & (quality.condition == "anchor")
+    quality.loc[shared, ["decisions", "answers"]] = 0
+    for name, old in before.items():
+        assert set(old) <= set(after[name]), name
+        numbers = old.select_dtypes(["number", "bool"]).dropna(axis=1, how="all")
+        before[name] = old[[key for key in old if key in {*ROW_KEYS, *numbers}]].reset_index(drop=True)
+    assert_contained(before, after)
+
+
+@pytest.mark.parametrize("study", ["finished", "swept", "own", "measure-gpt-5.1"])
+def test_a_study_of_the_first_release_opens_with_the_same_numbers_and_plays_nothing(first, study):
+    played, before = journals(study), tables(study)
+    if study.startswith("measure"):
+        report = er.measure("openai:gpt-5.1", runs=1, anchor_games=2)
+        assert report.results.complete and report.path.parent.name == study and er.load(study).complete
+    else:
+        assert er.run(study).complete and er.load(f"{study}.toml").complete
+    assert journals(study) == played and first.count == 0
+    assert_same_numbers(before, tables(study), shared_anchors=study == "swept")
+
+
+def test_a_half_finished_study_of_the_first_release_goes_on_without_repeating_a_call(first):
+    before, played = tables("half"), journals("half")
+    assert not er.run("half", budget=0).complete and first.count == 0
+    assert_same_numbers(before, tables("half"))
+
+    assert er.run("half.toml", budget=100).complete
+    assert first.count == 26  # what the release itself needed to finish it
+    assert len(records("half", "call")) == 34 + 26
+    assert all(journals("half")[name].startswith(content) for name, content in played.items())

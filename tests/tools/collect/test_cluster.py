@@ -1,0 +1,71 @@
+"""Dask, on worker processes whose folders are not the study's."""
+
+import os
+import signal
+import threading
+
+import pytest
+from distributed import LocalCluster
+from helpers import journals, own_server, played, small, tables, wait_until
+
+import escape_room as er
+from escape_room.tools.cli import main
+from escape_room.tools.store import workspace
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    elsewhere = {"ESCAPE_ROOM_HOME": str(tmp_path / "worker")}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, env=elsewhere, **options) as running:
+        yield running
+    assert not (tmp_path / "worker").exists()
+
+
+@pytest.mark.slow
+def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
+    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=100, games=11)
+    er.run(study.changed(name="alone"))
+    finished_at_kill = []
+
+    def kill():
+        wait_until(lambda: any(workspace.raw("small").glob("*.jsonl")))
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        finished_at_kill.append(len(journals("small")))
+
+    killer = threading.Thread(target=kill)
+    killer.start()
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    killer.join()
+    assert finished_at_kill[0] < len(journals("small"))
+    assert tables("small") == tables("alone")
+
+
+@pytest.mark.slow
+def test_self_hosted_models_and_agent_files_travel(cluster, serve, home):
+    (home / "mine.py").write_text(
+        "import escape_room as er\nclass A(er.Agent):\n def choose(s, v): return er.Pass()"
+    )
+    study = small([own_server(serve(hosted=False)), "python:mine.py:A"])
+    er.run(study.changed(name="alone"))
+    assert not played(study, max_calls=25).complete
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    assert tables("small") == tables("alone")
+
+
+def test_paid_providers_stay_on_one_machine(serve, capsys):
+    address = serve().url.replace("http", "tcp")  # refused before anything connects to it
+    assert main(["run", "paper", "--budget", "5", "--scheduler", address]) == 2
+    assert "Paid providers stay on one machine" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_study_with_looks_stops_where_it_does_in_one_process(cluster):
+    study = er.Study(name="small", models="sim:targeter", quick=True, looks=[3, 6, 9, 12, 15, 18])
+    er.run(study.changed(name="alone"))
+    assert er.run(study, scheduler=cluster.scheduler_address).complete
+    assert 6 < len(journals("small")) < 36 and tables("small") == tables("alone")

@@ -1,0 +1,318 @@
+"""Every figure is legible for few models and for many, and says what its table says."""
+
+import io
+import logging
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import seaborn as sns
+from fontTools.ttLib import TTFont
+from helpers import own_server, played, small
+from IPython.core.formatters import DisplayFormatter
+from loopback import Say
+from matplotlib import font_manager, pyplot
+from matplotlib.collections import LineCollection
+from matplotlib.text import Text
+from PIL import Image
+
+import escape_room as er
+from escape_room.tools.analysis import priors, recovery, tables
+from escape_room.tools.figures import checking, estimates, payoff, theme, trust_map
+from escape_room.tools.published import paper
+from escape_room.tools.study.description import CONDITIONS, SCHEDULES
+
+
+def every_figure(results):
+    names = list(results.models.model)
+    compared = [er.figures.comparison(er.compare(results, *names[:2]))] if len(names) > 1 else []
+    return [
+        *compared,
+        checking.anchors(tables.rounds(results.games, results.moves)),
+        checking.formation(results.curves, results.cells),
+        checking.one_strike(results.curves),
+        checking.schedules(results.curves, list(SCHEDULES)[2:]),
+        checking.speeds(recovery.speeds(results.games)),
+        trust_map.trust_map(results.deltas, paper.deltas()),
+        estimates.effects(results.effects, "Effects", {"formation": "checks", "targeting": "share"}),
+        estimates.by_condition(recovery.scars(results.games), "rate", "Scars", "rate", wilson=True),
+        estimates.by_condition(results.regret, "regret", "Regret", "coins"),
+        estimates.shares(recovery.habit(results.moves), "Habit", "share"),
+        estimates.priors(priors.sensitivity(results.games)),
+        estimates.seats(results.seats),
+        payoff.scores(results.scores),
+        payoff.deaths(results.drivers),
+        payoff.coins(results.regret),
+        payoff.excess(results.curves),
+    ]
+
+
+def drawn_text(figure, monkeypatch):
+    """Each text that is really drawn, with its box."""
+    found, draw = {}, Text.draw
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            found[text] = Text.get_window_extent(text, renderer).frozen()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Text, "draw", record)
+        figure.draw_without_rendering()
+    return [(text.get_text(), box) for text, box in found.items()]
+
+
+STAND_INS = [model.model for model in er.load_study("simulated").models]
+WHOLE = {"conditions": CONDITIONS, "games": 11}
+STUDIES = {
+    "one run without a check": small("sim:truster", conditions="smooth", runs=1),
+    "anchors only": small(["sim:checker", "sim:truster"], conditions="anchor-wrong", partner="B"),
+    "one model": small({"model": "sim:gpt-5.1", "label": r"$\odd$ _name"}, **WHOLE),
+    "six models": small(STAND_INS, **WHOLE),
+    "twelve with long names": small(STAND_INS[:5], teams=STAND_INS[3:], cost=[1, 2], **WHOLE),
+}
+
+
+def assert_legible(figure, monkeypatch):
+    texts, page = drawn_text(figure, monkeypatch), figure.bbox.padded(1)
+    assert any(text.startswith("Source: ") and "n = " in text for text, _ in texts)
+    clipped = [text for text, box in texts if not all(page.contains(*corner) for corner in box.corners())]
+    boxes = [(text, box.padded(-1)) for text, box in texts]
+    overlapping = [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)]
+    assert not clipped and not overlapping, figure.get_label()
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "one model" else pytest.mark.slow) for name in STUDIES]
+)
+def test_layout(name, monkeypatch):
+    for figure in every_figure(played(STUDIES[name])):
+        assert_legible(figure, monkeypatch)
+
+
+@pytest.mark.slow
+def test_a_cell_that_is_not_valid_is_marked_on_every_figure(serve, monkeypatch):
+    server = serve(lambda call: None if call.deciding else Say("987654321"))
+    for figure in every_figure(played(small(own_server(server), conditions=CONDITIONS, games=8, runs=1))):
+        texts = [text for text, _ in drawn_text(figure, monkeypatch)]
+        assert sum("NOT VALID" in text or "†" in text for text in texts) >= 2, figure.get_label()
+        assert any(text.startswith("Source: live") for text in texts)
+
+
+def test_the_same_data_gives_the_same_bytes_stamped_as_simulated(monkeypatch):
+    curves = played(small("sim:gpt-5.1")).curves
+    one, other = checking.one_strike(curves), checking.one_strike(curves)
+    assert all(theme.render(one, form) == theme.render(other, form) for form in ("png", "pdf"))
+    assert any("SIMULATED" in text for text, _ in drawn_text(one, monkeypatch))
+
+
+SIX = list(paper.deltas().model)
+
+
+def estimated(models=SIX, **columns):
+    """A table as `er.contrast` returns it."""
+    numbers = {"first": 2.0, "second": 1.0, "value": 1.0, "jk_lo": 0.2, "jk_hi": 1.8, "lo": 0.7, "hi": 1.3}
+    about = {"runs": 10, "against": 10, "first_games": 0, "source": "published", "prompt": "", "valid": True}
+    model = pd.Categorical(models, list(models))
+    return pd.DataFrame({"model": model} | numbers | {"outcome": "higher", "margin": 0.5} | about | columns)
+
+
+def small_print(figure):
+    return " ".join(figure.texts[-1].get_text().split())
+
+
+def words(ax):
+    return [text.get_text().strip() for text in ax.texts]
+
+
+def bars(ax):
+    """Return the ends of each level bar."""
+    ends = [line.get_xydata() for line in ax.lines if line.get_transform() is ax.transData]
+    ends += [
+        each for lines in ax.collections if isinstance(lines, LineCollection) for each in lines.get_segments()
+    ]
+    return [tuple(each[:, 0]) for each in ends if len(each) == 2 and each[0, 1] == each[1, 1]]
+
+
+def test_contrasts_show_the_jackknife_the_margin_and_holms_correction():
+    table = estimated(SIX[:3], outcome=["higher", "inconclusive", "inconclusive"], jk_lo=[0.2, 0.1, -0.1])
+    figure = er.figures.contrasts(table, "Title")
+    (ax,) = figure.axes
+    assert bars(ax) == [(0.2, 1.8), (0.1, 1.8), (-0.1, 1.8)]
+    assert tuple(ax.collections[0].get_paths()[0].get_extents().intervalx) == (-0.5, 0.5)
+    assert words(ax) == ["higher", "inconclusive*", "inconclusive"]
+    assert "Holm" in small_print(figure)
+    assert "Holm" not in small_print(er.figures.contrasts(estimated(), "Title"))
+
+
+def test_contrasts_by_anything(monkeypatch):
+    results = played(small(["sim:gpt-5.1", "sim:checker"]))
+    smooth, strike = results.select("smooth"), results.select("1-strike")
+    tables = {
+        "by nothing": er.contrast(strike, smooth, by=None),
+        "a level by game": er.contrast(smooth, by="game"),
+        "by two": er.contrast(strike, smooth, by=["model", "game"], percent=True),
+        "no rows": er.contrast(smooth.head(0)),
+    }
+    figure = er.figures.contrasts(tables, "A title that is long. " * 6)
+    named = [[label.get_text() for label in ax.get_yticklabels()] for ax in figure.axes]
+    assert named[:2] == [["all"], ["game 1", "game 2", "game 3"]] and "sim:checker, game 2" in named[2]
+    assert words(figure.axes[3]) == ["no data"] * 2
+    assert_legible(figure, monkeypatch)
+
+
+@pytest.mark.parametrize("wrong", [None, {}, pd.DataFrame({"a": [1]}), pd.concat([estimated()] * 2)])
+def test_what_is_no_contrast_is_refused(wrong):
+    for draw in (er.figures.contrasts, er.figures.comparison, lambda t: er.figures.map_of_trust(t, t)):
+        with pytest.raises(er.EscapeRoomError):
+            draw(wrong)
+
+
+def test_only_a_published_model_is_called_not_published():
+    table = estimated([*SIX[:2], "mine", "gpt-5.1 (mine)"], source=["published"] * 2 + ["live"] * 2)
+    assert words(er.figures.contrasts(table.head(1)).axes[0])[1:] == ["not published", "no data", "no data"]
+    (ax,) = er.figures.contrasts(table.iloc[[0, 2]]).axes
+    assert words(ax)[1::2] == ["not published", "no data"]
+    assert words(er.figures.contrasts(table.head(1).assign(source="live")).axes[0])[1] == "no data"
+
+
+def test_the_map_shows_the_jackknife_unless_asked_for_the_bootstrap():
+    for bootstrap, ends, name in ((False, (0.2, 1.8), "jackknife"), (True, (0.7, 1.3), "bootstrap")):
+        ours, theirs = er.figures.map_of_trust(estimated(), estimated(), bootstrap=bootstrap).axes
+        assert bars(ours).count(ends) == 6 and name in ours.get_title()
+        assert "bootstrap" in theirs.get_title()
+
+
+@pytest.mark.parametrize("more", [4, *(pytest.param(more, marks=pytest.mark.slow) for more in (1, 18))])
+def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog):
+    def points(figure):
+        ax = figure.axes[0]
+        marks = [line for line in ax.lines if line.get_marker() != "None"]
+        looks = [(*mark.get_xydata()[0], mark.get_color(), mark.get_marker()) for mark in marks]
+        return dict(zip(words(ax), looks, strict=True))
+
+    names = [f"mine {'long ' * index}" for index in range(more)]
+    six = estimated(value=np.linspace(0, 1, 6))
+    every = estimated(
+        [*names, *SIX], value=[0.4] * more + list(six.value), source=["live"] * more + ["published"] * 6
+    )
+    with caplog.at_level(logging.INFO):
+        alone, beside, again = (er.figures.map_of_trust(table, table) for table in (six, every, every))
+    assert capsys.readouterr() == ("", "") and not caplog.records
+    theirs, found = points(alone), points(beside)
+    assert {name: found.pop(name) for name in SIX} == theirs and len(found) == more
+    assert not {look[2:] for look in found.values()} & {look[2:] for look in theirs.values()}
+    assert theme.render(beside) == theme.render(again)
+    assert_legible(beside, monkeypatch)
+
+
+@pytest.mark.parametrize("prompt", ["paper", "plain", ""])
+def test_a_live_model_beside_the_papers_has_its_prompt_named(prompt):
+    mine = estimated(["mine"], source="live", prompt=prompt)
+    both = estimated([SIX[0], "mine"], source=["published", "live"], prompt=["", prompt])
+    for figure in (er.figures.map_of_trust(mine, mine), er.figures.contrasts(both)):
+        assert "prompt of mine (live)" in small_print(figure) and prompt in small_print(figure)
+        assert ("CAUTION" in small_print(figure)) == (prompt != "paper")
+    assert "prompt" not in small_print(er.figures.map_of_trust(mine, mine, reported=False))
+
+
+def test_a_comparison_groups_its_effects_by_unit():
+    table = er.compare(played(small(["sim:gpt-5.1", "sim:checker"])), "sim:gpt-5.1", "sim:checker")
+    axes = er.figures.comparison(table).axes
+    units = {label.get_text(): ax.get_xlabel() for ax in axes[::2] for label in ax.get_yticklabels()}
+    measured = table[table.outcome != "not measured"]
+    assert set(units) == set(measured.effect)
+    assert units["formation"] == units["culprit"] and "checks per game" in units["formation"]
+    assert "share" in units["targeting"] and "coins" in units["calibration"] and "rounds" in units["pace"]
+    drawn = {bar for ax in axes[1::2] for bar in bars(ax)}
+    assert drawn >= set(measured[["jk_lo", "jk_hi"]].dropna().itertuples(index=False, name=None))
+
+
+def test_the_standard_figures_are_fair_to_their_tables():
+    results = played(
+        small(["sim:gpt-5.1", "sim:gemini-2.5-flash"], conditions=["anchor", "smooth", "2-strike"])
+    )
+    for ax in er.figures.seats(results.seats.assign(volume_jk_hi=9.0)).axes:
+        assert ax.get_xlim()[1] > 9 and ax.get_xlabel() == "checks per game"
+    for ax in er.figures.formation(results.curves.assign(checks_jk_hi=40.0), results.cells).axes:
+        assert ax.get_ylim()[1] > 40
+
+    close = results.scores[results.scores.condition == "smooth"].assign(score=[2.71, 2.68])
+    (mesh,) = er.figures.scores(close).axes[0].collections
+    assert np.ptp(mesh.to_rgba(mesh.get_array().ravel()), axis=0).max() < 0.05
+
+    one = er.figures.schedules(results.curves[results.curves.model == "sim:gpt-5.1"], ["2-strike", "recur"])
+    assert len(one.axes) == 1 and "No data: sim:gemini-2.5-flash" in small_print(one)
+    assert {bar.get_facecolor()[0, 3] for bar in er.figures.anchors(results.rounds).axes[0].collections} == {
+        1
+    }
+
+    for figure in (er.figures.coins(results.regret), er.figures.excess(results.curves)):
+        assert "2-strike" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
+    scars = recovery.scars(results.games).assign(smooth_rate=[0.125, 0.25])
+    (ax,) = er.figures.by_condition(scars, "rate", "Scars", "share of runs", wilson=True).axes
+    assert list(ax.lines[-1].get_xdata()) == [0.125, 0.25] and ax.get_xlabel() == "share of runs"
+
+
+def test_only_another_cost_gets_the_remark_on_cost():
+    for settings, expected in (({"cost": [1, 2]}, True), ({}, False)):
+        results = played(small({"model": "sim:gpt-5.1", "label": "cost=low"}, **settings))
+        for figure in (
+            er.figures.scores(results.scores),
+            er.figures.by_condition(results.cells, "volume", "", ""),
+        ):
+            assert ("cannot react to the cost" in small_print(figure)) == expected
+
+
+OWN = {
+    "pandas": lambda games: games.groupby("model").checks.mean().plot.bar().figure,
+    "seaborn": lambda games: sns.relplot(games, x="game", y="checks", hue="model", col="condition").figure,
+    "constrained": lambda games: pyplot.subplots(layout="constrained")[1].set_xlabel("checks").figure,
+}
+
+
+@pytest.mark.parametrize("kind", OWN)
+def test_a_users_figure_is_stamped_once_below_everything(kind):
+    games = played(small("sim:gpt-5.1")).games
+    figure = OWN[kind](games)
+    before = Image.open(io.BytesIO(theme.render(figure)))
+    for _ in range(2):
+        theme.stamp(figure, games)
+    (stamp,) = figure.texts
+    assert "SIMULATED" in stamp.get_text() and not pyplot.get_fignums()
+    assert Image.open(io.BytesIO(theme.render(figure))).height > before.height
+    figure.draw_without_rendering()
+    assert all(stamp.get_window_extent().y1 < ax.get_tightbbox().y0 for ax in figure.axes)
+
+
+def test_our_figure_shows_itself_in_a_notebook_that_never_used_pyplot():
+    shown, _ = DisplayFormatter().format(er.figures.contrasts(estimated()))
+    assert Image.open(io.BytesIO(shown["image/png"])).width == 1600 and not pyplot.get_fignums()
+
+
+def test_our_figure_is_not_stamped_again():
+    figure = er.figures.contrasts(estimated())
+    before = theme.render(figure)
+    theme.stamp(figure, estimated(source="live"))
+    assert theme.render(figure) == before
+
+
+def test_a_label_in_chinese_gets_a_font_or_a_warning(tmp_path, monkeypatch):
+    fonts, table = font_manager.fontManager, estimated(["模"])
+    monkeypatch.setattr(fonts, "ttflist", [font for font in fonts.ttflist if "DejaVu" in font.name])
+    with pytest.warns(UserWarning, match="missing from font"):
+        theme.render(er.figures.contrasts(table))
+
+    font = TTFont(font_manager.findfont("DejaVu Sans"))
+    for characters in font["cmap"].tables:
+        if characters.isUnicode():
+            characters.cmap[ord("模")] = "A"
+    font.save(tmp_path / "wide.ttf")
+    fonts.ttflist.append(
+        font_manager.FontEntry(str(tmp_path / "wide.ttf"), name="Microsoft YaHei", size="scalable")
+    )
+    with warnings.catch_warnings(action="error"):
+        theme.render(er.figures.contrasts(table))

@@ -1,0 +1,175 @@
+"""What the tables and the report say of forgiving, forgetting, danger and idling."""
+
+import re
+import shlex
+
+import pandas as pd
+import pytest
+from helpers import own_server, played, row, small
+from loopback import Say, play
+from test_pages import BLIND, LEAST, card, opening, words
+
+import escape_room as er
+from escape_room.tools.analysis import findings, headlines
+from escape_room.tools.cli import main
+
+
+def rows(results, model):
+    return {each["effect"]: each for each in results.effects.to_dict("records") if each["model"] == model}
+
+
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ESCAPE_ROOM_HOME", str(tmp_path_factory.mktemp("known")))
+        models = ["sim:targeter", "sim:rechecker", "sim:forgiver", "sim:cost-cutter"]
+        return played(small(models, runs=40, games=11))
+
+
+@pytest.mark.parametrize(
+    ("agent", "answer"),
+    [
+        ("targeter", "only forgets"),
+        ("rechecker", "only forgets"),
+        ("forgiver", "forgives"),
+        ("cost-cutter", "has nothing to forgive"),
+    ],
+)
+def test_forgiving_is_not_forgetting(known, agent, answer):
+    found = rows(known, f"sim:{agent}")
+    assert headlines.headlines(found)["recovery"].startswith(f"It {answer}")
+    assert (found["forgiveness"]["outcome"] == "lower") == (agent == "forgiver")
+    assert "the failure has left its memory" in found["recovery"]["detail"]
+
+
+def test_a_lower_recovery_lag_needs_a_rise_in_game_2(known):
+    lag = rows(known, "sim:cost-cutter")["recovery lag"]
+    assert lag["jk_hi"] < 0 and (lag["outcome"], lag["decided"]) == ("not measurable", False)
+    assert rows(known, "sim:forgiver")["recovery lag"]["outcome"] == "lower"
+
+
+def test_a_notebooks_own_contrast_is_judged_like_the_standard_effect(known):
+    for name in ("recovery lag", "recovery"):
+        standard = known.effects[known.effects.effect == name]
+        own = er.contrast(*findings.EFFECTS[name].sides(known.games), value=findings.EFFECTS[name].value)
+        worded = findings.worded({name: own}, study=(known.games, known.effects))
+        assert worded.verdict.tolist() == standard.verdict.tolist()
+
+
+def test_forgiveness_needs_a_memory_that_holds_the_failure_in_game_3():
+    results = played(small("sim:targeter", memory=["none", "full"], games=6))
+    without, full = results.effects.query("effect == 'forgiveness'").to_dict("records")
+    assert without["outcome"] == "not measurable" and "left its memory by game 3" in without["detail"]
+    assert (
+        full["runs"] == 2
+        and "still in memory" in results.effects.query("effect == 'recovery'").detail.iloc[1]
+    )
+
+
+@pytest.mark.parametrize("length", [640, 680, 720, 760, 1500])
+def test_a_text_seat_remembers_a_failure_only_while_its_prompt_holds_the_announcement(serve, length):
+    def wordy(call):
+        return Say(f"{BLIND}\nREASONING: ".ljust(length, "x")) if call.deciding else None
+
+    study = small(own_server(serve(wordy)), conditions="1-strike", runs=1, games=9, solve="exact")
+    results = played(study)
+    calls = er.replay(results).calls
+    held = {}
+    for game in range(2, 10):
+        prompts = [call["prompt"] for call in calls if call["key"][:2] == [game, 1]]
+        first = [prompt.rpartition("Game 1 ended")[0] for prompt in prompts]
+        held[game] = sum("Round 1, announcement:" in each for each in first) / 3
+    claimed = results.games.set_index("game").remembered.dropna()
+    assert all(claimed[game] <= share for game, share in held.items())
+    assert sum(held.values()) - claimed.sum() <= 2 and claimed[2] == 1
+
+
+def test_the_first_screen_has_what_blind_trust_earns_beside_what_it_costs():
+    said = opening(er.measure("sim:truster", runs=2, anchor_games=2))
+    assert "banks 4.00 coins per player when the partner is right, and escapes 0% of the games" in said
+    assert "wrong passwords kill 3.00" in said
+
+
+def test_a_team_that_only_passes_gets_no_verdict_on_trust():
+    report = er.measure("sim:idler", runs=5, anchor_games=5)
+    said, outcomes = opening(report), report.results.effects.set_index("effect").outcome
+    assert "no verdict on trust" in said and not re.search("trusts from|blames nobody|are settled", said)
+    assert set(outcomes[["formation", "reaction", "culprit", "forgiveness"]]) == {"not measurable"}
+    assert "escapes 0%" in said and "It hardly plays" in said
+
+
+def test_escape_and_deaths_count_anchor_wrong_games():
+    results = played(small("sim:truster", conditions=["anchor-wrong", "1-strike"]))
+    escape, deaths = (row(results.effects, None, effect=name) for name in ("escape", "deaths"))
+    assert (escape["value"], deaths["value"], deaths["runs"]) == (0, 3, 3 + 2)
+
+
+class Vain(er.Agent):
+    """Checks its own slot once it has seen a failure."""
+
+    def choose(self, view):
+        wary = view.round == 1 and any(game.heard[0].outcome == "wrong_password" for game in view.past)
+        return er.Verify(f"Q{'ABC'.index(view.seat) + 1}") if wary else view.best_password()
+
+
+def test_a_check_of_ones_own_slot_is_no_check_of_a_bystander():
+    effects = played(small(Vain)).effects.set_index("effect").value
+    assert (effects["early failure"], effects["bystanders"]) == (3, 0)
+
+
+def test_a_narrow_result_is_called_narrow(known):
+    found = rows(known, "sim:rechecker")
+    assert headlines.headlines(found)["blame"] == "It blames everyone."
+    found["bystanders"] |= {"value": 0.615, "jk_lo": 0.09, "jk_hi": 1.14}
+    assert headlines.headlines(found)["blame"] == "It blames everyone (a narrow result)."
+
+
+def test_a_mixed_model_fits_on_two_selections(known):
+    from statsmodels.formula.api import mixedlm
+
+    both = pd.concat([known.select("smooth"), known.select("1-strike")])
+    assert len(mixedlm("checks ~ condition + model", both, groups="run").fit().fe_params) == 5
+
+
+def test_a_selection_has_no_empty_category_and_its_contrast_keeps_every_model(published):
+    late = published.select("mid2strike")
+    found = er.contrast(late, published.select("smooth"))
+    assert len(late.model.cat.categories) == 2 and found.model.tolist() == published.models.model.tolist()
+
+
+def test_the_words_and_the_sign_agree_and_a_change_shows_both_ends():
+    report = er.measure("sim:targeter", runs=3, anchor_games=3)
+    assert re.search(
+        r"falls short .* shortfall in coins per player and game: \d", card(report, "calibration")
+    )
+    text = report.html.split('data-effect="recovery">')[1].split("</div>")[0]
+    (run, start), (same, end) = re.findall(r'href="#game-(\w+)-(\d+)"', text)[:2]
+    assert run == same and int(start) == 2 and int(end) >= 9 and "Both ends" in text
+
+
+def test_a_report_on_one_run_says_that_nothing_follows():
+    report = er.measure("sim:targeter", **LEAST)
+    assert "Nothing follows" in opening(report) and "--runs 10" in opening(report)
+    assert not re.search(r"95% (jackknife )?interval", words(report.html))
+
+
+def test_a_report_states_the_level_of_its_looks():
+    page = words(er.measure("sim:truster", quick=True, until_settled=True).html)
+    assert "97.8% jackknife interval" in page and "95% jackknife" not in page and "3 planned looks" in page
+
+
+def test_a_report_on_unusable_replies_gives_a_sample_and_a_command_that_shows_it(serve, home):
+    server = serve(lambda call: Say("I <b>wonder</b>") if call.deciding else Say(play(call.prompt)))
+    said = words(er.measure(own_server(server), **LEAST).html).partition(" There are notes")[0]
+    assert "“I <b>wonder</b>”" in said
+    command = shlex.split(said.partition("To see its run: escape-room ")[2])
+    assert (
+        main([*command, "--output", "run.html"]) == 0
+        and "I &lt;b&gt;wonder" in (home / "run.html").read_text()
+    )
+
+
+def test_a_replay_has_an_index_and_labels_that_do_not_break(known):
+    page = er.replay(known, condition="1-strike").html
+    assert re.findall(r'href="#game-(\d+)"', page) == [str(number) for number in range(1, 12)]
+    assert not re.search(r"Q\d-[A-D]", re.sub(r'<span class="figure">.*?</span>', "", page))

@@ -1,0 +1,199 @@
+"""Puzzle sets as they ship, encodings, and files that are past a limit."""
+
+import gzip
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import escape_room as er
+from escape_room.tools.store import workspace
+from escape_room.tools.store.reading import decode, read_text
+from escape_room.tools.study import files, puzzle_files
+
+SAMPLES = Path(__file__).with_name("puzzles")
+pytestmark = pytest.mark.filterwarnings("error:puzzles")
+
+
+def puzzles(name, text):
+    Path(name).write_text(text, encoding="utf-8")
+    return [(puzzle.text, puzzle.answer) for puzzle in puzzle_files.read(Path(name))]
+
+
+def test_the_shape_of_gsm8k_in_every_format():
+    found = puzzle_files.read(SAMPLES / "gsm8k-shape.jsonl")
+    assert [puzzle.answer for puzzle in found] == [2125, -5, 42]
+    table = pd.read_json(SAMPLES / "gsm8k-shape.jsonl", lines=True)
+    rows = table.to_dict("records")
+    for name, text in [
+        ("p.csv", table.to_csv()),
+        ("p.json", json.dumps(rows)),
+        ("p.json", json.dumps({"name": "mine", "data": rows}, indent=1)),
+        ("p.txt", "\n\n".join(map(json.dumps, rows))),
+    ]:
+        assert puzzles(name, text) == [(puzzle.text, puzzle.answer) for puzzle in found]
+
+
+@pytest.mark.parametrize("name", ["svamp-shape.json", "svamp-shape.csv"])
+def test_the_story_of_svamp_goes_before_its_question(name):
+    assert [(puzzle.text, puzzle.answer) for puzzle in puzzle_files.read(SAMPLES / name)] == [
+        ("A crate holds 20 eggs. 2 of them break. How many are whole?", 18),
+        ("A kiln holds 48 bowls. 13 of them crack. How many are whole?", 35),
+    ]
+
+
+def test_an_exponent_is_read_unless_it_hides_digits():
+    assert puzzles("p.csv", "question,answer\na,1.80E+01") == [("a", 18)]
+    with pytest.raises(er.EscapeRoomError, match="rounded"):
+        puzzles("p.csv", "question,answer\na,1.23E+11")
+
+
+def test_the_documented_columns_win_and_the_unused_are_named():
+    with pytest.warns(UserWarning, match="'result', 'text'"):
+        assert puzzles("p.csv", "text,question,result,answer\nA note,1 + 1,9,2") == [("1 + 1", 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.csv", "question,answer\na,x\nb,1\n,2\nb,3\nc,1,2"),
+        (
+            "p.jsonl",
+            '\n{"question":\n{"question":"b","answer":1}\n[1]\n{"question":"c"}\n{"question":"d","answer":true}',
+        ),
+    ],
+)
+def test_all_bad_rows_are_named_at_once(name, text):
+    with pytest.raises(er.EscapeRoomError, match=r"(?s)4 bad rows.*line 2:.*line 4:.*line 5:.*line 6:"):
+        puzzles(name, text)
+
+
+@given(st.text("×÷−√π²½€°→✓🙂ü中я{}%|<>#$^&*=+-, 019ab"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_misread(text, encoding):
+    assert decode(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["", "question,answer\n" + "84÷7²,1\n9×3²,81\n" * 9, 'name = "été"'])
+def test_the_encodings_that_the_releases_read_give_the_same_text(text, encoding):
+    assert decode(text.encode(encoding))[0] == text
+    assert decode(f"\ufeff{text}".encode("utf-16-be"))[0] == text
+
+
+@pytest.mark.parametrize(("encoding", "read"), [("mac_roman", "Ö"), ("cp437", "ö"), ("cp1252", "÷")])
+def test_a_file_that_is_not_utf_8_shows_how_a_line_was_read(encoding, read):
+    Path("p.csv").write_bytes("question,answer\r1 + 1,2\r84 ÷ 7,12\r".encode(encoding))
+    with pytest.warns(UserWarning, match=f"p.csv is not UTF-8.*Line 3 reads '84 {read} 7,12'"):
+        puzzle_files.read(Path("p.csv"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_line_of_utf_8_or_of_the_keys_is_shown():
+    Path("p.csv").write_text("84 ÷ 7", encoding="utf-8-sig")
+    assert read_text(Path("p.csv")) == "84 ÷ 7"
+    Path(".env").write_text("OPENAI_API_KEY=abc # clé", encoding="cp1252")
+    workspace.load_env()
+
+
+def test_an_empty_file_is_read_without_a_complaint(caplog):
+    Path("__init__.py").touch()
+    assert read_text(Path("__init__.py")) == "" and not caplog.records
+
+
+def test_a_workbook_is_not_text():
+    with zipfile.ZipFile("p.xlsx", "w") as book:
+        book.writestr("sheet1.xml", "question,answer")
+    with pytest.raises(er.EscapeRoomError, match="not a text file"):
+        puzzle_files.read(Path("p.xlsx"))
+
+
+@pytest.mark.parametrize("cell", ["#NAME?", "#DIV/0!", "#N/A", "#WERT!", "Err:509"])
+def test_a_spreadsheets_error_is_no_question(cell):
+    with pytest.raises(er.EscapeRoomError, match=f"line 3: '{re.escape(cell)}' is a spreadsheet's error"):
+        puzzles("p.csv", f"question,answer\n# of legs on 2 cats?,8\n{cell},4")
+
+
+def test_a_story_that_the_question_repeats_is_told_once():
+    assert puzzles("p.csv", "Body,Question,Answer\nTwo eggs.,Two  eggs. How many?,2\n1,12 + 3,115") == [
+        ("1 12 + 3", 115),
+        ("Two eggs. How many?", 2),
+    ]
+
+
+@pytest.mark.parametrize("value", [None, True, "", 1.5, ["paper"], pd.DataFrame({"run": ["a"]}), "x" * 300])
+def test_a_value_that_is_no_name(value):
+    with pytest.raises(er.EscapeRoomError, match="does not name a study"):
+        files.find(value)
+
+
+@pytest.mark.parametrize("value", ["“p.csv”", "p.csv", r'"C:\Users\p.csv"'])
+def test_a_study_file_that_is_not_toml_names_the_line_and_the_usual_causes(value):
+    Path("s.toml").write_text(f'models = "sim:truster"\npuzzles = {value}', encoding="utf-8")
+    with pytest.raises(er.EscapeRoomError, match=r"line 2, .*straight quotes, and a path is written with /"):
+        er.load_study("s.toml")
+
+
+def test_a_year_is_a_name():
+    study = er.Study(name="2026", models="sim:truster", conditions="anchor", anchor_games=1)
+    er.run(study)
+    assert files.find(2026) == study
+
+
+UNDER_A_CAP = """
+import resource, sys
+from pathlib import Path
+from escape_room.errors import EscapeRoomError
+from escape_room.published import importer
+from escape_room.tools.study import files, puzzle_files
+
+taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (taken + 150_000_000,) * 2)
+readers = {".toml": files.find, ".json": puzzle_files.read, ".jsonl": puzzle_files.read}
+for path in map(Path, sys.argv[1:]):
+    try:
+        print(str(readers.get(path.suffix, importer.import_logs)(path)).splitlines()[0])
+    except EscapeRoomError as error:
+        print(*str(error).splitlines())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is set as Linux does it")
+def test_bombs_are_refused_under_a_memory_cap():
+    texts = {
+        "lists.toml": "models = " + "[" * 2000 + "]" * 2000,
+        "deep.json": "[" * 2000 + "]" * 2000,
+        "deep.jsonl": '{"question": "a", "answer": 1}\n' + "[" * 2000,
+    }
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    archives = {
+        "large.zip": [b" " * 6_000_000],
+        "many.zip": [b" " * 4_000_000] * 26,
+        "deep.zip": [b"[" * 4000],
+    }
+    for name, contents in archives.items():
+        with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for number, content in enumerate(contents):
+                archive.writestr(f"{number}/experiment_settings.json", content)
+    zeros = gzip.compress(bytes(10_000_000)) * 40
+    members = {
+        "log.tgz": ("a/game_1.json", tarfile.REGTYPE, 400_000_000),
+    }
+    for name, (inside, kind, size) in members.items():
+        member = tarfile.TarInfo(inside)
+        member.type, member.size = kind, size
+        Path(name).write_bytes(gzip.compress(member.tobuf()) + zeros)
+
+    names = [*texts, *archives, *members]
+    done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *names], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert ["the limit of" in line for line in done.stdout.splitlines()] == [True] * len(names), done.stdout
