@@ -1,7 +1,8 @@
 """What a release stored opens whole, under the same run ids, and the same study is still played the same way.
 
-The archives in release-1/ (commit 8532795) and release-2/ (commit a134150) never change. Each is a folder in
-which that commit played some studies, the live ones against tests/loopback.py. See release-2/stored_studies.py.
+The archives in release-1/ (commit 8532795), release-2/ (a134150) and release-3/ (27d2ec7) never change. Each is a
+folder in which that commit played some studies, the live ones against tests/loopback.py. The scripts beside the
+later two made them.
 """
 
 import io
@@ -15,13 +16,26 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import third_studies
 from helpers import REPOSITORY, journals, records, tables
 from stored_studies import FINISHED, MEASURED, play, requests, script
 
 import escape_room as er
 from escape_room.tools.collect.client import TRIAL_SUM
 
-ROW_KEYS = {"model", "baseline", "condition", "effect", "measure", "run", "game", "round", "seat", "slot"}
+ROW_KEYS = {
+    "model",
+    "baseline",
+    "condition",
+    "effect",
+    "measure",
+    "run",
+    "game",
+    "round",
+    "seat",
+    "slot",
+    "ask",
+}
 PROSE = {"detail", "remedy", "verdict", "definition"}  # columns that may be reworded
 # A corrected result: the second release put this hash in `unread`, though a study had set no text to read.
 NO_TEXT = "c803828ba76e4de7"
@@ -53,8 +67,14 @@ def second(serve, home):
     return unpack("release-2", home, serve(script))
 
 
-def expected(name):
-    return json.loads(archive("release-2")[f"expected/{name}.json"])
+@pytest.fixture
+def third(serve, home):
+    """Unpack the third release's folder, and return the server that stands in for its providers."""
+    return unpack("release-3", home, serve(third_studies.script))
+
+
+def expected(name, release="release-2"):
+    return json.loads(archive(release)[f"expected/{name}.json"])
 
 
 def frames(texts):
@@ -218,3 +238,46 @@ def test_a_half_finished_study_of_the_first_release_goes_on_without_repeating_a_
     assert first.count == 26  # what the release itself needed to finish it
     assert len(records("half", "call")) == 34 + 26
     assert all(journals("half")[name].startswith(content) for name, content in played.items())
+
+
+def third_release(names):
+    return [pytest.param(name, marks=[OTHER_PYTHON] if name == "classes" else []) for name in names]
+
+
+@pytest.mark.parametrize("study", third_release(third_studies.FINISHED))
+def test_a_study_of_the_third_release_opens_finished_with_no_budget(third, study):
+    played = journals(study)
+    before = frames(files(f"expected/{study}", "*.csv"))
+    del before["columns.csv"]
+    if "answers.csv" in tables(study):
+        before |= frames({"answers.csv": tables(study)["answers.csv"]})
+    if study != "classes":
+        assert er.load(study).complete
+
+    results = third_studies.play(study)
+    assert results.complete and journals(study) == played and third.count == 0
+    assert_contained(before, frames(tables(study) | files(results.save("rows"), "*.csv")))
+
+
+@pytest.mark.parametrize("study", ["talk", "mole", "snapshot", "looks"])
+def test_a_budget_does_not_buy_a_finished_study_of_the_third_release_again(third, study):
+    played = journals(study)
+    assert third_studies.play(study, budget=1000).complete
+    assert journals(study) == played and third.count == 0
+
+
+def test_unfinished_talk_of_the_third_release_opens_and_is_not_played_on(third):
+    played = journals("half-talk")
+    assert er.load("half-talk").games.run.nunique() == 1
+    with pytest.raises(er.EscapeRoomError, match="puzzle"):
+        third_studies.play("half-talk", budget=1000)
+    assert journals("half-talk") == played and third.count == 0
+
+
+@pytest.mark.parametrize("study", third_release(["say", "worded", "subclass", "classes"]))
+def test_a_study_of_the_third_release_played_afresh_is_the_same(third, study):
+    before = contents(f"data/raw/{study}")
+    shutil.rmtree("data")
+    assert third_studies.play(study, budget=1000).complete
+    assert_same_play(before, contents(f"data/raw/{study}"))
+    assert requests(third) == expected(study, "release-3")
