@@ -8,6 +8,7 @@ import sys
 import pytest
 from author_logs import write_run
 from helpers import REPOSITORY, journals, row
+from packaging.requirements import Requirement
 
 import escape_room as er
 from escape_room.tools.store import workspace
@@ -30,6 +31,17 @@ import sys, escape_room.tools.collect.runner
 assert not {"pandas", "openai", "anthropic"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("pins", ["requirements.txt", "requirements-dev.txt"])
+def test_an_intel_mac_gets_no_pin_that_it_would_have_to_compile(pins):
+    mac = {"sys_platform": "darwin", "platform_machine": "x86_64"}
+    pinned = map(Requirement, (REPOSITORY / pins).read_text().splitlines())
+    chosen = {
+        each.name: str(each.specifier) for each in pinned if not each.marker or each.marker.evaluate(mac)
+    }
+    assert chosen["cryptography"] < "==49" and chosen["argon2-cffi-bindings"] < "==26"
+    assert "turbohtml" not in chosen
 
 
 def test_a_study_stored_in_format_1_opens_whole_and_is_not_played_again(serve):
