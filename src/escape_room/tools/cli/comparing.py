@@ -1,16 +1,13 @@
 """Carry out `escape-room compare`: choose the pairs, print, save and draw their effects, and apply the gates."""
 
 import math
-import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ...errors import EscapeRoomError
-from ...records import digest
 from .. import figures
 from ..analysis import designs, differences
 from ..analysis.comparison import named_pairs
@@ -19,17 +16,12 @@ from ..analysis.differences import MARGINS, NO_WORSE, WORSE, Margins, Pairs, com
 from ..analysis.findings import with_interval
 from ..analysis.results import Results
 from ..analysis.saving import readable, save
-from ..api import estimate
+from ..api import load
 from ..store import workspace
 from ..store.reading import choose
-from ..study import files
-from ..study.description import ANCHORS, Study
-from .commands import DIFFERS, DONE, INCOMPLETE
 
 Names = Sequence[str]
-CAPS, SPARE = {"--budget": "dollars_hi", "--max-calls": "calls_hi"}, 1.2  # times the estimate's high end
-RETEST = "-retest-"
-FEWEST_RUNS, MOST_RUNS = 10, 20_000
+DONE, INCOMPLETE, DIFFERS = 0, 1, 3  # exit statuses
 SETTINGS = ("rules", "memory", "solve", "prompt", "system", "briefing", "puzzles", "asks")  # of a design
 POOLED = ["model", "effect", "value", "jk_lo", "jk_hi", "outcome", "least", "most", "spread"]
 AXES = {
@@ -38,6 +30,25 @@ AXES = {
     "deaths_wrong_password": "deaths by wrong password per game",
     "score": "coins per seat and game",
 }
+
+
+def run(study: str, other: str | None = None, models: Names = (), **gates: Any) -> int:
+    """Compare models or studies, and return the exit status."""
+    sizes = margins(gates)
+    results = load([name for name in (study, other) if name is not None])
+    table = write(results, models)
+    cells = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
+    if "no_worse" in gates:
+        return no_worse(results, models, sizes, cells)
+    if "gate" in gates and table.outcome.isin(DECIDED).any():
+        return DIFFERS
+    if cells.incomplete_runs.any():
+        print("Some runs are not finished. Finish them with escape-room run, and compare again.")
+    elif "gate" in gates and not (table.valid.all() and table.p.notna().any()):
+        print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
+    else:
+        return DONE
+    return INCOMPLETE
 
 
 def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
@@ -140,7 +151,7 @@ def margins(flags: Mapping[str, Any]) -> dict[str, float]:
     return found
 
 
-def no_worse(results: Results, names: Names, sizes: Margins, cells: pd.DataFrame, studies: Names) -> int:
+def no_worse(results: Results, names: Names, sizes: Margins, cells: pd.DataFrame, *_: object) -> int:
     """Print and save the test of each pair, and return the exit status. `cells` are their rows of `quality`."""
     tables = []
     for model, baseline in chosen(results, names):
@@ -162,44 +173,9 @@ def no_worse(results: Results, names: Names, sizes: Margins, cells: pd.DataFrame
         return DONE
     elif table.needs.hasnans:
         print("OPEN: an effect has no interval. Both need 2 runs or more of smooth and of the same failure.")
-    elif RETEST in results.name:
-        print("OPEN, at the second try. Each further try would add 2.5% to the chance of a false pass.")
-    elif retests := _retests(table, results, [files.find(name) for name in studies]):
-        own = [results.models.set_index("model").name.get(name, name) for name in names]
-        flags = ["--models", *own] * bool(own) + [f"--margin={name}={size}" for name, size in sizes.items()]
-        print(f"\nThen:\n  {shlex.join(['escape-room', 'compare', *retests, '--no-worse', *flags])}")
-    return INCOMPLETE
-
-
-def _retests(table: pd.DataFrame, results: Results, found: Sequence[Study | Path]) -> list[str]:
-    """Print the size and cost of a second test, on new games. Save its studies, and return their names."""
-    each = (table.needs / table.conditions.map(len)).map(math.ceil).clip(FEWEST_RUNS, MOST_RUNS)
-    needs = table.assign(needs=each).explode("conditions").groupby("conditions").needs.max()
-    anchors = needs.index.isin(list(ANCHORS))
-    keys: dict[str, Any] = {"conditions": list(needs.index), "runs": int(needs[~anchors].max())}
-    keys["anchor_games"] = int(max(needs[anchors], default=FEWEST_RUNS))
-    keys["games"] = min(study.games if isinstance(study, Study) else 11 for study in found)
-    print("OPEN. Adding runs to these studies would make a false pass likelier. One more test is valid, on")
-    print("new games of each model (another seed), and this size would settle it about four times in five:")
-    print(*(f"  {key} = {value!r}" for key, value in keys.items()), sep="\n")
-    played = results._every[results._every.model.isin([*table.model, *table.baseline])]
-    playable, retests = [study for study in found if isinstance(study, Study)], []
-    if set(results.models.study[results.models.model.isin(played.model)]) != {s.name for s in playable}:
-        return []  # recorded runs alone, or an included study
-    for old in playable:
-        retests.append(name := f"{old.name}{RETEST}{digest(keys, results.name)[:4]}")
-        teams = [team for team in old.lineups() if team.title in set(played.team)]
-        fresh = {"name": name, "seed": int(digest(name)[:6], 16), "looks": (), "quick": False, "branches": {}}
-        own = {key: schedule for key, schedule in old.schedules.items() if key in needs}
-        files.save(new := old.changed(**keys, **fresh, models=(), teams=teams, include=(), schedules=own))
-        workspace.raw(name).mkdir(parents=True, exist_ok=True)
-        cost = estimate(new, pilot=old if any(model.live for model in new._players()) else None)
-        most = {flag: sum(float(row[key] or 0) for row in cost.rows) for flag, key in CAPS.items()}
-        caps = [f"{flag}={math.ceil(SPARE * amount)}" for flag, amount in most.items() if amount]
+    else:
+        runs = table.needs.max()
         print(
-            "",
-            str(cost).partition("\n\n")[0],
-            f"  {shlex.join(['escape-room', 'run', name, *caps])}",
-            sep="\n",
+            f"OPEN. New studies of about {runs:,.0f} runs per condition, with another seed, would settle it."
         )
-    return retests
+    return INCOMPLETE
