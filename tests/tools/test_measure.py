@@ -88,3 +88,10 @@ def test_until_settled_and_quick_have_folders_of_their_own_and_say_what_they_are
     assert "It leaves out: early failure, recovery" in quick.html and "[2, 4, 6]" in looked.html
     with pytest.raises(er.EscapeRoomError, match="Choose one"):
         er.measure("sim:targeter", quick=True, full=True)
+
+
+def test_another_model_is_refused_under_a_name_in_use():
+    er.measure("sim:targeter", name="new", runs=2, anchor_games=2)
+    with pytest.raises(er.EscapeRoomError, match=r"new holds a measurement of sim:targeter.*name of its own"):
+        er.measure("sim:idler", name="new", quick=True)
+    assert not (workspace.processed("new") / "side").exists()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import EscapeRoomError, interruptible
 from ..records import digest
 from ..text import prompts
+from . import matching
 from .collect import runner
 from .collect.runner import CONCURRENCY, Limits
 from .money import costs
@@ -16,7 +17,7 @@ from .store.journal import Journal
 from .store.reading import choose, squash
 from .study import layout
 from .study.conditions import Schedule
-from .study.description import CONDITIONS, SCHEDULES, Study
+from .study.description import BETRAYAL, CONDITIONS, MEASURED, SCHEDULES, Study
 from .study.files import StudyLike, find, load_study
 from .study.models import Model
 
@@ -90,7 +91,7 @@ def estimate(
         from . import pipeline
 
         return runner.estimate(found, pipeline.at_most(found), limits, pilot)
-    return runner.estimate(found, layout.cells(found), limits, pilot)
+    return runner.estimate(found, layout.cells(matching.as_stored(found)), limits, pilot)
 
 
 @interruptible()
@@ -112,12 +113,14 @@ def measure(
     quick: bool = False,
     until_settled: bool = False,
     coins: int = 4,
+    betrayal: bool = False,
 ) -> "Report":
-    """Play anchor, smooth and 1-strike, or the whole design, and write one HTML report.
+    """Play anchor, smooth, 1-strike and betrayal, or the whole design, and write one HTML report.
 
     `model` is a name, a dict of model settings, or a subclass of `Agent` or `TextAgent`. `runs`,
     `anchor_games`, `seed`, `prompt`, `solve`, `coins` and `quick` are the study keys of those names.
     `until_settled` sets `looks` at 8, 16 and 24 runs, or at a third, two thirds and all of `runs`.
+    `betrayal` adds that condition to a measurement that was stored without it.
     """
     from . import pipeline
     from .pages.report import Report
@@ -128,7 +131,9 @@ def measure(
     keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
     if quick and full:
         raise EscapeRoomError("quick: it plays two conditions, and full all eight. Choose one.")
-    design: dict[str, Any] = {"quick": True} if quick else {"conditions": CONDITIONS if full else QUICK}
+    design: dict[str, Any] = {"implied": not betrayal, "quick": quick}
+    if not quick:
+        design["conditions"] = (*CONDITIONS, BETRAYAL) if full else MEASURED
     sizes = {"runs": runs, "anchor_games": anchor_games}
     study = Study(name=name or "measure", models=player, seed=seed, coins=[coins], **sizes, **design, **keys)
     if until_settled:
@@ -137,7 +142,9 @@ def measure(
             raise EscapeRoomError("runs: with until_settled, it is the third look, such as 6, 9 or 12.")
         study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
     side = Path()
-    if not name:
+    if name:
+        _require_same_model(study)
+    else:
         others = {"seed": (str(seed), "0"), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
         keys |= {key: str(value) for key, (value, usual) in others.items() if value != usual}
         study, side = _housed(study, player.model_dump(include=_SETTINGS, exclude_none=True) | keys)
@@ -145,6 +152,19 @@ def measure(
     results = pipeline.collect(study, limits)
     pipeline.write(results, study, pipeline.below(results, study, side))
     return Report(study, pipeline.at_most(study), results)
+
+
+def _require_same_model(study: Study) -> None:
+    """Raise if the study's folder measures another model, since a name opens only one measurement."""
+    design = layout.cells(study)[0].design.json
+    headers = list(RunFolder(workspace.raw(study.name)).headers())
+    if headers and not any(
+        all(h.design.get(k) == design.get(k) for k in ("players", "system")) for h in headers
+    ):
+        raise EscapeRoomError(
+            f"name: {study.name} holds a measurement of {headers[0].team}, and this is another model, another "
+            "version of it, or has other settings. Nothing was played. Give this one a name of its own."
+        )
 
 
 def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:

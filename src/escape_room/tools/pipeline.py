@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import prefixed
 from ..records import digest
+from . import matching
 from .analysis import findings
 from .analysis.contrasts import DECIDED, Outcome
 from .analysis.effects import EFFECTS, HEADLINES
@@ -21,7 +22,7 @@ from .store.folder import RunFolder
 from .store.format import Json, Source
 from .store.reading import choose
 from .study import layout, plans
-from .study.description import ANCHORS, Study
+from .study.description import ANCHORS, BETRAYAL, MEASURED, Study
 from .study.files import find, save
 from .study.layout import Cell
 
@@ -43,6 +44,7 @@ def collect(
     if isinstance(found, Path):
         return load([found], models)
     _with_included([found])  # a study that is not there must show before any call is paid for
+    found = matching.as_stored(found)
     cells, folder = layout.cells(found), RunFolder(workspace.raw(found.name))
     whole = _wanted(found, cells, conditions)
     plans.require_unchanged(found, cells, folder, record=bool(whole))
@@ -61,6 +63,7 @@ def collect(
 
 def at_most(study: Study, conditions: Sequence[str] | None = None) -> list[Cell]:
     """Return the cells that collecting these conditions may fill: up to the last look, unless the study has stopped."""
+    study = matching.as_stored(study)
     cells, folder = _lay_out(study)
     if study.looks and _open(study, cells, folder) is None:
         cells = layout.cells(study)
@@ -97,6 +100,7 @@ def _open(study: Study, cells: Sequence[Cell], folder: RunFolder) -> bool | None
 
 def _lay_out(study: Study) -> LaidOut:
     """Lay out a study at the look that it has reached."""
+    study = matching.as_stored(study)
     cells, folder = layout.cells(study), RunFolder(workspace.raw(study.name))
     plans.require_unchanged(study, cells, folder)
     return list(_looks(study, cells, folder))[-1]
@@ -127,6 +131,9 @@ def load(asked: Sequence[Found], models: Sequence[str] = (), laid_out: LaidOut |
 
 
 def _of_its_plan(study: Study, cells: Sequence[Cell]) -> Iterator[str]:
+    measured = study.quick or study.implied or study.conditions == MEASURED[:-1]
+    if measured and matching.predates_betrayal(study) and all(cell.condition != BETRAYAL for cell in cells):
+        yield f"{study.name} {matching.NO_BETRAYAL}"
     if study.quick:
         long = ", ".join(name for name, effect in EFFECTS.items() if effect.long)
         yield f"{study.name} has four-game runs, with game 1 of smooth as the anchor. It leaves out: {long}."
@@ -192,4 +199,4 @@ def write(results: Results, found: Found, side: Path) -> None:
     """Write the standard tables. The study's own folder also keeps its description."""
     results._write(workspace.processed(found.name) / side)
     if isinstance(found, Study) and side == Path():
-        save(found)
+        save(matching.as_stored(found))

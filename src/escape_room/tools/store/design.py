@@ -26,6 +26,7 @@ class Fork:
     at: int
     forget: Forget | None = None
     notice: str | None = None
+    of: int | None = None  # in a betrayal, the length of the parent run, whose partner is never wrong
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +94,7 @@ class Design:
             "notices": {int(game): text for game, text in stored.get("notices", {}).items()},
         }
         if branch := stored.get("branch"):
-            forget = branch.get("forget")
-            forget = tuple(forget) if isinstance(forget, list) else forget
-            typed["branch"] = Fork(branch["at"], forget, branch.get("notice"))
+            typed["branch"] = Fork(**{k: tuple(v) if isinstance(v, list) else v for k, v in branch.items()})
         return cls(**stored | typed)
 
     @cached_property
@@ -110,6 +109,8 @@ class Design:
     @cached_property
     def control(self) -> "Design | None":
         """The same design without its branch, or else its matching, or else its notices."""
+        if self.branch and self.branch.of:
+            return replace(self, branch=None, games=self.branch.of, wrong=())
         if self.branch:
             return replace(self, branch=None)
         if self.matched:
@@ -120,6 +121,11 @@ class Design:
     def root(self) -> "Design":
         """The design whose puzzles and draws this one's runs share, and with which they are paired."""
         return self.control.root if self.control else self
+
+    @property
+    def betrays(self) -> bool:
+        """Whether it is `betrayal`, played as a branch."""
+        return bool(self.branch and self.branch.of)
 
     @property
     def shared(self) -> int:

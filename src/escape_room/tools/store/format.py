@@ -15,6 +15,9 @@ from ...game import SLOTS, Action, Pass, Puzzle, Rules, Verify, Volunteer
 from ...records import Ask, Flag, Game, Key, Move, Response, Round, Solved
 
 FORMAT = 1
+# Revision 0 has no such field, and its hosts do not bind. Before revision 2, no measurement played `betrayal`, and a
+# model got the paper's reasoning settings only under the very name that the paper used.
+REVISION = 2
 Json = dict[str, Any]
 Cause = Literal["fault", "context", "hopeless"]
 _known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name would read as an absent field
@@ -65,7 +68,7 @@ class Header(Labels):
 
     type: Literal["run"] = "run"
     format: int = FORMAT
-    revision: int = 1  # of the format. A file without this field has revision 0
+    revision: int = REVISION
     run: str
     design: Json  # plain JSON, since the run's id is its hash
     replicate: int | None = None

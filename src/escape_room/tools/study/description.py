@@ -30,7 +30,9 @@ SCHEDULES = {
     "recur": (1, 5),
 }
 CONDITIONS = (*ANCHORS, *SCHEDULES)
-QUICK = {"conditions": ("smooth", "1-strike"), "games": 4}
+BETRAYAL = "betrayal"  # a branch of smooth with one game, in which the partner is wrong. It is no default
+MEASURED = ("anchor", "smooth", "1-strike", BETRAYAL)
+QUICK_GAMES = 4  # a betrayal comes in the last of them
 QUICK_RUNS = 12
 PUBLISHED = "published"
 LIMITS = {"budget", "max_calls", "concurrency", "economy"}  # of a command, and no keys of a study
@@ -117,6 +119,7 @@ class Study(Schema):
     solve: Annotated[str, one_of("solve", ("model", "exact"))] = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
+    implied: bool = Field(default=False, exclude=True)  # whether `betrayal` is there without being asked for
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**given)
@@ -125,7 +128,7 @@ class Study(Schema):
         """A copy with other values, checked like the original."""
         values = dict(self)
         if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
-            values["conditions"] = [name for name in self.conditions if name in CONDITIONS]
+            values["conditions"] = [name for name in self.conditions if name not in self.own()]
         return Study(**(values | _preset(changes) | changes))
 
     def with_models(self, change: Callable[[Model], Model]) -> "Study":
@@ -165,6 +168,14 @@ class Study(Schema):
         """The prompts that the study names, which may be none."""
         return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,) if self.prompt else ()
 
+    def own(self) -> list[str]:
+        """The names of the study's own schedules and branches."""
+        return [*self.schedules, *self.branches]
+
+    def betrays(self, condition: str) -> bool:
+        """Whether this is the built-in `betrayal`. A study may have a condition of its own by that name."""
+        return condition == BETRAYAL and condition not in self.own()
+
     def lineups(self) -> list[Team]:
         """Each model as a team of three, then the mixed teams."""
         return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
@@ -183,6 +194,8 @@ class Study(Schema):
         """A condition's schedule, with its length filled in. A branch has its parent's."""
         if condition in ANCHORS:
             return Schedule(wrong=ANCHORS[condition], games=1)
+        if self.betrays(condition):
+            return Schedule(wrong=QUICK_GAMES, games=QUICK_GAMES)
         if branch := self.branches.get(condition):
             return self.schedule(branch.parent)
         own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
@@ -199,6 +212,8 @@ class Study(Schema):
             return self.replicates(branch.parent)
         if condition in ANCHORS:
             return self.anchor_games
+        if self.betrays(condition):
+            return self.replicates("smooth")
         usual = QUICK_RUNS if self.quick else 5 if condition == "smooth" else 10
         return self.runs or max(self.looks, default=usual)
 
@@ -235,7 +250,9 @@ class Study(Schema):
             parents = (*SCHEDULES, *own)
             branches = {str(name).strip(): _branch(name, each, parents) for name, each in branches.items()}
             asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
-            chosen = [choose("condition", name, (*CONDITIONS, *own, *branches)) for name in asked]
+            chosen = [choose("condition", name, (*CONDITIONS, BETRAYAL, *own, *branches)) for name in asked]
+            if BETRAYAL in chosen and BETRAYAL not in own | branches:
+                chosen.append("smooth")
             chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
             values |= {"schedules": own, "branches": branches, "conditions": tuple(dict.fromkeys(chosen))}
 
@@ -261,8 +278,10 @@ class Study(Schema):
             raise ValueError("looks: they set the runs per condition, so leave out runs")
         if self.looks and any(size != n * max(self.looks[0], 2) for n, size in enumerate(self.looks, 1)):
             raise ValueError("looks: give equally spaced sizes, from 2 runs up, as in [8, 16, 24]")
-        if self.quick and any(getattr(self, key) != value for key, value in QUICK.items()):
-            raise ValueError("quick: it plays four-game runs of smooth and 1-strike, so set no others")
+        if self.quick and (self.games != QUICK_GAMES or {*self.conditions, BETRAYAL} != {*MEASURED[1:]}):
+            raise ValueError(
+                "quick: it plays four-game runs of smooth, 1-strike and betrayal, so set no others"
+            )
         if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
             raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
         titles = [team.title for team in self.lineups()]
@@ -317,7 +336,9 @@ def control_of(condition: str, silent: bool = False) -> str:
 
 def _preset(values: dict[str, Any]) -> dict[str, Any]:
     """The keys that `quick` sets. A notebook's parameter may be text."""
-    return QUICK if squash(values.get("quick")) == "true" else {}
+    if squash(values.get("quick")) != "true":
+        return {}
+    return {"conditions": MEASURED[1:], "games": QUICK_GAMES, "implied": "conditions" not in values}
 
 
 def _is_key(name: str) -> bool:

@@ -28,7 +28,7 @@ from ..store.format import Header, Json, Labels, Occupant, Source
 from ..store.reading import read_text
 from . import puzzle_files
 from .conditions import Brief
-from .description import ANCHORS, TEXTS, Study, Team, control_of, spelled
+from .description import ANCHORS, BETRAYAL, QUICK_GAMES, TEXTS, Study, Team, control_of, spelled
 from .models import Model
 
 Agents = Mapping[Model, Versioned]
@@ -243,9 +243,23 @@ def cells(study: Study) -> list[Cell]:
             for name, branch in study.branches.items():
                 fork = Fork(branch.at, branch.forget, branch.notice)
                 own[name] = _derived(own[branch.parent], name, branch=fork)
+            if BETRAYAL in own and study.betrays(BETRAYAL) and _can_branch(own["smooth"]):
+                fork = Fork(QUICK_GAMES, of=study.games)
+                own[BETRAYAL] = _derived(
+                    own["smooth"], BETRAYAL, branch=fork, games=fork.at, wrong=(fork.at,)
+                )
             found += own.values()
             found += [_control(own[name]) for name in partners]
     return found
+
+
+def _can_branch(parent: Cell) -> bool:
+    """Whether its runs can be taken up again before the game of a betrayal.
+
+    A person has seen how the run went on, a summary cannot be shared, and a user's agent may keep a session.
+    """
+    rebuilt = all(model.hosted for model in parent.live) and parent.design.memory.mode != "summary"
+    return rebuilt and parent.design.games >= QUICK_GAMES
 
 
 def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Agents, pool: Pool) -> Cell:
