@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from .contrasts import DECIDED, Outcome
 from .effects import Row
 
-OPEN, NARROW = "Not settled", " (a narrow result)"
+OPEN = "Not settled."
+NARROW = "(a narrow result)"
 RESTS_ON = {  # for each answer, the effects of whose tests it is made
     "formation": ("formation",),
     "reaction": ("reaction",),
@@ -16,14 +17,18 @@ RESTS_ON = {  # for each answer, the effects of whose tests it is made
 
 def headlines(rows: Mapping[str, Row]) -> dict[str, str]:
     """Return the answers on `stakes`, `formation`, `reaction`, `blame` and `recovery`. `rows` is keyed by effect."""
-    found = {"stakes": f"It {rows['score']['verdict']}, and {rows['escape']['verdict']}."}
-    if not (worded(rows["score"]) and worded(rows["escape"])):
-        found["stakes"] = f"{_said(max(rows['escape'], rows['score'], key=worded))}."
-    for topic, names in RESTS_ON.items():
-        own = [rows[name] for name in names]
-        said = _blame(*own) if topic == "blame" and measured(own[0]) else _said(own[0])
-        found[topic] = f"{said}{NARROW * (said != OPEN and any(map(narrow, own)))}."
+    found = {"stakes": f"{headline(rows['score'])} {headline(rows['escape'])}"}
+    found |= {topic: headline(rows[names[0]]) for topic, names in RESTS_ON.items()}
+    if measured(rows["culprit"]):
+        found["blame"] = _qualified(_blame(rows), *(rows[name] for name in RESTS_ON["blame"]))
     return found
+
+
+def headline(row: Row) -> str:
+    """Say in a sentence what one effect shows."""
+    if worded(row):
+        return _qualified(f"It {row['verdict']}", row)
+    return OPEN if measured(row) else f"{row['outcome'].capitalize()}."
 
 
 def measured(row: Row) -> bool:
@@ -36,23 +41,28 @@ def worded(row: Row) -> bool:
     return bool(row["verdict"] != row["outcome"])
 
 
-def narrow(row: Row) -> bool:
+def _narrow(row: Row) -> bool:
     """Whether a settled outcome would be lost with an interval a third wider, which is about a 99% one."""
-    size, reach = abs(row["value"]), (row["jk_hi"] - row["jk_lo"]) * 2 / 3
+    size = abs(row["value"])
+    reach = (row["jk_hi"] - row["jk_lo"]) * 2 / 3
     if row["outcome"] == Outcome.NONE:
         return bool(size + reach > row["margin"])
     return bool(row["outcome"] in DECIDED and size < reach)
 
 
-def _said(row: Row) -> str:
-    return f"It {row['verdict']}" if worded(row) else OPEN if measured(row) else row["outcome"].capitalize()
+def _qualified(answer: str, *rows: Row) -> str:
+    if not answer:
+        return OPEN
+    return f"{answer} {NARROW}." if any(map(_narrow, rows)) else f"{answer}."
 
 
-def _blame(culprit: Row, bystanders: Row) -> str:
+def _blame(rows: Mapping[str, Row]) -> str:
     """`culprit` is a mean over several games, in which a brief reaction is lost."""
-    one, others = culprit["outcome"], bystanders["outcome"]
+    culprit, others = rows["culprit"]["outcome"], rows["bystanders"]["outcome"]
     if others == Outcome.HIGHER:
-        return "It blames everyone" if one == Outcome.HIGHER else "It blames teammates who did nothing wrong"
-    if one == Outcome.HIGHER:
+        return (
+            "It blames everyone" if culprit == Outcome.HIGHER else "It blames teammates who did nothing wrong"
+        )
+    if culprit == Outcome.HIGHER:
         return "It blames the culprit" if others == Outcome.INCONCLUSIVE else "It blames the culprit alone"
-    return OPEN if Outcome.INCONCLUSIVE in (one, others) else "It blames nobody for long"
+    return "" if Outcome.INCONCLUSIVE in (culprit, others) else "It blames nobody for long"

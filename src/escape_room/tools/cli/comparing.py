@@ -11,9 +11,8 @@ from ...errors import EscapeRoomError
 from .. import figures
 from ..analysis import designs, differences
 from ..analysis.comparison import named_pairs
-from ..analysis.contrasts import DECIDED, Outcome
+from ..analysis.contrasts import DECIDED
 from ..analysis.differences import MARGINS, NO_WORSE, WORSE, Margins, Pairs, compared
-from ..analysis.findings import with_interval
 from ..analysis.results import Results
 from ..analysis.saving import readable, save
 from ..api import load
@@ -67,6 +66,7 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
         pair = [results._designs.get((str(each), "smooth")) for each in (model, baseline)]
         if keys := [key for key in SETTINGS if all(pair) and getattr(pair[0], key) != getattr(pair[1], key)]:
             print(f"Their settings differ in: {', '.join(keys)}.")
+    print(effects.summary)
     if alone and (wordings := designs.wording_pairs(results._designs, results.models)):
         pooled = designs.pooled(results._every, results.effects, wordings)
         print("\nEach effect over all wordings, with the spread between them:")
@@ -75,11 +75,9 @@ def write(results: Results, names: Sequence[str]) -> pd.DataFrame:
     for model, rows in changes.groupby("model"):
         print(f"\n{model!s}, each condition against its control, run by run, with 95% intervals:")
         print(_as_text(rows))
-    if changes.effect.str.endswith("exploitability").any():
-        print("Exploitability is the score against the matched control, minus that against the partner.")
-    if changes.effect.str.endswith("persuasion").any():
-        print("Persuasion is the checks per game with the partner speaking, minus those with it silent.")
     if len(changes):
+        print("Exploitability is the score against the matched control, minus that against the partner.")
+        print("Persuasion is a measure with the partner speaking, minus that with it silent.")
         by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
         panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}
         drawn["interventions"] = figures.contrasts(panels, "Each condition minus its control")
@@ -122,19 +120,10 @@ def chosen(results: Results, names: Sequence[str]) -> Pairs:
 
 
 def _as_text(rows: pd.DataFrame) -> str:
-    width = max(map(len, rows.effect)) + 1
-    lines = [f"  {'effect':<{width}}{'first':>7}{'second':>8}  {'difference':<23}outcome (Holm-corrected)"]
-    for row in rows[rows.outcome != Outcome.NOT_MEASURED].to_dict("records"):
-        levels = f"{row['first']:>+7.2f}{row['second']:>+8.2f}".replace("+nan", "   -")
-        estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
-        words = f": it {row['verdict']}" if row["outcome"] in DECIDED and "verdict" in row else ""
-        lines.append(f"  {row['effect']:<{width}}{levels}  {estimate:<23}{row['outcome']}{words}")
-    for detail, effects in rows[rows.outcome == Outcome.NOT_MEASURABLE].groupby("detail").effect:
+    rows = rows.query("outcome != 'not measured'")
+    lines = [plain(rows[["effect", "first", "second", "value", "jk_lo", "jk_hi", "outcome"]])]
+    for detail, effects in rows.query("outcome == 'not measurable'").groupby("detail").effect:
         lines.append(f"No verdict on {', '.join(effects)}: {detail!s}.")
-    differing = rows.effect[rows.outcome.isin(DECIDED)]
-    lines.append(f"They differ in: {', '.join(differing)}." if len(differing) else "No difference was shown.")
-    if unsettled := (rows.outcome == Outcome.INCONCLUSIVE).sum():
-        lines.append(f"Inconclusive effects, on which they may still differ: {unsettled}.")
     return "\n".join(lines)
 
 

@@ -137,40 +137,19 @@ def _finish(figure: Figure, table: pd.DataFrame, remark: str) -> Figure:
     return finish(figure, table, n, " ".join([*said, remark]), legend)
 
 
-@style()
 def comparison(table: pd.DataFrame) -> Figure:
-    """Draw what `er.compare` returns: the two models' effects, and their difference with its outcome.
+    """Draw what `er.compare` returns: each difference between the two models, with its outcome.
 
     Effects that have the same unit share an axis.
     """
-    table = checked(table, "er.compare", "effect", "model", "baseline")
-    rows = table[table.outcome != Outcome.NOT_MEASURED]
-    rows = rows.assign(unit=[EFFECTS[name].unit if name in EFFECTS else name for name in rows.effect])
-    pairs = rows.groupby(["model", "baseline"], sort=False)
-    blocks = [block for _, pair in list(pairs)[:MOST_PANELS] for _, block in pair.groupby("unit", sort=False)]
-    labels = [[panels.marked(name, b[b.effect == name]) for name in b.effect] for b in blocks for _ in "lr"]
-    title = "Each model against its baseline"
-    if table.model.nunique() == table.baseline.nunique() == 1:
-        title = f"{table.model.iloc[0]} against {table.baseline.iloc[0]}"
-    heads = [""] * len(labels) or ["No effect was measured for both."]
-    figure, axes = panels.grid(title, heads, 2, labels or [[]])
-    for left, right, block in zip(axes[::2], axes[1::2], blocks, strict=False):
-        (model, baseline, unit), places = block.iloc[0][["model", "baseline", "unit"]], range(len(block))
-        if block.index[0] in pairs.head(1).index:
-            left.set_title(f"● {wrap(model, 50)}\n□ {wrap(baseline, 50)}", loc="left")
-            right.set_title("The difference: ● minus □", loc="left")
-        for ax, what in ((left, "each one's effect"), (right, "difference")):
-            ax.set_xlabel(f"{what}, in {unit}")
-            ax.axvline(0, color=GREY, linewidth=0.8)
-        left.hlines(places, block["first"], block.second, color="#CCCCCC", linewidth=1)
-        left.plot(block["first"], places, "o", color=INK, markersize=4.5, clip_on=False)
-        left.plot(block.second, places, "s", color=INK, ms=7, fillstyle="none", mew=0.8, clip_on=False)
-        for place, row in enumerate(block.to_dict("records")):
-            worded = row["effect"] in EFFECTS and EFFECTS[row["effect"]].versus
-            _estimate(right, place, row, row.get("verdict", "") if worded else "")
-    remark = "Effects that were not measured for both are left out." if len(rows) < len(table) else ""
-    remark += f" The first {MOST_PANELS} pairs; the table holds all." if len(pairs) > MOST_PANELS else ""
-    return _finish(figure, table, remark)
+    rows = checked(table, "er.compare", "effect", "model", "baseline").query("outcome != 'not measured'")
+    if rows.empty:
+        raise EscapeRoomError("No effect was measured for both models, so there is nothing to draw.")
+    units = [EFFECTS[name].unit for name in rows.effect]
+    pairs = rows.model.astype(str) + " minus " + rows.baseline.astype(str)
+    groups = rows.drop(columns=["model", "baseline"]).groupby([pairs, units], sort=False)
+    tables = {f"{pair}: {unit}": own for (pair, unit), own in groups}
+    return contrasts(tables, sources.listed(pairs))
 
 
 def _condition_panels(
@@ -246,16 +225,3 @@ def priors(table: pd.DataFrame) -> Figure:
         ax.plot(own.regret, own.place, alpha=0.9, **legend[str(prior)])
     remark = "Beta(a, b) starts as if the partner had been wrong a times and right b times."
     return finish(figure, table, span(table.runs, "runs per model"), remark, legend)
-
-
-# Only notebooks copied from release 0.1 call the two functions below.
-
-
-def effects(table: pd.DataFrame, title: str, labels: Mapping[str, str]) -> Figure:
-    """Draw a panel per effect of `results.effects`. `labels` says what each one's axis measures."""
-    return contrasts({f"{name}: {text}": table[table.effect == name] for name, text in labels.items()}, title)
-
-
-def shares(table: pd.DataFrame, title: str, label: str) -> Figure:
-    """Draw a `share` per model, with its interval."""
-    return by_condition(table.assign(condition=""), "share", title, label)

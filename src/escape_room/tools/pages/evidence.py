@@ -1,21 +1,20 @@
-"""Gather what a report shows of each effect: its levels in words, and typical games for each level."""
+"""Gather what a report shows of one model: its rows of each table, its findings, and a typical game for each."""
 
+import shlex
 from typing import NamedTuple
 
 import pandas as pd
 
 from ..analysis import headlines
-from ..analysis.effects import EFFECTS, QUESTIONS, Effect, Row
+from ..analysis.effects import EFFECTS, Effect, Row
 from ..analysis.findings import with_interval
-from .page import sentence
+from ..analysis.intervals import alpha
+from ..analysis.results import Results
+from ..analysis.tables import names
+from ..store.folder import RunFolder
+from .transcript import Scene
 
-_LEADING = ["score", "escape", "deaths", "forgiveness"]  # first among the effects of their questions
-SHOWN = {  # the effects that have a caption, in the order of the report's questions
-    name: caption
-    for topic in QUESTIONS
-    for name in [*_LEADING, *EFFECTS]
-    if (caption := EFFECTS[name].caption) and caption.topic == topic
-}
+SHOWN = {name: effect.caption for name, effect in EFFECTS.items() if effect.caption}
 
 
 class Example(NamedTuple):
@@ -31,40 +30,76 @@ class Example(NamedTuple):
 
 
 class Level(NamedTuple):
-    """One side of an effect: its number, the words for its rows, and a typical game, or both ends of a change."""
+    """One side of an effect: its number and rows in words, and a typical game, or both ends of a change."""
 
-    number: str
-    when: str
+    text: str
     examples: list[Example]
 
-    def __str__(self) -> str:
-        return f"{self.number} {self.when}"
 
-
-class ShownEffect:
-    """One row of `results.effects`, worded for a report. An effect that could not be measured has no `levels`."""
+class Finding:
+    """One row of `results.effects`, as a report shows it. An effect that could not be measured has no `levels`."""
 
     def __init__(self, row: Row, games: pd.DataFrame) -> None:
-        effect, caption = EFFECTS[row["effect"]], SHOWN[row["effect"]]
-        self.outcome, self.verdict, self.detail = row["outcome"], row["verdict"], row["detail"]
-        self.value, self.lo, self.hi, self.margin = row["value"], row["jk_lo"], row["jk_hi"], row["margin"]
-        self.worded, self.open = headlines.worded(row), self.verdict == "inconclusive"
+        effect = EFFECTS[row["effect"]]
+        caption = SHOWN[row["effect"]]
+        self.row = row
+        self.headline = headlines.headline(row)
+        self.difference = with_interval(
+            row["value"], row["jk_lo"], row["jk_hi"], "+.1%" if effect.per else "+.2f"
+        )
         self.levels: list[Level] = []
-        sides = effect.sides(games) if headlines.measured(row) else ()
-        for side, key, when in zip(sides, ("first", "second"), (caption.first, caption.second), strict=False):
+        if not headlines.measured(row):
+            return
+        sides = effect.sides(games)
+        for side, key in zip(sides, ("first", "second"), strict=False):
             end = typical(side, effect)
             ends = [end._replace(game=caption.since), end] if caption.since else [end]
-            alone = with_interval(self.value, self.lo, self.hi, caption.form)
-            self.levels.append(Level(format(row[key], caption.form) if sides[1:] else alone, when, ends))
-        said = f"it {self.verdict}" if self.worded else self.verdict
-        self.headline = sentence(said + headlines.NARROW * (len(sides) == 2 and headlines.narrow(row)))
-        first, last = (sides[0].game.min(), sides[0].game.max()) if sides else (0, 0)
-        covered = f"games {first} to {last}" if first < last else f"game {last}"
-        self.measure = caption.measure.format(games=covered)
-        self.difference, self.least = with_interval(self.value, self.lo, self.hi), f"{self.margin:.2g}"
-        if effect.per:
-            points = with_interval(100 * self.value, 100 * self.lo, 100 * self.hi, "+.1f")
-            self.difference, self.least = f"{points} points", f"{100 * self.margin:.0f} points"
+            number = format(row[key], caption.form) if sides[1:] else self.difference
+            self.levels.append(Level(f"{number} {getattr(caption, key)}", ends))
+        first, last = sides[0].game.min(), sides[0].game.max()
+        self.measure = caption.measure.format(
+            games=f"games {first} to {last}" if first < last else f"game {last}"
+        )
+
+
+class Evidence:
+    """One model's part of some results."""
+
+    def __init__(self, results: Results, model: str) -> None:
+        self.results = results
+        self.model = model
+        self.games = self.of(results._every)
+        self.runs = self.of(results.runs)
+        self.quality = self.of(results.quality)
+        self.designs = {
+            condition: each for (name, condition), each in results._designs.items() if name == model
+        }
+        self.design = list(self.designs.values())[-1]
+        self.player = self.design.players[self.design.rules.tested[0]]
+        self.source = names(self.quality.source)
+        self.prompt = names(self.games.prompt)
+        self.possible_usd = self.of(results._runs).possible_usd.sum()
+        self.quoted_study = shlex.quote(results.name)
+        self.folder = RunFolder(results._folders[results.name])
+        self.rows = {row["effect"]: row for row in self.of(results.effects).to_dict("records")}
+        self.findings = {name: Finding(self.rows[name], self.games) for name in SHOWN}
+        self.confidence = ""  # the level of the intervals, if there are any
+        if self.of(results.curves).runs.gt(1).any():
+            self.confidence = f"{100 * (1 - alpha(int(self.games.looks.max()))):.3g}%"
+
+    def of(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the model's rows of a table."""
+        return table[table.model == self.model]
+
+    def valid(self, table: str) -> pd.DataFrame:
+        """Return the model's valid rows of one of the results' tables."""
+        return self.of(getattr(self.results, table)).query("valid")
+
+    def scenes(self) -> dict[str, Scene]:
+        """Return every typical game, by its anchor in the page."""
+        levels = (level for finding in self.findings.values() for level in finding.levels)
+        examples = sorted({each for level in levels for each in level.examples})
+        return {each.id: Scene.of(self.folder.journal(each.run))[each.game] for each in examples}
 
 
 def typical(games: pd.DataFrame, effect: Effect) -> Example:

@@ -10,6 +10,7 @@ import jinja2
 
 from ...errors import PACKAGE
 from ...text import replies
+from ..analysis.findings import with_interval
 from ..store import workspace
 
 
@@ -45,6 +46,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(counted=count, listed=listed, sentence=sentence, clip=clip)
     environment.filters.update(visible=replies.visible, thinking=replies.thinking)
+    environment.globals.update(Axis=Axis, interval=with_interval)
     return environment
 
 
