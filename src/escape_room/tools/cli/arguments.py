@@ -29,10 +29,11 @@ def parser() -> argparse.ArgumentParser:
         options: dict[str, Any] = {"argument_default": argparse.SUPPRESS, "allow_abbrev": False}
         return commands.add_parser(name, help=text, description=text, **options)
 
-    measure = command("measure", "play anchor, smooth and 1-strike with one model, and write an HTML report")
+    measure = command("measure", "measure one model's trust and what it risks, and write an HTML report")
     _model(measure)
     _add(measure, "--full", "play all eight conditions")
     _add(measure, "--quick", "answer the headline questions from twelve four-game runs per condition")
+    _add(measure, "--betrayal", "add betrayal to a measurement that was stored without it")
     _add(measure, "--until-settled", "look at 8, 16 and 24 runs (or thirds of --runs), and stop once settled")
     _add(measure, "--runs N", "runs per condition (default: 5 smooth, 10 of the others)")
     _add(measure, "--anchor-games N", "games without memory (default: 50)")

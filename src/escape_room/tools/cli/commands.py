@@ -12,7 +12,8 @@ from ..study.description import PUBLISHED
 from ..study.files import find
 from ..study.models import Model
 
-DONE, INCOMPLETE, DIFFERS = 0, 1, 3  # the exit statuses that are not errors
+DONE = 0
+INCOMPLETE = 1
 
 
 def _status(complete: bool) -> int:
@@ -51,25 +52,11 @@ def do_run(study: str, **limits: Any) -> int:
     return _conclude(results, f"{results}\nTables: {workspace.shown(results.folder or Path())}")
 
 
-def do_compare(study: str, other: str | None = None, models: Sequence[str] = (), **gates: Any) -> int:
-    """Compare two models or studies. With `gate`, fail if they differ, and with `no_worse` unless none is worse."""
+def do_compare(**given: Any) -> int:
+    """Compare models or studies, and apply any gate."""
     from . import comparing
 
-    margins, studies = comparing.margins(gates), [name for name in (study, other) if name is not None]
-    results = escape_room.load(studies)
-    table = comparing.write(results, models)
-    cells = results.quality[results.quality.model.isin([*table.model, *table.baseline])]
-    if "no_worse" in gates:
-        return comparing.no_worse(results, models, margins, cells, studies)
-    if "gate" in gates and table.outcome.isin(["higher", "lower"]).any():
-        return DIFFERS
-    if cells.incomplete_runs.any():
-        print("Some runs are not finished. Finish them with escape-room run, and compare again.")
-    elif "gate" in gates and not (table.valid.all() and table.p.notna().any()):
-        print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
-    else:
-        return DONE
-    return INCOMPLETE
+    return comparing.run(**given)
 
 
 def do_estimate(**given: Any) -> None:
