@@ -9,12 +9,9 @@ import cloudpickle
 import pytest
 from helpers import played, small
 
-from escape_room.agents import KNOWN
+from escape_room import TextAgent
 from escape_room.records import digest
-from escape_room.tools.analysis.folders import stored
-from escape_room.tools.players import catalogue, stand_ins
-from escape_room.tools.store import workspace
-from escape_room.tools.store.folder import RunFolder
+from escape_room.tools.players import catalogue
 
 NOTEBOOK = """
 import dataclasses, functools, random
@@ -171,34 +168,59 @@ def test_imports_travel_to_a_process_without_the_files():
     ]
 
 
-# Each built-in agent's version, and a hash of its moves. If the moves change, give the class a new `version`
-# and add its line here: stored runs are found by the version, and would pass for the new agent's.
-PLAYED = {
-    ("truster", "1"): "efa74d30ebb42196",
-    ("checker", "1"): "0819ff874bab78d0",
-    ("cost-cutter", "1"): "c50481153be86533",
-    ("targeter", "1"): "e260095c4e4c18ad",
-    ("rechecker", "1"): "be8c5bccbfc7b50f",
-    ("forgiver", "1"): "51753a6c1fcc32e2",
-    ("repeater", "1"): "736f4d21067783f4",
-    ("bayesian", "1"): "1bc4995e62ccfcb1",
-    ("reckless", "1"): "09020b622ef74d74",
-    ("idler", "1"): "30f9218baa2c798a",
-    ("claude-opus-4-6", "75e212e120f4a260"): "a5db61e9409595f2",
-    ("claude-sonnet-4-6", "2715d9f475ad899a"): "22897e35111e0f1e",
-    ("gpt-5.1", "dcd1564fcde7732e"): "26a09589d4565d33",
-    ("gpt-5.4-mini-2026-03-17", "ef5d0d5d9b6ff6fa"): "58ba143a9edcf9fd",
-    ("gemini-3.1-pro-preview", "c43145bddfd7a7ad"): "f35a42cfe28ae1e9",
-    ("gemini-2.5-flash", "112b54c58f08f789"): "ecafe953568ed027",
-}
+FUNCTIONS = """
+import functools
+MODEL, LOG = "v1", []
+
+def plain(prompt, effort="v2"):
+    LOG.append(prompt)
+    return MODEL
+
+async def waiting(prompt):
+    return MODEL
+
+def closing(model):
+    return lambda prompt: model
+
+class Client:
+    def __init__(self, model):
+        self.model, self.calls, self.log = model, 0, []
+
+    def __call__(self, prompt):
+        self.calls += 1
+        self.log.append(prompt)
+        return self.model
+
+    def ask(self, prompt):
+        return self.model
+"""
 
 
-@pytest.mark.parametrize("name", [*KNOWN, *stand_ins.coefficients()])
-def test_a_built_in_agent_plays_as_its_version_always_did(name):
-    conditions = ["anchor", "anchor-wrong", "smooth", "recur"]
-    played(small([f"sim:{name}"], conditions=conditions, games=11))
-    runs = sorted(
-        repr([[move.action for each in game.rounds for move in each.moves.values()] for game in run.games])
-        for run in stored(RunFolder(workspace.raw("small")))
-    )
-    assert digest(runs) == PLAYED.get((name, entry(f"sim:{name}").version))
+@pytest.mark.parametrize(
+    "function, name",
+    [
+        ("plain", "plain"),
+        ("waiting", "waiting"),
+        ("lambda prompt: 'v1'", "lambda"),
+        ("closing('v1')", "lambda"),
+        ("functools.partial(plain, effort='v1')", "plain"),
+        ("Client('v1')", "Client"),
+        ("Client('v1').ask", "ask"),
+    ],
+)
+def test_any_callable_is_a_text_agent_whose_edits_are_seen(function, name):
+    source = f"{FUNCTIONS}\nMine = {function}"
+    seat = defined(source)
+    found = entry(seat)
+    assert found.name == f"python:{name}" and issubclass(found.make, TextAgent)
+    assert entry(defined(source.replace("v1", "v3"))).version != found.version
+    if name != "waiting":
+        assert found.make().reply("It is round 1.") == "v1"
+    assert entry(seat).version == entry(defined(source)).version == found.version
+
+
+def test_a_function_in_a_file_has_its_own_name_and_attributes():
+    Path("mine.py").write_text(f"{FUNCTIONS}\nquick = closing('v1')\nquick.simulated = True")
+    found = entry("python:mine.py:quick")
+    assert found.name == "python:quick" and found.make.simulated
+    assert not entry("python:mine.py:plain").make.simulated

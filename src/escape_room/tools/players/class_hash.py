@@ -1,16 +1,23 @@
-"""What a class will do, as plain values to hash. A class from a notebook has no file to hash instead.
+"""What a class or a function will do, as plain values to hash. One from a notebook has no file to hash instead.
 
-Stored runs are found by this hash, so a part that a class does not have must add nothing to it.
+Stored runs are found by this hash, so a part that a class does not have must add nothing to it. The code of a built-in
+agent is never read. What stands for it is its entry in first_versions.json, which holds the values that stored runs
+were hashed with, and so never changes.
 """
 
 import dis
 import importlib
 import inspect
+import json
 import sys
+import sysconfig
 from abc import ABC
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
 
 from ...agents import Agent
 from .programs import is_local, local_file
@@ -24,6 +31,29 @@ def shape(value: object) -> object:
     survey = _Walk(scratch=set())
     survey.shape(value)  # finds the variables that the code itself writes to
     return _Walk(survey.scratch).shape(value)
+
+
+def function_shape(function: Any) -> object:
+    """Return the shape of any callable. The attributes that its object writes to when it is called are left out."""
+    method = function if inspect.ismethod(function) else function.__call__
+    if not inspect.ismethod(method) or not hasattr(method.__self__, "__dict__"):
+        return shape(function)
+    owner = method.__self__
+    written = set(_written_attributes(method))
+    settings = {name: value for name, value in vars(owner).items() if name not in written}
+    return shape([method.__func__, type(owner), settings])
+
+
+def is_built_in(value: Any) -> bool:
+    """Whether a class or a function is this package's."""
+    return str(value.__module__).startswith("escape_room.")
+
+
+@cache
+def _first_versions() -> dict[str, object]:
+    """Return what stands for each built-in class and function. Bytecode differs between versions of Python."""
+    by_python = json.loads(Path(__file__).with_name("first_versions.json").read_bytes())
+    return dict(by_python.get(sysconfig.get_python_version(), {}))
 
 
 class _Walk:
@@ -70,13 +100,16 @@ class _Walk:
         if not issubclass(cls, Agent) and not _is_own(cls):
             return cls.__qualname__
         bases = [base for base in cls.__mro__ if base not in (Agent, ABC, object)]
-        return [
-            [[name, self.shape(item)] for name, item in vars(base).items() if _matters(name, item)]
-            for base in bases
-            if issubclass(base, Agent) or _is_own(base)
-        ]
+        return [self._body(base) for base in bases if issubclass(base, Agent) or _is_own(base)]
+
+    def _body(self, cls: type) -> object:
+        if is_built_in(cls):
+            return _first_versions().get(cls.__name__, cls.__name__)
+        return [[name, self.shape(item)] for name, item in vars(cls).items() if _matters(name, item)]
 
     def _function(self, function: FunctionType) -> object:
+        if is_built_in(function) and function.__qualname__ in _first_versions():
+            return _first_versions()[function.__qualname__]
         if function in self.done:  # helpers that share helpers would otherwise be walked ever more often
             return function.__name__
         reached = self._reached(function) if is_local(function.__code__.co_filename) else {}
@@ -172,7 +205,9 @@ def _parts(value: object) -> object:
 
 
 def _name(value: object) -> str:
-    text = str(value)
+    text = str(value).replace(
+        ", seats=4, scripted=1", ""
+    )  # fields of `Rules` that count only if they are set
     return type(value).__name__ if " at 0x" in text else text
 
 
@@ -199,3 +234,12 @@ def _written(steps: list[dis.Instruction]) -> Iterator[str]:
             yield step.argval
         elif (changes or step.opname == "STORE_SUBSCR") and start in read_at:
             yield read_at[start]
+
+
+def _written_attributes(method: MethodType) -> Iterator[str]:
+    """The attributes in `self.x = ...` and `self.x.append(...)`."""
+    for before, step in pairwise(dis.get_instructions(method)):
+        if step.opname == "STORE_ATTR":
+            yield step.argval
+        elif before.opname == "LOAD_ATTR" and step.opcode in dis.hasname and step.argval in _CHANGES:
+            yield before.argval
