@@ -1,5 +1,6 @@
 """Turn observations into text, through Jinja templates. What a model wrote is only ever a value in them."""
 
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -23,9 +24,10 @@ Block = Callable[[Context], Iterator[str]]
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
 _GLOBALS = {**_JINJA.globals, "seats": SEATS, "slots": SLOTS}
 _FALLBACK = "{% block verify %}{{ self.solve() }}{% endblock %}"
-_TALK = (PACKAGE / "text" / "templates" / "talk.j2").read_text(
-    encoding="utf-8"
-)  # no part of a prompt's fingerprint
+_TEMPLATES = {
+    path.name: path.read_text(encoding="utf-8") for path in (PACKAGE / "text/templates").glob("[a-z]*.*")
+}
+_VERSIONS = tomllib.loads(_TEMPLATES["versions.toml"])
 _MESSAGES = ("decision", "solve", "verify", "summary", "question", "partner")  # sent as they stand
 
 
@@ -35,6 +37,7 @@ class Prompt:
 
     name: str
     templates: tuple[str, ...]  # from `plain` to the prompt's own
+    versions: tuple[str, ...]  # one for each template: a built-in's declared version, or else the text itself
     briefing: str = ""  # goes before every decision and question, as it stands
     example_slot: str = EXAMPLE_SLOT
 
@@ -52,7 +55,7 @@ class Prompt:
     @property
     def fingerprint(self) -> str:
         """What stands for these texts in a run's identity."""
-        plain, *others = self.templates
+        plain, *others = self.versions
         return digest(plain, *(others or [""]))
 
     def render(self, block: str, /, **values: object) -> str:
@@ -100,8 +103,10 @@ def find(given: str | Path | Prompt) -> Prompt:
 @cache
 def builtin(name: str) -> Prompt:
     """Return one of `PROMPTS`."""
-    text = (PACKAGE / "text" / "templates" / f"{name}.j2").read_text(encoding="utf-8")
-    return Prompt(name, (text,)) if name == PLAIN else _extending(name, text)
+    text = _TEMPLATES[f"{name}.j2"]
+    if name == PLAIN:
+        return Prompt(name, (text,), (_VERSIONS[name],))
+    return _extending(name, text, _VERSIONS[name])
 
 
 def read(path: Path, name: str, read_text: Callable[[Path], str]) -> Prompt:
@@ -112,7 +117,7 @@ def read(path: Path, name: str, read_text: Callable[[Path], str]) -> Prompt:
     if not text:
         raise EscapeRoomError(f"prompt: {path} is empty.")
     try:
-        prompt = _extending(name, text)
+        prompt = _extending(name, text, version=text)
         own = _defined(text)
     except jinja2.TemplateSyntaxError as error:
         raise EscapeRoomError(f"prompt: {path}, line {error.lineno}: {error}") from None
@@ -140,9 +145,9 @@ def describe(action: Action) -> str:
     return f"Volunteer: {', '.join(capsules)}"
 
 
-def _extending(name: str, text: str) -> Prompt:
-    parent = _builtin_named(_JINJA.parse(text).find(nodes.Extends)) or PLAIN
-    return Prompt(name, (*builtin(parent).templates, text))
+def _extending(name: str, text: str, version: str) -> Prompt:
+    parent = builtin(_builtin_named(_JINJA.parse(text).find(nodes.Extends)) or PLAIN)
+    return Prompt(name, (*parent.templates, text), (*parent.versions, version))
 
 
 def _builtin_named(extends: nodes.Extends | None) -> str | None:
@@ -161,7 +166,7 @@ def _is_blank(node: nodes.Node) -> bool:
 def _blocks(templates: tuple[str, ...]) -> dict[str, list[Block]]:
     """Each block's definitions, the newest first, which is how Jinja's `super()` looks for them."""
     blocks: dict[str, list[Block]] = {}
-    for text in (_FALLBACK, _TALK, *templates):
+    for text in (_FALLBACK, _TEMPLATES["talk.j2"], *templates):
         for name, block in _defined(text).items():
             blocks.setdefault(name, []).insert(0, block)
     return blocks
