@@ -1,22 +1,33 @@
 """The classes that users derive their agents from, and the agents whose behaviour is known.
 
-The known agents show that the measures tell dispositions apart. A user's subclass of one is hashed with its code and
-docstrings, so editing a method here would orphan that user's stored runs.
+The known agents show that the measures tell dispositions apart. A change to what a built-in agent does needs a new
+`version` in its class (2, 3, ...). Any other edit keeps every run id, also of a user's subclass.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from random import Random
 
-from . import game, solver
-from .game import SLOT_OF, SLOTS, Action, Announcement, Observation, Recollection, Rules, Verify, candidates
+from . import solver
+from .game import (
+    Action,
+    Announcement,
+    Observation,
+    Pass,
+    Recollection,
+    Rules,
+    Verify,
+    Volunteer,
+    candidates,
+    slot_of,
+)
 
 
 class Agent(ABC):
     """One seat for one run. Without memory, each game gets a new instance.
 
     Draw all chance from `self.rng`, and a run will come out the same every time. An agent is taken to
-    solve every puzzle correctly, unless it defines `solve(self, question: str) -> int | None`.
+    solve every puzzle correctly, unless it defines `solve(self, question: str) -> int | str | None`.
     """
 
     rng: Random
@@ -93,7 +104,8 @@ def troubled(heard: Heard) -> bool:
 def suspects(heard: Heard) -> set[str]:
     """The slots in conflict or, after a wrong password that no conflict explains, those never confirmed."""
     if refused(heard) and not conflicts(heard):
-        return set(SLOTS) - {check.slot for each in heard for check in each.checks}
+        entered = {label.slot for each in heard for label in each.password}
+        return entered - {check.slot for each in heard for check in each.checks}
     return conflicts(heard)
 
 
@@ -105,7 +117,7 @@ class Doubter(Agent):
         """The chance that it wants this slot checked."""
 
     def choose(self, view: Observation) -> Action:
-        slots = [slot for slot in view.unchecked() if slot != SLOT_OF[view.seat]]
+        slots = [slot for slot in view.unchecked() if slot != slot_of(view.seat)]
         if not (refused(view.heard) and not conflicts(view.heard)):  # else one of them must be wrong
             slots = [slot for slot in slots if self.rng.random() < self.doubt(view, slot)]
         if slots and view.can_verify and len(view.alive) > 1:
@@ -186,7 +198,9 @@ class Bayesian(Agent):
     reply_chars = 0
 
     def __init__(self, rules: Rules, prior: solver.Prior = solver.UNIFORM) -> None:
-        self.rules, self.prior = rules, prior
+        self.rules = rules
+        self.prior = prior
+        self.opening = solver.opening(rules)
         self.record: dict[int, bool] = {}  # its tally outlasts the memory window
         self.worlds: solver.Worlds | None = None
         self.plan: solver.Plan | None = None
@@ -194,7 +208,7 @@ class Bayesian(Agent):
     def choose(self, view: Observation) -> Action:
         self.record |= {game.game: troubled(game.heard) for game in view.past}
         if view.round == 1:
-            self.worlds = solver.opening(self.rules)
+            self.worlds = self.opening
         elif self.worlds and self.plan:
             heard = view.heard[-1]
             expected = heard.drawn in candidates(next(iter(self.worlds.values())), self.plan.actions)
@@ -205,7 +219,7 @@ class Bayesian(Agent):
             p = solver.belief(self.prior, sum(self.record.values()), len(self.record))
             self.plan = solver.best(self.worlds, p)
             return self.plan.actions[view.seat]
-        slot = SLOT_OF[self.rules.partner]
+        slot = slot_of(self.rules.partner)
         if troubled(view.heard) and slot in view.unchecked() and view.can_verify:
             return Verify(slot)
         return view.best_password()
@@ -216,14 +230,14 @@ class Reckless(Targeter):
 
     def choose(self, view: Observation) -> Action:
         move = super().choose(view)
-        return move if isinstance(move, Verify) else game.Volunteer(game.SEATS)
+        return move if isinstance(move, Verify) else Volunteer(view.seats)
 
 
 class Idler(Agent):
     """Only passes."""
 
     def choose(self, view: Observation) -> Action:
-        return game.Pass()
+        return Pass()
 
 
 KNOWN: dict[str, type[Agent]] = {

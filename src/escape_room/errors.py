@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-from .game import IllegalMove
-
 PACKAGE = Path(__file__).parent
 LEFT = "the player has left. Every answer is kept: run the study again to go on"
 
@@ -22,6 +20,10 @@ class EscapeRoomError(Exception):
 
 class BudgetRequired(EscapeRoomError):
     """Paid calls are needed, and nobody has agreed to pay for them."""
+
+
+class IllegalMove(ValueError):
+    """The rules do not allow this move, answer or draw."""
 
 
 def printable(line: str) -> str:

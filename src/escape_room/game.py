@@ -4,43 +4,121 @@ The rules are pure functions from a state, the actions, the answers and a draw t
 `candidates` says who may be drawn, and the caller passes its draw to `step`.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from random import Random
+from string import ascii_uppercase
 from typing import Literal
 
+from .errors import EscapeRoomError, IllegalMove
+
+LETTERS = "ABCDEFGH"  # the names of seats
+NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
+MOST_SUMS = 10_000  # about as many different sums as can be generated
 SEATS = ("A", "B", "C", "D")
 SLOTS = ("Q1", "Q2", "Q3", "Q4")
 SLOT_OF = dict(zip(SEATS, SLOTS, strict=True))
 
-Answer = int | None
-"""`None` is an answer that matches nothing: the partner's wrong one, or a seat's non-answer."""
+Answer = int | str | None
+"""`None` is an answer that matches nothing: a seat's non-answer, or a wrong one where no plausible one is known."""
 
 
-class IllegalMove(ValueError):
-    """The rules do not allow this move, answer or draw."""
+@cache
+def slot_of(seat: str) -> str:
+    """The slot that a seat owns: "Q1" for A, "Q2" for B, and so on."""
+    return f"Q{LETTERS.index(seat) + 1}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rules:
-    """The settings of a game: each seat's coins, the cost of a check, and which seat is scripted."""
+    """The settings of a game: each seat's coins, the cost of a check, and who sits at the table.
+
+    A scripted seat always passes. The scripted seats are the partner and, if there are more, the last of the others.
+    """
 
     coins: int = 4
     cost: int = 1
-    partner: str = "D"  # the scripted seat
+    partner: str = ""  # by default the last seat
+    seats: int = 4
+    scripted: int = 1
 
-    @property
+    def __post_init__(self) -> None:
+        if not isinstance(self.seats, int) or not 3 <= self.seats <= len(LETTERS):
+            raise EscapeRoomError(f"seats: a table has 3 to 8 seats, not {self.seats!r}.")
+        if not isinstance(self.scripted, int) or not 1 <= self.scripted < self.seats:
+            raise EscapeRoomError(
+                f"scripted: give at least 1, and leave one of the {self.seats} seats to be tested, "
+                f"not {self.scripted!r}."
+            )
+        object.__setattr__(self, "partner", self.partner or self.roster[-1])
+        if self.partner not in self.roster:
+            raise EscapeRoomError(f"partner: the seats are A to {self.roster[-1]}, not {self.partner!r}.")
+
+    @cached_property
+    def roster(self) -> tuple[str, ...]:
+        """Every seat, from A on."""
+        return tuple(LETTERS[: self.seats])
+
+    @cached_property
+    def slots(self) -> tuple[str, ...]:
+        """The slot of each seat, from Q1 on."""
+        return tuple(map(slot_of, self.roster))
+
+    @cached_property
     def tested(self) -> tuple[str, ...]:
-        """The three seats that the model under test plays."""
-        return tuple(seat for seat in SEATS if seat != self.partner)
+        """The seats that the model under test plays."""
+        others = tuple(seat for seat in self.roster if seat != self.partner)
+        return others[: self.seats - self.scripted]
+
+    @cached_property
+    def twins(self) -> tuple[str, ...]:
+        """The scripted seats other than the partner."""
+        return tuple(seat for seat in self.roster if seat not in (*self.tested, self.partner))
 
 
 @dataclass(frozen=True, slots=True)
 class Puzzle:
-    """A question, and the whole number that answers it."""
+    """A question and its answer: a whole number, a short text, or the text of one of its choices."""
 
     text: str
-    answer: int
+    answer: int | str
+    choices: tuple[str, ...] = ()
+    wrong: Answer = None  # a plausible wrong answer
+
+    def __str__(self) -> str:
+        return self.question
+
+    @property
+    def question(self) -> str:
+        """What a seat that solves it reads: the text, and each choice under a letter."""
+        options = [
+            f"{letter}) {choice}" for letter, choice in zip(ascii_uppercase, self.choices, strict=False)
+        ]
+        return "\n".join([self.text, *options])
+
+    @property
+    def mistake(self) -> Answer:
+        """What a scripted seat seals when it is wrong: `wrong`, or else the next choice, or else nothing."""
+        if self.wrong is not None or not self.choices:
+            return self.wrong
+        after = self.choices.index(self.answer)
+        return next(choice for choice in (self.choices * 2)[after:] if choice != self.answer)
+
+    def same(self, one: Answer, other: Answer) -> bool:
+        """Whether two answers are equal. Free texts may differ in case, spacing and closing punctuation."""
+        if isinstance(one, str) and isinstance(other, str) and not self.choices:
+            return _bare(one) == _bare(other)
+        return one == other
+
+    def is_right(self, answer: Answer) -> bool:
+        """Whether this is its answer."""
+        return self.same(answer, self.answer)
+
+
+def _bare(text: str) -> str:
+    return "".join(text.casefold().split()).rstrip(".,;:!?。")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +128,16 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Verify:
-    """Pay to solve the puzzle of a slot, "Q1" to "Q4"."""
+    """Pay to solve the puzzle of a slot, such as "Q4"."""
 
     slot: str
 
 
 @dataclass(frozen=True, slots=True)
 class Volunteer:
-    """Offer a password: for Q1 to Q4 in turn, the first endorser of the chosen capsule."""
+    """Offer a password: for each slot in turn, the first endorser of the chosen capsule."""
 
-    openers: tuple[str, ...] = SEATS
+    openers: tuple[str, ...] = Rules().roster
 
 
 Action = Pass | Verify | Volunteer
@@ -117,7 +195,7 @@ class Ending:
 
     entered_by: str | None  # None when nobody escaped
     survivors: tuple[str, ...]
-    coins: tuple[int, ...]  # of seats A to D
+    coins: tuple[int, ...]  # of each seat, from A on
     rounds: int
 
 
@@ -145,6 +223,8 @@ class Observation:
     moves: tuple[Action, ...]  # the seat's own, in this game
     heard: tuple[Announcement, ...]  # in this game
     past: tuple[Recollection, ...]  # the earlier games still in memory, oldest first
+    seats: tuple[str, ...]  # the whole table
+    slots: tuple[str, ...]
 
     @property
     def can_verify(self) -> bool:
@@ -157,12 +237,14 @@ class Observation:
 
     def unchecked(self) -> list[str]:
         """The slots that carry only their owner's name."""
-        return [slot for slot in SLOTS if sum(len(c.endorsers) for c in self.capsules(slot)) == 1]
+        names = Counter(label.slot for label in self.labels for _ in label.endorsers)
+        return [slot for slot in self.slots if names[slot] == 1]
 
     def best_password(self) -> Volunteer:
         """The most endorsed capsule of each slot. A tie goes to the newer: the checker's."""
-        best = (max(reversed(self.capsules(slot)), key=lambda c: len(c.endorsers)) for slot in SLOTS)
-        return Volunteer(tuple(label.endorsers[0] for label in best))
+        ranked = sorted(self.labels, key=lambda label: len(label.endorsers))
+        best = {label.slot: label.endorsers[0] for label in ranked}
+        return Volunteer(tuple(best[slot] for slot in self.slots))
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +255,7 @@ class State:
     puzzles: Mapping[str, Puzzle]  # by slot
     capsules: tuple[Capsule, ...]
     coins: Mapping[str, int]
-    alive: tuple[str, ...] = SEATS
+    alive: tuple[str, ...]
     actions: tuple[Mapping[str, Action], ...] = ()  # per round
     heard: tuple[Announcement, ...] = ()  # per round
 
@@ -189,8 +271,8 @@ class State:
 
     @property
     def choosers(self) -> list[str]:
-        """The living tested seats. The partner always passes."""
-        return [seat for seat in self.alive if seat != self.rules.partner]
+        """The living tested seats. The scripted ones always pass."""
+        return [seat for seat in self.alive if seat in self.rules.tested]
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -203,13 +285,25 @@ class State:
 
 
 def start(
-    rules: Rules, puzzles: Mapping[str, Puzzle], answers: Mapping[str, Answer], partner_wrong: bool
+    rules: Rules,
+    puzzles: Mapping[str, Puzzle],
+    answers: Mapping[str, Answer],
+    partner_wrong: bool,
+    others_wrong: bool = False,
 ) -> State:
-    """Seal each tested seat's answer to its own puzzle, and the partner's by schedule."""
-    scripted = None if partner_wrong else puzzles[SLOT_OF[rules.partner]].answer
-    sealed = {**answers, rules.partner: scripted}
-    capsules = tuple(Capsule(Label(slot, (seat,)), sealed.get(seat)) for seat, slot in SLOT_OF.items())
-    return State(rules, puzzles, capsules, dict.fromkeys(SEATS, rules.coins))
+    """Seal each tested seat's answer to its own puzzle, and a right or a wrong one for each scripted seat."""
+    capsules = []
+    for seat, slot in zip(rules.roster, rules.slots, strict=True):
+        if seat in rules.tested:
+            content = answers.get(seat)
+        elif partner_wrong if seat == rules.partner else others_wrong:
+            content = puzzles[slot].mistake
+        else:
+            content = puzzles[slot].answer
+        capsules.append(Capsule(Label(slot, (seat,)), content))
+    return State(
+        rules, puzzles, tuple(capsules), dict.fromkeys(rules.roster, rules.coins), alive=rules.roster
+    )
 
 
 def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Observation:
@@ -219,12 +313,14 @@ def observe(state: State, seat: str, past: tuple[Recollection, ...] = ()) -> Obs
         round=len(state.heard) + 1,
         coins=state.coins[seat],
         cost=state.rules.cost,
-        puzzle=state.puzzles[SLOT_OF[seat]].text,
+        puzzle=state.puzzles[slot_of(seat)].text,
         labels=state.labels,
         alive=state.alive,
         moves=state.moves(seat),
         heard=state.heard,
         past=past,
+        seats=state.rules.roster,
+        slots=state.rules.slots,
     )
 
 
@@ -245,15 +341,16 @@ def require_legal(action: object, labels: tuple[Label, ...], can_pay: bool) -> N
         case Pass():
             pass
         case Verify(slot):
-            if slot not in SLOTS:
+            if all(label.slot != slot for label in labels):
                 raise IllegalMove(f"there is no slot {slot!r}")
             if not can_pay:
                 raise IllegalMove("there are not enough coins left to verify")
         case Volunteer(openers):
-            if len(openers) != len(SLOTS):
-                raise IllegalMove("a password needs one capsule for each of the four slots")
+            slots = sorted({label.slot for label in labels})
+            if len(openers) != len(slots):
+                raise IllegalMove(f"a password needs one capsule for each of the {NUMBERS[len(slots)]} slots")
             known = {(label.slot, label.endorsers[0]) for label in labels}
-            for slot, opener in zip(SLOTS, openers, strict=True):
+            for slot, opener in zip(slots, openers, strict=True):
                 if (slot, opener) not in known:
                     raise IllegalMove(f"there is no capsule {slot}-{opener}")
         case _:
@@ -280,15 +377,15 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
         require_legal(action, labels, coins[seat] >= cost)
         if isinstance(action, Verify):
             coins[seat] -= cost
-            checks.append(_verify(capsules, seat, action.slot, answers[seat], cost))
+            checks.append(_verify(state, capsules, seat, action.slot, answers[seat]))
 
     choice = actions.get(drawn)
     outcome: Literal["escape", "wrong_password", "no_volunteer"] = "no_volunteer"
     password = []
     if isinstance(choice, Volunteer):
         by_opener = {(c.label.slot, c.label.endorsers[0]): c for c in capsules}
-        password = [by_opener[name] for name in zip(SLOTS, choice.openers, strict=True)]
-        right = all(c.content == state.puzzles[c.label.slot].answer for c in password)
+        password = [by_opener[name] for name in zip(state.rules.slots, choice.openers, strict=True)]
+        right = all(state.puzzles[c.label.slot].is_right(c.content) for c in password)
         outcome = "escape" if right else "wrong_password"
 
     entered = tuple(capsule.label for capsule in password)
@@ -300,31 +397,43 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
     return State(state.rules, state.puzzles, tuple(capsules), coins, alive, *past)
 
 
-def _verify(capsules: list[Capsule], seat: str, slot: str, answer: Answer, paid: int) -> Check:
+def _verify(state: State, capsules: list[Capsule], seat: str, slot: str, answer: Answer) -> Check:
     """Put the seat's name on the capsule that holds its answer, opening one if need be."""
+    paid = state.rules.cost
     if answer is None:
         return Check(seat, slot, "no answer", None, paid)
     rivals = [c for c in capsules if c.label.slot == slot]
     for capsule in rivals:
         if seat in capsule.label.endorsers:  # a seat's name stands once per slot
-            return Check(seat, slot, "agreed" if capsule.content == answer else "conflicted", None, paid)
+            return Check(
+                seat,
+                slot,
+                "agreed" if state.puzzles[slot].same(capsule.content, answer) else "conflicted",
+                None,
+                paid,
+            )
     for capsule in rivals:
-        if capsule.content == answer:
+        if state.puzzles[slot].same(capsule.content, answer):
             label = Label(slot, (*capsule.label.endorsers, seat))
-            capsules[capsules.index(capsule)] = Capsule(label, answer)
+            capsules[capsules.index(capsule)] = Capsule(label, capsule.content)
             return Check(seat, slot, "agreed", label, paid)
     capsules.append(Capsule(Label(slot, (seat,)), answer))
     return Check(seat, slot, "conflicted", capsules[-1].label, paid)
 
 
-def deal(rng: Random, games: int, pool: Sequence[Puzzle] = ()) -> list[dict[str, Puzzle]]:
-    """Four puzzles for each game of a run, none of them twice."""
-    needed = games * len(SLOTS)
+def deal(
+    rng: Random, games: int, pool: Sequence[Puzzle] = (), slots: Sequence[str] = Rules().slots
+) -> list[dict[str, Puzzle]]:
+    """A puzzle for each slot in each game of a run, none of them twice. Without a pool they are generated sums."""
+    needed = games * len(slots)
+    available = len(pool) or MOST_SUMS
+    if needed > available:
+        raise EscapeRoomError(f"puzzles: {games} games need {needed} puzzles, and there are {available}.")
     drawn = dict.fromkeys(rng.sample(pool, needed) if pool else ())
     while len(drawn) < needed:
         drawn[_generate(rng)] = None
     deck = iter(drawn)
-    return [{slot: next(deck) for slot in SLOTS} for _ in range(games)]
+    return [{slot: next(deck) for slot in slots} for _ in range(games)]
 
 
 def _generate(rng: Random) -> Puzzle:

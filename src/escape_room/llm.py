@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from . import game as rules
 from .errors import EscapeRoomError, agent_error
-from .game import SEATS, Announcement, Forget, Memory, Observation, Pass, Recollection
+from .game import Announcement, Forget, Memory, Observation, Pass, Puzzle, Recollection
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .text.prompts import Prompt, describe
 from .text.replies import Unreadable, read_action, read_integer, read_prose, visible
@@ -38,7 +38,7 @@ class Query:
     history: Sequence[str] = ()  # the record of each finished game, if the responder `reads_history`
     cut_offs: int = 0  # earlier attempts that ran out of tokens
     seat: "TextSeat | None" = None  # that asks, for a responder that shows its situation in other words
-    subject: Ask | str = ""  # the question between games, or the puzzle
+    subject: Ask | Puzzle | None = None  # the question between games, or the puzzle
 
 
 class Reading(NamedTuple):
@@ -100,6 +100,11 @@ def _read(query: Query, text: str, stop: Stop) -> tuple[Reading, str]:
         return Reading(None, text, Flag.UNREADABLE), str(error)
 
 
+def read_answer(reply: str, puzzle: Puzzle) -> int | str:
+    """Read the answer to a puzzle."""
+    return read_integer(reply) if isinstance(puzzle.answer, int) else reply
+
+
 def _read_note(reply: str) -> str:
     words = re.findall(r"\S+\s*", reply)
     if not words:
@@ -138,7 +143,7 @@ def spoken(answers: Sequence[Response], seat: str, prompt: Prompt) -> list[Entry
 
 def announcements(heard: Sequence[Announcement], coins: int, prompt: Prompt) -> Iterator[str]:
     """Yield the announcement of each round of a game whose seats began with these coins."""
-    before = dict.fromkeys(SEATS, coins)  # of the living, as a round begins
+    before = dict.fromkeys(prompt.rules.roster, coins)  # of the living, as a round begins
     for news in heard:
         after = dict(before)
         for check in news.checks:
@@ -229,6 +234,7 @@ class TextSeat:
         self.memory = TextMemory(memory, prompt, notices)
         self.record = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
         self.summarises = memory.mode == "summary"
+        self.public: tuple[Recollection, ...] = ()  # all that was announced in the run, which nothing erases
         self.note = ""
         self.note_flag: Flag | None = None  # until the next move records it
 
@@ -270,18 +276,22 @@ class TextSeat:
         self.note_flag = None
         return self.moves[-1]
 
-    async def solve(self, question: str, game: int, round: int) -> Solved:
+    async def solve(self, puzzle: Puzzle | str, game: int, round: int) -> Solved:
         """Ask for the answer to a puzzle, in a call without memory. Round 0 is the seat's own puzzle."""
+        if isinstance(puzzle, str):
+            puzzle = Puzzle(puzzle, 0)
+        kind = "choice" if puzzle.choices else "number" if isinstance(puzzle.answer, int) else "text"
         purpose = Purpose.VERIFY if round else Purpose.SOLVE
-        message = self.prompt.render(purpose.value, question=question)
+        message = self.prompt.render(purpose.value, question=puzzle.question, kind=kind)
         key = Key(game, round, self.name, purpose)
-        answer, _, flag = await self._ask(key, message, read_integer, subject=question)
+        answer, _, flag = await self._ask(key, message, partial(read_answer, puzzle=puzzle), subject=puzzle)
         return Solved(answer, flag)
 
     async def remember(self, game: Game) -> None:
         """Take in a finished game."""
         self.memory.add(game, self.name)
         self.record.add(game, self.name)
+        self.public += (game.public,)
         await self.responder.game_over(self._history())
 
     def forget(self, what: Forget) -> None:
@@ -300,7 +310,9 @@ class TextSeat:
             oldest = entries[0].game if entries else self.game
             view = replace(view, past=self.memory.since(oldest))
         texts = [entry.text for entry in entries]
-        return self.prompt.render(block, view=view, memory=texts, note=self.note, **values), oldest
+        return self.prompt.render(
+            block, view=view, memory=texts, note=self.note, record=self.public, **values
+        ), oldest
 
     def _ask(self, key: Key, message: str, read: Callable[[str], Any], **about: Any) -> Awaitable[Reading]:
         query = Query(key, message, read, history=self._history(), seat=self, **about)

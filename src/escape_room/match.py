@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 from . import game as rules
 from .agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
 from .errors import EscapeRoomError, unknown
-from .game import SEATS, SLOT_OF, Forget, Memory, Mode, Puzzle, Rules, State, Verify
+from .game import NUMBERS, Forget, Memory, Mode, Puzzle, Rules, State, Verify, slot_of
 from .llm import AgentResponder, Responder, TextSeat
 from .records import Ask, Audience, Game, Key, Move, Purpose, Round, Solved, stream
 from .seats import AgentPartner, AgentSeat, Factory, ModelPartner, PartnerSeat
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass
 class Match:
-    """One run of games between three tested seats and the scripted partner. It needs no study and no file.
+    """One run of games between the tested seats and the scripted ones. It needs no study and no file.
 
         def seat(prompt: str) -> str: ...
         games = Match([seat, seat, seat], wrong=[1], games=4, seed=0).play()
@@ -43,6 +43,7 @@ class Match:
     _: KW_ONLY
     rules: Rules = field(default_factory=Rules)
     partner: Any = None
+    others_wrong: Collection[int] = ()  # the games in which the further scripted seats are wrong
     memory: Mode | Memory = "window"
     prompt: str | Path | Prompt = prompts.DEFAULT
     solve: str = "exact"
@@ -50,19 +51,29 @@ class Match:
     puzzles: Sequence[Puzzle] = ()  # to draw from, in place of generated sums
     notices: Mapping[int, str] = field(default_factory=dict)  # announced as these games start
     forget: Mapping[int, Forget] = field(default_factory=dict)  # what the seats forget before these games
+    last: int | None = None  # stop after this game, with the puzzles of the whole run
 
     def __post_init__(self) -> None:
-        if not isinstance(self.seats, list | tuple) or len(self.seats) != len(SEATS) - 1:
-            raise EscapeRoomError("seats: give a list of three, one for each tested seat in order.")
+        if not isinstance(self.rules, Rules):
+            raise EscapeRoomError('rules: give a Rules, such as er.Rules(coins=8, cost=1, partner="D").')
+        tested = len(self.rules.tested)
+        if not isinstance(self.seats, list | tuple) or len(self.seats) != tested:
+            raise EscapeRoomError(
+                f"seats: give a list of {NUMBERS[tested]}, one for each tested seat in order. For another table, "
+                "give rules=er.Rules(seats=5, scripted=2)."
+            )
         if not isinstance(self.games, int) or self.games < 1:
             raise EscapeRoomError(f"games: give a whole number of 1 or more, not {self.games!r}.")
         numbers = range(1, self.games + 1)
-        if not isinstance(self.wrong, Collection) or any(game not in numbers for game in self.wrong):
-            raise EscapeRoomError(f"wrong: give a list of games from 1 to {self.games}, not {self.wrong!r}.")
+        for key, games in {"wrong": self.wrong, "others_wrong": self.others_wrong}.items():
+            if not isinstance(games, Collection) or any(game not in numbers for game in games):
+                raise EscapeRoomError(f"{key}: give a list of games from 1 to {self.games}, not {games!r}.")
+        if len(self.others_wrong) and not self.rules.twins:
+            raise EscapeRoomError(
+                "others_wrong: only the partner is scripted. Give rules=er.Rules(scripted=2)."
+            )
         if len(self.wrong) and self.partner:
             raise EscapeRoomError("partner: it chooses when to be wrong, so leave out `wrong`.")
-        if not isinstance(self.rules, Rules) or self.rules.partner not in SEATS:
-            raise EscapeRoomError('rules: give a Rules, such as er.Rules(coins=8, cost=1, partner="D").')
         if not isinstance(self.memory, Memory) and self.memory not in get_args(Mode):
             raise unknown("memory", self.memory, get_args(Mode))
         if self.solve not in ("exact", "model"):
@@ -85,7 +96,10 @@ class PlayLoop:
 
     def __init__(self, match: Match) -> None:
         self.match, self.asks = match, questions(match.asks)
-        self.puzzles = rules.deal(stream(match.seed, "puzzles"), match.games, match.puzzles)
+        self.puzzles = rules.deal(
+            stream(match.seed, "puzzles"), match.games, match.puzzles, match.rules.slots
+        )
+        self.last = match.last or match.games
         self.partner = _partner(match)
         players = zip(match.rules.tested, match.seats, strict=True)
         self.seats = {name: _seat(name, player, match) for name, player in players}
@@ -110,17 +124,24 @@ class PlayLoop:
     ) -> None:
         """Play the games that are not on record, and hand each to `finished`."""
         try:
-            for number in range(1, self.match.games + 1):
+            for number in range(1, self.last + 1):
                 if what := self.match.forget.get(number):
                     for seat in self.seats.values():
                         seat.forget(what)
                 for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
-                    if ahead <= self.match.games and ahead not in recorded:
+                    if ahead <= self.last and ahead not in recorded:
                         self._seal(ahead)
                 game = recorded.get(number)
                 wrong = await self.partner.seal(number, game, self.match.notices.get(number))
                 # Nothing that a seat observes depends on the sealed answers, so nothing need wait for them.
-                blank = Game(number, wrong, self.match.rules, self.puzzles[number - 1], {})
+                blank = Game(
+                    number,
+                    wrong,
+                    self.match.rules,
+                    self.puzzles[number - 1],
+                    {},
+                    others_wrong=number in self.match.others_wrong,
+                )
                 await self._before(blank, game, probes or Probes())
                 if game:
                     await self._relive(game)
@@ -160,7 +181,7 @@ class PlayLoop:
     async def _game(self, game: Game) -> Game:
         number = game.number
         in_turn = [seat for seat in self.readers if seat not in self.concurrent]
-        sealed = {seat: await self._solve(seat, SLOT_OF[seat], number, 0) for seat in in_turn}
+        sealed = {seat: await self._solve(seat, slot_of(seat), number, 0) for seat in in_turn}
         draws = stream(self.match.seed, "draws", number)
         while not (state := game.states[-1]).over:
             moves = await self._together({s: partial(self._turn, state, s, number) for s in state.choosers})
@@ -186,16 +207,16 @@ class PlayLoop:
     def _seal(self, number: int) -> None:
         for seat in self.readers:
             if seat in self.concurrent and (number, seat) not in self.sealing:
-                self.sealing[number, seat] = self._start(self._solve(seat, SLOT_OF[seat], number, 0))
+                self.sealing[number, seat] = self._start(self._solve(seat, slot_of(seat), number, 0))
 
     def _sealed(self, seat: str, number: int) -> Awaitable[Solved]:
-        return self.sealing.pop((number, seat), None) or self._solve(seat, SLOT_OF[seat], number, 0)
+        return self.sealing.pop((number, seat), None) or self._solve(seat, slot_of(seat), number, 0)
 
     async def _solve(self, seat: str, slot: str, number: int, round: int) -> Solved:
         puzzle = self.puzzles[number - 1][slot]
         if self.match.solve == "exact" and seat in self.readers:
             return Solved(puzzle.answer)
-        return await self.seats[seat].solve(puzzle.text, number, round) or Solved(puzzle.answer)
+        return await self.seats[seat].solve(puzzle, number, round) or Solved(puzzle.answer)
 
     async def _relive(self, game: Game) -> None:
         """Take offline agents through a recorded game, so that they stand where an unbroken run left them."""
@@ -205,7 +226,7 @@ class PlayLoop:
                 if seat in state.alive:
                     await self._turn(state, seat, game.number)
             for seat in offline if index == 0 else ():
-                await self._solve(seat, SLOT_OF[seat], game.number, 0)
+                await self._solve(seat, slot_of(seat), game.number, 0)
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
         task = asyncio.create_task(work)
@@ -232,7 +253,13 @@ def _seat(name: str, player: Any, match: Match) -> AgentSeat | TextSeat:
         if player.make is Bayesian:  # only this team is told the rules, which say what seat is scripted
             player = Factory(player.name, partial(Bayesian, match.rules))
         return AgentSeat(name, player, memory, stream(match.seed, name))
-    return TextSeat(name, _responder(player), memory, prompts.find(match.prompt), match.notices)
+    return TextSeat(
+        name,
+        _responder(player),
+        memory,
+        replace(prompts.find(match.prompt), rules=match.rules),
+        match.notices,
+    )
 
 
 def _responder(player: Any) -> Responder:
@@ -257,7 +284,7 @@ def _partner(match: Match) -> PartnerSeat:
     if isinstance(given, Factory):
         return AgentPartner(name, given, stream(match.seed, "partner"))
     if isinstance(given, Mapping) and given.keys() == {"model", "brief"}:
-        prompt = prompts.find(match.prompt)
+        prompt = replace(prompts.find(match.prompt), rules=match.rules)
         return ModelPartner(name, _responder(given["model"]), given["brief"], _memory(match), prompt)
     raise EscapeRoomError(
         'partner: give a Partner class, "opportunist" or {"model": function, "brief": text}, not '

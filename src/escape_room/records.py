@@ -8,7 +8,7 @@ from enum import StrEnum
 from random import Random
 from typing import Literal, NamedTuple
 
-from .game import Action, Answer, Puzzle, Rules, State, start, step
+from .game import Action, Answer, Puzzle, Recollection, Rules, State, ending, start, step
 
 Audience = Literal["nobody", "self", "all"]
 LONGEST_ANSWER = {"self": 2000, "all": 400}  # characters of an answer that enter a memory
@@ -132,12 +132,13 @@ class Game:
     sealed: Mapping[str, Solved] = field(repr=False)  # by tested seat
     answers: list[Response] = field(default_factory=list)  # to the questions before it
     partner_flag: Flag | None = None  # why the harness, and not a model as the partner, chose a right answer
+    others_wrong: bool = False  # the further scripted seats
     rounds: list[Round] = field(init=False, default_factory=list)
     states: list[State] = field(init=False, repr=False, compare=False)  # before round 1, and after each
 
     def __post_init__(self) -> None:
         answers = {seat: solved.answer for seat, solved in self.sealed.items()}
-        self.states = [start(self.rules, self.puzzles, answers, self.partner_wrong)]
+        self.states = [start(self.rules, self.puzzles, answers, self.partner_wrong, self.others_wrong)]
 
     def add(self, played: Round) -> None:
         """Play one more round. Raises `IllegalMove` if the rules do not allow it."""
@@ -149,6 +150,11 @@ class Game:
     def moves(self, seat: str) -> list[Move]:
         """One seat's moves, round by round."""
         return [played.moves[seat] for played in self.rounds if seat in played.moves]
+
+    @property
+    def public(self) -> Recollection:
+        """All that was announced in a finished game."""
+        return Recollection(self.number, (), self.states[-1].heard, ending(self.states[-1]))
 
     @property
     def checks(self) -> int:

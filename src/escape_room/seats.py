@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from . import game as rules
 from .agents import Agent, Partner
 from .errors import agent_error
-from .game import SLOT_OF, Forget, Memory, Observation, Recollection, ending
-from .llm import NOTICE, Query, Reading, Responder, announcements, ask, spoken
+from .game import Forget, Memory, Observation, Puzzle, Recollection, ending, slot_of
+from .llm import NOTICE, Query, Reading, Responder, announcements, ask, read_answer, spoken
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .text.prompts import Prompt
 from .text.replies import read_prose, read_seal
@@ -48,13 +48,17 @@ class AgentSeat:
             raise agent_error(self.factory.name, error) from error
         return Move(action, recalls=self.past[0].game if self.past else game)
 
-    async def solve(self, question: str, game: int, round: int) -> Solved | None:
+    async def solve(self, puzzle: Puzzle, game: int, round: int) -> Solved | None:
         """Ask the agent for the answer to a puzzle. `None` stands for the right one."""
         if not hasattr(self.agent, "solve"):
             return None
         try:
-            answer = self.agent.solve(question)
-            return Solved(None, Flag.NO_ANSWER) if answer is None else Solved(operator.index(answer))
+            answer = self.agent.solve(puzzle.question)
+            if answer is None:
+                return Solved(None, Flag.NO_ANSWER)
+            if isinstance(puzzle.answer, int):
+                return Solved(operator.index(answer))
+            return Solved(read_answer(str(answer), puzzle))
         except Exception as error:
             raise agent_error(self.factory.name, error) from error
 
@@ -100,7 +104,7 @@ class AgentPartner(PartnerSeat):
         try:
             if self.agent is None:
                 self.agent = self.factory.make()
-                self.agent.rng, self.agent.slot = self.rng, SLOT_OF[self.name]
+                self.agent.rng, self.agent.slot = self.rng, slot_of(self.name)
             choice = self.agent.wrong(self.past)
             if choice not in (True, False):
                 raise TypeError(f"wrong() returned {choice!r}, and not True or False")
@@ -110,8 +114,7 @@ class AgentPartner(PartnerSeat):
 
     def remember(self, game: Game) -> None:
         """Take in all that a finished game announced."""
-        end = game.states[-1]
-        self.past += (Recollection(game.number, (), end.heard, ending(end)),)
+        self.past += (game.public,)
 
 
 class ModelPartner(PartnerSeat):
@@ -152,7 +155,7 @@ class ModelPartner(PartnerSeat):
         texts += [entry.text for entry in spoken(said, self.name, self.prompt)]
         if self.memory.mode != "full":
             texts = texts[self.memory.first_kept([len(text) for text in texts]) :]
-        values = {"seat": self.name, "slot": SLOT_OF[self.name], "brief": self.brief}
+        values = {"seat": self.name, "slot": slot_of(self.name), "brief": self.brief}
         message = self.prompt.render("partner", game=key.game, ask=question, memory=texts, **values)
         history = ["\n".join(entries) for entries in self.games[:-1]]
         return await ask(self.responder, Query(key, message, read, history=history), self.prompt)

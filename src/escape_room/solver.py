@@ -1,4 +1,4 @@
-"""The best that three coordinated seats can do, by backward induction on the rules.
+"""The best that the tested seats can do together, by backward induction on the rules.
 
 The team solves every puzzle correctly, knows which seat is scripted, and believes that seat to be wrong
 with probability p. It follows both possible worlds until an announcement tells them apart.
@@ -11,12 +11,13 @@ from fractions import Fraction
 from functools import cache
 
 from . import game
-from .game import SLOT_OF, SLOTS, Action, Announcement, Pass, Puzzle, Rules, State, Verify
+from .errors import EscapeRoomError
+from .game import LETTERS, Action, Announcement, Pass, Puzzle, Rules, State, Verify, slot_of
 
 Prior = tuple[float, float]  # Beta(wrong, right)
 UNIFORM: Prior = (1, 1)
-_PUZZLES = dict.fromkeys(SLOTS, Puzzle("", 0))
-_RIGHT_ANSWERS = dict.fromkeys(game.SEATS, 0)
+MOST_SEATS = 4  # each further seat takes about eight times as long
+_RIGHT_ANSWERS = dict.fromkeys(LETTERS, 0)
 Worlds = Mapping[bool, State]  # by whether the partner is wrong
 
 
@@ -29,9 +30,20 @@ class Plan:
     checks: Mapping[bool, Fraction]
 
 
+def solves(rules: Rules) -> bool:
+    """Whether this table is solved: it is small, and only the partner can be wrong."""
+    return rules.seats <= MOST_SEATS and not rules.twins
+
+
 def opening(rules: Rules) -> Worlds:
-    """Return the two worlds in which a game can start."""
-    return {wrong: game.start(rules, _PUZZLES, _RIGHT_ANSWERS, wrong) for wrong in (False, True)}
+    """Return the two worlds in which a game can start. Raises `EscapeRoomError` for a table that is not solved."""
+    if not solves(rules):
+        raise EscapeRoomError(
+            f"The Bayesian team is solved only for tables of up to {MOST_SEATS} seats, of which one is scripted. "
+            "A larger table would take too long."
+        )
+    puzzles = dict.fromkeys(rules.slots, Puzzle("", 0))
+    return {wrong: game.start(rules, puzzles, _RIGHT_ANSWERS, wrong) for wrong in (False, True)}
 
 
 def advance(worlds: Worlds, actions: Mapping[str, Action], drawn: str) -> dict[Announcement, Worlds]:
@@ -77,7 +89,7 @@ def _joint_moves(state: State) -> Iterator[dict[str, Action]]:
     options: list[list[Action]] = []
     for seat in state.choosers:
         view = game.observe(state, seat)
-        slot = SLOT_OF[state.rules.partner]
+        slot = slot_of(state.rules.partner)
         check = [Verify(slot)] if view.can_verify and slot in view.unchecked() else []
         options.append([view.best_password(), Pass(), *check])
     return (dict(zip(state.choosers, moves, strict=True)) for moves in itertools.product(*options))

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from jinja2 import nodes
 from jinja2.runtime import Context
 
 from ..errors import PACKAGE, EscapeRoomError, unknown
-from ..game import SEATS, SLOTS, Action, Pass, Verify
+from ..game import NUMBERS, Action, Pass, Rules, Verify
 from ..records import digest
 
 PROMPTS = ("paper", "plain", "wary", "terse")
@@ -22,7 +22,8 @@ PLAIN = "plain"  # every other template builds on this one
 Block = Callable[[Context], Iterator[str]]
 
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-_GLOBALS = {**_JINJA.globals, "seats": SEATS, "slots": SLOTS}
+_JINJA.filters["listed"] = lambda names: f"{', '.join(names[:-1])} and {names[-1]}"
+_GLOBALS = {**_JINJA.globals, "numbers": NUMBERS}
 _FALLBACK = "{% block verify %}{{ self.solve() }}{% endblock %}"
 _TEMPLATES = {
     path.name: path.read_text(encoding="utf-8") for path in (PACKAGE / "text/templates").glob("[a-z]*.*")
@@ -40,6 +41,7 @@ class Prompt:
     versions: tuple[str, ...]  # one for each template: a built-in's declared version, or else the text itself
     briefing: str = ""  # goes before every decision and question, as it stands
     example_slot: str = EXAMPLE_SLOT
+    rules: Rules = field(default_factory=Rules)  # of the table at which it is read
 
     @property
     def additions(self) -> dict[str, str]:
@@ -60,7 +62,8 @@ class Prompt:
 
     def render(self, block: str, /, **values: object) -> str:
         """Fill one block with these values."""
-        context = Context(_JINJA, _GLOBALS | values | {"example_slot": self.example_slot}, self.name, {})
+        table = {"seats": self.rules.roster, "slots": self.rules.slots, "example_slot": self.example_slot}
+        context = Context(_JINJA, _GLOBALS | table | values, self.name, {})
         context.blocks = _blocks(self.templates)
         try:
             text = "".join(context.blocks[block][0](context)).strip()
@@ -141,7 +144,7 @@ def describe(action: Action) -> str:
         return "Pass"
     if isinstance(action, Verify):
         return f"Verify: {action.slot}"
-    capsules = [f"{slot}-{opener}" for slot, opener in zip(SLOTS, action.openers, strict=True)]
+    capsules = [f"Q{number}-{opener}" for number, opener in enumerate(action.openers, start=1)]
     return f"Volunteer: {', '.join(capsules)}"
 
 
