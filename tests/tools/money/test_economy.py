@@ -3,13 +3,13 @@
 import os
 import signal
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
-from helpers import COMMAND, own_server, played, records, small, wait_until
+from helpers import COMMAND, REPOSITORY, own_server, played, records, small, wait_until
 from loopback import DROP, Fail, Say, flaky, play, varied
-from test_budget import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
-from test_notebooks import MAKE
+from serving import GEMINI, GPT, ONE_GAME, OPUS, THREE, run, spent
 
 import escape_room as er
 from escape_room.tools.collect import batches
@@ -21,6 +21,7 @@ from escape_room.tools.store.journal import Journal
 from escape_room.tools.study import layout
 from escape_room.tools.study.models import Model
 
+MAKE = ["make", "-s", "-C", REPOSITORY, f'PY="{sys.executable}"', "BASE="]
 BATCH_STEPS = ("create", "poll", "results")
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import REPOSITORY, own_server, played, records, small
 from loopback import Fail, Say
-from test_sdks import ask, fault
-from test_servers import ONE_GAME, error, run
+from serving import ONE_GAME, ask, error, fault, run
 
 import escape_room as er
 from escape_room.tools.cli.arguments import main

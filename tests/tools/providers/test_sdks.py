@@ -1,42 +1,13 @@
 """Contract tests: each real SDK, over HTTP, against a loopback server."""
 
-import asyncio
 import os
 
 import pytest
 from helpers import own_server, played, records, small
 from loopback import DROP, HANG, Fail, Say
+from serving import PROMPT, ask, every_sdk, fault
 
 import escape_room as er
-from escape_room.tools import providers
-from escape_room.tools.providers.base import Fault, Request
-from escape_room.tools.study.models import Model
-
-MODELS = [
-    "openai:gpt-5.1",
-    "anthropic:claude-opus-4-6",
-    "gemini:gemini-2.5-flash",
-    "gemini-legacy:gemini-2.5-flash",
-]
-every_sdk = pytest.mark.parametrize("model", MODELS)
-PROMPT = "What is 12 + 30?".ljust(40)
-
-
-def ask(model, reasoning=None, timeout=30):
-    async def once():
-        provider = providers.connect(Model.of(model).address, timeout)
-        try:
-            return await provider.complete(Request(PROMPT, 32_768, reasoning))
-        finally:
-            await provider.close()
-
-    return asyncio.run(once())
-
-
-def fault(model, **options):
-    with pytest.raises(Fault) as caught:
-        ask(model, **options)
-    return caught.value
 
 
 @every_sdk

@@ -6,27 +6,15 @@ import random
 import pytest
 from helpers import own_server, records, small
 from loopback import Fail, Say, play
-from test_sdks import MODELS, ask, every_sdk, fault
+from serving import MODELS, ONE_GAME, ask, error, every_sdk, fault, run
 
 from escape_room.tools.collect.runner import Limits, collect
 from escape_room.tools.collect.truncation import TruncationWatch
 from escape_room.tools.study import layout
 
 
-def run(model, quiet=True, max_calls=None, **changes):
-    study = small(model, **changes)
-    return collect(study, layout.cells(study), Limits(budget=100, max_calls=max_calls), quiet)
-
-
-def error(status, message, **more):
-    return Fail(status, {"error": {"code": status, "message": message, **more}})
-
-
 def causes():
     return {record["cause"] for record in records("small", "stalled")}
-
-
-ONE_GAME = {"conditions": "anchor", "anchor_games": 1}
 
 
 @pytest.mark.parametrize(("longest", "reported"), [(1024, 1024), (1024, 514), (1220, 1100)])

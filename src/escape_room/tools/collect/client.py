@@ -17,7 +17,8 @@ from ...records import Key, Purpose
 from .. import providers
 from ..money.ledger import Ledger, PendingCall, Reservation, Suspended
 from ..money.meter import HALF_PRICE, PREMIUM, Meter
-from ..money.prices import FREE, price, tier_factor
+from ..money.prices import FREE, economy_route, price, tier_factor
+from ..money.prices import is_batched as is_batched
 from ..players.person import Person
 from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
 from ..providers.text_agent import AgentProvider
@@ -49,25 +50,16 @@ T = TypeVar("T")
 Attempt = Callable[[Sequence[Fault]], Awaitable[T]]
 
 
-def _economy_route(model: Model) -> str | None:
-    return providers.PROVIDERS[model.provider].economy if model.hosted and not model.base_url else None
-
-
 def require_economy(model: Model) -> None:
     """Raise an EscapeRoomError if this model has no half-price route. A free model needs none."""
-    if (model.human or price(model) != FREE) and not _economy_route(model):
+    if (model.human or price(model) != FREE) and not economy_route(model):
         lacks = "half-price route. Only openai:, anthropic: and gemini: models without a base URL have one"
-    elif model.provider == "openai" and _economy_route(model) and tier_factor(model.name, "flex") == 1:
+    elif model.provider == "openai" and economy_route(model) and tier_factor(model.name, "flex") == 1:
         lacks = "flex price in genai-prices. If it has gained a flex tier, upgrade genai-prices"
     else:
         return
     remedy = "Nothing was spent. Run without --economy, or leave this model out"
     raise EscapeRoomError(f"economy: {model.title} has no {lacks}. {remedy}.")
-
-
-def is_batched(model: Model, economy: bool) -> bool:
-    """Return whether the model's calls go in batches, for which all its runs must be open at once."""
-    return economy and _economy_route(model) == "batch"
 
 
 def thinking_limit(model: Model) -> int:
@@ -98,7 +90,7 @@ class ModelClient:
 
     def __post_init__(self) -> None:
         model, self.host = self.model, self.model.host
-        route = _economy_route(model) if self.economy else None
+        route = economy_route(model) if self.economy else None
         self.batched, self.flex = route == "batch", route == "flex"
         self.meter, self.truncation, self.unreadable = Meter(model), TruncationWatch(), UnreadableWatch()
         self.first_wait, self.longest_backoff = FIRST_WAIT, FIRST_WAIT * BACKOFF_GROWTH

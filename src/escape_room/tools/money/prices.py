@@ -61,6 +61,16 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     return None if model.key_env else FREE
 
 
+def economy_route(model: Model) -> str | None:
+    """Return the model's half-price route, "flex" or "batch", if it has one."""
+    return PROVIDERS[model.provider].economy if model.hosted and not model.base_url else None
+
+
+def is_batched(model: Model, economy: bool) -> bool:
+    """Return whether the model's calls go in batches, for which all its runs must be open at once."""
+    return economy and economy_route(model) == "batch"
+
+
 def tier_factor(name: str, tier: str) -> float | None:
     """Return a listed model's price in a service tier over its standard one. It is 1 for a tier without a price."""
     standard, tiered = _listed(name, 1000), _listed(name, 1000, tier=tier)
