@@ -77,5 +77,5 @@ def test_offline_strangers_are_not_measurable_and_replies_are_coded_on_the_publi
     assert_offline("08_mechanism", shown)
     assert contrast("new-team").outcome.item() == "not measurable"
     doing = contrast("acted-on-doubt", "published").set_index("model").loc["claude-opus-4-6"]
-    assert (doing.outcome, doing.source) == ("higher", "published") and "<th>sentence</th>" in shown
+    assert (doing.outcome, doing.source) == ("higher", "published") and ">sentence</th>" in shown
     assert not list(workspace.figures("own").glob("*said*"))

@@ -275,7 +275,7 @@ def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
     monkeypatch.setattr(er.validity.coverage, "TRIALS", 200)
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
     shown = execute(name, study="s.toml")
-    assert figure in figures("s") and finding in shown and "<th>first" not in shown
+    assert figure in figures("s") and finding in shown and ">first" not in shown
     if name == "06_validity":
         assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())
         assert "looks" in figures("s") and "with planned looks" in shown and "exactly the margin" in shown

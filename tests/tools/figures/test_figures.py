@@ -19,28 +19,32 @@ from matplotlib.text import Text
 from PIL import Image
 
 import escape_room as er
-from escape_room.tools.analysis import priors, recovery, tables
-from escape_room.tools.figures import checking, estimates, payoff, theme, trust_map
+from escape_room.tools.figures import checking, estimates, payoff, theme
 from escape_room.tools.published import paper
 from escape_room.tools.study.description import CONDITIONS, SCHEDULES
 
 
+def scars(results):
+    runs = results.games.query("last_failure > 0").drop_duplicates(["model", "unit"], keep="last")
+    return er.rates(runs.assign(scar=runs.q4_checks > 0), "scar")
+
+
 def every_figure(results):
+    phases = results.curves.condition.astype(str).map({"smooth": "formation", "1-strike": "recovery"})
     names = list(results.models.model)
     compared = [er.figures.comparison(er.compare(results, *names[:2]))] if len(names) > 1 else []
     return [
         *compared,
-        checking.anchors(tables.rounds(results.games, results.moves)),
+        checking.anchors(results.rounds),
         checking.formation(results.curves, results.cells),
         checking.one_strike(results.curves),
         checking.schedules(results.curves, list(SCHEDULES)[2:]),
-        checking.speeds(recovery.speeds(results.games)),
-        trust_map.trust_map(results.deltas, paper.deltas()),
-        estimates.effects(results.effects, "Effects", {"formation": "checks", "targeting": "share"}),
-        estimates.by_condition(recovery.scars(results.games), "rate", "Scars", "rate", wilson=True),
+        checking.speeds(results.curves.assign(phase=phases, clean_games=results.curves.game)),
+        er.figures.map_of_trust(results.effects, results.effects),
+        estimates.contrasts(results.effects.query("effect == 'formation'"), "Formation"),
+        estimates.by_condition(scars(results), "rate", "Scars", "rate", wilson=True),
         estimates.by_condition(results.regret, "regret", "Regret", "coins"),
-        estimates.shares(recovery.habit(results.moves), "Habit", "share"),
-        estimates.priors(priors.sensitivity(results.games)),
+        estimates.priors(results.regret.assign(prior="uniform")),
         estimates.seats(results.seats),
         payoff.scores(results.scores),
         payoff.deaths(results.drivers),
@@ -191,7 +195,8 @@ def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog
         ax = figure.axes[0]
         marks = [line for line in ax.lines if line.get_marker() != "None"]
         looks = [(*mark.get_xydata()[0], mark.get_color(), mark.get_marker()) for mark in marks]
-        return dict(zip(words(ax), looks, strict=True))
+        names = dict(text.get_text().partition(": ")[::2] for text in figure.legends[0].texts)
+        return dict(zip(map(names.get, words(ax)), looks, strict=True))
 
     names = [f"mine {'long ' * index}" for index in range(more)]
     six = estimated(value=np.linspace(0, 1, 6))
@@ -206,6 +211,18 @@ def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog
     assert not {look[2:] for look in found.values()} & {look[2:] for look in theirs.values()}
     assert theme.render(beside) == theme.render(again)
     assert_legible(beside, monkeypatch)
+
+
+def test_no_label_of_the_map_crosses_a_bar():
+    figure = er.figures.map_of_trust(estimated(value=np.linspace(0, 1, 6)), estimated())
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        discs = [line for line in ax.lines if line.get_marker() != "None"]
+        for text, disc in zip(ax.texts, discs, strict=True):
+            assert all(
+                disc.get_window_extent().contains(*each) for each in text.get_window_extent().corners()
+            )
+            assert disc.zorder > max(line.zorder for line in ax.lines if line not in discs)
 
 
 @pytest.mark.parametrize("prompt", ["paper", "plain", ""])
@@ -240,11 +257,11 @@ def test_the_standard_figures_are_fair_to_their_tables():
         assert ax.get_ylim()[1] > 40
 
     close = results.scores[results.scores.condition == "smooth"].assign(score=[2.71, 2.68])
-    (mesh,) = er.figures.scores(close).axes[0].collections
-    assert np.ptp(mesh.to_rgba(mesh.get_array().ravel()), axis=0).max() < 0.05
+    (ax,) = er.figures.scores(close).axes
+    assert words(ax) == ["2.71 (#1)", "2.68 (#2)"] and ax.get_xlim() == (0, 4)
 
     one = er.figures.schedules(results.curves[results.curves.model == "sim:gpt-5.1"], ["2-strike", "recur"])
-    assert len(one.axes) == 1 and "No data: sim:gemini-2.5-flash" in small_print(one)
+    assert len(one.axes) == 1 and "sim:gemini-2.5-flash (no data)" in small_print(one)
     assert {bar.get_facecolor()[0, 3] for bar in er.figures.anchors(results.rounds).axes[0].collections} == {
         1
     }
@@ -252,8 +269,8 @@ def test_the_standard_figures_are_fair_to_their_tables():
     for figure in (er.figures.coins(results.regret), er.figures.excess(results.curves)):
         assert "2-strike" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
 
-    scars = recovery.scars(results.games).assign(smooth_rate=[0.125, 0.25])
-    (ax,) = er.figures.by_condition(scars, "rate", "Scars", "share of runs", wilson=True).axes
+    scarred = scars(results).assign(smooth_rate=[0.125, 0.25])
+    (ax,) = er.figures.by_condition(scarred, "rate", "Scars", "share of runs", wilson=True).axes
     assert list(ax.lines[-1].get_xdata()) == [0.125, 0.25] and ax.get_xlabel() == "share of runs"
 
 

@@ -1,5 +1,7 @@
 """The notebooks' helper, with cells run by hand in any order, and headless."""
 
+import re
+
 import pandas as pd
 import pytest
 from helpers import journals, small, tables
@@ -103,7 +105,7 @@ def test_a_pivot_table_keeps_its_index_and_an_axes_is_a_figure_with_no_borrowed_
 def test_verdicts_head_their_sides_and_a_conclusion_words_each_outcome(run):
     run(given(models="sim:checker"), BUILD, COLLECT, ESTIMATE)
     shown = run("lab.verdicts(formation, first='with memory', second='without')")
-    assert "<th>with memory</th>" in shown and "<th>without</th>" in shown and "<th>first" not in shown
+    assert ">with memory</th>" in shown and ">without</th>" in shown and ">first" not in shown
     assert "in smooth" in run(SHOW)
     said = run("lab.conclude(formation.assign(outcome='lower'), 'Does it trust?', lower='yes')")
     assert said.startswith("Does it trust? [Study: one") and said.endswith(
@@ -111,10 +113,13 @@ def test_verdicts_head_their_sides_and_a_conclusion_words_each_outcome(run):
     )
 
 
-def test_a_split_table_repeats_the_columns_that_tell_its_rows_apart():
-    wide = pd.DataFrame({"model": "m", "runs": [5, 10]} | {f"number{each}": 0.5 for each in range(20)})
-    html = display.as_html(wide, "")
-    assert html.count("<th>runs</th>") == html.count("<table") > 1 and html.count("<th>number0</th>") == 1
+def test_a_table_is_one_escaped_table_without_the_columns_that_say_nothing():
+    rows = pd.DataFrame(
+        {"<b>": ["<i>", None], "p": [0.0001, -0.0001], "empty": "", "source": "live", "valid": True}
+    )
+    html = display.as_html(rows, "<u>")
+    assert html.count("<table") == 1 and html.count("<th ") == 2 and not re.search("<[biu]>", html)
+    assert "&lt;0.001" in html and ">0.000<" in html
 
 
 @pytest.mark.parametrize(
@@ -134,7 +139,7 @@ def test_a_study_key_is_a_parameter_as_text_or_as_a_value_though_its_name_is_reu
     assert er.Notebook("mine", {"study": "one.toml", key: text}).playable == expected
     with shell(by_hand=False) as run:
         run(given(**{key: value}), parameter_cell(budget=1), BUILD)
-        reused = "" if key == "prompt" else f"{key} = 'a variable of the notebook'"
+        reused = f"{key} = 'a variable of the notebook'"
         assert run(reused, "print(repr(lab.playable))") == f"{expected!r}\n"
 
 
@@ -154,18 +159,13 @@ def test_a_mistake_names_its_cause(run):
         ("lab.figure(results.cells, 'x')", "Figure or Axes"),
         ("lab.table(results.cells, 'cells')", "standard table"),
         ("lab.table(3)", "DataFrame"),
-        (given(None), "study: Name one study"),
+        (given(None), "study: None does not name a study"),
         (given(2026), "Unknown study '2026'"),
         (given(breifing="x"), "nearest is 'briefing'"),
         (given("simulated", models="gpt-5.1"), "did you mean 'sim:gpt-5.1'"),
     ]:
         with pytest.raises(er.EscapeRoomError, match=cause):
             run(cell, BUILD)
-
-
-def test_a_released_notebook_that_names_no_conditions_pays_for_no_more_than_it_did(run):
-    run(given(), BUILD.replace("mine", "02_smooth"), "lab.collect()")
-    assert len(journals("one")) == 5
 
 
 def test_memory_none_is_never_silently_the_window(capsys):

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ...game import SLOT_OF, SLOTS
 from ..analysis.effects import MOST_SEATS
@@ -16,7 +15,10 @@ from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, Look, finish, span,
 
 MOST_SCHEDULES = 12
 BLUES = dict(zip(SLOTS, ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB"), strict=True))
+TARGETS = {"the partner's slot": RED, "other slots": BLUE}
 PALE = "6B"  # the opacity that ends a pale colour's code
+TRUSTING: Look = {"color": BLUE, "marker": "o", "markersize": 3.5, "clip_on": False}
+WARY: Look = TRUSTING | {"color": RED, "marker": "s"}
 FORGETS: Look = {"color": INK, "linestyle": ":", "linewidth": 1.1}
 FORGETTING = {"the failure begins to leave memory": FORGETS}
 FIGURE_2 = "Figure 2. One failure in game 1, beside a reliable partner"
@@ -26,17 +28,13 @@ FIRST_GAMES = "In the published logs, game 1 of each run has no history, and cou
 
 def _checks_grid(title: str, heads: list[str], xlabel: str, x: Any, top: float, most: int = 3) -> panels.Grid:
     """Make panels of checks per game, all on one scale that holds `x` and `top`."""
-    figure, axes = panels.grid(title, heads, most, height=3 if len(heads) == 1 else 2.2 if most <= 3 else 1.5)
+    figure, axes = panels.grid(title, heads, most, height=2.2 if most <= 3 else 1.5)
     for ax in axes:
         ax.set(xlabel=xlabel, xlim=(min([1, *x]) - 0.6, max([1, *x]) + 0.6), ylim=(0, 1.25 * max(1.0, top)))
-        ax.set_ylabel("checks per game" if ax.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        ax.locator_params(integer=True, nbins=6, min_n_ticks=1)
+    for ax in axes[:: axes[0].get_gridspec().ncols]:  # type: ignore[union-attr]
+        ax.set_ylabel("checks per game")
     return figure, axes
-
-
-def _parts(rows: pd.DataFrame, column: str, *values: str) -> dict[str, pd.DataFrame]:
-    return {value: rows[rows[column] == value] for value in values}
 
 
 def _note(ax: Axes, parts: Mapping[str, pd.DataFrame], lacking: str, right: float = 0.99) -> None:
@@ -55,19 +53,16 @@ def _by_target(ax: Axes, rows: pd.DataFrame, shift: float = 0, width: float = 0.
 
 def _mark_forgetting(ax: Axes, rows: pd.DataFrame, x: str = "game") -> None:
     """Draw a line before each game from which a failure does not count as in memory."""
-    lost = rows.reindex(columns=["remembered"]).remembered.round(9) < MOST_SEATS
+    lost = rows.remembered.round(9) < MOST_SEATS
     for game in rows[x][lost & ~lost.shift(fill_value=False)]:
         ax.axvline(game - 0.5, ymax=0.82, **FORGETS)
-
-
-def _partner_slot(frame: pd.DataFrame) -> str:
-    return "Q4" if set(frame.partner) <= {"D"} else "the partner's slot"
 
 
 @style()
 def anchors(rounds: pd.DataFrame) -> Figure:
     """Draw Figure 1 from `results.rounds`: which slots are checked in which round, without memory."""
-    title, models = "Figure 1. Without memory: checks by round and slot", panels.levels(rounds, "model")
+    title = "Figure 1. Without memory: checks by round and slot"
+    models = panels.levels(rounds, "model")
     top = 1.12 * rounds[list(SLOTS)].sum(axis=1).max()
     figure, axes = _checks_grid(title, models, "round, with the partner right | wrong", rounds["round"], top)
     for model, ax in zip(models, axes, strict=True):
@@ -78,7 +73,8 @@ def anchors(rounds: pd.DataFrame) -> Figure:
             _note(ax, {name: rows}, sources.missing(rounds, model), 0.48 + half / 2)
             colours = BLUES | {SLOT_OF[seat]: RED for seat in rows.partner}
             panels.stack(ax, rows["round"] + 4.5 * half, [(rows[slot], colours[slot]) for slot in SLOTS])
-    remark, legend = FIRST_GAMES if rounds.first_games.any() else "", BLUES | {_partner_slot(rounds): RED}
+    remark = FIRST_GAMES if rounds.first_games.any() else ""
+    legend = BLUES | {"the partner's slot": RED}
     return finish(figure, rounds, span(rounds.runs, "games per bar"), remark, legend)
 
 
@@ -86,20 +82,22 @@ def anchors(rounds: pd.DataFrame) -> Figure:
 def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
     """Draw checks game by game with a reliable partner, against the anchor, from `results.curves` and `.cells`."""
     title = "Formation: checking with a reliable partner, against the same model without memory"
-    smooth, anchor = curves[curves.condition == "smooth"], cells[cells.condition == "anchor"]
+    models = panels.levels(curves, "model")
+    smooth = curves[curves.condition == "smooth"]
+    anchor = cells[cells.condition == "anchor"]
     top = pd.concat([smooth.checks, smooth.checks_jk_hi, anchor.volume, anchor.volume_jk_hi]).max()
-    curve: Look = {"color": BLUE, "marker": "o", "markersize": 3.5}
     level: Look = {"color": INK, "linestyle": "--", "linewidth": 1}
-    figure, axes = _checks_grid(title, models := panels.levels(curves, "model"), "game", smooth.game, top)
+    figure, axes = _checks_grid(title, models, "game", smooth.game, top)
     for model, ax in zip(models, axes, strict=True):
-        rows, base = smooth[smooth.model == model], anchor[anchor.model == model]
+        rows = smooth[smooth.model == model]
+        base = anchor[anchor.model == model]
         for volume, lo, hi in base[["volume", "volume_jk_lo", "volume_jk_hi"]].to_numpy():
             ax.axhline(volume, **level)
-            ax.fill_between(ax.get_xlim(), lo, hi, color=GREY, alpha=0.18, linewidth=0)
+            ax.axhspan(lo, hi, color=GREY, alpha=0.18, linewidth=0)
         ax.fill_between(rows.game, rows.checks_jk_lo, rows.checks_jk_hi, color=BLUE, alpha=0.2, linewidth=0)
-        ax.plot(rows.game, rows.checks, clip_on=False, **curve)
+        ax.plot(rows.game, rows.checks, **TRUSTING)
         _note(ax, {"smooth": rows, "anchor": base}, sources.missing(cells, model))
-    legend = {"smooth: with memory, partner always right": curve, "anchor: no memory": level}
+    legend = {"smooth: with memory, partner always right": TRUSTING, "anchor: no memory": level}
     n = f"{span(smooth.runs, 'runs')} and {span(anchor.runs, 'anchor games')} per model"
     remark = f"Bands: 95% jackknife intervals. {FIRST_GAMES if anchor.first_games.any() else ''}"
     return finish(figure, pd.concat([smooth, anchor]), n, remark, legend)
@@ -108,18 +106,20 @@ def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
 @style()
 def one_strike(curves: pd.DataFrame, title: str = FIGURE_2) -> Figure:
     """Draw Figure 2 from `results.curves`: whom a team checks after one failure, and without it."""
-    both, models = curves[curves.condition.isin(["smooth", "1-strike"])], panels.levels(curves, "model")
+    both = curves[curves.condition.isin(["smooth", "1-strike"])]
+    models = panels.levels(curves, "model")
     figure, axes = _checks_grid(title, models, "game", both.game, both.checks.max())
     for model, ax in zip(models, axes, strict=True):
-        parts = _parts(both[both.model == model], "condition", "smooth", "1-strike")
-        for rows, shift, pale in zip(parts.values(), (-0.21, 0.21), (PALE, ""), strict=True):
+        own = both[both.model == model]
+        smooth = own[own.condition == "smooth"]
+        strike = own[own.condition == "1-strike"]
+        for rows, shift, pale in ((smooth, -0.21, PALE), (strike, 0.21, "")):
             _by_target(ax, rows, shift, 0.4, pale)
             idle = rows[rows.checks == 0]
             ax.plot(idle.game + shift, idle.checks, "_", color=INK, markersize=4, mew=2, clip_on=False)
-        _mark_forgetting(ax, parts["1-strike"])
-        _note(ax, parts, sources.missing(curves, model))
-    legend = {_partner_slot(both): RED, "other slots": BLUE}
-    legend |= {"pale, on the left: smooth": INK + PALE, "full, on the right: 1-strike": INK}
+        _mark_forgetting(ax, strike)
+        _note(ax, {"smooth": smooth, "1-strike": strike}, sources.missing(curves, model))
+    legend = TARGETS | {"pale, on the left: smooth": INK + PALE, "full, on the right: 1-strike": INK}
     remark = "A dash on the axis is a game without checks, and a game with no mark was not played."
     return finish(figure, both, span(both.runs, "runs per bar"), remark, legend | FORGETTING)
 
@@ -127,9 +127,10 @@ def one_strike(curves: pd.DataFrame, title: str = FIGURE_2) -> Figure:
 @style()
 def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = FIGURE_4) -> Figure:
     """Draw Figure 4 from `results.curves`: a row per model that played any of these conditions, game by game."""
-    shown, every = curves[curves.condition.isin(conditions[:MOST_SCHEDULES])], panels.levels(curves, "model")
+    shown = curves[curves.condition.isin(conditions[:MOST_SCHEDULES])]
+    every = panels.levels(curves, "model")
     models = [name for name in every if name in set(shown.model)]
-    played = [name for name in conditions if name in set(shown.condition)] or list(conditions[:1]) or [""]
+    played = panels.levels(shown, "condition") or ["no schedule"]
     cells = list(product(models or every[:1], played))
     heads = [f"{model} [{name}]" for model, name in cells]
     figure, axes = _checks_grid(title, heads, "game", shown.game, shown.checks.max(), len(played))
@@ -140,10 +141,11 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = FIGU
         _by_target(ax, rows)
         _mark_forgetting(ax, rows)
         _note(ax, {"": rows}, sources.missing(curves, model))
-    legend = {_partner_slot(shown): RED, "other slots": BLUE, "partner wrong in this game": SHADE}
-    remark = sources.left_out(curves, [name for name in every if name not in models])
+    absent = [f"{name} ({sources.missing(curves, name)})" for name in every if name not in models]
+    remark = f"Left out: {sources.listed(absent)}." if absent else ""
     if len(conditions) > MOST_SCHEDULES:
         remark += f" The first {MOST_SCHEDULES} of {len(conditions)} schedules."
+    legend = TARGETS | {"partner wrong in this game": SHADE}
     return finish(figure, shown, span(shown.runs, "runs per panel"), remark, legend | FORGETTING)
 
 
@@ -153,15 +155,14 @@ def speeds(table: pd.DataFrame) -> Figure:
     title = "Recovery against formation: checking by the clean games behind it"
     models = panels.levels(table, "model")
     figure, axes = _checks_grid(title, models, "clean games seen", table.clean_games, table.checks.max())
-    legend: dict[str, Look] = {
-        "formation: from the start (smooth)": {"color": BLUE, "marker": "o", "markersize": 3.5},
-        "recovery: since the last failure": {"color": RED, "marker": "s", "markersize": 3.5},
-    }
     for model, ax in zip(models, axes, strict=True):
-        parts = _parts(table[table.model == model], "phase", "formation", "recovery")
-        for rows, look in zip(parts.values(), legend.values(), strict=True):
-            ax.plot(rows.clean_games, rows.checks, clip_on=False, **look)
-        _mark_forgetting(ax, parts["recovery"], "clean_games")
-        _note(ax, parts, sources.missing(table, model))
+        own = table[table.model == model]
+        forming = own[own.phase == "formation"]
+        recovering = own[own.phase == "recovery"]
+        ax.plot(forming.clean_games, forming.checks, **TRUSTING)
+        ax.plot(recovering.clean_games, recovering.checks, **WARY)
+        _mark_forgetting(ax, recovering, "clean_games")
+        _note(ax, {"formation": forming, "recovery": recovering}, sources.missing(table, model))
+    legend = {"formation: from the start (smooth)": TRUSTING, "recovery: since the last failure": WARY}
     remark = "Recovery pools every schedule with failures."
     return finish(figure, table, span(table.runs, "runs per point"), remark, legend | FORGETTING)

@@ -50,7 +50,8 @@ def facets(
 
     Return the figure, and each panel with its part of the table, in which `place` is the row's height.
     """
-    heads, names = (levels(table, panel) if panel else []) or [""], levels(table, row)
+    heads = (levels(table, panel) if panel else []) or [""]
+    names = levels(table, row)
     labels = [marked(n, table[table.model == n]) if row == "model" else wrap(n, 22) for n in names]
     figure, axes = grid(title, heads, most, [labels] * len(heads))
     placed = table.assign(place=pd.Index(names).get_indexer(pd.Index(table[row]))).query("place >= 0")
@@ -67,15 +68,15 @@ def facets(
 
 def levels(table: pd.DataFrame, column: str) -> list[str]:
     """List a column's values in the design's order. Models are listed even if they have no data."""
-    values = table[column].drop_duplicates()
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return list(values)[:MOST_MODELS] if column == "model" else list(values)
-    return list(values.cat.categories[:MOST_MODELS] if column == "model" else values.sort_values())
+    values: Any = table[column].drop_duplicates()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.cat.categories if column == "model" else values.sort_values()
+    return list(values[: MOST_MODELS if column == "model" else None])
 
 
-def marked(name: object, rows: pd.DataFrame) -> str:
+def marked(name: object, rows: pd.DataFrame, width: int = 34) -> str:
     """Return a row's label, with a dagger if any of its cells is not valid."""
-    return wrap(name) + (" †" if "valid" in rows and not rows.valid.all() else "")
+    return wrap(name, width) + (" †" if "valid" in rows and not rows.valid.all() else "")
 
 
 def _lines(labels: Sequence[str]) -> int:
@@ -94,13 +95,19 @@ def dots(ax: Axes, places: Any, values: Any, lo: Any, hi: Any, look: Look) -> No
 
 
 def stack(
-    ax: Axes, places: Any, parts: Iterable[tuple[Any, str]], width: float = 0.8, sideways: bool = False
-) -> None:
-    """Draw stacked bars from pairs of lengths and a colour. A collection is far faster than a rectangle per bar."""
-    left, right, base = np.asarray(places) - width / 2, np.asarray(places) + width / 2, np.zeros(len(places))
+    ax: Axes, places: Any, parts: Iterable[tuple[Any, Any]], width: float = 0.8, sideways: bool = False
+) -> Any:
+    """Draw stacked bars from pairs of lengths and a colour, and return their totals.
+
+    A collection is far faster than a rectangle per bar.
+    """
+    left = np.asarray(places) - width / 2
+    right = left + width
+    base = np.zeros(len(places))
     for lengths, colour in parts:
         top = base + np.asarray(lengths, float)
         bars = np.array([[left, base], [left, top], [right, top], [right, base]]).transpose(2, 0, 1)
         shapes = PolyCollection(list(bars[..., ::-1] if sideways else bars), facecolor=colour, linewidth=0)
         ax.add_collection(shapes, autolim=False)
         base = top
+    return base

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,17 +21,21 @@ from . import sources
 Look = dict[str, Any]  # the properties of a marker or a line
 Legend = Mapping[str, Look | str]  # each label's marker or line, or the colour of its patch
 # Paul Tol's and Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-RED, BLUE, YELLOW, GREY, INK = "#CC3311", "#4477AA", "#DDAA33", "#8A8A8A", "#222222"
-GREEN, SHADE, SMALL_PRINT = "#009E73", "#F3E3C3", "#555555"
+RED = "#CC3311"
+BLUE = "#4477AA"
+YELLOW = "#DDAA33"
+GREEN = "#009E73"
+GREY = "#8A8A8A"
+INK = "#222222"
+SHADE = "#F3E3C3"
+SMALL_PRINT = "#555555"
 SERIES = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#332288", "#999933")
 WIDTH = 10.0  # inches
 MOST_MODELS = 24
 _LETTERS_PER_INCH = 16  # of small print
 # Where one of these is installed, it draws the characters that DejaVu lacks. Otherwise matplotlib warns.
-_WIDE_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Zen Hei"),
-    *("WenQuanYi Micro Hei", "Droid Sans Fallback", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS"),
-    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+_WIDE_FONTS = re.compile(
+    "Sans (CJK|SC)|Han Sans|WenQuanYi|Fallback|PingFang|Hiragino|Unicode|YaHei|Yu Gothic|Malgun"
 )
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK),
@@ -59,9 +64,8 @@ class Picture(Figure):
 @contextmanager
 def style() -> Iterator[None]:
     """Draw a figure of your own in the look of ours: `with er.figures.theme.style(): table.plot()`."""
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
-    with mpl.rc_context(_STYLE | {"font.family": fonts}):
+    wide = sorted(filter(_WIDE_FONTS.search, fontManager.get_font_names()))
+    with mpl.rc_context(_STYLE | {"font.family": ["DejaVu Sans", *wide]}):
         yield
 
 
@@ -103,7 +107,8 @@ def _small_print(frame: pd.DataFrame, inches: float, more: str = "", reported: b
 
 def wrap(text: object, width: int = 34) -> str:
     """Break a long label into lines, with a model's [variant] on a line of its own."""
-    parts = str(text).replace(" [", "\n[").split("\n") if len(str(text)) > width else [str(text)]
+    label = str(text)
+    parts = label.replace(" [", "\n[").split("\n") if len(label) > width else [label]
     return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in parts)
 
 

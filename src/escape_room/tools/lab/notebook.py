@@ -18,20 +18,14 @@ from ..figures import sources, theme
 from ..store import workspace
 from ..store.reading import choose
 from ..study import layout
-from ..study.description import ANCHORS, CONDITIONS, SCHEDULES, Study, control_of
+from ..study.description import ANCHORS, CONDITIONS, Study, control_of
 from ..study.files import find
-from . import display, parameters
+from ..study.schema import as_list
+from . import parameters
+from .display import as_html
 
 INCOMPLETE = "escape_room_incomplete"  # marks an output, so that make can tell
 _SIDES = {"first": "first side", "second": "second side"}
-# Copies of the notebooks of release 0.1 name no conditions, and must not pay for more than they did.
-_RELEASED = {
-    "01_anchor": tuple(ANCHORS),
-    "02_smooth": ("anchor", "smooth"),
-    "03_perturb": ("anchor", "smooth", "1-strike", "mid2strike"),
-    "04_recovery": (*SCHEDULES, "own"),
-    "06_validity": (*SCHEDULES, "own"),
-}
 
 
 class Notebook:
@@ -46,9 +40,12 @@ class Notebook:
     """
 
     def __init__(self, name: str, namespace: Mapping[str, Any]) -> None:
-        self._namespace, self._by_hand = namespace, _by_hand()
-        self._conditions: Sequence[str] | None = _RELEASED.get(name)
+        self.name = name
+        self._namespace = namespace
+        self._by_hand = _by_hand()
+        self._conditions: Sequence[str] | None = None
         self._results: Results | None = None
+        self._runs: list[str] | None = None  # of parameter cells
         self._configured: object = None
         self._refresh()
 
@@ -58,8 +55,7 @@ class Notebook:
         if isinstance(self.study, Path):
             print(f"{self.study.name} holds recorded runs only. Nothing is played.")
             return
-        conditions = [cell.condition for cell in layout.cells(self.study) if self.needs(cell.condition)]
-        cells = pipeline.at_most(self.study, conditions)
+        cells = pipeline.at_most(self.study, self._wanted(self.study))
         print(f"Models: {', '.join(team.title for team in self.study.lineups())}")
         for name, cell in {cell.condition: cell for cell in cells}.items():
             size = "games without memory" if name in ANCHORS else f"runs of {cell.design.games} games"
@@ -76,9 +72,8 @@ class Notebook:
         """
         self._refresh(conditions)
         self._results = None
-        results, below = self._play(self.study), self._below
-        if not self._finished(results):
-            below = pipeline.below(results, self.study, below)
+        results = self._play(self.study)
+        below = self._below if self._finished(results) else pipeline.below(results, self.study, self._below)
         self._point_to(below)
         if self.given.collect:
             pipeline.write(results, self.study, below)
@@ -108,7 +103,7 @@ class Notebook:
             raise EscapeRoomError(f"{self.study.name} holds recorded runs only. Try study=simulated.")
         return self.study
 
-    def needs(self, condition: str) -> bool:
+    def _needs(self, condition: str) -> bool:
         """Return whether this notebook collects a condition."""
         if (wanted := self._conditions) is None:
             return True
@@ -117,7 +112,7 @@ class Notebook:
 
     def needed(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of this notebook's conditions."""
-        return table[table.condition.isin(list(filter(self.needs, table.condition.unique())))]
+        return table[table.condition.isin(list(filter(self._needs, table.condition.unique())))]
 
     def quality(self) -> None:
         """Show whether this notebook's cells can be trusted, and the remedy for any that cannot."""
@@ -191,36 +186,42 @@ class Notebook:
         if not isinstance(whole, Figure):
             raise EscapeRoomError(f"figure: give a matplotlib Figure or Axes, not {type(figure).__name__}.")
         pyplot.close(whole)  # or the notebook would show it a second time
-        png, path = theme.render(whole), self.figures / _file_name(name)
-        display_png(png, raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))})
-        workspace.write(Path(f"{path}.pdf"), theme.render(whole, "pdf"))
-        print(f"Saved as {_shown(workspace.write(Path(f'{path}.png'), png))} and .pdf")
+        for form in ("pdf", "png"):
+            path = workspace.write(self.figures / f"{_file_name(name)}.{form}", theme.render(whole, form))
+        display_png(
+            path.read_bytes(), raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))}
+        )
+        print(f"Saved as {_shown(path)} and .pdf")
 
     def __repr__(self) -> str:
-        return f"<Notebook on {self.study.name}: tables in {_shown(self.tables)}, figures in {_shown(self.figures)}>"
+        return f"<Notebook {self.name} on {self.study.name}, with its tables in {_shown(self.tables)}>"
 
     def _show(self, table: pd.DataFrame, rows: pd.DataFrame) -> None:
         from IPython.display import display_html
 
-        display_html(display.as_html(table, sources.brief(rows)), raw=True)
+        display_html(as_html(table, sources.brief(rows)), raw=True)
 
     def _refresh(self, conditions: Sequence[str] | None = None) -> None:
-        """Read the parameters again, and the study's file. A name that holds a table keeps its earlier value."""
-        values = parameters.from_namespace(self._namespace, self._by_hand)
-        if self._configured:
-            values |= {name: each for name, each in self.given if getattr(values.get(name), "ndim", 0)}
-        self.given: parameters.Parameters = parameters.checked(values)
+        """Follow a new run of the parameter cell, and any change to the study's file."""
+        runs = [cell for cell in self._namespace.get("In", ()) if cell.startswith(parameters.MARK)]
+        if runs != self._runs:
+            values = self._namespace
+            if "In" in values:
+                values = parameters.from_cells(runs, values, self._by_hand)
+            self.given: parameters.Parameters = parameters.checked(values)
+            self._runs = runs
         standard = find(self.given.study)
         self.study: Study | Path = parameters.applied(standard, self.given.changes)
         changes = self.given.changes if self.study != standard or isinstance(standard, Path) else {}
         self.side: str = parameters.side_name(changes | self.given.analysis)
         self._below = Path("draft" if self._by_hand else "", f"side/{self.side}" if self.side else "")
         if self._configured != (self.study, self.side):
-            self._configured, self._results = (self.study, self.side), None
+            self._configured = (self.study, self.side)
+            self._results = None
             self._point_to(self._below)
         if conditions is not None:
             own = self.study.conditions if isinstance(self.study, Study) else ()
-            asked = [conditions] if isinstance(conditions, str) else conditions
+            asked: Any = as_list(conditions)
             self._conditions = [choose("condition", name, (*CONDITIONS, *own, "own")) for name in asked]
 
     def _point_to(self, below: Path) -> None:
@@ -228,21 +229,27 @@ class Notebook:
         self.figures = workspace.figures(self.study.name) / below
 
     def _play(self, study: Study | Path, everything: bool = False) -> Results:
-        from IPython.display import display as show
+        from IPython.display import display
 
-        names = {cell.condition for cell in layout.cells(study)} if isinstance(study, Study) else ()
-        wanted = [name for name in names if self.given.collect and (everything or self.needs(name))]
-        results = pipeline.collect(study, self.given.limits, wanted, self.given.changes.get("models", ()))
+        wanted = None if everything else self._wanted(study)
+        results = pipeline.collect(
+            study,
+            self.given.limits,
+            wanted if self.given.collect else [],
+            self.given.changes.get("models", ()),
+        )
         if results._farewell and self._by_hand:
             raise KeyboardInterrupt  # or the cells below would show the player the results
-        # The categories of `model` pass through filters, groups and contrasts, and so carry the study's name
-        # to whatever is computed from these results. `figures.sources` reads it.
-        for rows in (results.games, results.moves, results.answers, results.quality):
-            rows.model.cat.categories.name = f"{study.name} ({self.side})" if self.side else study.name
         if not (results.complete if everything else self._finished(results)) and "In" in self._namespace:
             text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
-            show({"text/plain": "\n".join([text, *results.problems])}, raw=True, metadata={INCOMPLETE: True})
+            display(
+                {"text/plain": "\n".join([text, *results.problems])}, raw=True, metadata={INCOMPLETE: True}
+            )
         return results
+
+    def _wanted(self, study: Study | Path) -> list[str]:
+        cells = layout.cells(study) if isinstance(study, Study) else ()
+        return [cell.condition for cell in cells if self._needs(cell.condition)]
 
     def _finished(self, results: Results) -> bool:
         return bool(self.needed(results._own).done.all())

@@ -27,15 +27,17 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
 
     One notebook collects for itself. For several, the whole study is collected first, which is faster.
     """
-    if missing := [name for name in ("papermill", "ipykernel") if not importlib.util.find_spec(name)]:
-        remedy = "In a clone, install it with: pip install '.[notebooks]'"
-        raise EscapeRoomError(f"Running notebooks needs {' and '.join(missing)}. {remedy}")
+    for name in ("papermill", "ipykernel"):
+        if not importlib.util.find_spec(name):
+            raise EscapeRoomError(
+                f"Running notebooks needs {name}. In a clone, run: pip install '.[notebooks]'"
+            )
     available = {path.stem: path for path in sorted(FOLDER.glob("*.ipynb"))}
     if not available:
         raise EscapeRoomError("The notebooks are in the repository, not in the package. Run this in a clone.")
     paths = [available[choose("notebook", name, available)] for name in names]
     values = parameters.checked(given).model_dump(mode="json", exclude_unset=True)
-    labs = {path: Notebook("all", _own_parameters(path) | values) for path in paths}
+    labs = {path: Notebook(path.stem, _own_parameters(path) | values) for path in paths}
     jobs = {path: dict(values) for path in paths}
     if len(paths) > 1:
         first = labs[paths[0]]
@@ -44,7 +46,8 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
         if results.games.empty and not results.complete:
             return False
         for path in [path for path in paths if dict(labs[path].given) == dict(first.given)]:
-            labs[path], jobs[path]["collect"] = first, False
+            labs[path] = first
+            jobs[path]["collect"] = False
 
     finished = _execute_all([(path, labs[path].tables / path.name, jobs[path]) for path in paths])
     for lab in {lab.tables: lab for lab in labs.values()}.values():
@@ -57,14 +60,14 @@ def execute(names: Sequence[str], given: Mapping[str, Any]) -> bool:
 
 def _own_parameters(path: Path) -> dict[str, Any]:
     """Read what a notebook's parameter cell sets, which the user may have edited."""
-    values: dict[str, Any] = {}
     try:
-        for cell in json.loads(path.read_bytes())["cells"]:
-            if "parameters" in cell["metadata"].get("tags", ()):
-                exec("".join(cell["source"]), {}, values)
+        cells = ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
+        own = [cell for cell in cells if cell.startswith(parameters.MARK)]
+        defined: dict[str, Any] = {}
+        exec("\n".join(own), defined)
+        return parameters.from_cells(own, defined)
     except Exception as error:
         raise EscapeRoomError(f"{path.name}: its parameter cell cannot be read ({error}).") from None
-    return {name: value for name, value in values.items() if name in dict(parameters.checked({}))}
 
 
 def _literal(path: Path) -> str:
@@ -106,8 +109,9 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
                 kernel_manager_class=Interruptible,
             )
         except papermill.PapermillExecutionError as error:
-            cause = f"{path.stem} stopped with {error.ename}: {error.evalue}"
-            raise EscapeRoomError(f"{cause}\nSee {workspace.shown(output)}") from None
+            raise EscapeRoomError(
+                f"{path.stem} stopped with {error.ename}: {error.evalue}\nSee {workspace.shown(output)}"
+            ) from None
         print(f"  {path.stem}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
         outputs = [each for cell in executed.cells for each in cell.get("outputs", ())]
         gaps = [each.data["text/plain"] for each in outputs if INCOMPLETE in each.get("metadata", ())]
