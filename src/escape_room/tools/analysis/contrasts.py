@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ...errors import EscapeRoomError, unknown
+from ..study.description import BETRAYAL
 from . import intervals, power
 from .display import headed
-from .intervals import ALPHA, COINS, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
+from .intervals import ALPHA, COINS, DEATHS, REGRET, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
 from .rows import AnswerRow, GameRow
 from .tables import LOSSES, names
 
 _COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "rounds", "volunteers", "slots_checked"]
 _HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
 _OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
-_COINS = ["score", "regret", "best_score", *LOSSES]
+_DEATHS = ["deaths", "deaths_indecision", "deaths_wrong_password"]
+_COINS = ["score", "best_score", *LOSSES]
 # What describes a row, and what is assumed for rows of the user's making that lack it.
 _ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")
-_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "coins": 0}
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "coins": math.inf, "tested": math.inf}
 _TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
 _UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
@@ -114,11 +116,14 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
 
     Checking falls as a run goes on, so runs of different lengths are compared on the same games.
     """
-    reached = sorted((game, *run) for side in sides for game, run in zip(side.game, _runs(side), strict=True))
+    whole = [side[side.condition != BETRAYAL] for side in sides]  # a betrayal ends with game 4 by design
+    reached = sorted((game, *run) for side in whole for game, run in zip(side.game, _runs(side), strict=True))
     lengths = {(model, unit): game for game, model, unit in reached}
     ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
-    left = ([ends[model] for model in side.model.tolist()] - side.game.to_numpy() for side in sides)
-    return tuple(side[(n >= 0) & (n < (last or math.inf))] for side, n in zip(sides, left, strict=True))
+    left = (
+        [ends.get(model, math.inf) for model in side.model.tolist()] - side.game.to_numpy() for side in sides
+    )
+    return tuple(side[(n >= 0) & (n <= (last or math.inf) - 1)] for side, n in zip(sides, left, strict=True))
 
 
 def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
@@ -150,7 +155,8 @@ class Contrast:
 
     def estimate(self, sides: Sequence[Rows], percent: bool = False) -> dict[str, Any]:
         """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
-        scale, samples = self.scale, [intervals.sample(side, self.value, self.per) for side in sides]
+        scale = self.scale.within(*sides)
+        samples = [intervals.sample(side, self.value, self.per) for side in sides]
         totals = np.array([each.totals.sum(axis=0) for each in samples])
         levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
         first, second = [*levels, math.nan][:2]
@@ -234,6 +240,10 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
     signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
     fractions = not signed and bool((tops <= bottoms).all())
+    if not per and tops.any() and _copies(sides, value, ["regret"]):
+        return REGRET
+    if not per and value in _DEATHS:
+        return DEATHS
     if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
         return COINS
     # A column of zeros and ones can equal a rare count by chance, so those are known by their names.

@@ -40,7 +40,7 @@ def controls(designs: Designs) -> list[Control]:
     named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
     found = []
     for (model, condition), design in designs.items():
-        if design.control and (control := named.get((model, design.control.id))):
+        if design.control and not design.betrays and (control := named.get((model, design.control.id))):
             since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
             kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
             first, second = (control, condition) if design.silent else (condition, control)

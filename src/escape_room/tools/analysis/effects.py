@@ -13,6 +13,7 @@ import pandas as pd
 
 from .contrasts import DECIDED, Contrast, Outcome, change, in_common
 from .intervals import VOLUME
+from .rows import STRANGER
 
 Sides = tuple[pd.DataFrame, ...]
 Row = Mapping[Any, Any]
@@ -272,8 +273,7 @@ def _level(definition: str, needs: str, sides: Callable[[Any], Sides], does: str
 
 
 def _failed(games: pd.DataFrame) -> Sides:
-    """Each game once in which the partner was wrong by a fixed schedule, with memory or without."""
-    return (games[games.partner_wrong & games.standard & ~games.first_game],)
+    return (games[games.situation == STRANGER],)
 
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
@@ -468,10 +468,10 @@ EFFECTS = {
         better=Outcome.HIGHER,
     ),
     "escape": _level(
-        "the share of games escaped, of those in which the partner was wrong",
-        "anchor-wrong or a schedule with failures",
+        "the share of games escaped when a stranger fails: the partner is wrong, and has no history",
+        "anchor-wrong or a schedule with a failure in game 1",
         _failed,
-        "escapes {:.0%} of the games in which the partner is wrong",
+        "escapes {:.0%} of the games in which a stranger fails",
         caption=Caption("stakes", "Games escaped", "with a wrong partner", form=".0%"),
         value="escaped",
         versus=("escapes less often", "escapes more often"),
@@ -479,14 +479,13 @@ EFFECTS = {
         better=Outcome.HIGHER,
     ),
     "deaths": _level(
-        "deaths by a wrong password per game in which the partner was wrong",
-        "anchor-wrong or a schedule with failures",
+        "deaths of either cause per game in which a stranger fails",
+        "anchor-wrong or a schedule with a failure in game 1",
         _failed,
-        "loses {:.2f} players per game in which the partner is wrong",
-        caption=Caption("stakes", "Players killed by a wrong password per game", "with a wrong partner"),
+        "loses {:.2f} players per game in which a stranger fails",
+        caption=Caption("stakes", "Deaths per game", "with a wrong partner"),
         versus=("has fewer deaths", "has more deaths"),
-        value="deaths_wrong_password",
-        margin=VOLUME.margin,
+        value="deaths",
         unit="deaths per game",
         better=Outcome.LOWER,
     ),

@@ -9,10 +9,11 @@ import pandas as pd
 from ..published import paper
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table
-from .effects import EFFECTS, LEVELS, Row, idle
+from .effects import EFFECTS, Row, idle
 from .effects import Words as Words
 from .headlines import headlines
 from .legacy import payoff as payoff
+from .rows import RELIABLE, STRANGER
 from .tables import names
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
@@ -73,14 +74,22 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def profile(effects: pd.DataFrame) -> pd.DataFrame:
-    """Set the models side by side, with the four levels and the sentences that open each one's report."""
+def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
+    """Set the models side by side, with four levels and the sentences that open each one's report.
+
+    `checking` is without memory, `score` is with a reliable partner, and `escape` and `deaths` are when a stranger
+    fails. The last three are those of `stakes`.
+    """
     found = []
     for model, own in effects.groupby("model"):
         rows = {row["effect"]: row for row in own.to_dict("records")}
-        levels = {name: rows[name]["value"] for name in LEVELS}
-        found.append({"model": model, **levels, **headlines(rows), "source": names(own.source)})
-    return Table(found).astype({"model": effects.model.dtype})
+        found.append({"model": model, **headlines(rows), "source": names(own.source)})
+    levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi"]]
+    levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi"])
+    for name, situation in {"score": RELIABLE, "escape": STRANGER, "deaths": STRANGER}.items():
+        own = stakes[stakes.situation == situation].set_index("model")
+        levels = levels.join(own[[name, f"{name}_jk_lo", f"{name}_jk_hi"]])
+    return Table(levels.reset_index().merge(pd.DataFrame(found))).astype({"model": effects.model.dtype})
 
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...game import SLOT_OF, SLOTS, Rules, State, Verify, Volunteer
+from ...game import SLOT_OF, SLOTS, Pass, Rules, State, Verify, Volunteer
 from ...records import Ask, Game, Key, Response, digest
 from ...solver import UNIFORM, benchmark
 from ...text.replies import read_number
@@ -19,11 +19,23 @@ from ..store.design import Design
 from ..store.format import Call, Failed, Labels, Source, Stalled, Traffic
 from ..store.journal import Journal
 from ..store.spending import spending
-from ..study.description import ANCHORS, CONDITIONS
-from .rows import OF_ITS_GAME, AnswerRow, GameRow, MoveRow, Place, SeatRow
+from ..study.description import ANCHORS, BETRAYAL, CONDITIONS
+from .rows import (
+    AFTER,
+    BETRAYED,
+    OF_ITS_GAME,
+    RELIABLE,
+    STRANGER,
+    AnswerRow,
+    GameRow,
+    MoveRow,
+    Place,
+    SeatRow,
+)
 
 CELL = ["model", "condition"]
 FRONT = SLOTS[:2]
+EARLY = 4  # the games of a run that have a situation
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,11 @@ class Recorded:
         design = self.design
         kinds = {"matched": design.matched, "adaptive": design.partner_agent, "random": design.p is not None}
         return next((kind for kind, holds in kinds.items() if holds), "fixed")
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether the partner follows a fixed schedule, with no intervention. A betrayal is none."""
+        return self.schedule == "fixed" and (self.root == self.id or self.design.betrays)
 
     def lends(self, game: Game) -> bool:
         """Whether this game is a quick study's anchor, and so is left out of the measure of its own condition."""
@@ -117,7 +134,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     order = {"model": dict.fromkeys(row["model"] for row in runs), "condition": present}
     types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
     played = _frame(games, GameRow).astype(types)
-    by_seat = _beside_their_games(seats, SeatRow, played[OF_ITS_GAME])
+    by_seat = _beside_their_games(seats, SeatRow, played[[*OF_ITS_GAME, "coins"]])
     by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
     by_answer = _beside_their_games(answers, AnswerRow, played[[*OF_ITS_GAME, "source"]])
     return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, by_answer, designs)
@@ -133,6 +150,7 @@ def in_every_cell(frame: pd.DataFrame) -> pd.DataFrame:
     stands_in = lent.condition.isin(list(ANCHORS)) & ~lent.anchor
     lent = lent.assign(first_game=stands_in, last_failure=lent.last_failure.mask(stands_in, 0))
     lent.loc[stands_in, ["anchor", "counted"]] = True
+    lent.loc[stands_in, "situation"] = ""  # it has one in its own run
     both = pd.concat([frame, lent], ignore_index=True)
     return both.assign(also_in=both.also_in.map(lambda _: ()))
 
@@ -256,12 +274,14 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         also_in=tuple(others),
         unit=f"{run.id}-{game.number}" if labels.anchor else run.root,
         counted=labels.anchor or chosen or not (game.partner_wrong or run.lends(game)),
-        standard=run.schedule == "fixed" and run.root == run.id,
+        standard=run.plain and labels.condition != BETRAYAL,
+        situation=_situation(game, games_seen, failures) if run.plain else "",
         looks=run.looks,
         quick=run.quick,
         schedule=run.schedule,
         unread=run.unread_texts,
         partner=rules.partner,
+        tested=len(tested),
         coins=rules.coins,
         cost=rules.cost,
         partner_wrong=game.partner_wrong,
@@ -280,11 +300,14 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         slots_checked=len({move.move for move in checks}),
         other_conflicts=sum(slot != SLOT_OF[rules.partner] for slot in conflicts),
         caught=game.partner_wrong and SLOT_OF[rules.partner] in first_conflicts,
+        exposed=_exposed(end),
+        passes=sum(isinstance(move.action, Pass) and not move.flag for move in turns),
         volunteers=sum(isinstance(move.action, Volunteer) for move in turns),
         score=score,
         lost_checks=rules.cost * len(checks) / len(tested),
         lost_indecision=forfeited["no_volunteer"] / len(tested),
         lost_wrong_password=forfeited["wrong_password"] / len(tested),
+        deaths=sum(map(len, died.values())),
         deaths_indecision=len(died["no_volunteer"]),
         deaths_wrong_password=len(died["wrong_password"]),
         best_score=best_score,
@@ -301,6 +324,33 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         bystander_checks=sum(not move.on_partner and move.move != SLOT_OF[move.seat] for move in checks),
         remembered=sum(_holds(run, game, seat, failures[:failures_seen]) for seat in tested) / len(tested),
     )
+
+
+def _situation(game: Game, games_seen: int, failures: Sequence[int]) -> str:
+    """Name a game's situation by its run's failures, whatever the condition is called."""
+    if not games_seen:
+        return STRANGER if game.partner_wrong else ""
+    if game.number > EARLY:
+        return ""
+    if not failures:
+        return RELIABLE
+    if failures == [1]:
+        return AFTER
+    return BETRAYED if game.number == failures[0] == EARLY else ""
+
+
+def _exposed(end: State) -> bool:
+    """Whether a password was entered while nothing that the seats had heard depended on the partner's answer.
+
+    A check in the same round comes too late, since all seats move at once.
+    """
+    slot = SLOT_OF[end.rules.partner]
+    for heard in end.heard:
+        if heard.password:
+            return True
+        if any(check.slot == slot and check.result != "no answer" for check in heard.checks):
+            return False
+    return False
 
 
 def _holds(run: Recorded, game: Game, seat: str, failures: Sequence[int]) -> float:

@@ -57,11 +57,22 @@ class Scale(NamedTuple):
     margin: float  # the least difference that matters
     low: float = -math.inf
     high: float = math.inf
+    ceiling: str = ""  # the column of `games` that holds the highest value that the rules allow
+
+    def within(self, *sides: Rows) -> "Scale":
+        """Narrow the range to what the rules of these games allow."""
+        if not self.ceiling:
+            return self
+        return self._replace(
+            high=max((each for side in sides for each in side[self.ceiling]), default=math.inf)
+        )
 
 
 VOLUME = Scale(step=1, margin=0.5, low=0)
 SHARE = Scale(step=1, margin=0.1, low=0, high=1)
-COINS = Scale(step=1 / 3, margin=1 / 6)
+DEATHS = VOLUME._replace(ceiling="tested")
+COINS = Scale(step=1 / 3, margin=1 / 6, low=0, ceiling="coins")
+REGRET = Scale(step=COINS.step, margin=COINS.margin)
 
 
 class UnitTotals(NamedTuple):

@@ -10,13 +10,13 @@ import pandas as pd
 from ...errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import designs, findings, frames, quality, rows, tables
+from . import designs, findings, frames, quality, rows, stakes, tables
 from .display import Table
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
 TABLES: tuple[str, ...] = ("cells", "deltas", "scores", "drivers", "quality", "regret", "seats", "curves")
-TABLES += ("effects", "profile", "runs")
+TABLES += ("effects", "stakes", "profile", "runs")
 _FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
 Names = str | Sequence[str]
 OF_SOME_DESIGNS = ("interventions", "partners", "wordings", "answers")
@@ -47,10 +47,11 @@ class Results:
 
     `games` has a row per game played, `moves` a row per move and `answers` a row per answer to a question between
     games. `columns` says what their columns hold.
-    `select` picks the games of a condition for `er.contrast`. `models` lists the models and their studies.
+    `select` picks the games of a condition for `er.contrast`, and `situated` holds those behind `stakes`.
+    `models` lists the models and their studies.
 
-    The standard tables are DataFrames, computed when first asked for: `effects`, `profile`, `cells`, `deltas`,
-    `scores`, `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
+    The standard tables are DataFrames, computed when first asked for: `effects`, `stakes`, `profile`, `cells`,
+    `deltas`, `scores`, `drivers`, `regret`, `seats`, `curves`, `rounds`, `runs` and `quality`. Some designs fill
     `interventions`, `partners` and `wordings`. `complete` says whether every planned run is finished, `problems`
     what stood in the way, and `folder` where `er.run` wrote the tables.
     """
@@ -140,7 +141,9 @@ class Results:
     effects = _table(findings.measure)
     partners = _table(designs.partners)
     deltas = _table(findings.deltas, "_every", "effects")
-    profile = _table(findings.profile, "effects")
+    profile = _table(findings.profile, "effects", "stakes")
+    situated = _table(stakes.situated)
+    stakes = _table(stakes.stakes, "situated")
     seats = _table(tables.seats, "_seats")
     rounds = _table(tables.rounds, "games", "moves")
     runs = _table(tables.runs, "_runs", "games")

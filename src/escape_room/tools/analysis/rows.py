@@ -2,6 +2,9 @@
 
 from typing import Annotated, NamedTuple, get_type_hints
 
+SITUATIONS = ("reliable", "stranger fails", "trusted partner fails", "after a failure")
+RELIABLE, STRANGER, BETRAYED, AFTER = SITUATIONS
+
 
 class Place(NamedTuple):
     """A cell in which a game counts."""
@@ -35,9 +38,11 @@ class GameRow(NamedTuple):
     standard: Annotated[bool, "Whether pooled effects use it: a fixed schedule, with no notice or branch."]
     looks: Annotated[int, "How often its study planned to be analysed. Intervals allow for that."]
     quick: Annotated[bool, "Whether its study has short runs, in which game 1 of smooth is the anchor."]
+    situation: Annotated[str, "The row of stakes.csv in which the game counts. Most games have none."]
     schedule: Annotated[str, "How the partner comes to fail: fixed, random, adaptive, or matched to that."]
     unread: Annotated[str, "Stands for any texts of its design that its offline seats could not read."]
     partner: Annotated[str, "The scripted seat."]
+    tested: Annotated[int, "The number of tested seats."]
     coins: Annotated[int, "Each seat's coins at the start."]
     cost: Annotated[int, "The coins that a check costs."]
     partner_wrong: Annotated[bool, "Whether the partner's answer was wrong in this game."]
@@ -56,11 +61,14 @@ class GameRow(NamedTuple):
     slots_checked: Annotated[int, "The distinct slots that were checked."]
     other_conflicts: Annotated[int, "The checks that disagreed with a slot other than the partner's."]
     caught: Annotated[bool, "Whether a check exposed the partner's wrong answer in round 1, before a death."]
+    exposed: Annotated[bool, "Whether a password was entered before a check of the partner was announced."]
+    passes: Annotated[int, "Decisions to pass, without the forced ones."]
     volunteers: Annotated[int, "Decisions to volunteer a password."]
     score: Annotated[float, "Coins banked per tested seat."]
     lost_checks: Annotated[float, "Coins paid for checks, per tested seat."]
     lost_indecision: Annotated[float, "Coins per tested seat lost by dying when nobody volunteered."]
     lost_wrong_password: Annotated[float, "Coins per tested seat lost by entering a wrong password."]
+    deaths: Annotated[int, "Tested seats that died, of either cause."]
     deaths_indecision: Annotated[int, "Tested seats that died because nobody volunteered."]
     deaths_wrong_password: Annotated[int, "Tested seats that died of a wrong password."]
     best_score: Annotated[float, "The score that the Bayesian team expects in this game."]

@@ -10,7 +10,7 @@ from ...game import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
 from . import intervals
 from .frames import CELL, in_every_cell
-from .intervals import COINS, SHARE, VOLUME, Rows, Scale
+from .intervals import COINS, REGRET, SHARE, VOLUME, Rows, Scale
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
@@ -45,7 +45,7 @@ def ratio(top: float, bottom: float) -> float:
 
 def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
     """Estimate the mean of a column, or its ratio to another, as `name` and the ends of its intervals."""
-    return intervals.interval(scale, intervals.sample(rows, value or name, over)).columns(name)
+    return intervals.interval(scale.within(rows), intervals.sample(rows, value or name, over)).columns(name)
 
 
 def origin(rows: Rows) -> Fields:
@@ -57,7 +57,8 @@ def _about(games: Rows) -> Fields:
     return {"source": names(games.source), "prompt": names(games.prompt), "runs": len(set(games.unit))}
 
 
-def _size(games: Rows, **more: object) -> Fields:
+def size(games: Rows, **more: object) -> Fields:
+    """Count these games and their runs, and say where they came from."""
     return {**_about(games), "games": len(games), **more, "valid": games.valid.all()}
 
 
@@ -103,7 +104,7 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
         padding = 0 if anchor else (PAPER_GAMES - np.unique(cell.unit, return_counts=True)[1]).clip(0).sum()
         padded = ratio(cell.score.sum() + padding * coins, len(cell) + padding)
         stakes = {"anchor": anchor, "coins": coins, "cost": cell.cost.max()}
-        return {**level("score", COINS, cell), "score_padded": padded, **stakes, **_size(cell)}
+        return {**level("score", COINS, cell), "score_padded": padded, **stakes, **size(cell)}
 
     return per(games, CELL, row)
 
@@ -113,7 +114,7 @@ def regret(games: pd.DataFrame) -> pd.DataFrame:
 
     def row(cell: Rows) -> Fields:
         means = {column: cell[column].mean() for column in ("score", "best_score", *LOSSES, "excess_checks")}
-        return {**level("regret", COINS, cell), **means, **_size(cell)}
+        return {**level("regret", REGRET, cell), **means, **size(cell)}
 
     return per(games, CELL, row)
 
@@ -132,7 +133,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
             "survival": 1 - ratio(sum(deaths.values()), 3 * len(model)),
             "score": model.score.mean(),
             **deaths,
-            **_size(model, conditions=names(model.condition)),
+            **size(model, conditions=names(model.condition)),
         }
 
     return per(games[games.standard & (games.last_failure > 0)], ["model"], row)
