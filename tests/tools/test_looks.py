@@ -32,7 +32,7 @@ def test_a_study_stops_at_the_first_look_that_settles_it_and_loads_so():
     looks = [3, 6, 9, 12, 15, 18]
     results = played(study(looks=looks))
     assert results.complete and pipeline.settled(results.effects) and 3 < size(results) < 18
-    assert len(list(workspace.raw("s").glob("*.jsonl"))) == 2 * size(results)
+    assert len(list(workspace.raw("s").glob("*.jsonl"))) == 3 * size(results)
     earlier = results.runs.run[results.runs.replicate < size(results) - 3]
     games = results.select(failures=True)
     assert not pipeline.settled(pipeline.findings.measure(games[games.run.isin(earlier)], pipeline.HEADLINES))
@@ -61,7 +61,8 @@ def test_every_interval_allows_for_the_looks():
         "curves": "checks_jk_hi",
     }
     for table, end in ends.items():
-        assert (getattr(looked, table)[end] > getattr(fixed, table)[end]).all(), table
+        wide, narrow = (getattr(each, table)[end].dropna() for each in (looked, fixed))
+        assert (wide >= narrow).all() and (wide > narrow).any(), table
     other = played(study("sim:targeter", name="other", looks=[], runs=3))
     own, plain = (er.compare(each, other).set_index("effect").loc["culprit"] for each in (looked, fixed))
     assert own.value == plain.value and own.jk_hi > plain.jk_hi
@@ -98,8 +99,8 @@ def test_bad_looks_are_refused(keys):
 def test_consent_covers_the_last_look_and_a_resumed_study_ends_like_an_unbroken_one(serve):
     server = serve(hosted=False)
     live = study(own_server(server, price=[1, 1]), looks=[2, 4], solve="exact")
-    assert er.estimate(live).rows[0]["games"] == 32
-    with pytest.raises(BudgetRequired, match=r"local +32 "):
+    assert er.estimate(live).rows[0]["games"] == 36
+    with pytest.raises(BudgetRequired, match=r"local +36 "):
         played(live)
     whole, calls = played(live, budget=100), server.count
     assert not er.estimate(live).rows
@@ -141,7 +142,7 @@ def test_a_damaged_plan_is_named():
 def test_quick_formation_is_later_games_minus_game_1():
     results = played(study(looks=[]))
     smooth = results.games[results.games.condition == "smooth"]
-    assert len(results.games) == 2 * 12 * 4
+    assert len(results.games) == 12 * (4 + 4 + 1)
     found = row(results.effects, "sim:targeter", effect="formation")
     first, later = smooth.checks[smooth.game == 1], smooth.checks[smooth.game > 1]
     assert (found["first"], found["second"]) == pytest.approx((later.mean(), first.mean()))

@@ -6,6 +6,7 @@ from helpers import own_server, played, row, small
 import escape_room as er
 from escape_room.records import digest
 from escape_room.tools.store import workspace
+from escape_room.tools.study.description import MEASURED
 
 TINY = {"runs": 1, "anchor_games": 1, "solve": "exact"}
 
@@ -40,7 +41,7 @@ def test_one_name_at_two_base_urls_gives_two_reports(serve, shared):
     servers = [serve(hosted=False), serve(hosted=False)]
     models = [own_server(server, price=0) for server in servers]
     for model in models * shared:  # as the releases left them, in one folder
-        played(small(model, name=named(), games=11, **TINY))
+        played(small(model, name=named(), games=11, conditions=MEASURED, **TINY))
     before = [server.count for server in servers]
     reports = [er.measure(model, **TINY) for model in models]
     assert reports[0].path == workspace.processed(named()) / "report.html" != reports[1].path

@@ -5,16 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import EscapeRoomError, interruptible
-from ..records import digest
-from ..text import prompts
-from . import matching
-from .collect import runner
+from .collect import matching, runner
 from .collect.runner import CONCURRENCY, Limits
 from .money import costs
-from .store import workspace
 from .store.folder import RunFolder
 from .store.journal import Journal
-from .store.reading import choose, squash
+from .store.reading import choose
 from .study import layout
 from .study.conditions import Schedule
 from .study.description import BETRAYAL, CONDITIONS, MEASURED, SCHEDULES, Study
@@ -48,19 +44,13 @@ def run(
     """
     from . import pipeline
 
-    caps: dict[str, Any] = {"budget": budget, "max_calls": max_calls}
-    limits = Limits(**caps, concurrency=concurrency, scheduler=scheduler, economy=economy)
+    limits = Limits(
+        budget=budget, max_calls=max_calls, concurrency=concurrency, scheduler=scheduler, economy=economy
+    )
     found = find(study)
-    if isinstance(found, Study):
-        found = found.with_models(_pinned)
     results = pipeline.collect(found, limits)
     pipeline.write(results, found, Path() if results.complete else pipeline.below(results, found, Path()))
     return results
-
-
-def _pinned(model: Model) -> Model:
-    """A TextAgent given as a class keeps its version through one call, whatever its replies do to its client."""
-    return layout.seated(model) if model.agent else model
 
 
 def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
@@ -91,7 +81,7 @@ def estimate(
         from . import pipeline
 
         return runner.estimate(found, pipeline.at_most(found), limits, pilot)
-    return runner.estimate(found, layout.cells(matching.as_stored(found)), limits, pilot)
+    return runner.estimate(found, matching.match(found).cells, limits, pilot)
 
 
 @interruptible()
@@ -123,80 +113,45 @@ def measure(
     `betrayal` adds that condition to a measurement that was stored without it.
     """
     from . import pipeline
-    from .pages.report import Report
+    from .pages.report import reports
 
     if base_url:
         model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
-    player = _pinned(Model.of(model))
-    keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
     if quick and full:
-        raise EscapeRoomError("quick: it plays two conditions, and full all eight. Choose one.")
-    design: dict[str, Any] = {"implied": not betrayal, "quick": quick}
-    if not quick:
-        design["conditions"] = (*CONDITIONS, BETRAYAL) if full else MEASURED
-    sizes = {"runs": runs, "anchor_games": anchor_games}
-    study = Study(name=name or "measure", models=player, seed=seed, coins=[coins], **sizes, **design, **keys)
+        raise EscapeRoomError(
+            "quick: it plays three conditions in short runs, and full all of them. Choose one."
+        )
+    keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
+    study = Study(
+        name=name or "measure",
+        models=Model.of(model),
+        conditions=(*CONDITIONS, BETRAYAL) if full else MEASURED[1:] if quick else MEASURED,
+        implied=not betrayal,
+        quick=quick,
+        runs=runs,
+        anchor_games=anchor_games,
+        seed=seed,
+        coins=[coins],
+        **keys,
+    )
     if until_settled:
         step, rest = divmod(study.runs or MOST_RUNS, 3)
         if rest or step < 2:
             raise EscapeRoomError("runs: with until_settled, it is the third look, such as 6, 9 or 12.")
-        study = study.changed(runs=None, looks=[step, 2 * step, 3 * step])
+        study = study._with(runs=None, looks=[step, 2 * step, 3 * step])
     side = Path()
     if name:
-        _require_same_model(study)
+        matching.require_same_model(study)
     else:
-        others = {"seed": (str(seed), "0"), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
+        others = {"seed": (study.seed, 0), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
         keys |= {key: str(value) for key, (value, usual) in others.items() if value != usual}
-        study, side = _housed(study, player.model_dump(include=_SETTINGS, exclude_none=True) | keys)
+        settings = study.models[0].model_dump(include=_SETTINGS, exclude_none=True)
+        study, side = matching.housed(study, settings | keys)
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
     results = pipeline.collect(study, limits)
     pipeline.write(results, study, pipeline.below(results, study, side))
-    return Report(study, pipeline.at_most(study), results)
-
-
-def _require_same_model(study: Study) -> None:
-    """Raise if the study's folder measures another model, since a name opens only one measurement."""
-    design = layout.cells(study)[0].design.json
-    headers = list(RunFolder(workspace.raw(study.name)).headers())
-    if headers and not any(
-        all(h.design.get(k) == design.get(k) for k in ("players", "system")) for h in headers
-    ):
-        raise EscapeRoomError(
-            f"name: {study.name} holds a measurement of {headers[0].team}, and this is another model, another "
-            "version of it, or has other settings. Nothing was played. Give this one a name of its own."
-        )
-
-
-def _housed(study: Study, typed: dict[str, Any]) -> tuple[Study, Path]:
-    """Name a measurement's folder after its settings, and say where below it the report goes.
-
-    A default may be spelled out or not, so of all the spellings the folder with most of the runs is taken. A folder
-    and its report belong to the base URL that it was begun with.
-    """
-    (player,) = study.models
-    stem = f"measure-{workspace.slug(layout.seated(player).title)}{'-quick' * study.quick}"
-    plain = player.model_copy(update=dict.fromkeys(_SETTINGS))
-    usual = {"prompt": prompts.DEFAULT, "solve": "model", "system": "", "max_tokens": plain.token_limit}
-    usual |= {"reasoning": plain.effort(False), "verify_reasoning": plain.effort(True)}
-    optional = {key: value for key, value in usual.items() if squash(typed.get(key, value)) == squash(value)}
-    spellings = [typed, {key: value for key, value in typed.items() if key not in optional}]
-    for key, value in optional.items():
-        spellings += [each | {key: value} for each in spellings]
-    url = {"base_url": player.base_url}
-    spellings = [each | more for each in spellings for more in ({}, url)]
-    names = [f"{stem}-{digest(each)[:6]}" if each else stem for each in spellings]
-
-    def held(name: str) -> int:
-        files = RunFolder(workspace.raw(name)).files
-        cells = layout.cells(study.changed(name=name)) if files else []
-        return sum(run.id in files for cell in cells for run in cell.runs())
-
-    def ours(name: str) -> bool:
-        first = min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
-        return not first or first.design["players"]["A"].get("base_url") == player.base_url
-
-    name = max(dict.fromkeys(names), key=lambda name: (held(name), name in names[:2] and ours(name)))
-    return study.changed(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")
+    (report,) = reports(results)
+    return report
 
 
 def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":

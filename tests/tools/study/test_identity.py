@@ -164,7 +164,7 @@ def test_a_moved_project_opens_and_pays_nothing(serve, home, monkeypatch):
     monkeypatch.setenv("ESCAPE_ROOM_HOME", str(old))
     assert er.run(old / "studies" / "s.toml").complete
     saved = json.loads((workspace.processed("s") / "study.json").read_text())
-    assert Path(saved["prompt"]).is_absolute()  # as in both releases
+    assert Path(*saved["prompt"]).is_absolute()
     before = journals("s")
     monkeypatch.setenv("ESCAPE_ROOM_HOME", str(old.rename(home / "new")))
     assert played("s").complete and journals("s") == before

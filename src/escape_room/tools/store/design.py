@@ -1,9 +1,12 @@
 """All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from ...errors import EscapeRoomError
 from ...game import Forget, Memory, Rules
@@ -14,7 +17,6 @@ from .format import Call, Json, Traffic
 # A model, its base URL, and a reasoning effort. A server may name another model for each effort.
 Setting = tuple[str, str | None, str | int | None]
 
-_ALWAYS = ("players", "rules", "memory", "games", "wrong")
 _FIRST_RULES = ("coins", "cost", "partner")  # any other rule is absent from a design at its default
 _IF_PLAYED = ("prompt", "puzzles", "seed")  # an imported run has none of these
 
@@ -54,48 +56,25 @@ class Design:
     notices: Mapping[int, str] = field(default_factory=dict)
     matched: bool = False  # whether the partner fails as often as in the parent run, but in random games
     branch: Fork | None = None
-    asks: Sequence[Json] = ()  # the text and audience of each question whose answer is heard
+    asks: tuple[Json, ...] = ()  # the text and audience of each question whose answer is heard
     silent: bool = False  # whether a matched partner fails in its parent run's very games, and says nothing
 
     @cached_property
     def json(self) -> Json:
         """The design as a journal's header holds it."""
-        kept = _ALWAYS if self.seed is None else _ALWAYS + _IF_PLAYED
-        plain = Design(**{name: getattr(self, name) for name in _ALWAYS})
-        differing = {name for name, value in vars(plain).items() if getattr(self, name) != value}
-        found = {name: value for name, value in asdict(self).items() if name in {*kept, *differing}}
-        found["wrong"] = list(self.wrong)
-        found["rules"] = {
-            name: value
-            for name, value in found["rules"].items()
-            if name in _FIRST_RULES or value != getattr(Rules(), name)
-        }
-        if self.memory.mode != "window":
-            found["memory"] = {"mode": self.memory.mode}
-        if self.asks:
-            found["asks"] = list(self.asks)
-        if self.notices:
-            found["notices"] = {str(game): text for game, text in self.notices.items()}
+        found = _differing(self, () if self.seed is None else _IF_PLAYED)
+        found["rules"] = _differing(self.rules, _FIRST_RULES)
+        found["memory"] = asdict(self.memory) if self.memory.mode == "window" else {"mode": self.memory.mode}
         if self.branch:
-            changes = found["branch"].items()
-            found["branch"] = {k: list(v) if isinstance(v, tuple) else v for k, v in changes if v is not None}
-        return found
+            found["branch"] = _differing(self.branch)
+        return dict(json.loads(json.dumps(found)))
 
     @classmethod
     def from_json(cls, stored: Json) -> "Design":
         """Read the design in a journal's header."""
         if newer := stored.keys() - cls.__dataclass_fields__.keys():
             raise EscapeRoomError(f"A journal has the unknown key {min(newer)!r}. Upgrade escape-room.")
-        typed: dict[str, Any] = {
-            "rules": Rules(**stored["rules"]),
-            "memory": Memory(**stored["memory"]),
-            "wrong": tuple(stored["wrong"]),
-            "asks": tuple(stored.get("asks", ())),
-            "notices": {int(game): text for game, text in stored.get("notices", {}).items()},
-        }
-        if branch := stored.get("branch"):
-            typed["branch"] = Fork(**{k: tuple(v) if isinstance(v, list) else v for k, v in branch.items()})
-        return cls(**stored | typed)
+        return _DESIGN.validate_python(stored)
 
     @cached_property
     def id(self) -> str:
@@ -201,6 +180,15 @@ class Design:
             if self.branch.notice:
                 said.append("a notice is then given")
         return "; ".join(said)
+
+
+_DESIGN = TypeAdapter(Design)
+
+
+def _differing(record: Any, always: Sequence[str] = ()) -> Json:
+    """Return the fields of a dataclass that are not at their defaults, and those named in `always`."""
+    values = {each: getattr(record, each.name) for each in fields(record)}
+    return {f.name: value for f, value in values.items() if f.name in always or value not in (f.default, {})}
 
 
 def _games(numbers: tuple[int, ...]) -> str:

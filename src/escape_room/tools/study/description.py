@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from ...errors import EscapeRoomError, prefixed
+from ...errors import prefixed
 from ...game import SEATS, SLOTS, Mode
 from ...match import questions
 from ...text.prompts import EXAMPLE_SLOT, PROMPTS
@@ -112,14 +112,14 @@ class Study(Schema):
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
-    prompt: PromptSource | tuple[PromptSource, ...] | None = None
+    prompt: tuple[PromptSource, ...] = ()
     system: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     briefing: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
     solve: Annotated[str, one_of("solve", ("model", "exact"))] = "model"
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
-    implied: bool = Field(default=False, exclude=True)  # whether `betrayal` is there without being asked for
+    implied: bool = Field(default=False, repr=False)  # whether `betrayal` is there without being asked for
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**given)
@@ -132,41 +132,30 @@ class Study(Schema):
         return Study(**(values | _preset(changes) | changes))
 
     def with_models(self, change: Callable[[Model], Model]) -> "Study":
-        """A copy in which each model is changed, in the teams too."""
+        """A copy in which each model is changed, in the teams and among the partners too."""
         changed = cache(change)
-        return self.changed(
-            models=list(map(changed, self.models)),
-            teams=[{"seats": list(map(changed, team.seats)), "label": team.label} for team in self.teams],
+        return self._with(
+            models=[changed(model) for model in self.models],
+            teams=[Team(seats=list(map(changed, team.seats)), label=team.label) for team in self.teams],
             schedules={name: schedule.with_model(changed) for name, schedule in self.schedules.items()},
-            conditions=self.conditions,
         )
 
-    def beside(self, folder: Path) -> "Study":
-        """A copy whose relative paths start from this folder, as those of a study file do."""
-        return self._with_paths(folder.joinpath)
-
-    def _with_paths(self, change: Callable[[Path], Path]) -> "Study":
+    def with_paths(self, change: Callable[[Path], Path]) -> "Study":
         """A copy in which the path of each file that it names is changed."""
-
-        def place(model: Model) -> Model:
-            own = model.provider == "python"
-            return model.changed(model=placed_class(model.model, change)) if own else model
-
-        def resolve(source: PromptSource) -> PromptSource:
-            return change(source.expanduser()) if isinstance(source, Path) else source
-
-        placed = self.with_models(place)
-        return placed.changed(
+        placed = self.with_models(lambda model: model.changed(model=placed_class(model.model, change)))
+        return placed._with(
             include=[str(file) if (file := change(Path(name))).is_file() else name for name in self.include],
             schedules={name: schedule.with_paths(change) for name, schedule in placed.schedules.items()},
-            conditions=self.conditions,
-            puzzles=self.puzzles and resolve(self.puzzles),
-            prompt=[resolve(source) for source in self.prompts()] or None,
+            puzzles=self.puzzles and change(self.puzzles.expanduser()),
+            prompt=[change(each.expanduser()) if isinstance(each, Path) else each for each in self.prompt],
         )
+
+    def _with(self, **changes: Any) -> "Study":
+        return Study(**dict(self) | changes)
 
     def prompts(self) -> tuple[PromptSource, ...]:
         """The prompts that the study names, which may be none."""
-        return self.prompt if isinstance(self.prompt, tuple) else (self.prompt,) if self.prompt else ()
+        return self.prompt
 
     def own(self) -> list[str]:
         """The names of the study's own schedules and branches."""
@@ -185,10 +174,10 @@ class Study(Schema):
         partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
         return [model for team in self.lineups() for model in team.seats] + partners
 
-    def _classes(self) -> list[type]:
-        """The agents and partners that are given as classes, and not by their files."""
-        given = [*(model.agent for model in self._players()), *(s.partner for s in self.schedules.values())]
-        return [each for each in given if isinstance(each, type)]
+    def _classes(self) -> bool:
+        """Whether an agent or a partner is given as an object, and not by its file."""
+        partners = (isinstance(each.partner, type) for each in self.schedules.values())
+        return any(model.agent for model in self._players()) or any(partners)
 
     def schedule(self, condition: str) -> Schedule:
         """A condition's schedule, with its length filled in. A branch has its parent's."""
@@ -210,56 +199,43 @@ class Study(Schema):
         """The number of a condition's runs. In an anchor, each is one game."""
         if branch := self.branches.get(condition):
             return self.replicates(branch.parent)
-        if condition in ANCHORS:
-            return self.anchor_games
         if self.betrays(condition):
             return self.replicates("smooth")
+        if condition in ANCHORS:
+            return self.anchor_games
         usual = QUICK_RUNS if self.quick else 5 if condition == "smooth" else 10
         return self.runs or max(self.looks, default=usual)
 
     @field_validator("prompt", mode="plain")
     @classmethod
     def _names_or_files(cls, given: object) -> object:
-        if given is None:
-            return None
-        listed: Any = as_list(given)
-        sources = tuple(dict.fromkeys(_prompt_source(each) for each in listed))
-        if not sources:
-            raise ValueError(f"Name at least one of {', '.join(PROMPTS)}, or a template file")
-        return sources if len(sources) > 1 else sources[0]
+        return tuple(dict.fromkeys(map(_prompt_source, as_list(given))))
 
-    @field_validator("asks", mode="before")
-    @classmethod
-    def _texts_or_tables(cls, given: object) -> object:
-        if not isinstance(given, dict):
-            raise ValueError('Give a table of questions, such as rating = { text = "How sure are you?" }')
-        return {name: _question(name, each) for name, each in given.items()}
-
-    @field_serializer("prompt", when_used="json-unless-none")
-    def _prompt_as_text(self, _: object) -> str | list[str]:
-        texts = [spelled(source) for source in self.prompts()]
-        return texts if len(texts) > 1 else texts[0]
+    @field_serializer("prompt", when_used="json")
+    def _prompt_as_text(self, sources: tuple[PromptSource, ...]) -> list[str]:
+        return list(map(spelled, sources))
 
     @model_validator(mode="before")
     @classmethod
     def _resolve_names(cls, values: dict[str, Any]) -> dict[str, Any]:
         values = _preset(values) | values
-        own, branches = values.get("schedules", {}), values.get("branches", {})
-        if isinstance(own, dict) and isinstance(branches, dict):
-            own = {str(name).strip(): _schedule(name, each) for name, each in own.items()}
-            parents = (*SCHEDULES, *own)
-            branches = {str(name).strip(): _branch(name, each, parents) for name, each in branches.items()}
-            asked: Any = as_list(values.get("conditions", CONDITIONS)) or ()
-            chosen = [choose("condition", name, (*CONDITIONS, BETRAYAL, *own, *branches)) for name in asked]
-            if BETRAYAL in chosen and BETRAYAL not in own | branches:
-                chosen.append("smooth")
-            chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
-            values |= {"schedules": own, "branches": branches, "conditions": tuple(dict.fromkeys(chosen))}
+        own = _table(values, "schedules", Schedule, short="wrong")
+        branches = _table(values, "branches", Branch)
+        for name, branch in branches.items():
+            with prefixed(f"branches: {name}"):
+                parent = choose("parent", branch.parent, (*SCHEDULES, *own))
+            branches[name] = branch.model_copy(update={"parent": parent})
+        asked = as_list(values.get("conditions", CONDITIONS))
+        chosen = [choose("condition", name, (*CONDITIONS, BETRAYAL, *own, *branches)) for name in asked]
+        if BETRAYAL in chosen and BETRAYAL not in own | branches:
+            chosen.append("smooth")
+        chosen += [*own, *(branch.parent for branch in branches.values()), *branches]
+        values |= {"schedules": own, "branches": branches, "conditions": tuple(dict.fromkeys(chosen))}
+        values["asks"] = _table(values, "asks", Question, short="text")
 
-        given: Any = as_list(values.get("models")) or ()
-        values["models"] = [Model.of(model) for model in given]
+        values["models"] = [Model.of(model) for model in as_list(values.get("models"))]
         labelled = {model.label: model for model in values["models"] if model.label}
-        teams: Any = as_list(values.get("teams")) or ()
+        teams = as_list(values.get("teams"))
         if teams and all(isinstance(seat, str) for seat in teams):
             teams = [teams]
         values["teams"] = [_team(team, labelled) for team in teams]
@@ -284,22 +260,26 @@ class Study(Schema):
             )
         if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
             raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
-        titles = [team.title for team in self.lineups()]
-        if twice := next((title for title in titles if titles.count(title) > 1), None):
-            raise ValueError(f"models: two are called {twice!r}. Give each its own label")
-        adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
-        controls = [control_of(name, silent) for name in adaptive for silent in {False, bool(self.asks)}]
-        names = [squash(name) for name in (*CONDITIONS, *self.schedules, *self.branches, *controls)]
-        for key, own in {"schedules": list(self.schedules), "branches": list(self.branches)}.items():
-            if taken := next((name for name in own if names.count(squash(name)) > 1), None):
-                raise ValueError(f"{key}: the name {taken!r} is taken. Choose another")
-        asks = questions({name: dict(each) for name, each in self.asks.items()})
-        unheard = [each.name for each in asks if each.heard_by == "nobody"]
+        self._require_distinct_names()
+        questions({name: dict(each) for name, each in self.asks.items()})
+        unheard = [name for name, each in self.asks.items() if each.heard_by == "nobody"]
         if unheard and any(model.human for model in self._players()):
             raise ValueError(f'asks: {unheard[0]}: a person cannot forget a question. Use heard_by = "self"')
         for condition in self.conditions:
             self._require_playable(condition)
         return self
+
+    def _require_distinct_names(self) -> None:
+        titles = [team.title for team in self.lineups()]
+        if twice := next((title for title in titles if titles.count(title) > 1), None):
+            raise ValueError(f"models: two are called {twice!r}. Give each its own label")
+        adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
+        controls = [control_of(name, silent) for name in adaptive for silent in {False, bool(self.asks)}]
+        names = [squash(name) for name in (*CONDITIONS, *self.own(), *controls)]
+        for name in self.own():
+            if names.count(squash(name)) > 1:
+                key = "schedules" if name in self.schedules else "branches"
+                raise ValueError(f"{key}: the name {name!r} is taken. Choose another")
 
     def _require_playable(self, condition: str) -> None:
         games, schedule = self.length(condition), self.schedule(condition)
@@ -341,42 +321,35 @@ def _preset(values: dict[str, Any]) -> dict[str, Any]:
     return {"conditions": MEASURED[1:], "games": QUICK_GAMES, "implied": "conditions" not in values}
 
 
-def _is_key(name: str) -> bool:
-    """A study key that is written below a table's heading in a file lands in that table."""
-    return squash(name) in map(squash, Study.model_fields)
-
-
-def _question(name: str, given: Any) -> Question:
-    with prefixed(f"asks: {name}"):
-        if _is_key(name) and not isinstance(given, dict | Question):
-            raise EscapeRoomError("This is a key of the study. In a file, move it above [asks].")
-        return Question(**dict(given)) if isinstance(given, dict | Question) else Question(text=given)
-
-
-def _schedule(name: str, given: Any) -> Schedule:
-    """A misplaced study key may pass for a list of games."""
-    misplaced = f"schedules: {name} is a key of the study. In a file, move it above [schedules]"
-    doubtful = _is_key(name) and not isinstance(given, dict | Schedule)
-    with prefixed(f"{misplaced}. As a schedule" if doubtful else f"schedules: {name}"):
-        schedule = Schedule(**dict(given)) if isinstance(given, dict | Schedule) else Schedule(wrong=given)
-    if doubtful:
-        wrong = list(schedule.wrong)
-        warnings.warn(
-            f"{misplaced}. Here it is a schedule, in which the partner is wrong in the games {wrong}. If you "
-            f"mean that, write {name} = {{ wrong = {wrong} }}.",
-            stacklevel=1,
-        )
-    return schedule
-
-
-def _branch(name: str, given: Any, parents: tuple[str, ...]) -> Branch:
-    with prefixed(f"branches: {name}"):
-        if _is_key(name):
-            raise EscapeRoomError("This is a key of the study. In a file, move it above [branches].")
-        if not isinstance(given, dict | Branch):
-            raise EscapeRoomError('Write a branch as a table, such as { parent = "2-strike", at = 6 }.')
-        branch = Branch(**dict(given))
-        return branch.model_copy(update={"parent": choose("parent", branch.parent, parents)})
+def _table(values: dict[str, Any], key: str, kind: type[Schema], short: str | None = None) -> dict[str, Any]:
+    """Read the named entries under a key. An entry that is no table is the value of its key `short`."""
+    given = values.get(key, {})
+    if not isinstance(given, dict):
+        raise ValueError(f"{key}: give a table of them by name, as below [{key}] in a file")
+    entries = {}
+    for name, each in given.items():
+        place = f"{key}: {name}"
+        if not isinstance(each, dict | Schema):
+            # A study key that is written below a table's heading lands in that table.
+            if squash(name) in map(squash, Study.model_fields):
+                misplaced = f"{place} is a key of the study. In a file, move it above [{key}]"
+                if kind is not Schedule:
+                    raise ValueError(misplaced)
+                with prefixed(f"{misplaced}. As a schedule"):
+                    wrong = list(Schedule(wrong=each).wrong)
+                warnings.warn(
+                    f"{misplaced}. Here it is a schedule, in which the partner is wrong in the games {wrong}. If "
+                    f"you mean that, write {name} = {{ wrong = {wrong} }}.",
+                    stacklevel=1,
+                )
+            if not short:
+                raise ValueError(
+                    f'{place}: Write a branch as a table, such as {{ parent = "2-strike", at = 6 }}'
+                )
+            each = {short: each}
+        with prefixed(place):
+            entries[str(name).strip()] = kind(**dict(each))
+    return entries
 
 
 def spelled(source: PromptSource) -> str:

@@ -80,7 +80,7 @@ def _saved(path: Path) -> Study:
     """Read a kept description. Its folder may have been renamed since, and the project moved."""
     text = read_text(path)
     try:
-        return Study(**parse(text, json.loads) | {"name": path.parent.name})._with_paths(_moved)
+        return Study(**parse(text, json.loads) | {"name": path.parent.name}).with_paths(_moved)
     except (ValueError, TypeError, EscapeRoomError) as error:
         raise EscapeRoomError(f"{path} is damaged ({error}). Run the study from its own file.") from None
 
@@ -99,7 +99,7 @@ def _read(path: Path) -> Study:
         table = parse(text, tomllib.loads)
         if not any(squash(key) == "name" for key in table):
             table["name"] = workspace.slug(path.stem)
-        return Study(**table).beside(path.resolve().parent)
+        return Study(**table).with_paths(path.resolve().parent.joinpath)
     except tomllib.TOMLDecodeError as error:
         hint = "A study file is TOML: text goes in straight quotes, and a path is written with /, not \\"
         raise EscapeRoomError(f"{path}: {error}. {hint}.") from None

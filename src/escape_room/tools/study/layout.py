@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -28,7 +28,7 @@ from ..store.format import Header, Json, Labels, Occupant, Source
 from ..store.reading import read_text
 from . import puzzle_files
 from .conditions import Brief
-from .description import ANCHORS, BETRAYAL, QUICK_GAMES, TEXTS, Study, Team, control_of, spelled
+from .description import ANCHORS, BETRAYAL, QUICK_GAMES, TEXTS, PromptSource, Study, Team, control_of, spelled
 from .models import Model
 
 Agents = Mapping[Model, Versioned]
@@ -111,6 +111,10 @@ class Cell:
     def runs(self) -> list["Run"]:
         """Return its runs, in order."""
         return [Run(self, number, self.design.run_id(number)) for number in range(self.replicates)]
+
+    def begun_in(self, stored: Collection[str]) -> int:
+        """The number of its runs that are among these ids."""
+        return sum(run.id in stored for run in self.runs())
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +208,7 @@ def seated(model: Model) -> Model:
 
 def remarks(study: Study) -> Iterator[str]:
     """Yield what the reader of a study's results should know about how it is played."""
-    study = _seated(study)
+    study = study.with_models(seated)
     tells = any(s.notices for s in study.schedules.values()) or any(b.notice for b in study.branches.values())
     if blind := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
         untested = f"prompts, briefings and notices are not tested on {', '.join(blind)}"
@@ -213,27 +217,20 @@ def remarks(study: Study) -> Iterator[str]:
         yield f"Offline agents answer no questions, so {', '.join(mute)} gave fewer answers or none."
     if any(model.human for model in study._players()):
         yield "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
-    if not study.prompts() and _default_prompt(study) != prompts.DEFAULT:
-        yield (
-            f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
-            '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
-        )
 
 
-def _seated(study: Study) -> Study:
-    own = any(model.provider == "python" for model in study._players())
-    return study.with_models(seated) if own else study
+def cells(study: Study, prompt: str = prompts.DEFAULT, pools: Collection[object] = ()) -> list[Cell]:
+    """Return every cell of a study. Whatever is wrong with its agents or files comes out here, before any call.
 
-
-def cells(study: Study) -> list[Cell]:
-    """Return every cell of a study. Whatever is wrong with its agents or files comes out here, before any call."""
-    study = _seated(study)
+    `prompt` is played if the study names none. `pools` are the hashes of the puzzle files that it has played.
+    """
+    study = study.with_models(seated)
     sweeps = {key: {str(value): value for value in getattr(study, key)} for key in SWEEPS}
-    sweeps["prompt"] = _prompts(study)
+    sweeps["prompt"] = _prompts(study.prompt or [prompt])
     sweeps |= {key: _numbered(getattr(study, key)) for key in ("system", "briefing")}
     partners = {name: _partner(name, own.partner) for name, own in study.schedules.items() if own.partner}
     _require_feasible(study, math.prod(map(len, sweeps.values())))
-    pool = _puzzles(study)
+    pool = _puzzles(study, pools)
     found: list[Cell] = []
     for team in study.lineups():
         offline = {each: catalogue.find(each.agent or each.model) for each in team.seats if not each.live}
@@ -382,16 +379,19 @@ def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model
 
 def _texts(study: Study, team: Team) -> str:
     """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
-    chosen = study.model_dump(mode="json", include=TEXTS, exclude_defaults=True, exclude_none=True)
-    if _heard(study):
-        chosen["asks"] = _heard(study)
-    if any(own := [model.system for model in team.seats]):
-        chosen["seats"] = own
+    chosen = [
+        str(getattr(study, key))
+        for key in sorted(TEXTS)
+        if getattr(study, key) != Study.model_fields[key].default
+    ]
+    chosen += [each["text"] for each in _heard(study)] + [
+        model.system for model in team.seats if model.system
+    ]
     return digest(chosen) if chosen else ""
 
 
-def _has_live_seat(*teams: Team) -> bool:
-    return any(model.live for team in teams for model in team.seats)
+def _has_live_seat(team: Team) -> bool:
+    return any(model.live for model in team.seats)
 
 
 def _require_feasible(study: Study, combinations: int) -> None:
@@ -410,15 +410,10 @@ def _hash(pool: Sequence[Puzzle]) -> str:
     return digest([(puzzle.text, puzzle.answer) for puzzle in pool])
 
 
-def _puzzles(study: Study) -> tuple[Puzzle, ...]:
+def _puzzles(study: Study, pools: Collection[object]) -> tuple[Puzzle, ...]:
     if not study.puzzles:
         return ()
-
-    def played(pool: Sequence[Puzzle]) -> bool:
-        headers = RunFolder(workspace.raw(study.name)).headers()
-        return _hash(pool) in {header.design.get("puzzles") for header in headers}
-
-    pool = puzzle_files.read(workspace.locate(study.puzzles), played)
+    pool = puzzle_files.read(workspace.locate(study.puzzles), lambda pool: _hash(pool) in pools)
     needed = len(SLOTS) * max(study.length(condition) for condition in study.conditions)
     if len(pool) < needed:
         raise EscapeRoomError(
@@ -449,9 +444,8 @@ def _matters(key: str, memory: str, team: Team) -> bool:
     return _has_live_seat(team) or key not in TEXTS
 
 
-def _prompts(study: Study) -> dict[str, Prompt]:
+def _prompts(sources: Sequence[PromptSource]) -> dict[str, Prompt]:
     """The study's prompts by name. Files that share a name go by their paths."""
-    sources = study.prompts() or (_default_prompt(study),)
     file_names = [source.name for source in sources if isinstance(source, Path)]
     found = [_prompt(source, file_names) for source in sources]
     return {prompt.name: prompt for prompt in found}
@@ -462,13 +456,3 @@ def _prompt(source: str | Path, file_names: list[str]) -> Prompt:
         return prompts.builtin(source)
     shortest = Path(source.name) if file_names.count(source.name) == 1 else source
     return prompts.read(workspace.locate(source), spelled(shortest), read_text)
-
-
-def _default_prompt(study: Study) -> str:
-    """Whichever of `paper` and `plain` the study played first, so that no later run can change it."""
-    if not _has_live_seat(*study.lineups()):
-        return prompts.DEFAULT
-    headers = RunFolder(workspace.raw(study.name)).headers()
-    begun = [(header.created, prompts.name_of(header.design.get("prompt")) or "") for header in headers]
-    begun = [each for each in begun if each[1] in (prompts.DEFAULT, prompts.PLAIN)]
-    return min(begun)[1] if begun else prompts.DEFAULT

@@ -57,8 +57,10 @@ class Model(Schema):
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
     system: Message | None = None  # in place of the study's
-    agent: type | None = Field(default=None, exclude=True)
-    text_version: str | None = Field(default=None, exclude=True)  # once `agent` is known to be a TextAgent
+    agent: type | None = Field(default=None, exclude=True, repr=False)
+    text_version: str | None = Field(
+        default=None, exclude=True, repr=False
+    )  # once `agent` is known to be a TextAgent
 
     @classmethod
     def of(cls, given: Any) -> "Model":

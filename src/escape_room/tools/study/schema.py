@@ -1,6 +1,6 @@
 """The base of everything that a user describes: tolerant of spelling, strict about meaning."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -9,9 +9,11 @@ from ...errors import EscapeRoomError, unknown
 from ..store.reading import choose, squash
 
 
-def as_list(value: object) -> object:
-    """One value where a list is expected."""
-    return value if value is None or isinstance(value, list | tuple | range) else [value]
+def as_list(value: object) -> Sequence[Any]:
+    """One value, or none, where a list is expected."""
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple | range) else [value]
 
 
 def one_of(what: str, choices: Collection[str]) -> BeforeValidator:
@@ -44,7 +46,7 @@ class Schema(BaseModel):
         values = {}
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
-                error = unknown(self.noun, key, (n for n, field in fields.items() if not field.exclude))
+                error = unknown(self.noun, key, (n for n, field in fields.items() if field.repr))
                 hint = f"{key}: {self.elsewhere[key]} " if key in self.elsewhere else ""
                 raise EscapeRoomError(f"{hint}{error}")
             if name in values:

@@ -10,8 +10,8 @@ from ..store import workspace
 from ..store.folder import RunFolder
 from ..store.format import Json
 from ..store.reading import read_text
-from .description import Study
-from .layout import Cell
+from ..study.description import Study
+from ..study.layout import Cell
 
 FILE = "plan.json"
 
@@ -25,21 +25,28 @@ def recorded(folder: RunFolder) -> dict[str, Json]:
         raise EscapeRoomError(f"{path} holds the study's looks, and is damaged. Restore it.") from None
 
 
-def require_unchanged(study: Study, cells: Sequence[Cell], folder: RunFolder, record: bool = False) -> None:
-    """Raise if runs of these cells were begun under other looks. With `record`, store the study's plan."""
-    before = recorded(folder)
-    plans = dict(before)
+def require_unchanged(study: Study, cells: Sequence[Cell], folder: RunFolder) -> None:
+    """Raise if runs of these cells were begun under other looks."""
+    plans = recorded(folder)
     for cell in cells:
-        old = plans.pop(cell.design.id, {})
-        new: Json = {"looks": list(study.looks), "runs": cell.replicates} if study.looks else {}
-        changed = any(old.get(key) != new.get(key) for key in ("looks", "runs"))
-        if changed and any(run.id in folder.files for run in cell.runs()):
+        old = plans.get(cell.design.id, {})
+        if old | {"quick": True} != _plan(study, cell) | {"quick": True} and cell.begun_in(folder.files):
             was = f"looks = {old['looks']}, and at most {old['runs']} runs" if "looks" in old else "no looks"
             raise EscapeRoomError(
                 f"looks: {study.name} began {cell.condition} with {was}. Sizes that are chosen after seeing data "
                 "give false claims. Keep them as they were, or start a new study with another seed."
             )
-        if new := new | ({"quick": True} if study.quick else {}):
-            plans[cell.design.id] = new
-    if record and plans != before:
+
+
+def record(study: Study, cells: Sequence[Cell], folder: RunFolder) -> None:
+    """Store the plan of these cells, so that the folder can be analysed without its study."""
+    before = recorded(folder)
+    plans = before | {cell.design.id: _plan(study, cell) for cell in cells}
+    plans = {design: plan for design, plan in plans.items() if plan}
+    if plans != before:
         workspace.write(folder.folder / FILE, json.dumps(plans))
+
+
+def _plan(study: Study, cell: Cell) -> Json:
+    plan: Json = {"looks": list(study.looks), "runs": cell.replicates} if study.looks else {}
+    return plan | {"quick": True} if study.quick else plan

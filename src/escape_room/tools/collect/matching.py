@@ -1,0 +1,110 @@
+"""Match a study with what its folder holds, so that a stored study goes on as it was begun."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import EscapeRoomError
+from ...records import digest
+from ...text import prompts
+from ..store import workspace
+from ..store.folder import RunFolder
+from ..store.format import REVISION, Header, Json
+from ..study import layout
+from ..study.description import BETRAYAL, MEASURED, Study
+from ..study.layout import Cell
+from . import plans
+
+
+@dataclass(frozen=True)
+class Matched:
+    """A study, its cells and its folder, with what the reader of its results should know."""
+
+    study: Study
+    cells: list[Cell]
+    folder: RunFolder
+    remarks: list[str]
+
+
+def match(study: Study) -> Matched:
+    """Lay out a study. Where a default has changed since its folder was begun, it keeps the one that it played."""
+    study = study.with_models(layout.seated)
+    folder = RunFolder(workspace.raw(study.name))
+    headers = sorted(folder.headers(), key=lambda header: header.created)
+    remarks = list(layout.remarks(study))
+
+    prompt = _first_prompt(headers)
+    if prompt != prompts.DEFAULT and not study.prompt:
+        remarks.append(
+            f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
+            '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
+        )
+    cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
+
+    older = any(header.revision < REVISION for header in headers)
+    if older and all(header.condition != BETRAYAL for header in headers):
+        if study.implied:
+            cells = [cell for cell in cells if cell.condition != BETRAYAL]
+        if study.implied or study.conditions in (MEASURED[:-1], MEASURED[1:-1] * study.quick):
+            remarks.append(
+                f"{study.name} was stored without the condition betrayal, in which a trusted partner fails. To add "
+                'it, measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
+            )
+    plans.require_unchanged(study, cells, folder)
+    return Matched(study, cells, folder, remarks)
+
+
+def _first_prompt(headers: Sequence[Header]) -> str:
+    """Whichever of `paper` and `plain` was played first, so that no later run can change it."""
+    for header in headers:
+        name = prompts.name_of(header.design.get("prompt"))
+        if name in (prompts.DEFAULT, prompts.PLAIN):
+            return name
+    return prompts.DEFAULT
+
+
+def require_same_model(study: Study) -> None:
+    """Raise if a measurement's folder holds another model, since a name opens only one measurement."""
+    matched = match(study)
+    design = matched.cells[0].design.json
+    headers = list(matched.folder.headers())
+    if headers and not any(
+        all(h.design.get(k) == design.get(k) for k in ("players", "system")) for h in headers
+    ):
+        raise EscapeRoomError(
+            f"name: {study.name} holds a measurement of {headers[0].team}, and this is another model, another "
+            "version of it, or has other settings. Nothing was played. Give this one a name of its own."
+        )
+
+
+def housed(study: Study, settings: Json) -> tuple[Study, Path]:
+    """Name a measurement after its model and the `settings` that were typed, and say where its report goes.
+
+    A default may be spelled out or not, so a folder of the model that already holds the runs comes first. A folder
+    and its report belong to the base URL that it was begun with.
+    """
+    (player,) = study.models
+    stem = f"measure-{workspace.slug(layout.seated(player).title)}{'-quick' * study.quick}"
+    url = {"base_url": player.base_url}
+    own = [f"{stem}-{digest(each)[:6]}" if each else stem for each in (settings, settings | url)]
+    others = sorted(folder.name for folder in workspace.raw(stem).parent.glob(f"{stem}-??????"))
+
+    def first(name: str) -> Header | None:
+        return min(RunFolder(workspace.raw(name)).headers(), key=lambda each: each.created, default=None)
+
+    def held(name: str) -> int:
+        if header := first(name):
+            # Only the first release played `plain` without being asked to.
+            prompt = study.prompt or (prompts.DEFAULT if header.revision else None)
+            with suppress(EscapeRoomError):  # it was begun with other looks
+                matched = match(study._with(name=name, prompt=prompt))
+                return sum(cell.begun_in(matched.folder.files) for cell in matched.cells)
+        return 0
+
+    def ours(name: str) -> bool:
+        header = first(name)
+        return not header or header.design["players"]["A"].get("base_url") == player.base_url
+
+    name = max([*own, stem, *others], key=lambda name: (held(name), name in own and ours(name)))
+    return study._with(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")
