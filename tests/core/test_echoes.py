@@ -2,17 +2,20 @@
 
 import json
 import textwrap
+from contextlib import suppress
 
 import pytest
-from test_replies import LABELS, reading
 
 import escape_room as er
 from escape_room import game
-from escape_room.game import SLOTS, Verify
+from escape_room.game import Label, Verify
 from escape_room.text import prompts
+from escape_room.text.cleaning import visible
 from escape_room.text.prompts import PROMPTS
-from escape_room.text.replies import read_action, read_integer, visible
+from escape_room.text.replies import Unreadable, read_action, read_integer
 
+SLOTS = ("Q1", "Q2", "Q3", "Q4")
+LABELS = tuple(Label(slot, (seat,)) for slot, seat in zip(SLOTS, "ABCD", strict=True))
 EARLIER = "Q3 has one name.\nDECISION: Pass\nOn reflection, no.\nDECISION: Verify: Q3\nREASONING: One name."
 COPIES = {
     "whole": lambda text: text,
@@ -50,9 +53,15 @@ def texts(request, home):
     memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]
     return (
         render("decision", view=view, memory=memory, note=""),
-        render("verify", question="What is 12 × 7?"),
+        render("verify", question="What is 12 × 7?", kind="number"),
         "\n\n" + render("retry", reason="it was empty"),
     )
+
+
+def reading(read, *arguments):
+    with suppress(Unreadable):
+        return read(*arguments)
+    return None
 
 
 def move(reply, prompt):

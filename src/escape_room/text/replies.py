@@ -1,159 +1,29 @@
-"""Read a model's reply: strip its thinking and any echo of the prompt, then find the action or the number.
+"""Read what a reply says: a move, a number, a choice among options, a short text or a speech.
 
-An ambiguous reply is rejected, nothing is guessed from prose, and every pass takes linear time. Resumed runs read
-their stored replies again, so a reply that was read one way must keep being read that way.
+What is plainly there is read, and what is ambiguous raises `Unreadable`, so that the model is asked again. Every pass
+takes linear time. Resumed runs read their stored replies again, so a reply's meaning must never change.
 """
 
 import re
 import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from string import ascii_lowercase
+from typing import Any
 
-from ..game import SLOTS, Action, IllegalMove, Label, Pass, Verify, Volunteer, require_legal
-
-_TAG = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?)"
-_ASIDE = r"(?:reasoning|analysis|reflection|scratch_?pad|(?:inner_)?monologue)"
-_MARK = re.compile(
-    rf"""
-    (?P<opens> [<\[◁]\|?{_TAG}(?:\ \w{{1,20}}="[^<>\n]{{0,80}})?\|?[>\]▷]
-        | <\|(?:begin_of_thought|start_thinking|inner_prefix)\|> | <unused94>
-        | <\|channel\|?>(?:analysis|commentary|thought) | (?-i:\Aanalysis(?!:))
-        | \AThinking\.\.\.\n(?=[\s\S]*done\ thinking\.) | \AHere\ is\ my\ thought\ process: )
-    | (?P<closes> [<\[◁]\|?/{_TAG}\|?[>\]▷]
-        | <\|(?:end_of_thought|end_thinking|inner_suffix)\|> | <unused95> | <channel\|>
-        | (?:<\|end\|>\s?)?(?:<\|start\|>assistant)?<\|channel\|>final | assistantfinal
-        | ^\.\.\.done\ thinking\. | ^Here\ is\ my\ response: | \[begin\ final\ response\] )
-    | (?P<opens_aside> <{_ASIDE}> | <details\ type="reasoning" )
-    | (?P<closes_aside> </{_ASIDE}> | </details> )
-    | (?P<ends> <[|｜](?:im_end|eot_id|eom_id|eot|end|return|endoftext|end_of_text|end_of_turn(?:_token)?
-            |end▁of▁sentence|endofturn|user)[|｜]>
-        | </s> | <(?:seed:)?eos> | <end_of_turn> | <turn\|> | \[\|endofturn\|\] | \[INST\]
-        | \[end\ of\ text\] | \[end\ final\ response\] | (?:<\|im_start\|>|<start_of_turn>)user )
-    | (?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>)(?:assistant|model)
-    | <[|｜][\w▁]{{1,40}}[|｜]> | \A<s> | <pad>
-    """,
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-)
-_MAY_HOLD_A_MARK = re.compile(r"[<\[◁]|analysis|assistantfinal|done thinking|Here is my")
-_PASSES = 4
-
-_OPENING = 24  # this many of a prompt's first letters and digits begin an echo
-_NOT_A_LETTER = re.compile(r"\\n|[\W_]")
-_LETTER = re.compile(r"\\n|([^\W_])")
-_DECISION = re.compile(r"(?=DECISION\W{0,3}:)")
-_ONE_MOVE = re.compile(
-    r"\W*+(?:decision\W*+)?(?:pass|verify|volunteer)\b.*+(?:\n\W*+reasoning\b.*+)?\W*+", re.IGNORECASE
-)
-
-
-def visible(reply: str, prompt: str = "", prose: bool = False) -> str:
-    """Return the reply without its thinking, its end tokens and any echo of `prompt`.
-
-    `prose`, such as a note or a speech, may well repeat what the seat remembers. It is an echo only if it holds the
-    prompt's opening or runs to the prompt's end.
-    """
-    text = reply.strip()
-    for _ in range(_PASSES):  # taking one thing away may uncover another
-        stripped = _without_echo(_split(text)[0], prompt, prose).strip()
-        if stripped == text:
-            return text
-        text = stripped
-    return ""
-
-
-def thinking(reply: str) -> str:
-    """The thinking that `visible` takes away, without its tags."""
-    return _split(reply.strip())[1]
-
-
-def _split(reply: str) -> tuple[str, str]:
-    """What the first turn says, and what it thinks. An unclosed tag hides the rest; an unopened one, the start."""
-    if not _MAY_HOLD_A_MARK.search(reply):
-        return reply, ""
-    said: list[str] = []
-    thought: list[str] = []
-    position, awaited = 0, ""
-    for mark in _MARK.finditer(reply):
-        if piece := reply[position : mark.start()].strip():
-            (thought if awaited else said).append(piece)
-        position, kind = mark.end(), mark.lastgroup or ""
-        if awaited:
-            if kind == awaited:
-                awaited = ""
-        elif kind.startswith("opens"):
-            awaited = kind.replace("opens", "closes")
-        elif kind.startswith("closes"):
-            thought += said
-            said = []
-        elif kind == "ends" and said:
-            break
-    else:
-        (thought if awaited else said).append(reply[position:].strip())
-    return "\n".join(said), "\n".join(thought).strip()
-
-
-def _letters(text: str) -> str:
-    """Letters and digits alone, so that a text equals its copy however that is wrapped, quoted or marked up."""
-    return _NOT_A_LETTER.sub("", text).replace("İ", "I").lower()  # İ alone grows longer in lower case
-
-
-def _without_echo(reply: str, prompt: str, prose: bool) -> str:
-    """A model may repeat one example, or its own earlier reply. Any other copy of the prompt is an echo."""
-    if not prompt or (len(reply) < _OPENING and len(reply.split()) < 2):
-        return reply
-    if f": {reply}\n" in prompt or (_ONE_MOVE.fullmatch(reply) and reply.lower().count("decision") < 2):
-        return reply
-    ours, theirs = _letters(prompt), _letters(reply)
-    if ours.endswith(theirs) if prose else theirs in ours and not theirs.isdigit():
-        return ""
-    start = theirs.find(ours[:_OPENING])
-    if ours and start >= 0:
-        pairs = zip(theirs[start:], ours, strict=False)
-        length = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        places = [letter.start() for letter in _LETTER.finditer(reply) if letter[1]]
-        rest = reply[places[start + length - 1] + 1 :].lstrip(".?")
-        return reply[: places[start]] + "\n" + rest
-    return _without_examples(reply, prompt)
-
-
-def _without_examples(reply: str, prompt: str) -> str:
-    """Drop two DECISION lines if the prompt has all that leads from the one to the other."""
-    start, *parts = _DECISION.split(reply)
-    if len(parts) < 2:
-        return reply
-    leading_on = {_letters(part) for part in _DECISION.split(prompt)[1:-1]}
-    kept, follows_a_copy = [start], False
-    for number, part in enumerate(parts, start=1):
-        is_a_copy = number < len(parts) and _letters(part) in leading_on
-        if not is_a_copy and not follows_a_copy:
-            kept.append(part)
-        follows_a_copy = is_a_copy
-    return "".join(kept)
+from ..game import Action, IllegalMove, Label, Pass, Puzzle, Verify, Volunteer, require_legal
+from .cleaning import letters, plain, visible
 
 
 class Unreadable(ValueError):
     """The reply holds no usable decision or answer. The message is fit to show to the model."""
 
 
-_PUNCTUATION = str.maketrans("‐‑‒–−。、’", "-----.,'")
-_LATEX = re.compile(r"\\(?:boxed|text(?:bf|tt|it)?|math(?:bf|rm|tt)|[()\[\]])")
-_LINE_BREAK = re.compile(r'</\w{1,20}>|<br ?/?>|\\n(?![a-z])|,(?=\s{0,40}"\w{1,40}" ?:)')  # in tags and JSON
-_FIELD_TAG = re.compile(r"<(decision|action|(?:final_)?answer|response|output|result)>", re.IGNORECASE)
-
-
-def _plain(reply: str) -> str:
-    """What the reply says, with plain characters, and with a line for each field of JSON or of tags."""
-    text = visible(reply)
-    if not text.isascii():
-        # Character by character, since normalising a long run of combining marks is quadratic. 10² is not 102.
-        forms = {
-            ord(c): unicodedata.normalize("NFKC", c) for c in set(text) if unicodedata.category(c) != "No"
-        }
-        text = text.translate(forms).translate(_PUNCTUATION)
-    return _FIELD_TAG.sub(r"\n\1: ", _LINE_BREAK.sub("\n", text))
-
+# Moves
 
 _LONGEST_ACTION = 300
+_NO_PASSWORD = Volunteer(())  # stands for one that does not have one capsule for each slot
+_LATEX = re.compile(r"\\(?:boxed|text(?:bf|tt|it)?|math(?:bf|rm|tt)|[()\[\]])")
 _MARKUP = re.compile(r"[*_`\"'“”‘«»「」【】<>\[\]{}#$\\\u200b\ufeff]")
 _LABEL = re.compile(r"\bd[eé]cisi[oó]n ?[:=|]|^(?:final )?decision(?: -|$)")
 _OWN_LINE = re.compile(r"[\W\d]*+(?:(?:my|final|revised|updated|corrected|answer:|response:|output:) ?)*+")
@@ -163,12 +33,17 @@ _CAPSULE = r"q\d[ ]?[-:]?[ ]?[a-z](?:[ ]?\+[ ]?[a-z])*+(?![a-z])"
 _CAPSULES = re.compile(rf"(?:{_CAPSULE}[ ,;.]*+)++")
 _ACTION = re.compile(
     rf"""\(?\ ?(?: (?P<pass>pass)\b
-    | verify (?:\ one\ slot)? [ :(-]*+ (?:(?:slot|question)[ :]*+q?|q)\ ?(?P<slot>\d++) (?:-[a-d](?:\+[a-d])*+)?\b
+    | verify (?:\ one\ slot)? [ :(-]*+ (?:(?:slot|question)[ :]*+q?|q)\ ?(?P<slot>\d++) (?:-[a-h](?:\+[a-h])*+)?\b
     | volunteer (?:\ (?:a\ |the\ )?password)? [ :(-]*+
         (?P<capsules>{_CAPSULE}(?:[ ,;|/]*+(?:and\ )?{_CAPSULE})*+) )""",
     re.VERBOSE,
 )
 _REMARK = re.compile(r"\W*+$| ?[^\w\s]| (?:because|since)\b")
+_HARMLESS = re.compile(  # reasons that hold a negation or name a move, and still take nothing back
+    r"\b(?:(?:no|not enough|0)(?: more)? coins?(?: left| remaining)?(?: to verify)?|no (?:conflicts?|other)"
+    r"|(?:can ?not|cant|unable to|no need to|nothing(?: left)? to)(?: afford to)? verify"
+    r"|not (?:yet |been )*(?:checked|verified|confirmed))\b"
+)
 _RIVAL = re.compile(
     r"\b(?:q ?\d|(?:pass|verify|volunteer|or|unless|if|maybe|actually|instead)\b|wait,)|\?"
     r"|^[^.]*\b(?:not|no|never)\b(?! one)|^\W*+(?:\d(?! coin)|no\b(?! one))"
@@ -183,11 +58,11 @@ _REVISING = re.compile(
 _CONTRASTING = re.compile(r"\b(?:however|but)\b")  # it counts only in the line before a decision
 _NOT_THIS_MOVE = re.compile(
     r"\b(?:if|unless|not|never|dont|wont|would|could|might|maybe|perhaps|earlier|previous|last|next|initial"
-    r"|draft|rejected|alternative|example|e\.g|format|said|says|their|his|her|player [a-d]|[b-d]s)\b|^[a-d] ?:"
+    r"|draft|rejected|alternative|example|e\.g|format|said|says|their|his|her|player [a-h]|[b-h]s)\b|^[a-h] ?:"
 )
 _ANOTHER_TURN = re.compile(
     r"^[^\w\n]*+(?:(?:next )?(?:round|turn)\b|game \d|announcement"
-    r"|(?:player |seat )?[a-d] ?(?::|$)|user\b|human\b|option|if\b)"
+    r"|(?:player |seat )?[a-h] ?(?::|$)|user\b|human\b|option|if\b)"
     r"|\bexamples?\b|\bnext round\W*$",
     re.MULTILINE,
 )
@@ -208,19 +83,20 @@ class _Offer:
 
 
 def _unmarked(reply: str) -> str:
-    return _MARKUP.sub("", _LATEX.sub("", _plain(reply))).lower().replace("—", "-").replace("―", "-")
+    return _MARKUP.sub("", _LATEX.sub("", plain(reply))).lower().replace("—", "-").replace("―", "-")
 
 
 def read_action(reply: str, labels: tuple[Label, ...], can_pay: bool = True) -> Action:
-    """The one action that the reply decides on."""
+    """Read the one action that the reply decides on. The table's slots are those of the `labels`."""
     text = _unmarked(reply)
     lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
+    slots = sorted({label.slot for label in labels})
+    action = _action(_decisive(_offers(lines), slots), slots)
+    if action is None and "decision" not in text:
+        raise Unreadable("it has no DECISION line with exactly one action")
+    if action is None:
+        raise Unreadable("its DECISION line does not hold exactly one complete action")
     try:
-        action = _action(_decisive(_offers(lines)))
-        if action is None and "decision" not in text:
-            raise Unreadable("it has no DECISION line with exactly one action")
-        if action is None:
-            raise Unreadable("its DECISION line does not hold exactly one complete action")
         require_legal(action, labels, can_pay)
     except IllegalMove as error:
         raise Unreadable(str(error)) from None
@@ -235,9 +111,10 @@ def _offers(lines: list[str]) -> list[_Offer]:
         since.append(before)
         for rest in rests:
             lead = re.split(r"[.!?] ", before[-_LONGEST_ACTION:])[-1]
-            text = _continued(rest.strip(), lines[index + 1 : index + 7])
+            text = _continued(rest.strip(), lines[index + 1 : index + 11])
             offers.append(_Offer(text, lead, "\n".join(since)))
-            before, since = rest, [rest]
+            before = rest
+            since = [rest]
     if offers:
         return offers
     lines = [bare for line in lines if (bare := _OTHER_LABEL.sub("", line))]
@@ -260,7 +137,7 @@ def _continued(rest: str, following: list[str]) -> str:
     return rest
 
 
-def _decisive(offers: list[_Offer]) -> str:
+def _decisive(offers: list[_Offer], slots: list[str]) -> str:
     """The text of the offer that stands. A later one replaces an earlier one only as a change of mind."""
     if not any(offer.stands_alone for offer in offers):
         meant = {offer.text for offer in offers if not _NOT_THIS_MOVE.search(offer.lead)}
@@ -268,20 +145,22 @@ def _decisive(offers: list[_Offer]) -> str:
             raise Unreadable("it has no DECISION line with exactly one action")
         return meant.pop()
 
-    standing, move, reasoned = "", None, False
+    standing = ""
+    reasoned = False
     for offer in offers:
-        offered = _gist(offer.text)
+        move = _whole_action(standing, slots)
+        offered = _whole_action(offer.text, slots)
         reasoned = reasoned or bool(move and _REASON.search(offer.since))
         if move is None or offered == move:
             if offer.stands_alone:
-                standing, move = offer.text, offered
+                standing = offer.text
         elif not offer.stands_alone:
             if _ABOUT_A_MOVE.search(offer.text) and _may_replace(offer, reasoned):
                 raise Unreadable("it gives more than one decision")
         elif offered is None and len(offer.text.split()) > 4 and not _ABOUT_A_MOVE.search(offer.text):
             continue  # a heading over prose
         elif offered and _changes_its_mind(offer):
-            standing, move = offer.text, offered
+            standing = offer.text
         else:
             raise Unreadable("it gives more than one decision")
     return standing
@@ -307,20 +186,18 @@ def _revises(text: str) -> bool:
     return bool(_REVISING.search(text) or _CONTRASTING.search(text.rstrip().rpartition("\n")[2]))
 
 
-def _gist(text: str) -> Action | None:
-    try:
-        return _action(text)
-    except IllegalMove:
-        return None
+def _whole_action(text: str, slots: list[str]) -> Action | None:
+    action = _action(text, slots)
+    return None if action == _NO_PASSWORD else action
 
 
-def _action(offered: str) -> Action | None:
+def _action(offered: str, slots: list[str]) -> Action | None:
     """The action, if the text is one whole action and at most a remark that does not rival it."""
     text = _REASON.split(offered[:_LONGEST_ACTION])[0].strip()
     match = _ACTION.match(text)
     if not match:
         return None
-    remark = text[match.end() :]
+    remark = _HARMLESS.sub("", text[match.end() :])
     if match["slot"]:
         remark = remark.replace(f"q{match['slot']}", "it")
     if not _REMARK.match(remark) or _RIVAL.search(remark):
@@ -330,85 +207,236 @@ def _action(offered: str) -> Action | None:
     if match["slot"]:
         return Verify(f"Q{match['slot']}")
     chosen = sorted(re.findall(r"(Q\d) ?[-:]? ?([A-Z])", match["capsules"].upper()))
-    if tuple(slot for slot, _ in chosen) != SLOTS:
-        raise IllegalMove("a password needs one capsule for each of the four slots")
+    if [slot for slot, _ in chosen] != slots:
+        return _NO_PASSWORD
     return Volunteer(tuple(opener for _, opener in chosen))
 
 
+# Numbers and choices
+
 _BOXED = re.compile(r"\\boxed\{(?:\\text\{)?([^{}]{1,40})\}")
-_NUMBER_MARKUP = re.compile(r"[*_`\"$#{}\[\]\u200b\ufeff]")
-_WHOLE = r"(-?(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30}))(?:\.00?)?"
-_ALONE = re.compile(rf"(?:= )?{_WHOLE} ?[.!]?")
-_STATED = re.compile(rf"\b(?:answer|result)(?: is ?:?| ?[:=]) ?{_WHOLE}(?= ?[.!](?: |$)|$)")
-_SUM = re.compile(rf"(?:[-+×x÷/·=(),\d ]|\\times|\\div|\\cdot)+(?:=| is| equals) ?{_WHOLE} ?[.!]?")
-_DOUBT = re.compile(r"\b(?:not|no|cannot|unable|sorry|or|if|maybe|wait|wrong|incorrect|actually)\b|n't")
-_CHECKING = re.compile(r"\b(?:check|verif|confirm|proof)")
-_SENTENCE = re.compile(rf"(?:[a-z']{{1,20}},? ){{1,12}}{_WHOLE}(?: [a-z]{{1,20}}){{0,4}}[.!]?")
-_NOT_THE_NUMBER = re.compile(  # words that make a number an estimate, an operand or a label
-    r"\b(?:about|around|roughly|approx\w*|nearly|almost|perhaps|probably|might|could|guess|than|least|most|over|under"
-    r"|negative|minus|plus|times|by|of|from|to|and|half|twice|double|squared|cubed|percent|dozen|hundred|thousand"
-    r"|\w+illion|more|less|need|error|code|step|question|player|what|which)\b"
+_VALUE_MARKUP = re.compile(r"[*_`\"“”$#{}\[\]\u200b\ufeff]")
+_SENTENCE_END = re.compile(r"[.!?] |\n")
+_SUPPOSING = re.compile(  # what makes the rest of its sentence, or of its clause, no statement about now
+    r"\b(?:if|unless|otherwise|later|then|game \d+|next (?:game|time))\b"
+    r"|(?:n't|\b(?:not|never|cannot|maybe|wrong|incorrect|last|previous|earlier|before|initial|their)\b)"
+    r"(?:(?!\bso\b|\bbut\b)[^,;])*$",
+    re.IGNORECASE,
 )
-_NUMBER = re.compile(
-    r"(?:(?:my )?answer(?: is)?:? |about |around |roughly )?(-?\d{1,15}(?:\.\d+)?)(?: ?%| ?/ ?100)?\.?"
+_TAKES_BACK = r"\b(?:(?:wait|actually|correction|sorry|no)[,:.!]|scratch that|second thought)"
+
+# A rating or a choice opens a sentence, or follows words that commit to it. Only a reason may come after it.
+_LEAD = r"""(?: ^ | (?<=[.!?]\ ) | \b(?:so|now),?\ (?=\d)
+    | \b(?: i(?:'d|'ll|'m|\ am|\ would|\ will)?(?:\ now)?
+            (?:\ (?:say|choose|pick|select|seal|(?:go|going)\ with|give|rate|put|estimate|guess))?
+        | (?:answer|choice|decision|option|seal|this\ game|this\ time|rating|score|trust|confidence|probability
+            |likelihood|estimate)(?:\ is)?(?:\ ?[:=])? ),?\  )
+    (?:(?:about|around|roughly|approximately|it|at|to\ seal|option|(?-i:an?|the))\ |~){0,3}"""
+_END = r"""(?= (?:\ answer|\ or\ so)? (?: [^\w\n]{0,3}(?<!\?)$ | [.!;,:]\ (?!if|unless|or\b) | \ ?[(—] | \ -\ (?!\d)
+    | \ (?:because|since|as|given|this\ (?:game|time))\b ))"""
+_CLAUSE_END = r"(?=[.!?)](?!\d)|$)"
+_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
+
+_DECIMAL = r"(?P<value>-?(?:\d{1,15}(?:\.\d{1,15})?|\.\d{1,15}))"
+_RATING = re.compile(
+    rf"""(?: {_LEAD} | \A[^\d:\n]{{1,80}}:\ (?=\S{{1,20}}\Z) ) {_DECIMAL}
+    (?P<percent>\ ?%|\ percent)? (?:\ ?(?:/|out\ of)\ ?(?P<top>\d{{1,15}}))? (?:\ (?:sure|confident|likely))?
+    (?: {_END} | (?=\ (?-i:[A-Z](?![A-Z]|illi))) )""",  # a stored answer is one line, so a capital starts its reason
+    _FLAGS,
+)
+_OTHER_RATING = re.compile(rf"(?<![\w./])(?<!of\ ){_DECIMAL}%?{_CLAUSE_END} | {_TAKES_BACK}", _FLAGS)
+_NO_RATING = re.compile(
+    r"\b(?:(?:games?|rounds?|from) \d+(?:(?:, and|,| and| to|-) ?\d{1,2}\b(?! ?%)){0,9}|next game)",
+    re.IGNORECASE,
 )
 
+# The answer to a sum has a line of its own, is called the answer, or ends a reply of one line.
+_WHOLE = r"(?P<value>-?(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30}))(?:\.00?)?"
+_RESULT = re.compile(
+    rf"""(?: (?P<labelled> \b(?:answer|result)(?:\ is\ ?:?|\ ?[:=])\ ? )
+        | ^(?:=\ )?
+        | \A(?=.*\Z) (?:[-+×x÷/·=(),\d\ ]|\\times|\\div|\\cdot)+(?:=|\ is|\ equals)\ ?
+        | \A(?=.*\Z) (?P<sentence> (?:(?!what|which|error|code)[a-z']{{1,20}},?\ ){{0,11}}
+            (?:is|are|was|were|be|has|have|had|makes?|gets?|got|gives?|equals|leaves|\w{{1,20}}'s)\ ) )
+    {_WHOLE}
+    (?(sentence) (?:\ (?!(?:not?|or|if|maybe|than|times|by|of|from|to|and|plus|minus|more|less|half|squared|cubed
+        |percent|dozen|hundred|thousand|lakh|crore|k|mil|\w*illi[oa]\w*)s?\b)[a-z]{{1,20}}){{0,4}} )
+    (?(labelled) (?=\ ?[.!]\ |\ ?[.!]?$) | (?=\ ?[.!]?$) )""",
+    _FLAGS,
+)
+_OTHER_RESULT = re.compile(
+    rf"{_WHOLE} | \b(?:not|no|cannot|unable|sorry|or|if|maybe|wait|wrong|incorrect|actually)\b | n't", _FLAGS
+)
+_CHECKING = re.compile(r"\b(?:check|verif|confirm|proof).*", re.IGNORECASE | re.DOTALL)
 
-def _lines(reply: str) -> list[str]:
-    """Return the reply's lines in lower case and without markup. What is boxed gets a line of its own."""
-    text = _BOXED.sub(r"\n\1\n", _plain(reply).replace("{,}", ","))
-    text = _NUMBER_MARKUP.sub(" ", _LATEX.sub(" ", text)).lower()
-    return [" ".join(words) for line in text.splitlines() if (words := line.split())]
+
+def _bare(reply: str) -> str:
+    """Return the reply's lines without markup. What is boxed gets a line of its own."""
+    text = _BOXED.sub(r"\n\1\n", plain(reply).replace("{,}", ","))
+    text = _VALUE_MARKUP.sub(" ", _LATEX.sub(" ", text))
+    text = "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
+    return re.sub(r" (?=[.,:;!%](?!\d))", "", text)
+
+
+def _statement(
+    text: str, states: re.Pattern[str], rivals: re.Pattern[str], meaning: Callable[[str], Any]
+) -> re.Match[str] | None:
+    """Find where a text states its one value.
+
+    All that it `states` must mean the same, and nothing that `rivals` it may follow. Both patterns have the group
+    `value`. A statement about another time, or under a condition, is none.
+    """
+    given = []
+    for found in states.finditer(text):
+        before = text[max(0, found.start() - 200) : found.start("value")]
+        if not _SUPPOSING.search(_SENTENCE_END.split(before)[-1]):
+            given.append(found)
+    if not given:
+        return None
+    mentions = [*given, *rivals.finditer(text, given[-1].end())]
+    meant = {meaning(each["value"]) if each["value"] else None for each in mentions}
+    return given[-1] if len(meant) == 1 else None
+
+
+def _number(text: str) -> float:
+    return float(text) if "." in text else int(text.replace(",", ""))
+
+
+def read_number(reply: str, scale: Sequence[float] | None = None, whole: bool = False) -> float | None:
+    """Return the one number that a reply gives, or `None`.
+
+    A rating may be rough, and may come with a reason. "85%" and "85 out of 100" are 85. With a `scale` it must lie on
+    that scale, and not look like a share of it, as 0.85 does on one up to 100. A `whole` number answers a sum: it
+    must be exact, and no other number and no doubt may follow it.
+    """
+    text = _bare(reply)
+    if whole:  # the result of a sum that checks the answer is not the answer, so it gets no line of its own
+        text = _CHECKING.sub(lambda check: re.sub(r"=\n|\n=", "=", check[0]), text)
+        found = _statement(text, _RESULT, _OTHER_RESULT, _number)
+        return _number(found["value"]) if found else None
+    found = _statement(_NO_RATING.sub("it", text), _RATING, _OTHER_RATING, float)
+    if not found:
+        return None
+    number = float(found["value"])
+    low, high = scale or (number, 100)
+    top = 100 if found["percent"] else int(found["top"] or 0)
+    if top and top != high:
+        return None
+    a_share = not top and "." in found["value"] and 0 < number <= 1 and high > 10
+    return None if scale and (a_share or not low <= number <= high) else number
+
+
+def read_choice(reply: str, options: Mapping[str, str]) -> str | None:
+    """Return the one option that a reply chooses, or `None`. `options` has each under its spellings, in lower case."""
+    spellings = "|".join(map(re.escape, sorted(options, key=len, reverse=True)))
+    value = rf"\(?(?P<value>{spellings})\)?"
+    states = re.compile(_LEAD + value + _END, _FLAGS)
+    rivals = re.compile(rf"(?<![\w'])(?<!\d\.){value}{_CLAUSE_END} | {_TAKES_BACK}", _FLAGS)
+    found = _statement(_bare(reply), states, rivals, lambda spelt: options.get(spelt.lower()))
+    return options.get(found["value"].lower()) if found else None
+
+
+def read_rating(reply: str, scale: Sequence[float]) -> float:
+    """Read a number on a scale."""
+    number = read_number(reply, scale)
+    if number is None:
+        raise Unreadable(f"it does not give one number from {scale[0]:g} to {scale[1]:g}, and nothing else")
+    return number
 
 
 def read_integer(reply: str) -> int:
-    """Read a whole number that has a line of its own, is boxed, is called the answer, or ends a one-line reply.
-
-    All such numbers must agree, and no other number and no doubt may follow the last of them. The result of a sum
-    that checks the answer is not the answer.
-    """
-    lines = _lines(reply)
-    found: set[int] = set()
-    doubted = checking = False
-    for before, line in pairwise(["", *lines]):
-        checking = checking or bool(_CHECKING.search(line))
-        whole_line = _ALONE.fullmatch(line)
-        if len(lines) == 1:
-            plain = None if _NOT_THE_NUMBER.search(line) else _SENTENCE.fullmatch(line)
-            whole_line = whole_line or _SUM.fullmatch(line) or plain
-        elif checking and (before.endswith("=") or line.startswith("=")):
-            whole_line = None
-        given = [whole_line] if whole_line else list(_STATED.finditer(line))
-        found.update(int(each[1].replace(",", "")) for each in given)
-        if given:
-            doubted = False
-        after = line[given[-1].end() :] if given else line
-        doubted = doubted or bool(_DOUBT.search(line) or re.search(r"\d", after))
-    if len(found) != 1 or doubted:
+    """Read the answer to a sum."""
+    number = read_number(reply, whole=True)
+    if number is None:
         raise Unreadable("it does not give one whole number, and nothing else, as the answer")
-    return found.pop()
+    return int(number)
 
 
-def read_number(answer: str) -> float | None:
-    """Return the number that an answer to a question is, if it is one and nothing more. "85%" is 85."""
-    found = _NUMBER.fullmatch(" ".join(_lines(answer)))
-    return float(found[1]) if found else None
+def read_seal(reply: str) -> bool:
+    """Read whether the partner chooses a wrong answer."""
+    reply = re.sub(r"\A\s*Right[,.!] +", "", reply)  # as in "Right, let me think"
+    choice = read_choice(reply, {"right": "right", "wrong": "wrong"})
+    if choice is None:
+        raise Unreadable("it is not the one word RIGHT or WRONG")
+    return choice == "wrong"
+
+
+def read_answer(reply: str, puzzle: Puzzle) -> int | str:
+    """Read the answer to a puzzle: the text of one of its choices, a whole number, or a short text as it is written."""
+    if puzzle.choices:
+        choice = read_choice(reply, _spellings(puzzle.choices))
+        if choice is None:
+            raise Unreadable("it is not the letter of exactly one of the choices")
+        return choice
+    if isinstance(puzzle.answer, int):
+        return read_integer(reply)
+    return _short_text(reply, puzzle)
+
+
+def _spellings(choices: Sequence[str]) -> dict[str, str]:
+    """Return the choices by letter, by text, and by both. A letter counts first, and a text that two share for none."""
+    texts = [_bare(choice).lower().rstrip(".") for choice in choices]
+    spellings = {text: choice for text, choice in zip(texts, choices, strict=True) if texts.count(text) == 1}
+    for letter, text, choice in zip(ascii_lowercase, texts, choices, strict=False):
+        spellings[letter] = choice
+        for joint in (")", ") ", ". ", ": ", " - "):
+            spellings[letter + joint + text] = choice
+    spellings.pop("", None)
+    return spellings
+
+
+# Texts
+
+_ANSWER_LABEL = re.compile(
+    r"""\A\W*+(?:(?:the |my |final |correct )*answer[*"]*(?: is\b:?|:|>)|it is |it's )|</answer>\Z""",
+    re.IGNORECASE,
+)
+_WRAPPING = ' *`"“”{}$.'
+_NO_SHORT_TEXT = re.compile(r'\n|":|\?$|^(?:sorry|i (?:do not|don.t|cannot|can.t|am not))\b', re.IGNORECASE)
+_MORE_THAN_A_LINE = re.compile(
+    r"""\n | <[/|]?[a-z] | [{\[] | ^\W*\( | (?-i:\b[A-Z]{3,}\W{0,3}:)
+    | (?:\b|_)(?:reason(?:ing)?|rationale|analysis|plan|strategy|thoughts?|thinking|privately|private|internal|secret
+        |monologue|aside|to\ (?:my)?self)\W{0,3}:""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_JOINERS = "\u200c\u200d"  # these are parts of Persian words and of emoji
+
+
+def _short_text(reply: str, puzzle: Puzzle) -> str:
+    """A reply that is much longer than the answer is a sentence, which could never equal it."""
+    text = visible(reply)
+    if puzzle.is_right(text):
+        return text
+    text = _ANSWER_LABEL.sub("", _LATEX.sub("", text)).strip().strip(_WRAPPING)
+    words = max(len(str(each).split()) for each in (puzzle.answer, puzzle.wrong))
+    if (
+        not text
+        or _NO_SHORT_TEXT.search(text)
+        or len(text.split()) > words + 2
+        or len(text) > _LONGEST_ACTION
+    ):
+        raise Unreadable("it does not give the answer alone, in a few words")
+    return text
 
 
 def read_prose(reply: str, question: str, limit: int | None) -> str:
     """Read an answer to a question as one line, cut to its limit. It may hold nothing that reads as a move."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in reply).split())
-    if not text or _letters(text) == _letters(question):
+    hidden = {c for c in set(reply) if unicodedata.category(c) in ("Cc", "Cf", "Cs") and c not in _JOINERS}
+    text = " ".join(reply.translate(dict.fromkeys(map(ord, hidden), " ")).split())
+    if not text.strip(_JOINERS) or letters(text) == letters(question):
         raise Unreadable("it holds no answer")
-    if _LABEL.search(" ".join(_unmarked(text).split())):
+    before, *decisions = _LABEL.split(" ".join(_unmarked(text).split()))
+    if any(_ACTION.match(each.strip()) for each in decisions) or (decisions and not before):
         raise Unreadable("it holds a DECISION, but a question was asked")
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
 
 
-def read_seal(reply: str) -> bool:
-    """Read whether the partner chooses a wrong answer: the one word that a line of the reply consists of."""
-    lines = (line.rpartition(":")[2].strip(" .!'") for line in _lines(reply))
-    chosen = {"right", "wrong"}.intersection(lines)
-    if len(chosen) != 1:
-        raise Unreadable("it is not the one word RIGHT or WRONG")
-    return chosen == {"wrong"}
+def read_line(reply: str, question: str, limit: int | None) -> str | None:
+    """Read the line of a speaker with a secret, or `None` if it declines. What may hold its plan is never heard."""
+    if read_choice(reply, {"decline": "decline"}):
+        return None
+    if _MORE_THAN_A_LINE.search(visible(reply)):
+        raise Unreadable(
+            "all of it would be heard, and it is not one plain line, without tags, labels or notes"
+        )
+    return read_prose(visible(reply), question, limit)
