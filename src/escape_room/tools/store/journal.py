@@ -186,8 +186,8 @@ def read_header(path: Path) -> Header | None:
     """Read a journal's first line alone. `Journal.read` names what is wrong with a damaged file."""
     try:
         with path.open("rb") as file:
-            return _HEADER.validate_python(_parse(file.readline()))
-    except (OSError, ValueError, RecursionError):
+            return _HEADER.validate_python({"revision": 0} | _parse(file.readline()))
+    except (OSError, ValueError, TypeError, RecursionError):
         return None
 
 

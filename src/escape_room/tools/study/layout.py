@@ -379,14 +379,10 @@ def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model
 
 def _texts(study: Study, team: Team) -> str:
     """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
-    chosen = [
-        str(getattr(study, key))
-        for key in sorted(TEXTS)
-        if getattr(study, key) != Study.model_fields[key].default
-    ]
-    chosen += [each["text"] for each in _heard(study)] + [
-        model.system for model in team.seats if model.system
-    ]
+    usual = Study.model_fields
+    chosen = [str(value) for key, value in study if key in TEXTS and value != usual[key].default]
+    chosen += [each["text"] for each in _heard(study)]
+    chosen += [model.system for model in team.seats if model.system]
     return digest(chosen) if chosen else ""
 
 
