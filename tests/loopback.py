@@ -91,6 +91,7 @@ class Fail:
     status: int
     body: object = None
     headers: dict = field(default_factory=dict)
+    made: bool = False  # whether a batch is made all the same
 
     @property
     def begun(self):
@@ -253,7 +254,8 @@ class Server:
         tier = "standard" if tier in ("default", "standard_only") else tier
         call, outcome = self._receive(request, api, model, body, tier)
         if not isinstance(outcome, Say):
-            if not isinstance(outcome, Fail) or outcome.begun:
+            free = api == "gemini" and getattr(outcome, "status", None) == 500  # by Google's billing page
+            if not isinstance(outcome, Fail) or (outcome.begun and not free):
                 self._run(call, Say(""))
             return await _break(request, outcome)
         answer = self._run(call, outcome)
@@ -315,7 +317,7 @@ class Server:
         name, _, results = request.path.removeprefix(BATCHES).strip("/").partition("/")
         step = "create" if request.method == "POST" else "results" if results else "poll" if name else "list"
         fault = self.batch_script and self.batch_script(step)
-        if step == "create" and (not isinstance(fault, Fail) or fault.begun):
+        if step == "create" and (not isinstance(fault, Fail) or fault.begun or fault.made):
             name = self._create(request, json.loads(await request.content.read())["requests"])
         if fault:
             return await _break(request, fault)

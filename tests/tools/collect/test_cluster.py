@@ -2,11 +2,12 @@
 
 import os
 import signal
+import subprocess
 import threading
 
 import pytest
-from distributed import LocalCluster
-from helpers import journals, own_server, played, small, tables, wait_until
+from distributed import Client, LocalCluster
+from helpers import COMMAND, journals, own_server, played, records, small, tables, wait_until
 
 import escape_room as er
 from escape_room.tools.cli import main
@@ -69,3 +70,20 @@ def test_a_study_with_looks_stops_where_it_does_in_one_process(cluster):
     er.run(study.changed(name="alone"))
     assert er.run(study, scheduler=cluster.scheduler_address).complete
     assert 6 < len(journals("small")) < 36 and tables("small") == tables("alone")
+
+
+@pytest.mark.slow
+def test_the_calls_that_were_answered_for_a_killed_driver_are_kept(cluster, serve, home):
+    server = serve(delay=0.05, hosted=False)
+    (home / "small.toml").write_text(
+        f'conditions = ["smooth"]\nruns = 2\ngames = 3\n[[models]]\nmodel = "local"\nbase_url = "{server.url}/v1"\n'
+    )
+    command = [*COMMAND, "run", "small.toml", "--scheduler", cluster.scheduler_address]
+    with subprocess.Popen(command) as driver:
+        wait_until(lambda: server.answered > 10)
+        driver.kill()
+    assert not records("small", "call")
+    assert er.run("small.toml", scheduler=cluster.scheduler_address).complete
+    assert len(records("small", "call")) == server.count
+    with Client(cluster) as client:
+        assert not client.list_datasets()

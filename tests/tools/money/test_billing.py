@@ -2,17 +2,22 @@
 
 import json
 import zlib
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
+from genai_prices import Usage, calc_price
 from helpers import own_server, played, records, small
 from loopback import DROP, Fail, Say, play
+from serving import ONE_GAME, run, spent
 
 import escape_room as er
+from escape_room.tools.money import prices
 from escape_room.tools.store import workspace
+from escape_room.tools.study.models import Model
 
 GPT, OPUS, FLASH = "openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-2.5-flash"
-ONE_GAME = {"conditions": "anchor", "anchor_games": 1}
-FILTERED = Fail(400, {"error": {"code": "data_inspection_failed", "message": "Inappropriate content."}})
+REFUSED = Fail(400, {"error": {"code": "unheard_of", "message": "Inappropriate content."}})
 
 
 def answering(**named):
@@ -210,7 +215,7 @@ def test_a_batch_of_runs_that_the_command_does_not_play_is_named(serve, capsys):
 
 
 def test_a_refused_prompt_holds_up_only_its_own_run(serve):
-    server = serve(lambda call: FILTERED if zlib.crc32(call.prompt.encode()) % 40 == 0 else None)
+    server = serve(lambda call: REFUSED if zlib.crc32(call.prompt.encode()) % 40 == 0 else None)
     model = {"model": "openai:local", "price": 0}  # with no port in its identity, its prompts never vary
     study = small(model, conditions="anchor", anchor_games=30)
     for _ in range(2):
@@ -223,7 +228,7 @@ def test_a_refused_prompt_holds_up_only_its_own_run(serve):
 
 
 def test_a_refused_first_prompt_is_not_taken_for_a_refused_setting(serve):
-    server = serve(lambda call: FILTERED if call.number == 1 else None)
+    server = serve(lambda call: REFUSED if call.number == 1 else None)
     results = played(small(own_server(server), conditions="anchor", anchor_games=4))
     assert results.runs.complete.sum() == 3
 
@@ -286,3 +291,36 @@ def test_a_refusal_to_give_reasoning_names_a_prompt_that_asks_for_none(serve):
     assert 'prompt = "terse"' in played(small(OPUS), budget=100).problems[0]
     results = played(small(OPUS, prompt="terse"), budget=100)
     assert results.complete and results.quality.valid.all()
+
+
+def test_geminis_free_errors_use_up_no_budget(serve):
+    server = serve(lambda call: Fail(500) if call.number % 5 == 0 else None)
+    assert run("gemini:gemini-3.1-pro-preview", budget=2, anchor_games=6) == []
+    assert spent() == (pytest.approx(server.bill), 0, server.answered)
+    assert server.count - server.answered > 2 / (16_384 * 12 / 1e6)  # at their worst, more than the budget
+
+
+def test_the_newest_claude_has_a_price():
+    assert prices.price(Model.of("anthropic:claude-opus-5-6")).output > 0
+
+
+def test_a_prompt_of_over_100_000_tokens_is_priced_at_its_own_rate(serve):
+    serve(lambda call: Say(play(call.prompt), tokens=110_000 + call.number if call.deciding else None))
+    assert run("anthropic:claude-haiku-5-5", **ONE_GAME) == []
+    for call in records("small", "call"):
+        usage = Usage(input_tokens=call["input_tokens"], cache_read_tokens=2, output_tokens=50)
+        assert call["usd"] == pytest.approx(float(calc_price(usage, "claude-haiku-5-5").total_price))
+
+
+def test_a_price_that_changes_during_a_study_is_followed(serve, monkeypatch):
+    clock = [datetime(2026, 12, 31, 23, 59, tzinfo=UTC), datetime(2027, 1, 1, tzinfo=UTC)]
+    server = serve()
+    monkeypatch.setattr(prices, "time", SimpleNamespace(time=lambda: clock[server.count > 6].timestamp()))
+    assert run("gemini:gemini-3.6-flash", concurrency=1, **ONE_GAME) == []
+    calls = records("small", "call")
+    for number, call in enumerate(calls, start=1):
+        usage = Usage(input_tokens=call["input_tokens"], cache_read_tokens=2, output_tokens=50)
+        listed = [calc_price(usage, "gemini-3.6-flash", genai_request_timestamp=each) for each in clock]
+        assert listed[0].total_price != listed[1].total_price
+        assert call["usd"] == pytest.approx(float(listed[number > 6].total_price))
+    assert len(calls) > 6

@@ -268,3 +268,10 @@ def test_the_paper_is_collected_at_half_price_across_a_kill(serve, capsys):
     assert succeeded == sum(call["tier"] == "batch" for call in records("paper", "call"))
     assert server.bill == pytest.approx(standard.bill / 2, rel=0.05)
     assert server.bill <= sum(spent("paper")[:2]) <= 500
+
+
+@pytest.mark.parametrize("made", [True, False])
+def test_a_batch_that_was_answered_with_529_is_looked_for_before_it_is_sent_again(serve, made):
+    server = serve(batch_script=once("create", Fail(529, made=made)))
+    assert run(OPUS, economy=True, **ONE_GAME) == []
+    assert spent() == (pytest.approx(server.bill), 0, server.count)

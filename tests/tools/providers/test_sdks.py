@@ -5,7 +5,7 @@ import os
 import pytest
 from helpers import own_server, played, records, small
 from loopback import DROP, HANG, Fail, Say
-from serving import PROMPT, ask, every_sdk, fault
+from serving import MODELS, PROMPT, ask, every_sdk, fault
 
 import escape_room as er
 
@@ -165,3 +165,17 @@ def test_the_legacy_sdk_refuses_thinking_settings():
         er.EscapeRoomError, match=r"cannot send thinking settings\. Use gemini:gemini-2\.5-flash"
     ):
         small({"model": "gemini-legacy:gemini-2.5-flash", "reasoning": 0})
+
+
+@pytest.mark.parametrize("model", MODELS[:3])
+@pytest.mark.parametrize("reason", ["insufficient_system_resource", "aborted", "pause_turn", None])
+def test_only_a_known_reason_ends_a_reply(serve, model, reason):
+    serve(lambda call: Say("DECISION: Pass", reason))
+    found = fault(model)
+    assert "broke off" in str(found) and not found.lasting
+
+
+@pytest.mark.parametrize("reason", ["stop", "eos", "eos_token", "end_turn", "STOP"])
+def test_a_compatible_server_may_end_a_reply_in_its_own_words(serve, reason):
+    serve(lambda call: Say("42", reason))
+    assert ask("openai:gpt-5.1").stop == "end"

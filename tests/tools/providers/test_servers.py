@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from helpers import own_server, records, small
+from helpers import own_server, played, records, small
 from loopback import Fail, Say, play
 from serving import MODELS, ONE_GAME, ask, error, every_sdk, fault, run
 
@@ -70,7 +70,12 @@ def test_only_a_fault_marks_a_run_as_stalled(serve):
 @every_sdk
 @pytest.mark.parametrize(
     "outcome",
-    [error(400, "invalid_prompt"), error(400, "content_filter"), error(403, "Your input was flagged")],
+    [
+        error(400, "invalid_prompt"),
+        error(400, "content_filter"),
+        error(403, "Your input was flagged"),
+        error(400, "Input data may contain inappropriate content.", code="data_inspection_failed"),
+    ],
 )
 def test_a_filtered_prompt_is_a_refused_reply(serve, model, outcome):
     serve(lambda call: outcome)
@@ -179,3 +184,29 @@ def test_a_proxy_is_used_and_named_but_never_for_this_machine(serve, model):
     os.environ["http_proxy"] = proxy.url
     assert ask(model).text == "42" and not proxy.count
     assert "through the proxy 127.0.0.1" in str(fault(remote)) and proxy.count == 1
+
+
+def test_a_raised_token_limit_that_is_too_much_for_a_minute_is_lowered_again(serve):
+    def groq(call):
+        if (asked := len(call.prompt) // 4 + call.room) > most:
+            return error(
+                413, f"Request too large on tokens per minute (TPM): Limit {most}, Requested {asked}"
+            )
+        return Say(play(call.prompt), thinking="Hm.")
+
+    server, most = serve(groq), 8000
+    assert run(own_server(server), **ONE_GAME) == []
+    assert 4096 < max(call["max_tokens"] for call in records("small", "call")) < most
+    most = 3000
+    (problem,) = run(own_server(server), name="smaller", **ONE_GAME)
+    assert "may send in a minute" in problem and "context" not in problem
+
+
+@pytest.mark.parametrize("kind", ["error", "name"])
+def test_a_servers_words_stay_text(serve, capsys, kind):
+    trick = "\x1b[2J\x9b\u202e"
+    server = serve(
+        lambda call: error(401, trick) if kind == "error" else Say(play(call.prompt), served=trick)
+    )
+    said = repr(played(small(own_server(server), **ONE_GAME))) + capsys.readouterr().err
+    assert "[2J" in said and said.replace("\n", "").isprintable()

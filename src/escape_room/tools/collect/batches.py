@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -37,6 +37,7 @@ class Submission:
     journals: dict[int, Journal] = field(default_factory=dict)  # the open ones that have a call in it
     calls: dict[str, PendingCall] = field(default_factory=dict)  # by item, if this process sends it
     results: asyncio.Task[BatchReplies] | None = None
+    fault: Fault | None = None  # that came in place of its id
 
     async def reply(self, item: str) -> Reply:
         """Wait for the batch to end, and return one call's reply or raise its fault."""
@@ -123,9 +124,10 @@ class Batcher:
             requests = {item: call.request for item, call in new.calls.items()}
             await self._record_id(new, await self.provider.submit(requests))
         except Fault as fault:
-            if not fault.maybe_billed:
+            if not fault.maybe_billed and (fault.status or 0) < 500:  # a 529 too may come after it was made
                 raise
-            self.client.notice(f"no answer came when a batch was sent ({fault}). Looking for it")
+            new.fault = fault
+            self.client.notice(f"a batch may have been made despite an error ({fault}). Looking for it")
 
     async def _record_id(self, sent: Submission, batch: str, missing: bool = False) -> None:
         sent.batch = Batch(wave=sent.name, id=batch, missing=missing)
@@ -171,7 +173,7 @@ class Batcher:
                     if any(item.startswith(sent.name) for item in results):
                         await self._record_id(sent, batch)
                         return results
-        raise Fault("a batch never reached the provider", maybe_billed=False)
+        raise replace(sent.fault or Fault("a batch never reached the provider"), maybe_billed=False)
 
     async def _poll(self, batch: str) -> BatchReplies:
         """Wait for a batch's results. A new batch can be unknown to the provider for a moment."""

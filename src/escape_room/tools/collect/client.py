@@ -270,9 +270,9 @@ class ModelClient:
             try:
                 reply = await self._call_directly(call, limit, faults)
             except Fault as fault:
-                if fault.status not in (400, 422) or limit == usual:
+                if fault.status not in (400, 413, 422) or limit == usual:
                     raise
-                stated, tried = re.search(r"context length is (\d+)", str(fault)), prompt + limit
+                stated, tried = re.search(r"(?:context length is|Limit) (\d+)", str(fault)), prompt + limit
                 context = int(stated[1]) if stated and int(stated[1]) < tried else SHRINK * tried
             else:
                 self._context = min(self._context, context)

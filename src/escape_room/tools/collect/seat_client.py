@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...llm import Query, Reading, Responder, Stop
+from ...llm import ATTEMPTS, Query, Reading, Responder, Stop
 from ...records import Key, Purpose
 from ..money.ledger import PendingCall
 from ..providers.base import Reply, Request
@@ -45,9 +45,13 @@ class SeatClient(Responder):
             self.client.meter.learn(call)
             if call.prompt_cut or self.client.truncated(length, call):
                 cut_at.add(call.input_tokens)
+        usable = [each for each in own if each.call.input_tokens not in cut_at and not each.call.other_model]
+        # A private answer that was cut off to the last is asked afresh, since no game depends on it.
+        cut_off = [each.call.key for each in own if each.call.stop == "length"]
+        afresh = {key[:4] for key in cut_off if key.purpose == Purpose.PROBE and key.attempt == ATTEMPTS - 1}
         found: dict[Key, list[StoredCall]] = {}
-        for place in reversed(own):
-            if place.call.input_tokens not in cut_at and not place.call.other_model:
+        for place in reversed(usable):
+            if place.call.stop == "end" or place.call.key[:4] not in afresh:
                 found.setdefault(place.call.key, []).append(place)
         return found
 

@@ -1,14 +1,13 @@
 """Work out what one model's calls cost, and the most that its next could."""
 
 import math
-from functools import cache, partial
 
 from ..providers.base import Reply, Request
 from ..store.format import Call
 from ..store.spending import Spending
 from ..study.models import Model
 from .ledger import Reservation
-from .prices import ECONOMY, FREE, LONG_PROMPT, Price, full_price, price, tier_factor
+from .prices import ECONOMY, FREE, Price, full_price, price, tier_factor
 
 HALF_PRICE = ("flex", "batch")  # tiers
 PREMIUM = ("priority", "fast", "ultrafast")  # tiers. Any other word is taken for the standard one
@@ -26,8 +25,7 @@ class Meter:
         self.model, self.name = model, model.name
         listed = price(model)
         self.priced, self.usual = listed is not None, listed or FREE
-        self.names = {self.name}  # with the models of another price that have answered in its place
-        self._listed = cache(partial(full_price, model))
+        self.names = {self.name}  # with the models that have answered in its place
         self.framing = FRAMING + _bytes(model.system or "")
         self.markup = 0.0  # the most that the server has stated, over the price list
         self.hidden = HIDDEN_TOKENS if "grok" in self.name.lower() else 0
@@ -81,7 +79,7 @@ class Meter:
         """Return whether a reply names a model without a price, though the one that was asked for has one."""
         if not reply.served or reply.stated_usd or not self.priced:
             return False
-        return self._listed(reply.served, 0) in (None, FREE if self.usual != FREE else None)
+        return full_price(self.model, reply.served, 0) in (None, FREE if self.usual != FREE else None)
 
     def learn(self, call: Call) -> None:
         """Take in an answered call, new or stored."""
@@ -89,16 +87,15 @@ class Meter:
         tokens, output = call.input_tokens or 0, call.output_tokens or 0
         if beyond := max(call.hidden_tokens, output - call.max_tokens):
             self.hidden = max(self.hidden, HIDDEN_TOKENS, 2 * beyond)
-        if call.served and self._rate(call.served, 0) != self.usual:
+        if call.served:
             self.names.add(call.served)
         if call.stated_usd and (listed := self._guide(tokens).of(tokens, output, call.cached_tokens)):
             self.markup = max(self.markup, call.stated_usd / listed)
 
     def _rate(self, name: str, tokens: int) -> Price:
         """Return a model's price. One that has none counts as the model that was asked for."""
-        size = tokens if tokens > LONG_PROMPT else 0
-        found = self._listed(name, size)
-        return found if found and found != FREE else self._listed(self.name, size) or FREE
+        found = full_price(self.model, name, tokens)
+        return found if found and found != FREE else price(self.model, tokens) or FREE
 
     def _guide(self, tokens: int) -> Price:
         listed = self._rate(self.name, tokens)

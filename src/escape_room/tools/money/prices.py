@@ -2,14 +2,16 @@
 
 import math
 import re
+import time
 from dataclasses import dataclass
-from functools import cache
+from datetime import UTC, datetime
+from functools import lru_cache
 
 from ..providers import PROVIDERS
 from ..providers.network import on_this_machine
 from ..study.models import Model
 
-LONG_PROMPT = 128_000  # tokens. Above this, some models charge more
+STEP = 1000  # tokens. A price that depends on the prompt's length changes at a multiple of this
 CACHE_WRITE = 1.25  # times the input price
 ECONOMY = 0.5  # times the full price, for flex and for batches
 # Models that only their makers serve, so a local server under such a name is a gateway to a paid service.
@@ -51,7 +53,7 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
         return None
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
-    size = 1000 * math.ceil(input_tokens / 1000) if input_tokens > LONG_PROMPT else 1000
+    size = STEP * math.ceil(input_tokens / STEP) or STEP
     hosted = _HOSTED_ONLY.search(name)
     if not on_this_machine(url := model.base_url or f"https://{PROVIDERS[model.provider].host}"):
         another = hosted and name != model.name  # a gateway may answer as another maker's model
@@ -73,19 +75,29 @@ def is_batched(model: Model, economy: bool) -> bool:
 
 def tier_factor(name: str, tier: str) -> float | None:
     """Return a listed model's price in a service tier over its standard one. It is 1 for a tier without a price."""
-    standard, tiered = _listed(name, 1000), _listed(name, 1000, tier=tier)
+    standard, tiered = _listed(name, STEP), _listed(name, STEP, tier=tier)
     return tiered.output / standard.output if standard and tiered and standard.output else None
 
 
-@cache
 def _listed(name: str, size: int, url: str | None = None, tier: str | None = None) -> Price | None:
+    """Return the price that holds now for a prompt of this size. Some depend on the date or the time of day."""
+    return _listed_at(time.time() // 60, name, size, url, tier)
+
+
+@lru_cache(maxsize=4096)
+def _listed_at(minute: float, name: str, size: int, url: str | None, tier: str | None) -> Price | None:
+    """Ask genai-prices. To ask it anew within the same minute would add a tenth to each call's CPU time."""
     from genai_prices import Usage, calc_price
 
     context = {"service_tier": tier} if tier else None
 
+    when = datetime.fromtimestamp(60 * minute, UTC)
+
     def cost(output: int, cached: int) -> float:
         usage = Usage(input_tokens=size, output_tokens=output, cache_read_tokens=cached)
-        found = calc_price(usage, name, provider_api_url=url, price_context=context)
+        found = calc_price(
+            usage, name, provider_api_url=url, price_context=context, genai_request_timestamp=when
+        )
         return float(found.total_price) * 1e6
 
     try:

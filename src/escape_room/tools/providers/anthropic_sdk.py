@@ -10,12 +10,10 @@ from urllib.parse import quote
 
 import anthropic
 
-from ...llm import Stop
 from . import base
 from .base import TIER, Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault
 from .network import http_client
 
-_STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refused"}
 _NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
 _MARK = {"cache_control": {"type": "ephemeral"}}
@@ -141,14 +139,12 @@ def _reply(data: dict[str, Any]) -> Reply:
     if data.get("type") == "error":
         raise replace(http_fault(529, data), maybe_billed=True)  # it came with a 200, so the reply had begun
     reason, usage = data["stop_reason"], data.get("usage")
-    if reason is None:
-        raise Fault("the server broke off the reply")
     if reason == "model_context_window_exceeded":
         raise Fault("the prompt and reply overflow the model's context", lasting=True, overflow=True)
     category = (data.get("stop_details") or {}).get("category")
     return Reply(
         "".join(block["text"] for block in data["content"] if block["type"] == "text"),
-        _STOPS.get(reason, "end"),
+        base.stop_of(reason),
         f"{reason}: {category}" if category else reason,
         data.get("model"),
         count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),

@@ -5,11 +5,12 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
 
+from ...errors import printable
 from ...llm import Query, Stop
 from .network import host_of
 
@@ -42,7 +43,7 @@ class Request:
     query: Query | None = None  # the seat's own, for a provider in this process
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     """A model's text, why it ended, and what it used."""
 
@@ -131,9 +132,11 @@ class Provider:
         return outcome
 
     def _checked(self, reply: Reply) -> Reply:
-        text, thinking = self._scrub(reply.text), reply.thinking and self._scrub(reply.thinking)
-        unchanged = (text, thinking) == (reply.text, reply.thinking)
-        return reply if unchanged else replace(reply, text=text, thinking=thinking)
+        reply.text = self._scrub(reply.text)
+        reply.thinking = reply.thinking and self._scrub(reply.thinking)
+        reply.served = reply.served and printable(reply.served)
+        reply.stop_reason = printable(reply.stop_reason)
+        return reply
 
     def _failed(self, error: Exception) -> Reply | Fault:
         """Return a refused reply if a filter caused the error, and else the fault."""
@@ -150,7 +153,7 @@ class Provider:
     def _typed(self, error: Exception) -> Fault:
         """The error as a fault, whose message is one line and holds no secret."""
         fault = error if isinstance(error, Fault) else self._fault(error) or _transport_fault(error)
-        message = " ".join(self._scrub(fault.message).split())[:600]
+        message = printable(" ".join(self._scrub(fault.message).split())[:600])
         if self.proxy and not isinstance(fault, Filtered):
             if password := urlsplit(self.proxy).password:
                 message = message.replace(password, "[password]")
@@ -201,11 +204,16 @@ _OVERFLOW = (
     "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or lower "
     "max_tokens (--max-tokens) or the memory"
 )
+_PER_MINUTE = (
+    "the prompt, with its token limit, is more than the account may send in a minute. Lower max_tokens "
+    "(--max-tokens), or have the rate limit raised"
+)
 _DAILY = "the day's quota is used up. Run again once it resets, at midnight Pacific time, or have it raised"
 _WORKSPACE = "this key needs its workspace's id. Set ANTHROPIC_WORKSPACE_ID in the environment or in .env"
 AZURE = "On Azure, the base URL is https://RESOURCE.openai.azure.com/openai/v1 and the model is the deployment's name"
 # The causes that waiting will not mend, by status and by a pattern in the body. The first that matches counts.
 _LASTING = (
+    ((413,), "per.minute", _PER_MINUTE),
     ((413,), "", _OVERFLOW),
     ((400,), "context.(length|window|size|limit)|too long|max_model_len", _OVERFLOW),
     ((400,), "exceeds the maximum number of tokens", _OVERFLOW),
@@ -222,15 +230,39 @@ _LASTING = (
     ((404,), '"Resource not found"|DeploymentNotFound', f"the model is unknown at this address. {AZURE}"),
     ((404,), "", "the model is unknown at this address"),
 )
-_FILTER = r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged"
+_FILTER = (
+    r"invalid_prompt|content.filter|content_policy_violation|moderation|flagged_input|(input|prompt) was flagged"
+    r"|data_?inspection_?failed"
+)
+# Why a reply may end, in the words of any provider. Every other reason is a fault of the service or the account.
+_STOPS: dict[Stop, str] = {
+    "end": "stop|end_turn|stop_sequence|eos|eos_token",
+    "length": "length|max_tokens|continuation",
+    "refused": (
+        "content_filter|refusal|safety|recitation|language|blocklist|prohibited_content|spii|model_armor|escalation"
+    ),
+}
 
 
-def http_fault(status: int, body: object, headers: Mapping[str, str] | None = None) -> Fault:
-    """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions."""
+def stop_of(reason: object) -> Stop:
+    """Return how a reply ended. Without a known reason it may be a fragment, so that raises a `Fault`."""
+    for stop, words in _STOPS.items():
+        if re.fullmatch(words, str(reason), re.I):
+            return stop
+    raise Fault(f"the server broke off the reply (its reason for stopping was {reason})")
+
+
+def http_fault(
+    status: int, body: object, headers: Mapping[str, str] | None = None, free: tuple[int, ...] = (503,)
+) -> Fault:
+    """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions.
+
+    `free` are the server errors for which the provider does not charge.
+    """
     text = body if isinstance(body, str) else json.dumps(body, default=str)
     message, headers = f"HTTP {status}: {error_message(body)}", headers or {}
-    # A gateway's 503 says nothing of what went on behind it.
-    turned_away = status == 529 or (status == 503 and not _GATEWAY.search(text))
+    # A gateway's error says nothing of what went on behind it.
+    turned_away = status == 529 or (status in free and not _GATEWAY.search(text))
     billed = status in (408, 499) or (status >= 500 and not turned_away)
     if status in (400, 403) and (category := re.search(_FILTER, text, re.I)):
         return Filtered(f"{category[0]}, {message}", status, maybe_billed=False)

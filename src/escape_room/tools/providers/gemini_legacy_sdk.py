@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .base import Address, Fault, Provider, Reply, Request, http_fault
-from .gemini_sdk import read_reply
+from .gemini_sdk import FREE_ERRORS, read_reply
 from .network import on_this_machine
 
 with warnings.catch_warnings():
@@ -47,7 +47,9 @@ class LegacyGeminiProvider(Provider):
 
     def _fault(self, error: Exception) -> Fault | None:
         if isinstance(error, GoogleAPICallError) and error.response is not None:
-            return http_fault(error.response.status_code, error.response.text, error.response.headers)
+            return http_fault(
+                error.response.status_code, error.response.text, error.response.headers, FREE_ERRORS
+            )
         return None
 
     async def close(self) -> None:

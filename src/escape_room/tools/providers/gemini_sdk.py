@@ -8,14 +8,23 @@ from typing import Any
 from google import genai
 from google.genai import errors, types
 
-from ...llm import Stop
-from .base import Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault, joined, tier_of
+from .base import (
+    Address,
+    Fault,
+    Provider,
+    Reasoning,
+    Reply,
+    Request,
+    count,
+    http_fault,
+    joined,
+    stop_of,
+    tier_of,
+)
 from .network import session
 
 _THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
-_STOPS: dict[str, Stop] = {"STOP": "end", "MAX_TOKENS": "length", "CONTINUATION": "length"}
-# These are faults of the service or of the account, so they must not pass for the model's refusal.
-_BROKEN_OFF = re.compile(r"UNSPECIFIED$|^OTHER|^MALFORMED_|TOOL_CALL|^PUP_")
+FREE_ERRORS = (500, 503)  # Google does not charge for these
 
 
 class GeminiProvider(Provider):
@@ -44,8 +53,9 @@ class GeminiProvider(Provider):
         return read_reply(json.loads(response.sdk_http_response.body or ""))
 
     def _fault(self, error: Exception) -> Fault | None:
-        headers = getattr(getattr(error, "response", None), "headers", None)
-        return http_fault(error.code, error.details, headers) if isinstance(error, errors.APIError) else None
+        if not isinstance(error, errors.APIError):
+            return None
+        return http_fault(error.code, error.details, getattr(error.response, "headers", None), FREE_ERRORS)
 
     async def close(self) -> None:
         """Release its connections."""
@@ -87,10 +97,10 @@ def read_reply(data: dict[str, Any]) -> Reply:
     candidate = (data.get("candidates") or [{}])[0]
     blocked = data.get("promptFeedback", {}).get("blockReason", "BLOCK_REASON_UNSPECIFIED")
     reason = candidate.get("finishReason", "FINISH_REASON_UNSPECIFIED")
-    if blocked != "BLOCK_REASON_UNSPECIFIED":
-        reason = f"PROMPT_{blocked}"
-    if reason not in _STOPS and _BROKEN_OFF.search(reason):
-        raise Fault(f"the server broke off the reply ({reason})")
+    if blocked == "BLOCK_REASON_UNSPECIFIED":
+        stop = stop_of(reason)
+    else:
+        stop, reason = "refused", f"PROMPT_{blocked}"
     parts = candidate.get("content", {}).get("parts", [])
     usage = data.get("usageMetadata")
     prompt, total = count(usage, "promptTokenCount"), count(usage, "totalTokenCount")
@@ -99,7 +109,7 @@ def read_reply(data: dict[str, Any]) -> Reply:
         output = max(output or 0, total - prompt)
     return Reply(
         "".join(part.get("text", "") for part in parts if not part.get("thought")),
-        _STOPS.get(reason, "refused"),
+        stop,
         reason,
         data.get("modelVersion") or None,
         prompt,

@@ -7,12 +7,10 @@ from typing import Any
 
 import openai
 
-from ...llm import Stop
 from . import base
 from .base import TIER, Address, Fault, Provider, Reply, Request, count, http_fault
 from .network import http_client
 
-_STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refused"}
 _PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _CACHE, _MAX_TOKENS = "prompt_cache", r"(?i)use\W+max_completion_tokens"
@@ -66,9 +64,8 @@ class OpenAIProvider(Provider):
             raise http_fault(code if isinstance(code, int) else 502, error)
         choice, usage = data["choices"][0], data.get("usage") or {}
         message, reason = choice["message"], str(choice.get("finish_reason"))
-        if reason in ("error", "abort"):
-            said = base.error_message(choice.get("error")) or reason
-            raise Fault(f"the server broke off the reply ({said})")
+        if error := choice.get("error"):
+            raise Fault(f"the server broke off the reply ({base.error_message(error)})")
         text = message.get("content") or message.get("refusal") or ""
         thoughts = [message.get("reasoning") or message.get("reasoning_content")]
         if not thoughts[0]:
@@ -84,7 +81,7 @@ class OpenAIProvider(Provider):
         details = usage.get("prompt_tokens_details")
         return Reply(
             text,
-            "refused" if message.get("refusal") else _STOPS.get(reason, "end"),
+            "refused" if message.get("refusal") else base.stop_of(reason),
             reason,
             data.get("model"),
             prompt,
