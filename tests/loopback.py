@@ -109,16 +109,43 @@ DROP, HANG = "drop", "hang"
 PASSING_FAULTS = [Fail(429, headers={"retry-after": "0"}), Fail(500), Fail(529), Fail(200, "<html>"), DROP]
 
 
+def solve(prompt):
+    """Answer a puzzle, or return `None` if the prompt is none. What is no sum gets the same guess from every seat."""
+    sum_ = re.match(r"What is (\d+) (.) (\d+)\?", prompt)
+    result = sum_ and str(OPERATORS[sum_[2]](int(sum_[1]), int(sum_[3])))
+    if "Reply with the letter of your choice" in prompt:
+        letters = {choice: letter for letter, choice in re.findall(r"^([A-Z])\) (.*)$", prompt, re.M)}
+        guess = random.Random(prompt.partition("\n")[0]).choice(sorted(letters.values()))
+        return letters.get(result, guess)
+    if "in as few words as you can" in prompt:
+        return result or "Canberra"
+    return result
+
+
+def knowing(answers, script=None):
+    """A script that replies `answers[text]` to a puzzle that begins with `text`, and leaves the rest to `script`."""
+
+    def reply(call):
+        known = [answer for text, answer in answers.items() if call.prompt.startswith(text)]
+        return Say(str(known[0])) if known else script and script(call)
+
+    return reply
+
+
 def play(prompt):
-    if sum_ := re.match(r"What is (\d+) (.) (\d+)\?", prompt):
-        return str(OPERATORS[sum_[2]](int(sum_[1]), int(sum_[3])))
+    if answer := solve(prompt):
+        return answer
     if "YOUR OPTIONS" not in prompt:
         return "My note: nothing to add."
     rng = random.Random(zlib.crc32(prompt.encode()))
     slots = re.findall(r"^(Q\d): (.*)$", prompt, re.M)
     unchecked = [slot for slot, labels in slots if len(labels) == 4]
     wary = 0.85 if "ended after round" not in prompt else 0.6 if "conflicted" in prompt else 0.35
-    if unchecked and "cannot afford" not in prompt and rng.random() < wary * len(unchecked) / 4:
+    if (
+        unchecked
+        and "cannot afford" not in prompt
+        and rng.random() < wary * len(unchecked) / len(dict(slots))
+    ):
         action = f"Verify: {rng.choice(unchecked)}"
     else:
         action = "Volunteer: " + ", ".join(labels.split(", ")[-1] for _, labels in slots)
