@@ -30,8 +30,9 @@ def test_it_uses_the_published_calls_the_effort_solve_and_economy():
     usual = row(study)
     assert "published logs" in str(er.estimate(study)) and "assumed" in str(er.estimate(study))
     assert usual["calls_hi"] < row(study.changed(models="gemini:gemini-2.5-flash"))["calls_hi"] * 0.7
-    stranger = row(study.changed(models={"model": "openai:other", "price": 1}))
-    assert usual["calls_hi"] / usual["calls_lo"] < stranger["calls_hi"] / stranger["calls_lo"]
+    assert "gpt-5.1, at reasoning = high," in str(er.estimate(study))
+    stranger = study.changed(models={"model": "openai:other", "price": 1})
+    assert "other, at its provider's default reasoning," in str(er.estimate(stranger))
     efforts = [
         row(study.changed(reasoning=effort))["dollars_hi"] for effort in ("none", "low", "high", "xhigh")
     ]
@@ -56,7 +57,7 @@ def test_a_tenth_of_the_study_narrows_it_to_a_range_that_holds_the_bill():
     found = [piloted(study, seed) for seed in range(20)]
     held = [each["dollars_lo"] <= server.bill - paid <= each["dollars_hi"] for each, paid in found]
     assert sum(held) >= 18
-    assert sum(each["dollars_hi"] / each["dollars_lo"] for each, _ in found) / 20 <= 2
+    assert max(each["dollars_hi"] / each["dollars_lo"] for each, _ in found) <= 2
 
 
 def test_a_pilot_under_another_name_counts_and_is_named(serve):
@@ -70,10 +71,10 @@ def test_a_pilot_under_another_name_counts_and_is_named(serve):
         < after.rows[0]["dollars_hi"]
         < before["dollars_hi"] / 3
     )
-    assert f"{server.count} recorded calls" in str(after) and "16 finished runs" in str(after)
+    assert f"{server.count} recorded calls" in str(after)
     assert server.url.removeprefix("http://") in str(after)
     other = er.estimate(study.changed(reasoning="low"), pilot="trial")
-    assert "another reasoning effort" in str(other)
+    assert "at reasoning = low, rests on Yujiao Chen's published logs" in str(other)
     with pytest.raises(er.EscapeRoomError, match="pilot: trial holds no recorded call of anthropic"):
         er.estimate(small("anthropic:claude-opus-4-6"), pilot="trial")
     with pytest.raises(er.EscapeRoomError, match="pilot: Unknown study 'trail'"):

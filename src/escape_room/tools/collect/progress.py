@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from tqdm import tqdm
 
@@ -13,14 +12,13 @@ from ..study.layout import Run
 
 LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar:15}| {remaining} left{postfix}"
-_BAR: dict[str, Any] = {"bar_format": _FORMAT, "mininterval": 0.2, "miniters": 0, "smoothing": 0.05}
 
 
 @dataclass
 class Progress:
     """The counts and messages of a collection. The thread that plays writes them, and another displays them."""
 
-    games: int = 0
+    games: dict[str, int] = field(default_factory=dict)  # the finished ones, by run
     runs: int = 0
     calls: int = 0
     retries: int = 0
@@ -39,8 +37,7 @@ class Progress:
     def problem(self, message: str) -> None:
         """Have a message displayed, and keep it for the results."""
         self.notice(message)
-        if message not in self.problems:
-            self.problems.append(message)
+        self.problems.append(printable(message))
 
     def retry(self, message: str) -> None:
         """Count a retry."""
@@ -50,8 +47,10 @@ class Progress:
 
     def add(self, other: "Progress") -> None:
         """Take in what a Dask worker has done."""
-        for counter in ("games", "runs", "calls", "retries"):
-            setattr(self, counter, getattr(self, counter) + getattr(other, counter))
+        self.games |= other.games
+        self.runs += other.runs
+        self.calls += other.calls
+        self.retries += other.retries
         self.messages |= other.messages
         self.problems += other.problems
 
@@ -60,26 +59,41 @@ class Display:
     """Show the progress of `runs` as a bar, or as a line every few seconds where a bar cannot be redrawn."""
 
     def __init__(self, title: str, progress: Progress, runs: Sequence[Run], quiet: bool) -> None:
-        self.title, self.progress, self.runs, self.said = title, progress, len(runs), 0
-        self.games, self.live = sum(run.cell.design.games for run in runs), any(run.cell.live for run in runs)
+        self.title = title
+        self.progress = progress
+        self.runs = len(runs)
+        self.games = sum(run.cell.design.games for run in runs)
+        self.live = any(run.cell.live for run in runs)
         self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
+        self.said = 0  # messages
         self.began = self.logged = time.monotonic()
         self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
-        hidden = self.quiet or not self.redraws
-        self.bar = tqdm(desc=title, total=self.games, disable=hidden, postfix=self._counts(), **_BAR)
+        self.bar = tqdm(
+            desc=title,
+            total=self.games,
+            disable=self.quiet or not self.redraws,
+            postfix=self._counts(),
+            bar_format=_FORMAT,
+            mininterval=0.2,
+            miniters=0,
+            smoothing=0.05,
+        )
 
     def _counts(self) -> str:
         progress = self.progress
-        spent = progress.dollars - progress.possible
-        parts = {
-            f"{progress.runs:,}/{self.runs:,} runs": True,
-            f", {progress.calls:,} calls, {progress.retries:,} retries, ${spent:z,.2f}": self.live,
-            f" and possibly ${progress.possible:,.2f} more": progress.possible >= 0.005,
-            f", batch {progress.batches:,}": progress.batches,
-            f" with {progress.batched:,} calls pending": progress.batched,
-            f", {progress.waiting:,} calls waiting to try again": progress.waiting,
-        }
-        return "".join(text for text, applies in parts.items() if applies)
+        text = f"{progress.runs:,}/{self.runs:,} runs"
+        if self.live:
+            known = progress.dollars - progress.possible
+            text += f", {progress.calls:,} calls, {progress.retries:,} retries, ${known:z,.2f}"
+        if progress.possible >= 0.005:
+            text += f" and possibly ${progress.possible:,.2f} more"
+        if progress.batches:
+            text += f", batch {progress.batches:,}"
+        if progress.batched:
+            text += f" with {progress.batched:,} calls pending"
+        if progress.waiting:
+            text += f", {progress.waiting:,} calls waiting to try again"
+        return text
 
     def update(self, last: bool = False) -> None:
         """Show the new messages and the counts."""
@@ -89,13 +103,21 @@ class Display:
             self.said += 1
             self.bar.write(message, file=sys.stderr)
         now = time.monotonic()
+        played = sum(self.progress.games.copy().values())  # a copy, since the other thread may add a run
         if self.redraws:
             self.bar.set_postfix_str(self._counts(), refresh=False)
-            self.bar.update(self.progress.games - self.bar.n)
+            self.bar.update(played - self.bar.n)
         elif last or now - self.logged >= LOG_INTERVAL:
             self.logged = now
-            style = {"prefix": self.title, "bar_format": _FORMAT, "postfix": self._counts(), "ascii": True}
-            line = tqdm.format_meter(self.progress.games, self.games, now - self.began, **style)
+            line = tqdm.format_meter(
+                played,
+                self.games,
+                now - self.began,
+                prefix=self.title,
+                bar_format=_FORMAT,
+                postfix=self._counts(),
+                ascii=True,
+            )
             print(line, file=sys.stderr, flush=True)
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ from ..money.forecast import Forecast
 from ..money.ledger import Ledger
 from ..money.prices import FREE, price
 from ..store import workspace
+from ..store.design import Design
 from ..store.folder import RunFolder
 from ..store.journal import Journal
 from ..study.description import Study
@@ -91,11 +92,17 @@ def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
     with prefixed("pilot"):
         found = find(pilot)
     folder = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
-    if not sum(forecast.read(journal, own=False) for journal in folder.journals()):
+    names = {name for name, _, _ in forecast.prices}
+    seated = (
+        each for header in folder.headers() for each in Design.from_json(header.design).live_seats.values()
+    )
+    if names.isdisjoint(each["model"] for each in seated):
         raise EscapeRoomError(
-            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(forecast.evidence))}. Run it "
-            "first, with the same model."
+            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(names))}. Run it first, with the "
+            "same model."
         )
+    for journal in folder.journals():
+        forecast.read(journal, own=False)
 
 
 def collect(
@@ -129,7 +136,7 @@ def collect(
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
         ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
-        if forecast.evidence:
+        if forecast.prices:
             _allow_open_files()
             for journal in map(folder.journal, folder.files):
                 forecast.read(journal)

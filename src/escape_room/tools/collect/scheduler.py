@@ -4,15 +4,14 @@ import asyncio
 import gc
 import math
 import threading
-from collections import Counter, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import compress
 
 from ...errors import EscapeRoomError
 from ...llm import Query
 from ...match import PlayLoop, Probes
-from ...records import Game, Purpose
+from ...records import Game
 from ..money.forecast import Forecast
 from ..money.ledger import Ledger, Suspended
 from ..money.rationing import Rationing
@@ -22,7 +21,7 @@ from ..providers.base import Reply
 from ..store.folder import RunFolder
 from ..store.format import Stalled
 from ..store.journal import Journal, flush
-from ..study.layout import Cell, Run
+from ..study.layout import Run
 from ..study.models import Model
 from .client import ModelClient
 from .limiter import Limiter
@@ -33,54 +32,66 @@ TICK = 1  # seconds between flushes, and between updates of the display
 GC_THRESHOLD = 50_000  # at Python's 700, scanning the calls in flight takes a sixth of the CPU time
 GRACE = 10  # seconds that calls in flight get to land after an interrupt
 
-
-def _queue(run: Run) -> str | None:
-    """Return the queue in which a run waits to be opened: its team's, or the one for all runs with a person."""
-    return None if run.cell.human else run.cell.team
+Queue = str | None  # the runs of one team, or all those with a person
 
 
-class _Rationed(SeatClient):
-    """A seat's client that waits while its run is paused, and shows each new reply to the forecast."""
+class _Unfunded(Exception):
+    """The cap is no longer likely to finish a run. It waits its turn again, and then goes on from its journal."""
+
+
+class _RationedSeat(SeatClient):
+    """A seat's client that calls only while its run is funded, and shows each new reply to the forecast."""
 
     def __init__(self, scheduler: "Scheduler", run: Run, journal: Journal, seat: str) -> None:
         super().__init__(scheduler.clients[run.cell.readers[seat]], journal, seat)
-        self.scheduler, self.run, self.known = scheduler, run, {each.call.key for each in journal.answered}
-        self.go = scheduler.open[run.id][1]
+        self.scheduler = scheduler
+        self.run = run
 
     async def reply(self, query: Query) -> Reply:
-        await self.go.wait()
+        scheduler = self.scheduler
+        rationing = scheduler.rationing
+        if (
+            self.run.id in scheduler.unfunded and self.client.model.hosted
+        ):  # a user's agent could lose its session
+            raise _Unfunded
         if isinstance(self.provider, Person):
-            self.provider.enter(self.run, self.scheduler.planned, [*self.scheduler.rationing.order.values()])
+            self.provider.enter(self.run, scheduler.planned, list(rationing.order.values()))
         reply = await super().reply(query)
-        if query.key not in self.known:
-            self.scheduler.rationing.answered(self.run, query.key, reply)
-            if self.scheduler.rationing.stale:
-                self.scheduler.news.set()
+        if query.key in self.bought:
+            position = scheduler.forecast.begun[self.run.id]
+            rationing.answered.update(scheduler.forecast.answered(position, query.key, reply))
+            if rationing.stale:
+                scheduler.news.set()
         return reply
 
 
 class Scheduler:
-    """Open, pause and play the `runs` that the cap funds, writing their journals to `folder`."""
+    """Play the `runs` that the cap funds, and write their journals to `folder`."""
 
     def __init__(
         self, runs: Sequence[Run], folder: RunFolder, ledger: Ledger, forecast: Forecast, progress: Progress
     ) -> None:
-        self.runs, self.folder = runs, folder
-        self.ledger, self.forecast, self.progress = ledger, forecast, progress
-        self.parents = {run.id: parent.id for run in runs if run.cell.live and (parent := run.parent)}
+        self.runs = runs
+        self.planned = runs  # with the finished ones, if a person is to be told how far the study is
+        self.folder = folder
+        self.ledger = ledger
+        self.forecast = forecast
+        self.progress = progress
+        self.rationing = Rationing(forecast, ledger)
         self.clients: dict[Model, ModelClient] = {}
         self.people: dict[str, Person] = {}  # by name. Each system message makes another model of one person
-        self.planned = runs  # with the finished ones, if a person is to be told how far the study is
-        self.open: dict[str, tuple[Run, asyncio.Event]] = {}  # the event is clear while the run is paused
-        self.active: Counter[str | None] = Counter()  # open runs that are not paused, by queue
+        self.funded: dict[Queue, dict[str, Run]] = defaultdict(dict)  # in the order in which they are opened
+        self.open: dict[Queue, set[str]] = defaultdict(set)  # the runs that are being played
+        self.unfunded: set[str] = set()  # by the latest plan
         self.failed: set[str] = set()  # teams
-        self.news = asyncio.Event()
-        self.halted = self.released = False  # the latter, if a parent run has ended since the last plan
+        self.news = asyncio.Event()  # a run has closed, or the plan is stale
+        self.halted = False
         self.error: BaseException | None = None
 
     def play(self, concurrency: int, retries: int, timeout: float, tick: Callable[[], None]) -> None:
         """Return when every run is finished, suspended or beyond the cap. `tick` is called about once a second."""
-        loop, done = asyncio.new_event_loop(), threading.Event()
+        loop = asyncio.new_event_loop()
+        done = threading.Event()
 
         def work() -> None:
             usual = gc.get_threshold()
@@ -103,10 +114,11 @@ class Scheduler:
                 tick()
         except BaseException:
             self.halted = True
-            loop.call_soon_threadsafe(self._halt, None)
+            loop.call_soon_threadsafe(self._halt)
             if self.ledger.in_flight:
-                landing = f"Calls in flight get {GRACE} s to land; interrupt again to drop them"
-                self.progress.notice(f"Interrupted. {landing}.")
+                self.progress.notice(
+                    f"Interrupted. Calls in flight get {GRACE} s to land; interrupt again to drop them."
+                )
                 tick()
             with suppress(KeyboardInterrupt):
                 done.wait(GRACE)
@@ -128,118 +140,124 @@ class Scheduler:
             flush(self.ledger.unflushed.pop())
 
     async def _play_all(self, concurrency: int, retries: int, timeout: float) -> None:
-        live, limiters = [run for run in self.runs if run.cell.live], dict[object, Limiter]()
-        solved = (run.cell for run in live if run.cell.design.solve != "exact")
-        verifiers = {model for cell in solved for model in cell.players.values() if model.live}
-        for model in dict.fromkeys(model for run in live for model in run.cell.live):
-            most = 1 if model.human else concurrency
-            limiter = limiters.setdefault((model.provider, model.endpoint), Limiter(most))
-            shared = self.ledger, self.progress, self.forecast.economy
-            self.clients[model] = ModelClient(model, retries, timeout, limiter, *shared, model in verifiers)
-            if isinstance(person := self.clients[model].provider, Person):
-                self.clients[model].provider = self.people.setdefault(model.title, person)
-        self.rationing = Rationing(live, self.forecast, self.ledger, self._reserve)
+        self._connect(concurrency, retries, timeout)
         before = self.ledger.dollars
         try:
-            await self._collect_batches([run for run in live if run.id in self.ledger.batched])
+            await self._collect_batches()
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._play_offline(after_live=False))
-                try:
-                    await self._dispatch(tasks, concurrency)
-                except Exception as error:  # or the paused runs would wait for ever
-                    self._halt(error)
+                await self._dispatch(tasks, concurrency)
             await self._play_offline(after_live=True)
         finally:
-            if (budget := self.ledger.budget) and self.ledger.dollars > max(budget, before) + 0.005:
-                passed = f"The bill has passed the budget of ${budget:,.2f}: {self.ledger.spent()}"
-                self.progress.problem(f"{passed}. Calls in flight cost more than was reserved for them")
+            if self.ledger.budget and self.ledger.dollars > max(self.ledger.budget, before) + 0.005:
+                self.progress.problem(
+                    f"The bill has passed the budget of ${self.ledger.budget:,.2f}: {self.ledger.spent()}. Calls in "
+                    "flight cost more than was reserved for them"
+                )
             for client in self.clients.values():
                 await client.close()
 
-    async def _collect_batches(self, runs: Sequence[Run]) -> None:
+    def _connect(self, concurrency: int, retries: int, timeout: float) -> None:
+        """Give each live model a client. The models of one server share a limit on the calls in flight."""
+        cells = {id(run.cell): run.cell for run in self.runs}.values()
+        verifiers = {
+            model for cell in cells if cell.design.solve != "exact" for model in cell.players.values()
+        }
+        limiters: dict[object, Limiter] = {}
+        for model in dict.fromkeys(model for cell in cells for model in cell.live):
+            limiter = Limiter(1 if model.human else concurrency)
+            client = self.clients[model] = ModelClient(
+                model,
+                retries=retries,
+                timeout=timeout,
+                limiter=limiters.setdefault((model.provider, model.endpoint), limiter),
+                ledger=self.ledger,
+                progress=self.progress,
+                economy=self.forecast.economy,
+                verifies=model in verifiers,
+            )
+            if isinstance(client.provider, Person):
+                client.provider = self.people.setdefault(model.title, client.provider)
+
+    async def _collect_batches(self) -> None:
         """Collect the stored batches, by replaying each of their runs up to its first call that is not paid for."""
-        self.ledger.collecting, go = True, asyncio.Event()
-        go.set()
-        self.open = {run.id: (run, go) for run in runs}
-        finished = await asyncio.gather(*map(self._attempt, runs))
-        for run in compress(runs, finished):
-            self.rationing.close(run)
-        self.ledger.collecting, self.open = False, {}
-        self.progress.games = sum(run.cell.design.games for run in compress(runs, finished))
-        if left := len(self.ledger.unclaimed):
-            later = "The command that sent them collects them, within 29 days"
-            self.progress.notice(f"{left:,} calls in batches are paid for, but were not collected. {later}")
+        self.ledger.collecting = True
+        await asyncio.gather(*(self._attempt(run) for run in self.runs if run.id in self.ledger.batched))
+        self.ledger.collecting = False
+        if self.ledger.unclaimed:
+            self.progress.notice(
+                f"{len(self.ledger.unclaimed):,} calls in batches are paid for, but were not collected. The command "
+                "that sent them collects them, within 29 days"
+            )
 
     async def _play_offline(self, after_live: bool) -> None:
-        """Play the offline runs. The control of a partner that is a model needs its live parent run first."""
+        """Play the offline runs. One that derives from a live run needs that to be finished."""
         for run in self.runs:
             if not run.cell.live and after_live == bool(run.cell.parent and run.cell.parent.live):
                 await self._attempt(run)
                 await asyncio.sleep(0)
 
     async def _dispatch(self, tasks: asyncio.TaskGroup, concurrency: int) -> None:
-        """Open live runs as the cap allows. Their number is bounded, which keeps memory flat."""
-        ready: dict[str | None, deque[Run]] = {}
+        """Open the funded runs in order. Only so many are open at once, which keeps memory flat."""
         while not self.halted:
             self.news.clear()
-            if self.rationing.stale or self.released or not (self.active.total() or any(ready.values())):
-                ready, funded = self._plan()
-                if not self.open and not ready:
-                    if self.rationing.order:
-                        self.progress.problem(self.rationing.shortfall())
-                    return
-            for name, queue in ready.items():
-                batched = queue and any(self.clients[model].batched for model in queue[0].cell.live)
-                most = 1 if name is None else math.inf if batched else concurrency
-                while queue and self.active[name] < most:
-                    run = queue.popleft()
-                    self.forecast.begun.setdefault(run.id, self.forecast.begin(run.cell.design))
-                    self.open[run.id] = run, asyncio.Event()
-                    self._let(run, run.id in funded)
-                    tasks.create_task(self._play_open(run))
+            if self.rationing.stale or not any(self.open.values()):
+                self._plan()
+            for name, queue in self.funded.items():
+                for run in queue.values():
+                    if len(self.open[name]) >= self._most_open(run, concurrency):
+                        break
+                    awaits_parent = run.parent and run.parent.id in self.rationing.order
+                    if run.id not in self.open[name] and not awaits_parent:
+                        self.open[name].add(run.id)
+                        tasks.create_task(self._play_open(run))
+            if not any(self.open.values()):
+                if self.rationing.order:
+                    self.progress.problem(self.rationing.shortfall())
+                return
             await self.news.wait()
 
-    def _plan(self) -> tuple[dict[str | None, deque[Run]], set[str]]:
-        """Pause or resume the open runs. Return those that may be opened, by queue, and the ids of the funded."""
-        order = self.rationing.order
-        if self.failed or any(client.stopped for client in self.clients.values()):
-            for run in [run for run in order.values() if run.id not in self.open and self._stopped(run)]:
-                self.rationing.close(run)
-        due, self.released = self.rationing.plan(), False
-        funded = {run.id for run in due}
-        for run, _ in self.open.values():
-            self._let(run, run.id in funded or self._stopped(run))
-        if self.rationing.ample:  # the longest chains start early, but any cap has the same first call
-            firsts = {run.cell.team: run.id for run in reversed(due)}
-            due.sort(key=lambda run: (run.id != firsts[run.cell.team], -run.cell.design.games))
-        ready: dict[str | None, deque[Run]] = defaultdict(deque)
-        for run in due:
-            if run.id not in self.open and self.parents.get(run.id) not in order:
-                ready[_queue(run)].append(run)
-        return ready, funded
+    def _plan(self) -> None:
+        """Work out anew which runs the cap funds."""
+        for run in list(self.rationing.order.values()):
+            if self._stopped(run) and run.id not in self.open[_queue(run)]:
+                self._close(run)
+        funded = self.rationing.plan()
+        self.unfunded = self.rationing.order.keys() - {run.id for run in funded}
+        if not self.unfunded:  # all will finish, and soonest if the longest begin first
+            funded.sort(key=lambda run: -run.cell.design.games)
+        self.funded.clear()
+        for run in funded:
+            self.funded[_queue(run)][run.id] = run
 
-    def _let(self, run: Run, go: bool) -> None:
-        _, event = self.open[run.id]
-        self.active[_queue(run)] += go - event.is_set()
-        (event.set if go else event.clear)()
+    def _most_open(self, run: Run, concurrency: int) -> float:
+        if run.cell.human:
+            return 1
+        return math.inf if any(self.clients[model].batched for model in run.cell.live) else concurrency
 
     async def _play_open(self, run: Run) -> None:
-        try:
+        with suppress(_Unfunded):
             await self._attempt(run)
-        finally:
-            self._let(run, False)
-            del self.open[run.id]
-            self.rationing.close(run)
-            self.released = self.released or run.id in self.parents.values()
-            self.news.set()
+            self._close(run)
+        self.open[_queue(run)].remove(run.id)
+        self.news.set()
 
-    async def _attempt(self, run: Run) -> bool:
-        """Play a run as far as it can go, and return whether it is finished."""
+    def _close(self, run: Run) -> None:
+        """Drop a live run that is finished, or cannot go on."""
+        self.rationing.order.pop(run.id, None)
+        self.funded[_queue(run)].pop(run.id, None)
+        self.forecast.begun.pop(run.id, None)
+
+    async def _attempt(self, run: Run) -> None:
+        """Play a run as far as it can go, and tell the user what stands in its way."""
+        if self._stopped(run):
+            return
         try:
-            if not self._stopped(run):
-                await self._play(run)
-                self.progress.runs += 1
-                return True
+            await self._play(run)
+            self._close(run)
+            self.progress.runs += 1
+        except _Unfunded:
+            raise
         except Suspended as reason:
             if not self._stopped(run) and (reason.cause or not self.ledger.collecting):
                 self.progress.problem(f"{run.cell.model}: runs are suspended: {reason}")
@@ -247,59 +265,61 @@ class Scheduler:
             self.progress.problem(f"{run.cell.team} stopped: {error}")
             self.failed.add(run.cell.team)
         except OSError as error:
-            where = self.folder.folder
-            self.progress.problem(f"Cannot write to {where}: {error.strerror}. Mend that and run again")
-            self._halt(None)
+            self.progress.problem(
+                f"Cannot write to {self.folder.folder}: {error.strerror}. Mend that and run again"
+            )
+            self._halt()
         except Exception as error:
-            self._halt(error)
-        return False
+            self.error = self.error or error
+            self._halt()
 
     async def _play(self, waiting: Run) -> None:
-        if not (run := waiting.with_inheritance(self.folder)):
-            raise Suspended("the runs that they derive from are not finished", None)
+        run = waiting.with_inheritance(self.folder)
+        if not run:
+            raise Suspended("the runs that they derive from are not finished")
         journal = self.folder.journal(run.id)
         if journal.damage:  # stale, if its parent was just played anew
-            raise Suspended(journal.damage, None)
-        recorded, header = dict(journal.games), [] if journal.header else [run.header()]
-        self.progress.games += len(recorded)
+            raise Suspended(journal.damage)
+        header = [] if journal.header else [run.header()]
         if run.cell.live:
-            games = [game for number, game in run.shared.items() if number not in recorded]
+            games = [game for number, game in run.shared.items() if number not in journal.games]
         else:
-            games = run.play_offline(recorded)
+            games = run.play_offline(journal.games)
         if header or games:
             journal.append(*header, *games)
-        self.progress.games += len(games)
-        if not run.cell.live:
-            return
+        self.progress.games[run.id] = len(journal.games) + len(games)
+        if run.cell.live:
+            await self._play_live(run, journal)
+
+    async def _play_live(self, run: Run, journal: Journal) -> None:
+        position = self.forecast.begun[run.id] = self.forecast.position(run)
 
         def finished(game: Game) -> None:
             journal.append(game)
-            self.forecast.learn_game(self.forecast.begun[run.id])
-            self.progress.games += 1
+            self.forecast.played(position)
+            self.progress.games[run.id] = game.number
 
         try:
-            match = run.match(lambda seat: _Rationed(self, run, journal, seat))
+            match = run.match(lambda seat: _RationedSeat(self, run, journal, seat))
             probes = Probes((run.cell.probes - journal.probes.keys()).__contains__, journal.append)
-            await PlayLoop(match).play(run.shared | recorded, finished, probes)
+            await PlayLoop(match).play(run.shared | journal.games, finished, probes)
         except Suspended as reason:
             if reason.cause:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))
             raise
 
-    def _reserve(self, cell: Cell) -> float:
-        """Return the dollars that the cap sets aside for the longest prompt of a cell."""
-        seats = self.forecast.seats(cell.design).values()
-        longest = max(each.prompt_chars(Purpose.DECIDE, cell.design.games) for each in seats)
-        return max(self.clients[model].worst_cost(round(longest)) for model in set(cell.live))
-
     def _stopped(self, run: Run) -> bool:
-        stopped = self.halted or run.cell.team in self.failed
-        return stopped or any(self.clients[model].stopped for model in run.cell.live)
+        if self.halted or run.cell.team in self.failed:
+            return True
+        return any(self.clients[model].stopped for model in run.cell.live)
 
-    def _halt(self, error: BaseException | None) -> None:
-        self.halted, self.error = True, self.error or error
+    def _halt(self) -> None:
+        """Start no further call."""
+        self.halted = True
         for client in self.clients.values():
             client.stop("halted", None, quietly=True)
-        for run, _ in self.open.values():
-            self._let(run, True)
         self.news.set()
+
+
+def _queue(run: Run) -> Queue:
+    return None if run.cell.human else run.cell.team

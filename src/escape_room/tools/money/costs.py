@@ -1,24 +1,22 @@
 """Estimate a study's calls, dollars and hours before they are spent."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ...records import Purpose
-from ..collect.client import is_batched
 from ..study.layout import Run
 from ..study.models import Model
-from .forecast import Forecast, Need
-from .prices import price
+from .forecast import UNITS, Forecast, setting
+from .prices import is_batched, price
 
-DEVIATIONS = (-2, 2)  # standard deviations from the likely figure to each end of a range
-SECONDS = (2, 12)  # per call
-HUMAN_SECONDS = (5, 30)  # per question
-BATCH_MINUTES = (2, 60)
-ROUNDS = (1.1, 3.0)  # per game, from the most trusting published model to the wariest
+# The low and the high end of what a call is assumed to take.
+SECONDS = (2, 12)
+HUMAN_SECONDS = (5, 30)
+BATCH_SECONDS = (120, 3600)
 
-_TO = "{} to {}".format
-Row = dict[str, str | float | None]
+Row = dict[str, Any]
+Work = Sequence[tuple[Run, str]]  # each run, with each seat that one model has in it
 
 
 @dataclass(frozen=True)
@@ -26,98 +24,99 @@ class Estimate:
     """Low and high figures per model. Print it, or read `rows`."""
 
     rows: list[Row]
-    concurrency: int
     basis: Sequence[str] = ()  # what the figures rest on
-    notices: Sequence[str] = ()  # about stored runs that no longer match, or that another study holds
+    notices: Sequence[str] = ()  # what else to know before paying
 
     def __str__(self) -> str:
         if not self.rows:
-            nothing = "Nothing to pay for: every run is finished or is played offline."
-            return "\n\n".join([nothing, *self.notices])
-        total: Row = {"model": "all"}
-        for column in list(self.rows[0])[1:]:
-            numbers = [value for row in self.rows if isinstance(value := row[column], int | float)]
-            combine = max if column.startswith("hours") else sum
-            total[column] = combine(numbers) if len(numbers) == len(self.rows) else None
-        table = [("model", "games", "calls", "dollars", "hours")]
-        for row in [*self.rows, total] if len(self.rows) > 1 else self.rows:
-            spans = (_span(row, "calls", ",.0f"), _span(row, "dollars", ",.2f"), _span(row, "hours", ",.2f"))
-            table.append((str(row["model"]), f"{row['games']:,}", *spans))
+            return "\n\n".join(
+                ["Nothing to pay for: every run is finished or is played offline.", *self.notices]
+            )
+        table = [["model", "games", "calls", "dollars", "hours"]]
+        table += [_line(row["model"], [row]) for row in self.rows]
+        if len(self.rows) > 1:
+            table.append(_line("all", self.rows))
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
         return "\n\n".join(["\n".join(lines), "\n".join(self.basis), *self.notices])
 
     __repr__ = __str__
 
 
-def _span(row: Row, name: str, form: str) -> str:
-    low, high = row[f"{name}_lo"], row[f"{name}_hi"]
-    return "price unknown" if low is None else f"{low:{form}} to {high:{form}}"
+def _line(name: str, rows: list[Row]) -> list[str]:
+    """Return the table's line for these models together. They play at the same time, so hours do not add up."""
+    line = [name, f"{sum(row['games'] for row in rows):,}"]
+    for column, combine, form in (("calls", sum, ",.0f"), ("dollars", sum, ",.2f"), ("hours", max, ",.2f")):
+        low = [row[f"{column}_lo"] for row in rows]
+        high = [row[f"{column}_hi"] for row in rows]
+        line.append("price unknown" if None in low else f"{combine(low):{form}} to {combine(high):{form}}")
+    return line
 
 
 def estimate(
     runs: Iterable[Run], concurrency: int, forecast: Forecast | None = None, notices: Sequence[str] = ()
 ) -> Estimate:
     """Estimate what these runs still need, going by all that the forecast has seen."""
-    runs = list({run.id: run for run in runs}.values())
     forecast = forecast or Forecast(runs)
-    work: dict[str, list[tuple[Run, Model]]] = defaultdict(list)
-    for run in runs:
-        for model in dict.fromkeys(run.cell.live):
-            work[model.title].append((run, model))
-    titles: dict[str, dict[str, None]] = defaultdict(dict)
-    for title, own in work.items():
-        for run, model in own:
-            titles[_basis(run, model, forecast)].setdefault(title)
-    basis = [f"{', '.join(each)}: {text}" for text, each in titles.items()]
-    if not all(seen.finished for seen in forecast.evidence.values()):
-        basis.append("A few finished runs narrow the range: the study's own, or those of a --pilot study.")
-    prices = "Half the list prices, by the economy routes" if forecast.economy else "List prices"
-    basis += [
-        f"{prices}. What is already paid for is not counted, and neither are calls lost to faults.",
-        f"Hours assume {_TO(*SECONDS)} seconds per call, {concurrency} calls at once per model and no rate limits.",
-    ]
-    if any(run.cell.human for run in runs):
-        basis.append(f"A person is taken to need {_TO(*HUMAN_SECONDS)} seconds for each question.")
-    if forecast.economy:
-        batch = f"A batch is taken to last {_TO(*BATCH_MINUTES)} minutes, and can last a day"
-        basis.append(f"Flex calls can take longer. {batch}.")
-    return Estimate([_row(own, concurrency, forecast) for own in work.values()], concurrency, basis, notices)
+    work: dict[str, list[tuple[Run, str]]] = defaultdict(list)
+    models: dict[str, Model] = {}
+    basis: dict[str, str] = {}
+    for run in forecast.runs.values():
+        for seat, model in run.cell.readers.items():
+            work[model.title].append((run, seat))
+            models[model.title] = model
+            basis[_name(model)] = _evidence(forecast.calls(setting(run.cell.design, seat)))
+    lines = [f"{name} rests on {evidence}." for name, evidence in basis.items()]
+    if forecast.hosts:
+        lines.append(f"Recorded calls were answered by {', '.join(sorted(forecast.hosts))}.")
+    lines.append(
+        "Finished runs narrow the range, whether they are the study's own or those of a --pilot study.\n"
+        f"Dollars are at {'half the' if forecast.economy else 'the'} list prices. They leave out what is already "
+        "paid for, and calls lost to faults.\n"
+        f"Hours assume {concurrency} calls at once per model, no rate limits, and 2 to 12 seconds per call (5 to 30 "
+        "for a person). With --economy, a batch is taken to last 2 to 60 minutes, and flex calls can be slower."
+    )
+    rows = [_row(model, work[title], concurrency, forecast) for title, model in models.items()]
+    return Estimate(rows, lines, notices)
 
 
-def _row(work: Sequence[tuple[Run, Model]], concurrency: int, forecast: Forecast) -> Row:
-    """Return one model's row. A run's calls follow each other, so the longest run sets the least time."""
-    need, games, turns, asks = Need(), 0, 0, 0
-    for run, model in work:
-        design, (done, paid, probes) = run.cell.design, forecast.position(run)
-        need = need.plus(forecast.need(run.cell, model, done, paid, probes))
-        games += design.games - done
-        turns = max(turns, (design.games - done) * (1 if design.solve == "exact" else 2))
-        asks = max(asks, design.games * len(run.cell.asks))
-    row: Row = {"model": model.title, "games": games}
-    calls = [need.calls.bound(end) for end in DEVIATIONS]
-    steps, seconds = [turns * rounds + asks for rounds in ROUNDS], [60 * minutes for minutes in BATCH_MINUTES]
+def _row(model: Model, work: Work, concurrency: int, forecast: Forecast) -> Row:
+    """Return one model's row. A seat's calls follow each other, so the busiest seat sets the least time."""
+    needs = [forecast.need(run, [seat]) for run, seat in work]
+    games = Counter({run.id: run.cell.design.games - forecast.position(run).games for run, _ in work})
+    longest = forecast.runs[games.most_common(1)[0][0]]
+    runs = games.total() / games[longest.id] if games.total() else len(games)
+    row: Row = {"model": model.title, "games": games.total()}
+    for unit in UNITS:
+        likely = sum(need[unit] for need in needs)
+        spread = forecast.spread(longest, runs, unit)
+        known = unit == "calls" or price(model)
+        row[f"{unit}_lo"] = likely / spread if known else None
+        row[f"{unit}_hi"] = likely * spread if known else None
+    in_turn = max(need["calls"] for need in needs) / (sum(need["calls"] for need in needs) or 1)  # a share
     if model.human:
-        steps, seconds = calls, list(HUMAN_SECONDS)
-    elif not is_batched(model, forecast.economy):
-        steps, seconds = [max(a, b / concurrency) for a, b in zip(steps, calls, strict=True)], list(SECONDS)
-    row["calls_lo"], row["calls_hi"] = calls
-    dollars = [need.dollars.bound(end) if price(model) else None for end in DEVIATIONS]
-    row["dollars_lo"], row["dollars_hi"] = dollars
-    row["hours_lo"], row["hours_hi"] = (a * b / 3600 for a, b in zip(steps, seconds, strict=True))
+        seconds = HUMAN_SECONDS
+        in_turn = 1
+    elif is_batched(model, forecast.economy):
+        seconds = BATCH_SECONDS
+    else:
+        seconds = SECONDS
+        in_turn = max(in_turn, 1 / concurrency)
+    row["hours_lo"] = row["calls_lo"] * in_turn * seconds[0] / 3600
+    row["hours_hi"] = row["calls_hi"] * in_turn * seconds[1] / 3600
     return row
 
 
-def _basis(run: Run, model: Model, forecast: Forecast) -> str:
-    typical, seen = forecast.typical(run.cell, model), forecast.evidence[model.model]
-    effort = typical.effort[Purpose.DECIDE]
-    setting = "its default reasoning" if effort is None else f"reasoning = {effort}"
-    finished = f"{seen.finished:,} finished runs"
-    if calls := seen.answered[effort]:
-        hosts = f", answered by {', '.join(sorted(seen.hosts))}" if seen.hosts else ""
-        return f"rests on {calls:,} recorded calls at {setting}{hosts}, and on {finished}."
-    whose = "the model's calls and reply lengths" if typical.published else "the other models"
-    source = f"{whose} in Yujiao Chen's published logs"
-    if seen.finished:
-        source = f"{finished} at another reasoning effort"
-    return f"rests on {source}, and on an assumed length of thinking at {setting}."
+def _name(model: Model) -> str:
+    if not model.hosted:
+        return model.title
+    effort = model.effort(verifying=False)
+    if effort is None:
+        return f"{model.title}, at its provider's default reasoning,"
+    return f"{model.title}, at reasoning = {effort},"
+
+
+def _evidence(calls: int) -> str:
+    if calls:
+        return f"{calls:,} recorded calls"
+    return "Yujiao Chen's published logs, and on an assumed length of thinking"

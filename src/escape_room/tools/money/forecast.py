@@ -1,320 +1,187 @@
 """Forecast the calls and dollars that runs still need.
 
-A forecast starts from the means of the published runs. For each model and purpose of a call, it multiplies them by
-the ratio of what was recorded to what was expected. It is a guess: only the spend cap guarantees anything.
+A forecast is the typical cost of the games that remain, times the ratio of what the model's recorded games cost to
+what was typical of them. It is a guess: only the ledger guarantees anything.
 """
 
-import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
-from statistics import fmean
-from typing import Any, NamedTuple
 
-from ...errors import PACKAGE
-from ...llm import PUZZLES
-from ...records import LONGEST_ANSWER, Key, Purpose
+from ...records import Key, Purpose
 from ..providers.base import Reply
-from ..store.design import Design
+from ..store.design import Design, Setting
 from ..store.format import Call
 from ..store.journal import Journal
-from ..study.description import SCHEDULES
-from ..study.layout import Cell, Run
-from ..study.models import Model
+from ..study.layout import Run
+from . import typical
 from .prices import FREE, price
 
-FIGURES = PACKAGE / "tools" / "money" / "typical.json"  # written by scripts/typical.py
+UNITS = ("calls", "dollars")
 
-# The published logs count no tokens and hold no thinking, so these are assumptions.
-THINKING = {"none": 0, "minimal": 30, "low": 200, "medium": 450, "xhigh": 1600, "max": 2500, None: 300}
-USUAL_THINKING = 750  # tokens per decision at a high or adaptive effort
-PUZZLE_THINKING = 0.1  # of a decision's
-CHARS_PER_TOKEN = 3.6
-BARE_PROMPT, BARE_QUESTION, PUZZLE_PROMPT, ANSWER, NOTE = 3200, 1200, 160, 50, 1800  # characters
-ANSWER_LENGTH = 0.5  # of its limit, for an answer to a question between games
-PER_GAME, PER_DECISION = 1200, 400  # characters that enter memory, besides the seat's own replies
+# Assumed standard deviations, on a logarithmic scale.
+UNSEEN = {"calls": 0.3, "dollars": 0.48}  # of a model's mean cost, before any of its games is recorded
+BETWEEN_RUNS = 0.26
+LEAST_DOUBT = 0.05  # what no number of runs removes
 
-# Assumed standard deviations, as shares of the mean.
-CALLS_DOUBT = {True: 0.25, False: 0.4}  # before any run, by whether the model's own runs are published
-TOKENS_DOUBT = 0.4  # before any decision
-BETWEEN_RUNS, BETWEEN_GAMES, BETWEEN_REPLIES = 0.22, 0.35, 0.7
-LEAST_DOUBT = 0.05  # what no amount of evidence removes
+PRIOR_CALLS = 3  # a ratio begins as if these calls and tokens were as expected, so no one call decides it
+PRIOR_TOKENS = 300
+STILL_DUE = 0.25  # of a game's decisions, however many it has taken already
 
-PRIOR = 5  # calls or tokens that a ratio starts with, so that the first game does not decide it
-STILL_DUE = 0.25  # of a game that is under way, however many calls it has taken already
-
-
-class Amount(NamedTuple):
-    """Calls or dollars. `doubt` is the error that all runs share, and `variance` each run's own luck."""
-
-    likely: float = 0
-    doubt: float = 0
-    variance: float = 0
-
-    def plus(self, other: "Amount") -> "Amount":
-        """Return the sum of two amounts."""
-        return Amount(self.likely + other.likely, self.doubt + other.doubt, self.variance + other.variance)
-
-    def bound(self, deviations: float) -> float:
-        """Return the amount so many standard deviations from the likely one, on a logarithmic scale."""
-        spread = math.sqrt(self.doubt**2 + self.variance)
-        return self.likely and self.likely * math.exp(deviations * spread / self.likely)
-
-
-class Need(NamedTuple):
-    """The calls and dollars that some runs still need."""
-
-    calls: Amount = Amount()
-    dollars: Amount = Amount()
-
-    def plus(self, other: "Need") -> "Need":
-        """Return the sum of two needs."""
-        return Need(self.calls.plus(other.calls), self.dollars.plus(other.dollars))
-
-
-def situation(wrong: Sequence[int], first: bool) -> str:
-    """Return the published condition that is most like a run's first game, or like its later ones."""
-    if first:
-        return "anchor-wrong" if 1 in wrong else "anchor"
-    return next((name for name, games in SCHEDULES.items() if games == tuple(wrong)), "1-strike")
-
-
-@cache
-def _published() -> dict[str, Any]:
-    return dict(json.loads(FIGURES.read_text(encoding="utf-8"))["models"])
-
-
-class Typical:
-    """What one live seat of a design is expected to send and receive, before any of its calls is seen."""
-
-    def __init__(self, design: Design, seat: str) -> None:
-        self.design, self.tested = design, seat in design.players
-        settings = design.live_seats[seat]
-        heard = [each["heard_by"] for each in design.asks if self.tested or each["heard_by"] == "all"]
-        self._answers = [ANSWER_LENGTH * LONGEST_ANSWER[audience] for audience in heard]
-        speeches = (len(design.players) - 1) * heard.count("all")  # of the other seats
-        self._said = sum(self._answers) + speeches * ANSWER_LENGTH * LONGEST_ANSWER["all"]
-        self.model: str = settings["model"]
-        self.system = design.system if isinstance(design.system, str) else design.system.get(seat, "")
-        own = _published().get(self.model.partition(":")[2])
-        self.published, self._like = bool(own), [own] if own else list(_published().values())
-        self._reply = fmean(each["reply_chars"] for each in self._like)
-        self.calls = {first: self._calls(first) for first in (True, False)}  # in game 1, and in a later one
-        self.effort = dict.fromkeys(Purpose, settings["reasoning"])
-        self.effort[Purpose.VERIFY] = settings["verify_reasoning"]
-        self.output = {purpose: min(self._output(purpose), settings["max_tokens"]) for purpose in Purpose}
-
-    def _calls(self, first: bool) -> dict[Purpose, float]:
-        asked: dict[Purpose, float] = {Purpose.ASK: len(self._answers)} if self._answers else {}
-        if not self.tested:
-            return asked | {Purpose.SEAL: 1}
-        name = situation(self.design.wrong, first)
-        rows = [each["situations"].get(name) or each["situations"]["1-strike"] for each in self._like]
-        calls = asked | {Purpose.DECIDE: fmean(row["decisions"] for row in rows)}
-        if self.design.solve != "exact":
-            calls |= {Purpose.SOLVE: 1, Purpose.VERIFY: fmean(row["checks"] for row in rows)}
-        if self.design.memory.mode == "summary" and not first:
-            calls[Purpose.SUMMARY] = 1
-        return calls
-
-    def _output(self, purpose: Purpose) -> float:
-        effort = self.effort[purpose]
-        thinking: float = THINKING.get(effort, USUAL_THINKING)
-        if isinstance(effort, int) and effort >= 0:
-            thinking = min(effort, thinking)
-        if purpose in PUZZLES:
-            return ANSWER / CHARS_PER_TOKEN + thinking * PUZZLE_THINKING
-        chars = {Purpose.DECIDE: self._reply, Purpose.SUMMARY: NOTE, Purpose.ASK: fmean(self._answers or [0])}
-        return chars.get(purpose, ANSWER) / CHARS_PER_TOKEN + thinking
-
-    def prompt_chars(self, purpose: Purpose, game: int) -> float:
-        """Return the length of a prompt in this game, without the system message."""
-        if purpose in PUZZLES:
-            return PUZZLE_PROMPT
-        decisions = self.calls[False].get(Purpose.DECIDE, 0)
-        per_game = PER_GAME + self._said + decisions * (PER_DECISION + self._reply)
-        if purpose == Purpose.SUMMARY:
-            return NOTE + per_game
-        memory = self.design.memory
-        most = {"none": 0, "summary": NOTE, "window": memory.chars, "full": math.inf}[memory.mode]
-        bare = BARE_PROMPT + self._said if purpose == Purpose.DECIDE else BARE_QUESTION
-        return bare + len(self.design.briefing) + min(most, (game - 1) * per_game)
-
-    def input(self, purpose: Purpose, game: int) -> float:
-        """Return the input tokens of a call in this game."""
-        return (len(self.system) + self.prompt_chars(purpose, game)) / CHARS_PER_TOKEN
-
-
-@dataclass(slots=True)
-class Ratio:
-    """The sum of what was recorded, over the sum of what was expected."""
-
-    seen: float = PRIOR
-    expected: float = PRIOR
-
-    def add(self, seen: float, expected: float) -> None:
-        """Take in one observation."""
-        self.seen += seen
-        self.expected += expected
-
-    def of(self, expected: float) -> float:
-        """Return an expectation, corrected by the ratio."""
-        return expected * self.seen / self.expected
+Amounts = dict[str, float]  # by unit
 
 
 @dataclass
-class Evidence:
-    """What the recorded calls of one model have shown."""
+class Position:
+    """How far a run has come."""
 
-    model: Model
-    ratios: dict[tuple[object, ...], Ratio] = field(default_factory=lambda: defaultdict(Ratio))
-    answered: Counter[object] = field(default_factory=Counter)  # calls, by the effort set for decisions
-    decisions: Counter[object] = field(default_factory=Counter)  # likewise
-    runs: dict[bool, float] = field(default_factory=lambda: defaultdict(float))  # game 1, or the rest
-    finished: int = 0
-    hosts: set[str] = field(default_factory=set)  # other than the provider's own
-
-
-@dataclass
-class Begun:
-    """How far an unfinished run has come."""
-
-    seats: dict[str, Typical]
+    design: Design
     games: int
-    calls: Counter[tuple[int, str, Purpose]] = field(default_factory=Counter)  # by game, until it ends
+    made: Counter[Key] = field(default_factory=Counter)  # calls, by game, seat and purpose
     probed: set[Key] = field(default_factory=set)  # the questions that nobody hears, once asked
 
 
+def setting(design: Design, seat: str) -> Setting:
+    """Return what a live seat's costs are learned under: its model, base URL and reasoning effort."""
+    settings = design.live_seats[seat]
+    return settings["model"], settings["base_url"], settings["reasoning"]
+
+
 class Forecast:
-    """Learn from the calls of the models in `runs`, and say what a run still needs."""
+    """Learn from the calls of the models in `runs`, and say what each of those runs still needs."""
 
     def __init__(self, runs: Iterable[Run], economy: bool = False) -> None:
-        self.economy, runs = economy, list(runs)
-        self._open = {run.id for run in runs if run.cell.probes}  # finished ones may still have questions
-        self.evidence = {model.model: Evidence(model) for run in runs for model in run.cell.live}
-        self.begun: dict[str, Begun] = {}  # the study's unfinished runs that have made a call or are open
-        self._seats: dict[str, dict[str, Typical]] = {}
-        self._read: set[object] = set()
+        self.economy = economy
+        self.runs = {run.id: run for run in runs}
+        cells = {id(run.cell): run.cell for run in self.runs.values()}.values()
+        self.prices = {
+            setting(cell.design, seat): price(model, economy=economy) or FREE
+            for cell in cells
+            for seat, model in cell.readers.items()
+        }
+        self.begun: dict[str, Position] = {}
+        self.seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # runs of one game, and longer ones
+        self.recorded: dict[tuple[Setting, str], float] = {}  # by unit
+        for each, rate in self.prices.items():
+            self.recorded[each, "calls"] = PRIOR_CALLS
+            self.recorded[each, "dollars"] = rate.of(PRIOR_TOKENS, PRIOR_TOKENS)
+        self.expected = dict(self.recorded)
+        self.hosts: set[str] = set()  # that answered stored calls, other than the providers' own
+        self._read: set[tuple[str, str]] = set()
+        self._puzzles = {cell.design.puzzles: cell.puzzles for cell in cells}
+        self._guesses: dict[tuple[str, Key], Amounts] = {}  # by design
+        self._whole: dict[int, dict[tuple[str, str], float]] = {}  # what a new run has due, by cell
 
-    def seats(self, design: Design) -> dict[str, Typical]:
-        """Return what is typical of each seat that one of the models has in a design."""
-        if design.id not in self._seats:
-            own = [seat for seat, each in design.live_seats.items() if each["model"] in self.evidence]
-            self._seats[design.id] = {seat: Typical(design, seat) for seat in own}
-        return self._seats[design.id]
+    def read(self, journal: Journal, own: bool = True) -> None:
+        """Learn from a stored run. What one of the study's `own` runs has paid for need not be paid again."""
+        if not journal.header or not journal.traffic or journal.damage:
+            return
+        if (journal.header.run, journal.header.created) in self._read:  # a copy of it
+            return
+        self._read.add((journal.header.run, journal.header.created))
+        design = Design.from_json(journal.header.design)
+        position = Position(design, design.shared)
+        for stored in journal.answered:
+            if self.answered(position, stored.call.key, stored.call) and stored.call.host:
+                self.hosts.add(stored.call.host)
+        while position.games < len(journal.games):
+            self.played(position)
+        position.probed = set(journal.probes)
+        if own and journal.header.run in self.runs:
+            self.begun[journal.header.run] = position
 
-    def typical(self, cell: Cell, model: Model) -> Typical:
-        """Return what is typical of a model's first seat in a cell."""
-        return self.seats(cell.design)[next(seat for seat, each in cell.readers.items() if each == model)]
+    def answered(self, position: Position, key: Key, reply: Reply | Call) -> Amounts:
+        """Learn from a call, and return what it cost. Until its game ends, it is set against a typical call."""
+        model = setting(position.design, key.seat)
+        if model not in self.prices:
+            return {}
+        place = Key(key.game, 0, key.seat, key.purpose)
+        guess = self._guess(position.design, place)
+        dollars = guess["dollars"]
+        if reply.input_tokens and reply.output_tokens is not None:
+            dollars = self.prices[model].of(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+        cost = {"calls": 1, "dollars": reply.stated_usd or dollars}
+        for unit in UNITS:
+            self.recorded[model, unit] += cost[unit]
+            self.expected[model, unit] += guess[unit]
+        position.made[place] += 1
+        position.probed.add(key)
+        return cost
 
-    def read(self, journal: Journal, own: bool = True) -> int:
-        """Learn from a stored run, unless a copy of it was read, and return the models' calls in it.
+    def played(self, position: Position) -> None:
+        """Learn that a run's next game has ended. Its calls are from now on set against those of a typical game."""
+        design = position.design
+        position.games += 1
+        seats = {seat: setting(design, seat) for seat in design.live_seats}
+        for seat, model in seats.items():
+            if model not in self.prices:
+                continue
+            for place, count in _calls(design, position.games, seat).items():
+                if place.purpose != Purpose.SUMMARY:  # the note on a game is written after its end
+                    for unit, amount in self._guess(design, place).items():
+                        self.expected[model, unit] += (count - position.made[place]) * amount
+        for model in set(seats.values()):
+            self.seen[model, design.games > 1] += 1 / design.games
 
-        What one of the study's `own` runs has paid need not be paid again.
+    def calls(self, model: Setting) -> int:
+        """Return how many calls of a model have been learned from."""
+        return round(self.recorded[model, "calls"]) - PRIOR_CALLS
+
+    def position(self, run: Run) -> Position:
+        """Return how far a run has come."""
+        return self.begun.get(run.id) or Position(run.cell.design, run.cell.design.shared)
+
+    def need(self, run: Run, seats: Iterable[str]) -> Amounts:
+        """Return what these live seats are likely still to need in a run.
+
+        It goes by the model and not by the run's own habits, so that no run is preferred for being cheap.
         """
-        if not (header := journal.header) or not journal.traffic or journal.damage:
-            return 0
-        begun = self.begin(Design.from_json(header.design))
-        calls = [each for each in journal.traffic if isinstance(each, Call) and each.key.seat in begun.seats]
-        if (header.run, header.created) not in self._read:
-            self._read.add((header.run, header.created))
-            for call in calls:
-                self.learn_call(begun, call.key, call)
-                self.evidence[begun.seats[call.key.seat].model].hosts.update(filter(None, [call.host]))
-            while begun.games < len(journal.games):
-                self.learn_game(begun)
-            if own and (not journal.complete or header.run in self._open):
-                self.begun[header.run] = begun
-        return len(calls)
-
-    def learn_call(self, begun: Begun, key: Key, reply: Reply | Call, model: Model | None = None) -> float:
-        """Learn from an answered call. Return its dollars, going by its tokens or by what the server states."""
-        typical, purpose = begun.seats[key.seat], key.purpose
-        seen, effort = self.evidence[typical.model], typical.effort[purpose]
-        game = key.game + (purpose == Purpose.SUMMARY)  # a note is written as the next game begins
-        expected = typical.input(purpose, game)
-        read = reply.input_tokens or expected
-        written = seen.model.token_limit if reply.output_tokens is None else reply.output_tokens
-        seen.ratios["input", purpose, game == 1].add(read, expected)
-        seen.ratios["output", purpose, effort].add(written, typical.output[purpose])
-        rate = price(model or seen.model, read, self.economy) or FREE
-        dollars = reply.stated_usd or rate.of(read, written, reply.cached_tokens)
-        seen.ratios["billed", typical.design.memory.mode].add(1e6 * dollars, 1e6 * rate.of(read, written))
-        seen.answered[typical.effort[Purpose.DECIDE]] += 1
-        seen.decisions[effort] += purpose not in (*PUZZLES, Purpose.SUMMARY, Purpose.ASK)
-        if purpose == Purpose.PROBE:
-            begun.probed.add(key)
+        if run.id in self.begun:
+            due = self._due(run)
+        elif id(run.cell) in self._whole:
+            due = self._whole[id(run.cell)]
         else:
-            begun.calls[game, key.seat, purpose] += 1
-        return dollars
+            due = self._whole[id(run.cell)] = self._due(run)
+        need = dict.fromkeys(UNITS, 0.0)
+        for seat in seats:
+            model = setting(run.cell.design, seat)
+            for unit in UNITS:
+                need[unit] += due[seat, unit] * self.recorded[model, unit] / (self.expected[model, unit] or 1)
+        return need
 
-    def learn_game(self, begun: Begun) -> None:
-        """Learn how many calls a run's next game took, once it has ended.
+    def spread(self, run: Run, runs: float, unit: str) -> float:
+        """Return the factor from the likely cost of so many runs like this one to either end of its range."""
+        design = run.cell.design
+        seen = min(self.seen[setting(design, seat), design.games > 1] for seat in run.cell.readers)
+        doubt = LEAST_DOUBT**2 + 1 / (1 / UNSEEN[unit] ** 2 + seen / BETWEEN_RUNS**2)
+        return math.exp(2 * math.sqrt(doubt + BETWEEN_RUNS**2 / runs))
 
-        The ratio is of the calls plus one, since the published mean of a purpose can be near zero.
-        """
-        game = begun.games = begun.games + 1
-        for seat, typical in begun.seats.items():
-            for purpose, expected in typical.calls[game == 1].items():
-                ratio = self.evidence[typical.model].ratios["calls", purpose, game == 1]
-                ratio.add(begun.calls.pop((game, seat, purpose), 0) + 1, expected + 1)
-        for model, games in {each.model: each.design.games for each in begun.seats.values()}.items():
-            self.evidence[model].runs[game == 1] += 1 if game == 1 else 1 / (games - 1)
-            self.evidence[model].finished += game == games
+    def _due(self, run: Run) -> dict[tuple[str, str], float]:
+        """Return the typical cost of the calls that a run has yet to make, by seat and unit."""
+        design = run.cell.design
+        position = self.position(run)
+        calls: dict[Key, float] = dict.fromkeys(run.cell.probes - position.probed, 1)
+        for game in range(position.games + 1, design.games + 1):
+            for seat in run.cell.readers:
+                for place, count in _calls(design, game, seat).items():
+                    least = STILL_DUE if place.purpose == Purpose.DECIDE else 0
+                    calls[place] = max(count - position.made[place], least)
+        due: dict[tuple[str, str], float] = defaultdict(float)
+        for place, count in calls.items():
+            for unit, amount in self._guess(design, place).items():
+                due[place.seat, unit] += count * amount
+        return due
 
-    def begin(self, design: Design) -> Begun:
-        """Return the state of a run that has played no game of its own."""
-        return Begun(self.seats(design), design.shared)
-
-    def position(self, run: Run) -> tuple[int, tuple[Purpose, ...], int]:
-        """Return a run's finished games, the purpose of each call since, and its open questions that nobody hears."""
-        begun = self.begun.get(run.id) or Begun({}, run.cell.design.shared)
-        paid = tuple(purpose for _, _, purpose in begun.calls.elements())
-        return begun.games, paid, len(run.cell.probes - begun.probed)
-
-    def need(self, cell: Cell, model: Model, done: int, paid: Sequence[Purpose], probes: int) -> Need:
-        """Return what a model has yet to do in a run at this `position`.
-
-        It goes by the cell and not by the run's own habits, so that no run is preferred for being cheap.
-        """
-        typical, seen, last = self.typical(cell, model), self.evidence[model.model], cell.design.games
-        seats = self.seats(cell.design)
-        own = [seats[seat] for seat, each in cell.readers.items() if each == model]
-        calls = dollars = 0.0
-        for tested, alike in Counter(each.tested for each in own).items():
-            role, due = next(each for each in own if each.tested == tested), []
-            for games in filter(None, (range(done + 1, 2), range(max(done + 1, 2), last + 1))):
-                for purpose, usual in role.calls[games[0] == 1].items():
-                    each = max(0, seen.ratios["calls", purpose, games[0] == 1].of(usual + 1) - 1)
-                    made = paid.count(purpose) / len(cell.live) if games[0] == done + 1 else 0
-                    due.append((purpose, games, max(len(games) * each - made, STILL_DUE * each)))
-            if probes and role.tested:
-                askable = len(cell.readers.keys() & cell.players.keys())
-                due.append((Purpose.PROBE, range(cell.design.shared + 1, last + 1), probes / askable))
-            for purpose, games, count in due:
-                step = len(games) // 16 + 1
-                sizes = [role.input(purpose, game) for game in games[step // 2 :: step]]
-                # A question that has never been asked goes by what the model's decisions have shown.
-                known = seen.ratios["output", purpose, role.effort[purpose]].expected > PRIOR
-                like = purpose if known or purpose in PUZZLES else Purpose.DECIDE
-                read = seen.ratios["input", like, games[-1] == 1].of(sum(sizes) / len(sizes))
-                written = seen.ratios["output", like, role.effort[like]].of(role.output[purpose])
-                calls += alike * count
-                dollars += alike * count * (price(model, read, self.economy) or FREE).of(read, written)
-        if not calls:
-            return Need()
-        dollars = seen.ratios["billed", cell.design.memory.mode].of(dollars)
-        of_calls = _doubt(CALLS_DOUBT[typical.published], BETWEEN_RUNS, seen.runs[last == 1])
-        of_tokens = _doubt(TOKENS_DOUBT, BETWEEN_REPLIES, seen.decisions[typical.effort[Purpose.DECIDE]])
-        luck = max(BETWEEN_RUNS, BETWEEN_GAMES / math.sqrt(max(1, last - done)))
-        return Need(
-            Amount(calls, calls * math.hypot(of_calls, LEAST_DOUBT), (calls * luck) ** 2),
-            Amount(dollars, dollars * math.hypot(of_calls, of_tokens, LEAST_DOUBT), (dollars * luck) ** 2),
-        )
+    def _guess(self, design: Design, place: Key) -> Amounts:
+        """Return the typical cost of one call."""
+        if (design.id, place) not in self._guesses:
+            puzzles = self._puzzles.get(design.puzzles, ())[:100]
+            tokens = typical.tokens(design, place, typical.puzzle_length([each.text for each in puzzles]))
+            dollars = self.prices[setting(design, place.seat)].of(*tokens)
+            self._guesses[design.id, place] = {"calls": 1, "dollars": dollars}
+        return self._guesses[design.id, place]
 
 
-def _doubt(at_first: float, scatter: float, observations: float) -> float:
-    """Return the standard error of a mean, from its doubt at first and the scatter of its observations."""
-    return 1 / math.sqrt(1 / at_first**2 + observations / scatter**2)
+def _calls(design: Design, game: int, seat: str) -> dict[Key, float]:
+    return {Key(game, 0, seat, purpose): n for purpose, n in typical.calls(design, game, seat).items()}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...records import Key, digest
 from ..providers.base import Provider, Request
 from ..store.design import Design, Setting
-from ..store.format import Cause, Traffic
+from ..store.format import Cause, Queued, Sent, Traffic
 from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
 
@@ -68,6 +68,7 @@ class Ledger:
     calls: int = 0
     reserved: float = 0  # for the calls in flight, with their margins
     in_flight: int = 0
+    dearest: float = 0  # the most that any call has had to reserve
     unclaimed: dict[str, float] = field(default_factory=dict)  # the worst cases of calls in stored batches
     batched: set[str] = field(default_factory=set)  # the runs that have such calls
     collecting: bool = False  # those calls, and until then no other is made
@@ -78,6 +79,7 @@ class Ledger:
     def count(self, traffic: Sequence[Traffic]) -> None:
         """Add what one stored journal has spent."""
         self._add(spending(traffic))
+        self.dearest = max([self.dearest, *(each.usd for each in traffic if isinstance(each, Sent | Queued))])
         self.unclaimed.update((each.item, each.usd) for each in uncollected(traffic).values())
 
     def note(self, journal: Journal) -> None:
@@ -123,6 +125,7 @@ class Ledger:
         if held.margin:
             held = Reservation(held.worst, min(held.margin, self.budget or 0))
         self.reserved += held.worst + held.margin
+        self.dearest = max(self.dearest, held.worst)
         self.in_flight += 1
         return held
 
@@ -155,14 +158,22 @@ class Ledger:
         if self._out_of_calls():
             return f"the cap of {self.max_calls:,} calls is reached. Raise it to go on"
         if self.budget is None:
-            remedy = "Give a budget (--budget) to go on, or price = 0 if it is free after all"
-            return f"its replies show that it is a paid model. {remedy}"
+            return (
+                "its replies show that it is a paid model. Give a budget (--budget) to go on, or price = 0 if it "
+                "is free after all"
+            )
         following = f"${worst:,.2f}" if worst < math.inf else "any amount, since its price is unknown"
-        reached = f"the budget of ${self.budget:,.2f} is reached"
-        return f"{reached}: {self.spent()}, and the next call could cost {following}. Raise it to go on"
+        return (
+            f"the budget of ${self.budget:,.2f} is reached: {self.spent()}, and the next call could cost "
+            f"{following}. Raise it to go on"
+        )
 
     def spent(self) -> str:
         """Say what is known to be spent, and what may be."""
-        why = "calls that gave no usage or price, such as timeouts, count at the most they could have cost"
-        more = f", up to ${self.possible:,.2f} more may be ({why})" if self.possible >= 0.005 else ""
-        return f"${self.dollars - self.possible:z,.2f} is spent{more}"
+        known = f"${self.dollars - self.possible:z,.2f} is spent"
+        if self.possible < 0.005:
+            return known
+        return (
+            f"{known}, up to ${self.possible:,.2f} more may be (calls that gave no usage or price, such as "
+            "timeouts, count at the most they could have cost)"
+        )
