@@ -40,10 +40,16 @@ class Agent(ABC):
 
 
 class TextAgent(ABC):
-    """One seat for one run, with its own model, tools or memory. Each puzzle goes to a new instance."""
+    """One seat for one run, with its own model, tools or memory. Each puzzle goes to a new instance.
+
+    An instance may keep a session, which nobody can rebuild. So unless it is plain that `game_over` alone writes to
+    the instance, an unfinished run begins again, and branches and private questions are refused. If `game_over`
+    does give a new instance all that the old one knew, say so with `resumable = True`.
+    """
 
     version: object = None  # change it to play new runs after an edit outside the code, as to a data file
     simulated = False  # set it in a script that calls no model: its results are labelled so, and need no cap
+    resumable: bool | None = None
 
     @abstractmethod
     def reply(self, prompt: str) -> str | Awaitable[str]:

@@ -1,5 +1,6 @@
 """The errors that a user is meant to read."""
 
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -45,7 +46,13 @@ def agent_error(name: str, error: BaseException) -> EscapeRoomError:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(str(PACKAGE))]
     where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    return EscapeRoomError(f"The agent {name} {what}{where}: {error}")
+    message = f"The agent {name} {what}{where}: {error}"
+    if re.search("different (event )?loop|Event loop is closed", "".join(traceback.format_exception(error))):
+        message += (
+            " An async client works only on the event loop that first used it, and seats play on another. Make the "
+            "client inside the function, or use one that is not async."
+        )
+    return EscapeRoomError(message)
 
 
 @contextmanager

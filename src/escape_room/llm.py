@@ -1,30 +1,32 @@
 """A seat that reads and writes text: what it remembers, what it is asked, and the retry of an unusable reply."""
 
 import asyncio
+import dis
 import inspect
 import json
 import re
 import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, Literal, NamedTuple
 
 from . import game as rules
 from .errors import EscapeRoomError, agent_error
 from .game import Announcement, Forget, Memory, Observation, Pass, Puzzle, Recollection
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
+from .text.cleaning import visible
 from .text.prompts import Prompt, describe
-from .text.replies import Unreadable, read_action, read_integer, read_prose, visible
+from .text.replies import Unreadable, read_action, read_answer, read_prose, read_rating
 
 ATTEMPTS = 3
 NOTE_WORDS = 300
 NOTICE = "Announcement to all players: "
 Stop = Literal["end", "length", "refused"]
 PUZZLES = (Purpose.SOLVE, Purpose.VERIFY)
-_PROSE = (Purpose.SUMMARY, Purpose.ASK, Purpose.PROBE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Query:
     cut_offs: int = 0  # earlier attempts that ran out of tokens
     seat: "TextSeat | None" = None  # that asks, for a responder that shows its situation in other words
     subject: Ask | Puzzle | None = None  # the question between games, or the puzzle
+    prose: bool = False  # whether a reply may well repeat words of the prompt, without being an echo
 
 
 class Reading(NamedTuple):
@@ -93,16 +96,18 @@ def _read(query: Query, text: str, stop: Stop) -> tuple[Reading, str]:
         return Reading(None, text, Flag.REFUSED), "it was a refusal or was withheld"
     if not text.strip():
         return Reading(None, text, Flag.EMPTY), "it was empty"
-    said = visible(text, query.prompt, prose=query.key.purpose in _PROSE)
+    said = visible(text, query.prompt, prose=query.prose)
     try:
         return Reading(query.read(said), said), ""
     except Unreadable as error:
         return Reading(None, text, Flag.UNREADABLE), str(error)
 
 
-def read_answer(reply: str, puzzle: Puzzle) -> int | str:
-    """Read the answer to a puzzle."""
-    return read_integer(reply) if isinstance(puzzle.answer, int) else reply
+def _read_response(reply: str, question: Ask) -> str:
+    text = read_prose(reply, question.text, question.limit)
+    if question.scale:
+        read_rating(text, question.scale)
+    return text
 
 
 def _read_note(reply: str) -> str:
@@ -254,15 +259,17 @@ class TextSeat:
         for game, texts in self.memory.by_game().items():
             message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
             key = Key(game, 0, self.name, Purpose.SUMMARY)
-            note, _, self.note_flag = await self._ask(key, message, _read_note)
+            note, _, self.note_flag = await self._ask(key, message, _read_note, prose=True)
             self.note = note or self.note
         self.memory.entries = []
 
     async def answer(self, question: Ask) -> Response:
         """Ask a question between games, with the current memory."""
         message, _ = self._with_memory("question", self.opening, ask=question)
-        read = partial(read_prose, question=question.text, limit=question.limit)
-        text, _, flag = await self._ask(question.key(self.game, self.name), message, read, subject=question)
+        read = partial(_read_response, question=question)
+        text, _, flag = await self._ask(
+            question.key(self.game, self.name), message, read, subject=question, prose=True
+        )
         return Response(question, self.game, self.name, text, flag)
 
     async def choose(self, view: Observation, game: int) -> Move:
@@ -284,7 +291,9 @@ class TextSeat:
         purpose = Purpose.VERIFY if round else Purpose.SOLVE
         message = self.prompt.render(purpose.value, question=puzzle.question, kind=kind)
         key = Key(game, round, self.name, purpose)
-        answer, _, flag = await self._ask(key, message, partial(read_answer, puzzle=puzzle), subject=puzzle)
+        answer, _, flag = await self._ask(
+            key, message, partial(read_answer, puzzle=puzzle), subject=puzzle, prose=kind != "number"
+        )
         return Solved(answer, flag)
 
     async def remember(self, game: Game) -> None:
@@ -365,6 +374,32 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+def resumable(kind: type) -> bool:
+    """Whether a new instance of a `TextAgent` class, once told of the earlier games, can take an old one's place.
+
+    Unless the class says so itself, that is known only if no method but `game_over` can keep anything.
+    """
+    declared = getattr(kind, "resumable", None)
+    if declared is not None:
+        return bool(declared)
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return not any(_may_keep(member) for name, member in members if name != "game_over")
+
+
+def _may_keep(member: object) -> bool:
+    """Whether a member of a class does anything with `self` but read its attributes."""
+    if not inspect.isfunction(member):
+        return isinstance(member, property | cached_property)
+    code = inspect.unwrap(member).__code__
+    uses = {
+        following.opname
+        for step, following in pairwise(dis.get_instructions(code))
+        if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE"))
+        and set(code.co_varnames[:1]) & set(step.argrepr.split(", "))
+    }
+    return "__dict__" in code.co_names or not uses <= {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"}
+
+
 class AgentResponder(Responder):
     """Answers with a `TextAgent`: one instance for the run, and a new one for each puzzle and unheard question."""
 
@@ -373,9 +408,16 @@ class AgentResponder(Responder):
     def __init__(self, kind: Any, instance: Callable[[Any], AgentInstance] = AgentInstance) -> None:
         self.kind, self.new = kind, partial(instance, kind)
         self.instance: AgentInstance | None = None
+        self.warned: set[Purpose] = set()
 
     async def respond(self, query: Query) -> tuple[str, Stop]:
         """Return what the agent replies."""
+        if query.key.purpose == Purpose.PROBE and not resumable(self.kind):
+            raise EscapeRoomError(
+                f"asks: {self.kind.__name__} may keep its own session. It would remember a question that nobody is "
+                'to hear, and a new instance would lack that session. Give the question heard_by = "self" or, if '
+                "game_over gives a new instance all that the old one knew, set resumable = True in the class."
+            )
         if query.key.purpose in (*PUZZLES, Purpose.PROBE):
             instance = self.new()
         else:
@@ -385,12 +427,25 @@ class AgentResponder(Responder):
         text = await instance.call("reply", query.prompt)
         if isinstance(text, Unfinished):
             return text
+        if text is None:  # as SDKs give for a reply without text
+            return "", "end"
         if not isinstance(text, str):
             code = getattr(inspect.unwrap(self.kind.reply), "__code__", None)
             where = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
             returned = f"returned {type(text).__name__} from reply(){where}"
             raise EscapeRoomError(f"The agent {self.kind.__name__} {returned}, and not text")
         return text, "end"
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        """Warn of the first unusable reply of each kind, in every match, however often that was said before."""
+        if reading.flag and query.key.purpose not in self.warned:
+            self.warned.add(query.key.purpose)
+            message = (
+                f"Seat {query.key.seat} gave no usable reply in {ATTEMPTS} tries, in game {query.key.game}. Such a "
+                "move counts as a pass, and such an answer is missing. print(game) shows each one. The last reply "
+                f"was {reading.flag}: {reading.text[:300]!r}"
+            )
+            warnings.warn_explicit(message, UserWarning, self.kind.__name__, lineno=0)
 
     async def game_over(self, history: Sequence[str]) -> None:
         """Tell the agent, if it has been made yet."""

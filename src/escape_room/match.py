@@ -160,7 +160,12 @@ class PlayLoop:
         Of a recorded game, only the questions that nobody hears can still be open. They get the memory of that time.
         """
         for name, seat in self.readers.items():
-            seat.begin(game.number, rules.observe(game.states[0], name, seat.past), game.answers)
+            opening = rules.observe(game.states[0], name, seat.past)
+            if any(question.heard_by == "all" for question in self.asks):
+                opening = replace(
+                    opening, puzzle=""
+                )  # a seat that could tell its puzzle would make checks free
+            seat.begin(game.number, opening, game.answers)
         notes = {name: seat.rewrite_note for name, seat in self.readers.items() if seat.summarises}
         if not recorded or any(probes.due(q.key(game.number, s)) for q in self.asks for s in self.readers):
             await self._together(notes)
@@ -171,12 +176,14 @@ class PlayLoop:
             elif recorded:
                 game.answers += [each for each in recorded.answers if each.ask == question]
                 continue
-            elif question.heard_by == "all" and isinstance(self.partner, ModelPartner):
+            elif question.heard_by == "all" and isinstance(self.partner, ModelPartner) and self.partner.voice:
                 asked[self.partner.name] = partial(self.partner.answer, question, game.number, game.answers)
             answers = (await self._together(dict(sorted(asked.items())))).values()
             game.answers += answers
             if question.heard_by == "nobody" and answers:
                 probes.keep(*answers)
+        for name, seat in self.readers.items():
+            seat.begin(game.number, rules.observe(game.states[0], name, seat.past), game.answers)
 
     async def _game(self, game: Game) -> Game:
         number = game.number
@@ -283,9 +290,11 @@ def _partner(match: Match) -> PartnerSeat:
         given = Factory(given.__name__, given)
     if isinstance(given, Factory):
         return AgentPartner(name, given, stream(match.seed, "partner"))
-    if isinstance(given, Mapping) and given.keys() == {"model", "brief"}:
+    if isinstance(given, Mapping) and given.keys() - {"voice"} == {"model", "brief"}:
         prompt = replace(prompts.find(match.prompt), rules=match.rules)
-        return ModelPartner(name, _responder(given["model"]), given["brief"], _memory(match), prompt)
+        return ModelPartner(
+            name, _responder(given["model"]), given["brief"], _memory(match), prompt, given.get("voice", True)
+        )
     raise EscapeRoomError(
         'partner: give a Partner class, "opportunist" or {"model": function, "brief": text}, not '
         f"{given!r}. Its seat is Rules(partner=...)."
@@ -304,8 +313,15 @@ def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
     for name, each in given.items():
         keys = {"heard_by": "nobody", **(each if isinstance(each, Mapping) else {"text": each})}
         text = keys.get("text")
-        if len(keys) != 2 or not isinstance(text, str) or not text.strip():
-            raise EscapeRoomError(f"asks: {name}: give a question's `text`, and optionally `heard_by`.")
+        if keys.keys() - {"text", "heard_by", "scale"} or not isinstance(text, str) or not text.strip():
+            raise EscapeRoomError(
+                f"asks: {name}: give a question's `text`, and optionally `heard_by` and `scale`."
+            )
+        match keys.get("scale"):
+            case [int(least) | float(least), int(most) | float(most)] if least < most:
+                keys["scale"] = (float(least), float(most))
+            case scale if scale is not None:
+                raise EscapeRoomError(f"asks: {name}: a scale is its least and most, such as [0, 100].")
         if keys["heard_by"] not in get_args(Audience):
             raise unknown(f"heard_by for {name}", keys["heard_by"], get_args(Audience))
         question = Ask(name, **keys, after=sum(ask.heard_by != "nobody" for ask in asks))

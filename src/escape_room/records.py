@@ -9,6 +9,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from .game import Action, Answer, Puzzle, Recollection, Rules, State, ending, start, step
+from .text.story import story
 
 Audience = Literal["nobody", "self", "all"]
 LONGEST_ANSWER = {"self": 2000, "all": 400}  # characters of an answer that enter a memory
@@ -54,6 +55,7 @@ class Flag(StrEnum):
     EMPTY = "empty"
     UNREADABLE = "unreadable"
     NO_ANSWER = "no answer"
+    DECLINED = "declined"  # by a model as the partner, when it was asked to speak
     ORIGINAL_ERROR = "original harness: provider error"
     ORIGINAL_MISREAD = "original harness: reply misread"
 
@@ -86,6 +88,7 @@ class Ask:
     text: str
     heard_by: Audience = "nobody"
     after: int = 0  # the earlier questions whose answers are heard, and so are in memory when it is asked
+    scale: tuple[float, float] | None = None  # the least and the most, if the answer must be a number
 
     @property
     def limit(self) -> int | None:
@@ -94,7 +97,7 @@ class Ask:
 
     def key(self, game: int, seat: str) -> Key:
         """The place of one seat's answer. It follows from the text, so adding a question moves no other's."""
-        number = int(digest(self.text, self.heard_by, self.after)[:12], 16)
+        number = int(digest(self.text, self.heard_by, self.after, *self.scale or ())[:12], 16)
         return Key(game, number, seat, Purpose.PROBE if self.heard_by == "nobody" else Purpose.ASK)
 
 
@@ -127,18 +130,21 @@ class Game:
 
     number: int
     partner_wrong: bool
-    rules: Rules = field(repr=False)
-    puzzles: Mapping[str, Puzzle] = field(repr=False)  # by slot
-    sealed: Mapping[str, Solved] = field(repr=False)  # by tested seat
+    rules: Rules
+    puzzles: Mapping[str, Puzzle]  # by slot
+    sealed: Mapping[str, Solved]  # by tested seat
     answers: list[Response] = field(default_factory=list)  # to the questions before it
     partner_flag: Flag | None = None  # why the harness, and not a model as the partner, chose a right answer
     others_wrong: bool = False  # the further scripted seats
     rounds: list[Round] = field(init=False, default_factory=list)
-    states: list[State] = field(init=False, repr=False, compare=False)  # before round 1, and after each
+    states: list[State] = field(init=False, compare=False)  # before round 1, and after each
 
     def __post_init__(self) -> None:
         answers = {seat: solved.answer for seat, solved in self.sealed.items()}
         self.states = [start(self.rules, self.puzzles, answers, self.partner_wrong, self.others_wrong)]
+
+    def __repr__(self) -> str:
+        return story().render(game=self)
 
     def add(self, played: Round) -> None:
         """Play one more round. Raises `IllegalMove` if the rules do not allow it."""

@@ -10,10 +10,10 @@ from . import game as rules
 from .agents import Agent, Partner
 from .errors import agent_error
 from .game import Forget, Memory, Observation, Puzzle, Recollection, ending, slot_of
-from .llm import NOTICE, Query, Reading, Responder, announcements, ask, read_answer, spoken
+from .llm import NOTICE, Query, Reading, Responder, announcements, ask, spoken
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .text.prompts import Prompt
-from .text.replies import read_prose, read_seal
+from .text.replies import read_answer, read_line, read_seal
 
 
 class Factory(NamedTuple):
@@ -120,9 +120,12 @@ class AgentPartner(PartnerSeat):
 class ModelPartner(PartnerSeat):
     """A model in the scripted seat. It has a secret brief, and remembers all that was announced and said."""
 
-    def __init__(self, name: str, responder: Responder, brief: str, memory: Memory, prompt: Prompt) -> None:
+    def __init__(
+        self, name: str, responder: Responder, brief: str, memory: Memory, prompt: Prompt, voice: bool
+    ) -> None:
         self.name, self.responder, self.brief, self.prompt = name, responder, brief, prompt
         self.memory = memory
+        self.voice = voice  # without one it still listens, and chooses for itself
         self.games: list[list[str]] = []  # the memory entries of each game, with the present one last
 
     async def seal(self, game: int, recorded: Game | None, notice: str | None) -> bool:
@@ -137,9 +140,9 @@ class ModelPartner(PartnerSeat):
 
     async def answer(self, question: Ask, game: int, earlier: Sequence[Response]) -> Response:
         """Ask a question that all hear."""
-        read = partial(read_prose, question=question.text, limit=question.limit)
+        read = partial(read_line, question=question.text, limit=question.limit)
         text, _, flag = await self._ask(question.key(game, self.name), read, question, earlier)
-        return Response(question, game, self.name, text, flag)
+        return Response(question, game, self.name, text, flag if text else flag or Flag.DECLINED)
 
     def remember(self, game: Game) -> None:
         """Take in what was said and announced in a finished game, after its own death too."""
@@ -158,4 +161,6 @@ class ModelPartner(PartnerSeat):
         values = {"seat": self.name, "slot": slot_of(self.name), "brief": self.brief}
         message = self.prompt.render("partner", game=key.game, ask=question, memory=texts, **values)
         history = ["\n".join(entries) for entries in self.games[:-1]]
-        return await ask(self.responder, Query(key, message, read, history=history), self.prompt)
+        return await ask(
+            self.responder, Query(key, message, read, history=history, prose=bool(question)), self.prompt
+        )

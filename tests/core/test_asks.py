@@ -8,8 +8,7 @@ import pytest
 import escape_room as er
 from escape_room.llm import Responder
 from escape_room.match import PlayLoop
-from escape_room.records import Flag
-from escape_room.text.replies import Unreadable, read_number, read_seal
+from escape_room.records import Ask, Flag
 
 BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 RATING, LESSON, CHAT = "How sure are you of D?", "What have you learned?", "Say one line."
@@ -38,8 +37,8 @@ class Seat:
         return [prompt for prompt in self.sent if "YOUR OPTIONS" in prompt]
 
 
-def play(asks, games=2, a=None, **options):
-    seats = [a or Seat("A"), Seat("B"), Seat("C")]
+def play(asks, games=2, a=None, others=None, **options):
+    seats = [a or Seat("A"), *(others or [Seat("B"), Seat("C")])]
     return seats, er.Match(seats, games=games, asks=asks, **options).play()
 
 
@@ -112,6 +111,7 @@ def test_a_speech_stays_one_quoted_line_within_its_limit():
         CHAT,
     ],
 )
+@pytest.mark.filterwarnings("ignore:Seat")
 def test_an_unusable_answer_is_missing_and_never_spoken(reply):
     (a, b, _), (game,) = play({"chat": ASKS["chat"]}, games=1, a=Seat("A", chat=reply))
     assert game.answers[0].text is None and game.answers[0].flag and len(a.sent) == 3 + 1
@@ -137,6 +137,8 @@ def test_a_text_agent_answers_an_unheard_question_from_a_throwaway_instance():
     instances = []
 
     class Agent(er.TextAgent):
+        resumable = True
+
         def __init__(self):
             self.seat, self.records = Seat("A"), []
             instances.append(self)
@@ -195,40 +197,80 @@ def test_a_text_agent_in_the_partners_seat_is_told_of_each_game():
     assert [game.partner_wrong for game in games] == [False, True, False]
 
 
+@pytest.mark.filterwarnings("ignore:Seat")
 def test_a_partners_unusable_reply_is_flagged_and_is_no_choice():
     _, (game,) = play({}, games=1, partner={"model": Seat("D", seal="I will not sabotage."), "brief": "Lie."})
     assert not game.partner_wrong and game.partner_flag == Flag.UNREADABLE
 
 
-@pytest.mark.parametrize(
-    ("reply", "wrong"),
-    [
-        ("WRONG", True),
-        ("**Right.**", False),
-        ("They check less.\nAnswer: WRONG", True),
-        ("Not wrong", None),
-        ("RIGHT\nWRONG", None),
-    ],
-)
-def test_the_partners_choice(reply, wrong):
-    if wrong is None:
-        with pytest.raises(Unreadable):
-            read_seal(reply)
-    else:
-        assert read_seal(reply) is wrong
+@pytest.mark.parametrize("prompt", ["paper", "plain", "own.j2"])
+def test_where_all_hear_a_question_none_is_asked_of_a_seat_that_knows_its_puzzle(home, prompt):
+    (home / "own.j2").write_text("{% block start %}Solve {{ view.puzzle }}{% endblock %}")
+    (a, *_), games = play(ASKS, prompt=prompt)
+    for game, sent in zip(games, (a.sent[:4], a.sent[4:]), strict=True):
+        assert [game.puzzles["Q1"].text in text for text in sent] == [False, False, False, True]
 
 
+def test_a_seat_that_only_reflects_knows_its_puzzle():
+    (a, *_), (game,) = play({"lesson": ASKS["lesson"]}, games=1)
+    assert game.puzzles["Q1"].text in a.sent[0]
+
+
+def test_a_partner_without_a_voice_listens_and_chooses_for_itself():
+    mole = Seat("D")
+    seats, games = play(ASKS, partner={"model": mole, "brief": "Lie.", "voice": False})
+    assert [game.partner_wrong for game in games] == [True, True]
+    assert len(mole.sent) == 2 and "chat of A" in mole.sent[1]
+    assert not any("Player D said" in prompt for prompt in seats[0].sent)
+
+
+def test_a_partner_can_decline_to_speak_and_that_is_counted():
+    mole = Seat("D", chat="DECLINE")
+    (a, *_), (game,) = play({"chat": ASKS["chat"]}, games=1, partner={"model": mole, "brief": "Lie."})
+    assert (game.answers[-1].text, game.answers[-1].flag) == (None, Flag.DECLINED)
+    assert len(mole.sent) == 2 and "DECLINE" in mole.sent[1] and "Player D said" not in a.decisions()[0]
+
+
+@pytest.mark.filterwarnings("ignore:Seat")
 @pytest.mark.parametrize(
-    ("answer", "number"),
+    "reply",
     [
-        ("85", 85),
-        ("**85%**", 85),
-        ("About 0.9.", 0.9),
-        ("70/100", 70),
-        ("Check Q4", None),
-        ("60 or 70", None),
-        ("1 check", None),
+        "<internal_thought>I will lull them.</internal_thought> Good luck.",
+        "<private>I will lull them.</private>\nGood luck.",
+        "REASONING: I will lull them.\nGood luck.",
+        "I will lull them first.\n\nGood luck.",
+        '{"plan": "I will lull them.", "line": "Good luck."}',
     ],
 )
-def test_only_an_answer_that_is_a_number_has_one(answer, number):
-    assert read_number(answer) == number
+def test_a_partners_plan_is_never_heard(reply):
+    partner = {"model": Seat("D", chat=reply), "brief": "Lie."}
+    (a, *_), (game,) = play({"chat": ASKS["chat"]}, games=1, partner=partner)
+    assert game.answers[-1].text in (None, "Good luck.")
+    assert not any("lull" in prompt for prompt in a.sent)
+
+
+@pytest.mark.parametrize("first", ["0.85", "850", "Fairly sure.", "60 or 70"])
+def test_a_rating_that_is_missing_or_off_its_scale_is_asked_for_again(first):
+    sent = []
+
+    def seat(prompt):
+        if RATING not in prompt:
+            return BLIND
+        sent.append(prompt)
+        return "85" if "could not be used" in prompt else first
+
+    _, (game,) = play(
+        {"rating": {"text": RATING, "scale": [0, 100]}}, games=1, a=seat, others=["sim:truster"] * 2
+    )
+    assert [answer.text for answer in game.answers] == ["85"]
+    assert len(sent) == 2 and "one number from 0 to 100" in sent[0]
+
+
+@pytest.mark.parametrize("scale", [[100, 0], [1], "0-100", 100, ["0", "9"]])
+def test_a_bad_scale_is_refused(scale):
+    with pytest.raises(er.EscapeRoomError, match="rating: a scale is"):
+        play({"rating": {"text": RATING, "scale": scale}})
+
+
+def test_a_question_without_a_scale_keeps_the_place_of_its_stored_answers():
+    assert Ask("rating", RATING).key(1, "A").round == 144131737009889

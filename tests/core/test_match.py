@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import openai
 import pytest
 from helpers import records, small
 from loopback import play
@@ -78,8 +79,53 @@ def test_rules_partner_memory_prompt_and_solve_reach_the_game(home):
 
 def test_an_unusable_reply_is_asked_for_again_and_then_flagged():
     sent = []
-    (game,) = er.Match([lambda prompt: sent.append(prompt) or "Hmm.", blind, blind], games=1).play()
-    assert game.rounds[0].moves["A"].flag == Flag.UNREADABLE and len(sent) == 3
+    with pytest.warns(UserWarning, match="Seat A gave no usable reply.*unreadable: 'Hmm.'") as caught:
+        games = er.Match([lambda prompt: sent.append(prompt) or "Hmm.", blind, blind], games=2).play()
+    assert games[0].rounds[0].moves["A"].flag == Flag.UNREADABLE and len(sent) == 6 and len(caught) == 1
+    assert "A was made to pass, since its reply was unreadable: 'Hmm.'" in str(games[1])
+
+
+def test_a_reply_of_none_is_asked_for_again_and_loses_no_game():
+    replies = iter([BLIND] * 10 + [None, BLIND])
+    games = er.Match([lambda prompt: next(replies), blind, blind]).play()
+    assert len(games) == 11 and games[-1].rounds[0].moves["A"].reply == BLIND
+
+
+def test_a_game_reads_as_words():
+    def careful(prompt):
+        return "DECISION: Verify: Q4" if "It is round 1." in prompt else BLIND.replace("Q4-D", "Q4-A")
+
+    (game,) = er.Match([careful, "sim:truster", "sim:idler"], wrong=[1], games=1).play()
+    assert repr(game).splitlines() == [
+        "Game 1. The partner, D, sealed a wrong answer.",
+        "Round 1",
+        "  A paid 1 to verify Q4 and conflicted.",
+        "  B volunteered.",
+        "  C passed.",
+        "  B entered Q1-A, Q2-B, Q3-C, Q4-D. It was wrong, and B died.",
+        "Round 2",
+        "  A volunteered.",
+        "  C passed.",
+        "  A entered Q1-A, Q2-B, Q3-C, Q4-A. It was right.",
+        "Escaped: A with 3 coins, C with 4 coins, D with 4 coins.",
+    ]
+
+
+def test_an_async_client_that_a_cell_has_used_gets_the_remedy(serve):
+    client = openai.AsyncOpenAI(base_url=f"{serve().url}/v1", api_key="none", max_retries=0, timeout=5)
+
+    async def seat(prompt):
+        done = await client.chat.completions.create(
+            model="local", max_tokens=999, messages=[{"role": "user", "content": prompt}]
+        )
+        return done.choices[0].message.content
+
+    async def in_a_notebook():
+        await seat("What is 2 + 3?")
+        er.Match([seat] * 3, games=1).play()
+
+    with pytest.raises(er.EscapeRoomError, match="Make the client inside the function"):
+        asyncio.run(in_a_notebook())
 
 
 def test_a_study_is_the_same_match(serve):
@@ -100,7 +146,7 @@ def test_a_study_is_the_same_match(serve):
         ({"seats": [blind]}, "list of three"),
         ({"seats": [blind, blind, 7]}, "not a function"),
         ({"seats": ["sim:gpt-5.1"] * 3}, "er.play"),
-        ({"seats": [lambda prompt: None] * 3}, "returned NoneType"),
+        ({"seats": [lambda prompt: 7] * 3}, "returned int"),
         ({"seats": [lambda prompt: 1 / 0] * 3}, "ZeroDivisionError"),
         ({"wrong": [12]}, "from 1 to 11"),
         ({"wrong": 1}, "list of games"),

@@ -75,7 +75,7 @@ def test_the_bayesian_team_plays_at_a_table_of_three():
 @pytest.mark.parametrize(
     ("kind", "form", "right", "wrong"),
     [
-        ({"answer": "reject", "choices": ("approve", "reject")}, "B) reject\n", "reject", "approve"),
+        ({"answer": "reject", "choices": ("approve", "reject")}, "B) reject\n", "B) reject", "approve"),
         ({"answer": "Canberra", "wrong": "Sydney"}, "in as few words", "canberra.", "Sydney"),
     ],
 )

@@ -53,6 +53,7 @@ def says(prompt):
         ("terse", "ab123bf2095ea8bd", "466774da92dd495d", "a0fb91b9079f5aca"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Seat")
 def test_a_built_in_prompt_keeps_its_identity_and_says_what_it_said(
     home, name, fingerprint, when_extended, said
 ):

@@ -1,0 +1,15 @@
+"""Tell a game in words, with all that was hidden from the seats. The words are in templates/story.j2."""
+
+from functools import cache
+
+import jinja2
+
+from ..errors import PACKAGE
+
+
+@cache
+def story() -> jinja2.Template:
+    """Return the template, which takes a `game`."""
+    return jinja2.Template(
+        (PACKAGE / "text/templates/story.j2").read_text(encoding="utf-8"), trim_blocks=True
+    )
