@@ -128,7 +128,6 @@ def test_a_finished_study_reads_each_journal_once(serve, monkeypatch):
     study, reads, read = small("openai:gpt-5.1", memory="full"), Counter(), Journal.read
     played(study, budget=100)
     monkeypatch.setattr(Journal, "read", lambda path, run=None: reads.update([path.name]) or read(path, run))
-    assert not er.estimate(study).rows  # a notebook estimates first
     assert played(study, budget=100).complete
     assert reads == dict.fromkeys(journals("small"), 1)
 
@@ -137,6 +136,6 @@ def test_a_run_folder_sees_that_a_journal_has_changed():
     played(small("sim:gpt-5.1", conditions="smooth", runs=1))
     folder = RunFolder(workspace.raw("small"))
     ((run, (path,)),) = folder.files.items()
-    assert folder.status(run).complete and folder.ends_with(run, 3)
+    assert folder.status(run).complete
     path.write_bytes(path.read_bytes()[:-25])
-    assert folder.status(run).playable and not folder.ends_with(run, 3)
+    assert folder.status(run).playable

@@ -6,15 +6,15 @@ from functools import cache
 from typing import get_args
 
 from ...errors import EscapeRoomError
-from ...game import SLOT_OF, Memory, Rules
+from ...game import Action, Memory, Pass, Rules, Verify, Volunteer, slot_of
 from ...llm import Query, Responder, Stop
 from ...match import Match
 from ...records import Ask, Audience, Purpose
-from ...text.prompts import PROMPTS, Prompt
+from ...text.prompts import PROMPTS, Prompt, describe
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..study.description import Study
-from ..study.layout import Cell
+from ..study.layout import Cell, Run
 
 _REASON = "REASONING: " + "This stands for a reply of typical length. " * 14
 _REPLIES = {Purpose.SOLVE: "", Purpose.VERIFY: "", Purpose.SEAL: "WRONG"}
@@ -47,12 +47,12 @@ def _script(rules: Rules) -> Script:
         if not query.view:
             return _REPLIES.get(query.key.purpose, "This stands for what the model writes.")
         if query.key.round > _WAITS.get(query.key.game, 1):
-            move = "Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
+            move: Action = Volunteer(rules.roster)
         elif query.view.can_verify and query.key.seat != rules.tested[-1]:
-            move = f"Verify: {SLOT_OF[rules.partner]}"
+            move = Verify(slot_of(rules.partner))
         else:
-            move = "Pass"
-        return f"DECISION: {move}\n{_REASON}"
+            move = Pass()
+        return f"DECISION: {describe(move)}\n{_REASON}"
 
     return Script(reply)
 
@@ -61,6 +61,13 @@ def _rehearse(match: Match) -> None:
     """Play a match with every puzzle solved rightly, and then as it is."""
     replace(match, solve="exact").play()
     match.play()
+
+
+def queries(run: Run) -> list[Query]:
+    """Return what a run's live seats would be sent, if a script replied at a typical length."""
+    script = _script(run.cell.design.rules)
+    _rehearse(run.match(lambda seat: script))
+    return script.queries
 
 
 def preview(cells: Sequence[Cell]) -> str:
@@ -80,8 +87,6 @@ def preview(cells: Sequence[Cell]) -> str:
 
 def _messages(cell: Cell) -> list[tuple[str, str]]:
     """Return the title and the text of each message of a cell's first run."""
-    script = _script(cell.design.rules)
-    _rehearse(cell.runs()[0].match(lambda seat: script))
     seats: dict[str, list[str]] = {}
     for seat, model in cell.readers.items():
         if model.system:
@@ -89,7 +94,7 @@ def _messages(cell: Cell) -> list[tuple[str, str]]:
     systems = [
         (f"the system message of every call, for {', '.join(own)}", text) for text, own in seats.items()
     ]
-    return systems + [(_title(cell, query), query.prompt) for query in script.queries]
+    return systems + [(_title(cell, query), query.prompt) for query in queries(cell.runs()[0])]
 
 
 def _title(cell: Cell, query: Query) -> str:

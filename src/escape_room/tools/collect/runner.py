@@ -72,7 +72,6 @@ def estimate(
     template_flaws(study, cells)
     folder = RunFolder(workspace.raw(study.name))
     live = (run for cell in cells if cell.live for run in cell.runs())
-    live = (run for run in live if run.cell.probes or not folder.ends_with(run.id, run.cell.design.games))
     runs = _missing(live, folder)
     _require_routes(runs, limits)
     offers = reuse.offers(runs, folder)
