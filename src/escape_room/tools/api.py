@@ -164,7 +164,7 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
     """
     from .pages.transcript import Replay
 
-    failures = tuple(sorted(set(Schedule(wrong=wrong).wrong)))
+    failures = Schedule(wrong=wrong).wrong
     condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
     schedule: Any = {"conditions": condition or [], "schedules": {} if condition else {"own": failures}}
     seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}

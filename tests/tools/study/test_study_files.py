@@ -68,7 +68,7 @@ def test_a_name_with_decomposed_accents(home):
         ('conditions = ["smoth"]', ["condition", "nearest is 'smooth'"]),
         ('teams = ["sim:gpt-5.1", "sim:gpt-5.1", "sim:gtp-5.1"]', ["model", "nearest is 'sim:gpt-5.1'"]),
         ('teams = [["opnai:x", "sim:truster", "sim:truster"]]', ["nearest is 'openai'"]),
-        ('teams = [["sim:truster"]]', ["three models"]),
+        ('teams = [["sim:truster", "sim:checker"]]', ["three models"]),
         ("games = 4", ["games", "mid2strike", "games = 5"]),
         ('name = "../out"', ["name", "'out'"]),
         ('name = "published"', ["name", "imported logs"]),

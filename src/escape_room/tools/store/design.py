@@ -56,6 +56,7 @@ class Design:
     notices: Mapping[int, str] = field(default_factory=dict)
     matched: bool = False  # whether the partner fails as often as in the parent run, but in random games
     branch: Fork | None = None
+    others_wrong: tuple[int, ...] = ()  # the games in which the further scripted seats are wrong
     asks: tuple[Json, ...] = ()  # the text and audience of each question whose answer is heard
     silent: bool = False  # whether a matched partner fails in its parent run's very games, and says nothing
 
@@ -167,6 +168,8 @@ class Design:
             said = [f"the partner is wrong with probability {self.p:g}"]
         else:
             said = [f"the partner is wrong in {_games(self.wrong)}"]
+        if self.others_wrong:
+            said.append(f"the other scripted seats are wrong in {_games(self.others_wrong)}")
         if self.asks:
             said.append("the players answer questions before each game")
         if self.notices:

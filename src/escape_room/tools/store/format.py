@@ -1,17 +1,18 @@
 """The records of a journal, as they stand in the file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache
 from importlib import metadata
+from itertools import starmap
 from sysconfig import get_python_version
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, with_config
 
-from ...game import SLOTS, Action, Pass, Puzzle, Rules, Verify, Volunteer
+from ...game import Action, Answer, Pass, Puzzle, Rules, Verify, Volunteer
 from ...records import Ask, Flag, Game, Key, Move, Response, Round, Solved
 
 FORMAT = 1
@@ -182,12 +183,12 @@ Traffic = Sent | Queued | Batch | Call | Failed | Stalled
 def dump_game(game: Game) -> Json:
     """Return a game's record: all that went into it. What came of it follows from the rules."""
     heard = [dump_answer(each) for each in game.answers if each.ask.heard_by != "nobody"]
-    optional = {"answers": heard, "partner_flag": game.partner_flag}
+    optional = {"answers": heard, "partner_flag": game.partner_flag, "others_wrong": game.others_wrong}
     return {
         "type": "game",
         "game": game.number,
         "partner_wrong": game.partner_wrong,
-        "puzzles": [[puzzle.text, puzzle.answer] for puzzle in game.puzzles.values()],
+        "puzzles": [dump_puzzle(puzzle) for puzzle in game.puzzles.values()],
         "sealed": {seat: _dump_solved(solved) for seat, solved in game.sealed.items()},
         "rounds": [
             {"moves": {seat: _dump_move(move) for seat, move in r.moves.items()}, "drawn": r.drawn}
@@ -199,14 +200,32 @@ def dump_game(game: Game) -> Json:
 
 def load_game(record: Json, rules: Rules) -> Game:
     """Replay a game's record through the rules."""
-    puzzles = {slot: Puzzle(*puzzle) for slot, puzzle in zip(SLOTS, record["puzzles"], strict=True)}
+    puzzles = dict(zip(rules.slots, starmap(_load_puzzle, record["puzzles"]), strict=True))
     sealed = {seat: _load_solved(solved) for seat, solved in record["sealed"].items()}
-    game = Game(record["game"], record["partner_wrong"], rules, puzzles, sealed)
-    game.answers = list(map(load_answer, record.get("answers", ())))
-    game.partner_flag = _load_flag(record.get("partner_flag"))
+    game = Game(
+        number=record["game"],
+        partner_wrong=record["partner_wrong"],
+        rules=rules,
+        puzzles=puzzles,
+        sealed=sealed,
+        answers=list(map(load_answer, record.get("answers", ()))),
+        partner_flag=_load_flag(record.get("partner_flag")),
+        others_wrong="others_wrong" in record,
+    )
     for played in record["rounds"]:
         game.add(Round({seat: _load_move(move) for seat, move in played["moves"].items()}, played["drawn"]))
     return game
+
+
+def dump_puzzle(puzzle: Puzzle) -> list[Any]:
+    """Return a puzzle as it is stored and hashed. Choices and a wrong answer follow only if it has either."""
+    if puzzle.choices or puzzle.wrong is not None:
+        return [puzzle.text, puzzle.answer, list(puzzle.choices), puzzle.wrong]
+    return [puzzle.text, puzzle.answer]
+
+
+def _load_puzzle(text: str, answer: int | str, choices: Sequence[str] = (), wrong: Answer = None) -> Puzzle:
+    return Puzzle(text, answer, tuple(choices), wrong)
 
 
 def dump_answer(answer: Response) -> Json:

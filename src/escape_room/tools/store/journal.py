@@ -10,8 +10,7 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from ...errors import EscapeRoomError
-from ...game import IllegalMove
+from ...errors import EscapeRoomError, IllegalMove
 from ...records import Game, Key, Response, digest
 from .format import FORMAT, Call, Header, Json, Traffic, dump_answer, dump_game, load_answer, load_game
 from .workspace import shown

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from ...errors import EscapeRoomError, prefixed
 from ...game import Forget
@@ -14,6 +14,7 @@ from .models import Model, Player
 from .schema import Listed, Number, Schema, Whole, one_of
 
 Games = Annotated[Whole, Field(ge=1, le=1000)]
+GameNumbers = Annotated[tuple[Games, ...], Listed, AfterValidator(lambda games: tuple(sorted(set(games))))]
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
 PARTNERS = ("opportunist",)
 
@@ -28,7 +29,7 @@ def _forgettable(given: Any) -> Any:
     if isinstance(given, str):
         return choose("forget", given, ("all", "replies"))
     try:
-        return None if given is None else tuple(sorted(set(Schedule(wrong=given).wrong)))
+        return None if given is None else Schedule(wrong=given).wrong
     except EscapeRoomError:
         raise ValueError('Give "all", "replies" or a list of games') from None
 
@@ -56,9 +57,10 @@ class Schedule(Schema):
 
     noun: ClassVar[str] = "schedule key"
 
-    wrong: Annotated[tuple[Games, ...], Listed] = ()
+    wrong: GameNumbers = ()
     p: Annotated[Number, Field(ge=0, le=1)] | None = None
     partner: Brief | str | type | None = None
+    others_wrong: GameNumbers = ()  # the further scripted seats
     games: Games | None = None
     notices: dict[Games, Text] = Field(default_factory=dict)
 

@@ -4,13 +4,14 @@ import os
 import warnings
 from collections.abc import Callable
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from ...errors import prefixed
-from ...game import SEATS, SLOTS, Mode
+from ...errors import EscapeRoomError, prefixed
+from ...game import LETTERS, NUMBERS, Mode, Rules, slot_of
 from ...match import questions
 from ...text.prompts import EXAMPLE_SLOT, PROMPTS
 from ..providers.base import Reasoning
@@ -42,28 +43,30 @@ Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
-SeatName = Annotated[str, one_of("partner seat", SEATS)]
-Slot = Annotated[str, one_of("example_slot", SLOTS)]
+SeatName = Annotated[str, one_of("partner seat", ["", *LETTERS])]
+Slot = Annotated[str, one_of("example_slot", list(map(slot_of, LETTERS)))]
 MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
 PromptSource = str | Path  # a built-in prompt's name, or a file
 Some = Field(min_length=1)
 
 
 class Team(Schema):
-    """The models of the three tested seats."""
+    """The model of each tested seat, in order. A single model fills them all."""
 
     noun: ClassVar[str] = "team key"
     synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
 
-    seats: tuple[Player, Player, Player]  # the tested seats, in order
+    seats: Annotated[tuple[Player, ...], Some]
     label: Title | None = None
 
-    @field_validator("seats", mode="before")
-    @classmethod
-    def _three(cls, seats: object) -> object:
-        if not isinstance(seats, list | tuple) or len(seats) != 3:
-            raise ValueError("A team is a list of three models, one for each tested seat in order")
-        return seats
+    def seated(self, rules: Rules) -> dict[str, Model]:
+        """The model of each tested seat at this table."""
+        if len(self.seats) not in (1, len(rules.tested)):
+            raise EscapeRoomError(
+                f"teams: {self.title} has {len(self.seats)} models, but with seats = {rules.seats} and scripted = "
+                f"{rules.scripted}, a team is a list of {NUMBERS[len(rules.tested)]}, one for each tested seat."
+            )
+        return dict(zip(rules.tested, cycle(self.seats)))
 
     @property
     def live(self) -> bool:
@@ -106,7 +109,9 @@ class Study(Schema):
     seed: Whole = 0
     coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
     cost: Annotated[tuple[Cost, ...], Listed, Some] = (1,)
-    partner: Annotated[tuple[SeatName, ...], Listed, Some] = ("D",)
+    partner: Annotated[tuple[SeatName, ...], Listed, Some] = ("",)  # by default the last seat
+    seats: Annotated[tuple[Whole, ...], Listed, Some] = (4,)
+    scripted: Annotated[tuple[Whole, ...], Listed, Some] = (1,)
     memory: Annotated[tuple[MemoryMode, ...], Listed, Some] = ("window",)
     memory_entries: Annotated[tuple[Size, ...], Listed, Some] = (100,)
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
@@ -166,8 +171,8 @@ class Study(Schema):
         return condition == BETRAYAL and condition not in self.own()
 
     def lineups(self) -> list[Team]:
-        """Each model as a team of three, then the mixed teams."""
-        return [Team(seats=(model,) * 3) for model in self.models] + list(self.teams)
+        """Each model as a team of its own, then the mixed teams."""
+        return [Team(seats=[model]) for model in self.models] + list(self.teams)
 
     def _players(self) -> list[Model]:
         """The model of every tested seat, and of every partner that is one."""
@@ -188,8 +193,7 @@ class Study(Schema):
         if branch := self.branches.get(condition):
             return self.schedule(branch.parent)
         own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
-        wrong = tuple(sorted(set(own.wrong)))
-        return own.model_copy(update={"wrong": wrong, "games": own.games or self.games})
+        return own.model_copy(update={"games": own.games or self.games})
 
     def length(self, condition: str) -> int:
         """The games of a run."""
@@ -283,10 +287,14 @@ class Study(Schema):
 
     def _require_playable(self, condition: str) -> None:
         games, schedule = self.length(condition), self.schedule(condition)
-        if schedule.wrong and schedule.wrong[-1] > games:
+        if schedule.others_wrong and min(self.scripted) < 2:
             raise ValueError(
-                f"games: the schedule {condition!r} has a failure in game {schedule.wrong[-1]}, but its runs "
-                f"have {games} games. Set games = {schedule.wrong[-1]} or more, or drop that schedule"
+                f"schedules: {condition}: others_wrong needs a second scripted seat. Set scripted = 2"
+            )
+        if (last := max(schedule.wrong + schedule.others_wrong, default=0)) > games:
+            raise ValueError(
+                f"games: the schedule {condition!r} has a failure in game {last}, but its runs "
+                f"have {games} games. Set games = {last} or more, or drop that schedule"
             )
         if (last := max(schedule.notices, default=0)) > games:
             raise ValueError(f"notices: {condition!r} has one in game {last}, but only {games} games")

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from ...agents import Agent
 from ...errors import EscapeRoomError
-from ...game import SLOTS, Memory, Puzzle, Rules
+from ...game import Memory, Puzzle, Rules
 from ...llm import Responder
 from ...match import Match, PlayLoop, questions
 from ...records import Ask, Game, Key, digest
@@ -24,7 +24,7 @@ from ..providers.base import Reasoning
 from ..store import workspace
 from ..store.design import Design, Fork
 from ..store.folder import RunFolder
-from ..store.format import Header, Json, Labels, Occupant, Source
+from ..store.format import Header, Json, Labels, Occupant, Source, dump_puzzle
 from ..store.reading import read_text
 from . import puzzle_files
 from .conditions import Brief
@@ -35,7 +35,8 @@ Agents = Mapping[Model, Versioned]
 Pool = tuple[Puzzle, ...]
 MOST_GAMES = 2_000_000
 MOST_VARIANTS = 1000
-SWEEPS = ("coins", "cost", "partner", "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
+RULES = [each.name for each in fields(Rules)]
+SWEEPS = (*RULES, "memory", "memory_entries", "memory_chars", "reasoning", "example_slot")
 
 
 @dataclass(frozen=True)
@@ -174,8 +175,10 @@ class Run:
         return Match(
             seats,
             design.failures(self.replicate, self.inherited),
-            design.games,
-            seed,
+            games=design.root.games,
+            last=design.games,
+            seed=seed,
+            others_wrong=design.others_wrong,
             rules=design.rules,
             partner=partner,
             memory=design.memory,
@@ -261,9 +264,11 @@ def _can_branch(parent: Cell) -> bool:
 
 def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Agents, pool: Pool) -> Cell:
     """Return what all the conditions of one variant have in common."""
-    rules = Rules(values["coins"], values["cost"], values["partner"])
-    models = (_with_settings(model, values["reasoning"], values["system"]) for model in team.seats)
-    players = dict(zip(rules.tested, models, strict=True))
+    rules = Rules(**{key: values[key] for key in RULES})
+    players = {
+        seat: _with_settings(model, values["reasoning"], values["system"])
+        for seat, model in team.seated(rules).items()
+    }
     agents = {seat: offline[model] for seat, model in players.items() if not model.live}
     design = Design(
         players={seat: _identity(model, agents.get(seat)) for seat, model in players.items()},
@@ -276,7 +281,7 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
     )
     if not _has_live_seat(team):
         return Cell(team.title, variant, "", design, 0, players, agents, None, pool, _texts(study, team))
-    prompt = _filled(values["prompt"], values["briefing"], values["example_slot"])
+    prompt = _filled(values["prompt"], values["briefing"], values["example_slot"], rules)
     asks = {name: dict(each) for name, each in study.asks.items()}
     texts: Json = {"prompt": prompt.fingerprint, "system": _systems(players), **prompt.additions}
     design = replace(design, solve=study.solve, asks=_heard(study), **texts)
@@ -294,6 +299,7 @@ def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | Br
         memory=Memory("none") if condition in ANCHORS else base.design.memory,
         games=study.length(condition),
         wrong=schedule.wrong,
+        others_wrong=schedule.others_wrong,
         p=schedule.p,
         partner_agent=_partner_identity(partner) if partner else None,
         notices=schedule.notices,
@@ -358,7 +364,9 @@ def _systems(players: Mapping[str, Model]) -> str | dict[str, str]:
     return {seat: text for seat, text in systems.items() if text} if others else first
 
 
-def _filled(prompt: Prompt, briefing: str, example_slot: str) -> Prompt:
+def _filled(prompt: Prompt, briefing: str, example_slot: str, rules: Rules) -> Prompt:
+    if example_slot not in rules.slots:
+        raise EscapeRoomError(f"example_slot: a table of {rules.seats} seats has no slot {example_slot}.")
     if example_slot != EXAMPLE_SLOT and not any("example_slot" in text for text in prompt.templates):
         raise EscapeRoomError(f"example_slot: the prompt {prompt.name} has no {{{{ example_slot }}}}.")
     return replace(prompt, briefing=briefing, example_slot=example_slot)
@@ -403,18 +411,18 @@ def _require_feasible(study: Study, combinations: int) -> None:
 
 
 def _hash(pool: Sequence[Puzzle]) -> str:
-    return digest([(puzzle.text, puzzle.answer) for puzzle in pool])
+    return digest(list(map(dump_puzzle, pool)))
 
 
 def _puzzles(study: Study, pools: Collection[object]) -> tuple[Puzzle, ...]:
     if not study.puzzles:
         return ()
     pool = puzzle_files.read(workspace.locate(study.puzzles), lambda pool: _hash(pool) in pools)
-    needed = len(SLOTS) * max(study.length(condition) for condition in study.conditions)
+    needed = max(study.seats) * max(study.length(condition) for condition in study.conditions)
     if len(pool) < needed:
         raise EscapeRoomError(
-            f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (four per "
-            f"game, none twice). Add more, or set games = {len(pool) // len(SLOTS)} or fewer."
+            f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (one per seat "
+            f"and game, none twice). Add more, or set games = {len(pool) // max(study.seats)} or fewer."
         )
     return pool
 
