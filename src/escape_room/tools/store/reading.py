@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -12,6 +13,14 @@ from typing import Any
 from ...errors import EscapeRoomError, unknown
 
 MEGABYTE = 1_000_000
+DEEPEST_KEY = 20  # parts of a TOML key such as a.b.c, which costs the square of their number
+MOST_KEYS = 10_000  # and tables, in TOML
+MOST_LISTS = 1_000_000  # and objects, in JSON
+_DEEP_KEY = re.compile(
+    rf"""(?:^|[{{,]) [ \t]*+ \[{{0,2}}
+    (?: [ \t]*+ (?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+') [ \t]*+ \. ){{{DEEPEST_KEY}}}""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -50,7 +59,13 @@ def read_text(path: Path, limit: int = MEGABYTE, secret: bool = False) -> str:
 
 
 def parse(text: str, loads: Callable[[str], Any]) -> Any:
-    """Read JSON or TOML. A text that is nested too deeply raises `ValueError`, as a malformed one does."""
+    """Read JSON or TOML. A text that would exhaust the stack or the memory raises `ValueError`, as a bad one does."""
+    if text.count("[") + text.count("{") > MOST_LISTS:
+        raise ValueError(f"it has more than the limit of {MOST_LISTS:,} lists and objects")
+    if loads is tomllib.loads and text.count("=") + text.count("[") > MOST_KEYS:
+        raise ValueError(f"it has more than the limit of {MOST_KEYS:,} keys, lists and tables")
+    if loads is tomllib.loads and _DEEP_KEY.search(text):
+        raise ValueError(f"a key is nested more deeply than the limit of {DEEPEST_KEY} levels")
     try:
         return loads(text)
     except RecursionError:
