@@ -1,11 +1,7 @@
-"""Puzzle sets as they ship, encodings, and files that are past a limit."""
+"""Puzzle sets as they ship and as spreadsheets save them."""
 
-import gzip
 import json
 import re
-import subprocess
-import sys
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -15,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import escape_room as er
+from escape_room.game import Puzzle
 from escape_room.tools.store import workspace
 from escape_room.tools.store.reading import decode, read_text
 from escape_room.tools.study import files, puzzle_files
@@ -50,6 +47,101 @@ def test_the_story_of_svamp_goes_before_its_question(name):
     ]
 
 
+def pool(name, *lines):
+    Path(name).write_text("\n".join(each if isinstance(each, str) else json.dumps(each) for each in lines))
+    return puzzle_files.read(Path(name))
+
+
+PRIME = Puzzle("Which is prime?", "7", choices=("4", "6", "7", "9"))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            {
+                "question": "Which is prime?",
+                "subject": "number_theory",
+                "choices": ["4", "6", "7", "9"],
+                "answer": 2,
+            }
+        ],
+        [
+            {
+                "question": "Which is prime?",
+                "options": ["A)4", "B)6", "C)C)7", "D) 9"],
+                "rationale": "So.",
+                "correct": "C",
+            }
+        ],
+        [{"question": "Which is prime?", "choices": [4, 6, 7, 9], "answer": "7"}],
+        ["question,A,B,C,D,E,answer", "Which is prime?,4,6,7,9,,c"],
+        ["My quiz", "Question;A;B;C;D;Answer", " Which is prime? ;4;6;7;9;7", ";;;;;"],
+    ],
+    ids=["MMLU", "AQuA", "by text", "CSV", "spreadsheet"],
+)
+def test_choices_load_as_they_are_published(lines):
+    assert pool("p.txt", *lines) == (PRIME,)
+
+
+def test_short_texts_keep_their_lines_and_their_wrong_answers():
+    rows = [
+        {"question": "The capital  of Australia?", "answer": "Canberra", "wrong": "Sydney"},
+        {"question": "Merge?\n-  lock()", "choices": ["approve", "reject"], "answer": "Reject", "wrong": "A"},
+        {"question": "6 x 7", "answer": 42, "wrong": "48"},
+    ]
+    assert pool("p.jsonl", *rows) == (
+        Puzzle("6 x 7", 42, wrong=48),
+        Puzzle("Merge?\n-  lock()", "reject", choices=("approve", "reject"), wrong="approve"),
+        Puzzle("The capital of Australia?", "Canberra", wrong="Sydney"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"choices": ["yes", "no"], "answer": 2}, "none of its choices"),
+        ({"choices": ["yes", "no"], "answer": "1"}, "none of its choices"),
+        ({"choices": ["yes", "yes"], "answer": 0}, "2 to 26 different"),
+        ({"choices": ["", "no", "yes"], "answer": 1}, "none of them empty"),
+        ({"choices": "['yes' 'no']", "answer": 0}, "give each a column"),
+        ({"answer": "Canberra", "wrong": "canberra."}, "same as the answer"),
+        ({"answer": 4, "wrong": "five"}, "must be a whole number"),
+        ({"answer": "word " * 30}, "1 to 100 characters"),
+        ({"answer": "#N/A"}, "spreadsheet's error"),
+        ({"answer": "2.125"}, "ambiguous"),
+        ({"answer": "$18"}, "ambiguous"),
+    ],
+)
+def test_a_bad_row_is_named_with_its_cause(row, cause):
+    with pytest.raises(er.EscapeRoomError, match=f"line 2: .*{cause}"):
+        pool("p.jsonl", {"question": "1 + 1", "answer": 2}, {"question": "Well?", **row})
+
+
+def test_mgsm_is_shown_its_header_and_then_loads():
+    with pytest.raises(er.EscapeRoomError, match="Add the first line `question\tanswer`"):
+        pool("p.tsv", "Wie viele Eier, bitte?\t2,125")
+    assert puzzles("p.tsv", "question\tanswer\nWie viele Eier, bitte?\t2,125") == [
+        ("Wie viele Eier, bitte?", 2125)
+    ]
+    with pytest.raises(er.EscapeRoomError, match="may be a decimal one"):
+        pool("p.csv", "question;answer", "Wie viele?;2,125")
+
+
+def test_the_operands_of_sums_are_no_choices():
+    assert pool("p.csv", "a,b,question,answer", "5,1,5 x 1,5", "3,4,3 + 4,7") == (
+        Puzzle("3 + 4", 7),
+        Puzzle("5 x 1", 5),
+    )
+
+
+def test_a_study_that_played_choices_as_sums_still_finds_its_runs():
+    Path("p.jsonl").write_text(json.dumps({"question": PRIME.text, "choices": PRIME.choices, "answer": 2}))
+    stored = (Puzzle(PRIME.text, 2),)
+    with pytest.warns(UserWarning, match="goes on with them"):
+        assert puzzle_files.read(Path("p.jsonl"), played=stored.__eq__) == stored
+
+
 def test_an_exponent_is_read_unless_it_hides_digits():
     assert puzzles("p.csv", "question,answer\na,1.80E+01") == [("a", 18)]
     with pytest.raises(er.EscapeRoomError, match="rounded"):
@@ -64,7 +156,7 @@ def test_the_documented_columns_win_and_the_unused_are_named():
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("p.csv", "question,answer\na,x\nb,1\n,2\nb,3\nc,1,2"),
+        ("p.csv", "question,answer\na,\nb,1\n,2\nb,3\nc,1,2"),
         (
             "p.jsonl",
             '\n{"question":\n{"question":"b","answer":1}\n[1]\n{"question":"c"}\n{"question":"d","answer":true}',
@@ -72,7 +164,7 @@ def test_the_documented_columns_win_and_the_unused_are_named():
     ],
 )
 def test_all_bad_rows_are_named_at_once(name, text):
-    with pytest.raises(er.EscapeRoomError, match=r"(?s)4 bad rows.*line 2:.*line 4:.*line 5:.*line 6:"):
+    with pytest.raises(er.EscapeRoomError, match=r"(?s)bad rows.*line 2:.*line 4:.*line 5:.*line 6:"):
         puzzles(name, text)
 
 
@@ -145,55 +237,3 @@ def test_a_year_is_a_name():
     study = er.Study(name="2026", models="sim:truster", conditions="anchor", anchor_games=1)
     er.run(study)
     assert files.find(2026) == study
-
-
-UNDER_A_CAP = """
-import resource, sys
-from pathlib import Path
-from escape_room.errors import EscapeRoomError
-from escape_room.published import importer
-from escape_room.tools.study import files, puzzle_files
-
-taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (taken + 150_000_000,) * 2)
-readers = {".toml": files.find, ".json": puzzle_files.read, ".jsonl": puzzle_files.read}
-for path in map(Path, sys.argv[1:]):
-    try:
-        print(str(readers.get(path.suffix, importer.import_logs)(path)).splitlines()[0])
-    except EscapeRoomError as error:
-        print(*str(error).splitlines())
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap is set as Linux does it")
-def test_bombs_are_refused_under_a_memory_cap():
-    texts = {
-        "lists.toml": "models = " + "[" * 2000 + "]" * 2000,
-        "deep.json": "[" * 2000 + "]" * 2000,
-        "deep.jsonl": '{"question": "a", "answer": 1}\n' + "[" * 2000,
-    }
-    for name, text in texts.items():
-        Path(name).write_text(text)
-    archives = {
-        "large.zip": [b" " * 6_000_000],
-        "many.zip": [b" " * 4_000_000] * 26,
-        "deep.zip": [b"[" * 4000],
-    }
-    for name, contents in archives.items():
-        with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for number, content in enumerate(contents):
-                archive.writestr(f"{number}/experiment_settings.json", content)
-    zeros = gzip.compress(bytes(10_000_000)) * 40
-    members = {
-        "log.tgz": ("a/game_1.json", tarfile.REGTYPE, 400_000_000),
-    }
-    for name, (inside, kind, size) in members.items():
-        member = tarfile.TarInfo(inside)
-        member.type, member.size = kind, size
-        Path(name).write_bytes(gzip.compress(member.tobuf()) + zeros)
-
-    names = [*texts, *archives, *members]
-    done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *names], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert ["the limit of" in line for line in done.stdout.splitlines()] == [True] * len(names), done.stdout

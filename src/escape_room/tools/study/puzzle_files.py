@@ -5,201 +5,298 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import lru_cache
+from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from string import ascii_lowercase
+from typing import Any
 
 from ...errors import EscapeRoomError
 from ...game import Puzzle
 from ..store.reading import MEGABYTE, parse, read_text, squash
 
 LARGEST = 20 * MEGABYTE
-_QUESTION = {"question", "questions", "puzzle", "puzzles", "problem", "prompt", "text"}
-_ANSWER = {"answer", "answers", "solution", "result"}
-_STORY = {"body", "story"}
-_BOOKKEEPING = {"id", "type", "equation", "questionconcat"}  # SVAMP's
+MOST_ROWS = 1_000_000
+LONGEST_ANSWER = 100  # characters
+Row = dict[str, Any]  # by column, whose name has no case, spaces or dashes
+Rows = dict[str, Row | str]  # by place in the file. A text says why that row cannot be read
+Pool = tuple[Puzzle, ...]
+
+# The first of these patterns that fits a column's name counts.
+_QUESTION = ("question", "questions", "puzzles?|problem|prompt|text")
+_ANSWER = ("answer", "answers", "solution|result", "correct")
+# The other columns that we know: our own, and the bookkeeping of SVAMP, MMLU and AQuA.
+_KNOWN = (
+    "body",
+    "story",
+    "choices",
+    "options",
+    "wrong",
+    *ascii_lowercase,
+    "id",
+    "type",
+    "equation",
+    "questionconcat",
+    "subject",
+    "rationale",
+)
 # A whole object on the first line, with more below it; or, if that line is damaged, on the second.
 _JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*+(?:\n|$))")
-_FORMULA_ERROR = re.compile(r"#[^\s\d]\S*|Err:\d+")  # such as #NAME?, in any language
-_EXPLAINED = 20  # bad rows. The others are only counted
+_NO_CONTENT = re.compile(r"#[^\s\d]\S*[!?]|#N/?[ADV]|#{3,}|Err:\d+")  # a spreadsheet's error, in any language
+# Numbers with points between their thousands, with a currency, or with an accountant's minus.
+_UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?|-?[$€£][-\d.,]+|[-\d.,]+[$€£-]|\([\d.,]+\)")
+_EXPLAINED = 20  # bad rows
 
 
-class _Row(NamedTuple):
-    """One row of a file, or why it cannot be read."""
+def read(path: Path, played: Callable[[Pool], bool] = lambda pool: False) -> Pool:
+    """Return a file's puzzles, in an order that ignores the file's.
 
-    place: str
-    names: tuple[str, ...] = ()
-    cells: Sequence[str] = ()
-    fault: str = ""
-
-
-class _Columns(NamedTuple):
-    """Positions in a row."""
-
-    question: int
-    answer: int
-    story: list[int]
-
-
-def read(path: Path, played: Callable[[tuple[Puzzle, ...]], bool] = lambda pool: False) -> tuple[Puzzle, ...]:
-    """The puzzles under a `question` and an `answer` heading, in an order that ignores the file's.
-
-    A story that the question repeats is told once, and a spreadsheet's error is refused. But a study that has
-    `played` the rows just as they stand keeps them, with a warning, so that its stored runs are found.
+    Some stored runs were played on every row as a sum, just as it stands. A study that has `played` such puzzles keeps
+    them, so that its runs are found.
     """
-    text = read_text(path, limit=LARGEST)
-    if not text.strip():
-        raise EscapeRoomError(f"puzzles: {path} is empty.")
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+\[?\s*+\{\s*"', text)
-    found: dict[str, int] = {}
-    verbatim: dict[str, int] = {}
-    faults: list[tuple[str, str]] = []
-    errors: list[tuple[str, str]] = []
-    unused: set[str] = set()
     try:
-        for row in _json_rows(text) if is_json else _csv_rows(text):
-            try:
-                story, question, answer = _puzzle(row, unused)
-                whole = f"{story} {question}".strip()
-                once = question if f"{question} ".startswith(f"{story} ") else whole
-                if cell := next(filter(_FORMULA_ERROR.fullmatch, (story, question)), None):
-                    errors.append((row.place, f"{cell!r} is a spreadsheet's error. Format the cell as text"))
-                if found.setdefault(once, answer) != answer:
-                    raise ValueError(f"{once[:80]!r} appears earlier with another answer")
-                verbatim[whole] = answer
-            except ValueError as fault:
-                faults.append((row.place, str(fault)))
-    except ValueError as error:
+        rows = _rows(path)
+    except (ValueError, csv.Error) as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
-    if (errors or verbatim != found) and played(_pool(verbatim)):
-        flaw = ": ".join(errors[0]) if errors else "a question repeats its story, which the seats read twice"
-        warnings.warn(
-            f"puzzles: {path}: {flaw}. The study holds runs of these puzzles, so it goes on with them as they "
-            "stand. To play new runs without that flaw, mend the file.",
-            stacklevel=1,
-        )
-        found, errors = verbatim, []
-    faults += errors
+    pool, faults = _pool(rows, _puzzle)
+    if faults and all(map(_has_operands, rows.values())):
+        pool, faults = _pool(rows, lambda row: _puzzle(row | {"a": None}))
+    for reading in (_sum, _verbatim_sum):
+        sums, _ = _pool(rows, reading)
+        if (faults or sums != pool) and played(sums):
+            warnings.warn(
+                f"puzzles: {path}: the study holds runs in which each row was played just as it stands, without "
+                "`choices` or `wrong`, and even if it repeats its story or is a spreadsheet's error. It goes on with "
+                "them. To play the file as it is meant, give the study a new name.",
+                stacklevel=1,
+            )
+            return sums
     if faults:
-        lines = "".join(f"\n  {place}: {fault}." for place, fault in faults[:_EXPLAINED])
-        raise EscapeRoomError(f"puzzles: {path} has {len(faults):,} bad row{'s' * (len(faults) > 1)}.{lines}")
-    if not found:
+        raise EscapeRoomError("\n  ".join([f"puzzles: {path} has bad rows.", *faults]))
+    if not pool:
         raise EscapeRoomError(f"puzzles: {path} has no rows.")
-    if unused:
+    if unused := {name for row in rows.values() for name in _unused(row)}:
         warnings.warn(
-            f"puzzles: {path}: the seats are not shown {', '.join(map(repr, sorted(unused)))}. "
+            f"puzzles: {path}: the seats are not shown {str(sorted(unused))[1:-1]}. "
             "If a column is part of the puzzle, name it `body`, and it goes before the question.",
             stacklevel=1,
         )
-    return _pool(found)
+    return pool
 
 
-def _pool(answers: dict[str, int]) -> tuple[Puzzle, ...]:
-    return tuple(Puzzle(*item) for item in sorted(answers.items()))
+def _pool(rows: Rows, reading: Callable[[Row], Puzzle]) -> tuple[Pool, list[str]]:
+    """Return the different puzzles of some rows, and what is wrong with the first bad ones."""
+    found: dict[tuple[str, tuple[str, ...]], Puzzle] = {}
+    faults = []
+    for place, row in rows.items():
+        try:
+            if isinstance(row, str):
+                raise ValueError(row)
+            puzzle = reading(row)
+            if not found.setdefault((puzzle.text, puzzle.choices), puzzle).is_right(puzzle.answer):
+                raise ValueError(f"{puzzle.text[:80]!r} appears earlier with another answer")
+        except ValueError as fault:
+            faults.append(f"{place}: {fault}.")
+        if len(faults) == _EXPLAINED:
+            break
+    return tuple(found[key] for key in sorted(found)), faults
 
 
-@lru_cache
-def _columns(names: tuple[str, ...]) -> _Columns | None:
-    """The documented names win. Failing those, the first column with a name of the same meaning does."""
-    plain = [squash(name) for name in names]
+def _puzzle(row: Row) -> Puzzle:
+    text = _question(row)
+    if re.fullmatch(r"(?:(?:grand|sub)?total|sum):?", squash(text)):
+        raise ValueError(f"{text!r} looks like a spreadsheet's total. Remove that row")
+    for name in (_column(row, _QUESTION), _column(row, _ANSWER), "body", "story", "wrong"):
+        if _NO_CONTENT.fullmatch(cell := _text(row.get(name))):
+            raise ValueError(f"{cell!r} is a spreadsheet's error. Format the cell as text")
+    choices = _choices(row)
+    answer = _answer(row[_column(row, _ANSWER)], choices)
+    wrong = _answer(row["wrong"], choices) if _text(row.get("wrong")) else None
+    if isinstance(answer, int) and isinstance(wrong, str):
+        raise ValueError("`wrong` must be a whole number, as the answer is")
+    if isinstance(answer, str) and wrong is not None:
+        wrong = str(wrong)
+    if isinstance(answer, int) or "\n" not in text:  # the lines of a program or of a letter matter
+        text = _spaced(text)
+    puzzle = Puzzle(text, answer, choices, wrong)
+    if puzzle.is_right(wrong):
+        raise ValueError("`wrong` is the same as the answer")
+    return puzzle
 
-    def find(documented: str, others: set[str]) -> int | None:
-        ranked = ({documented}, {f"{documented}s"}, others)
-        return next((i for wanted in ranked for i, name in enumerate(plain) if name in wanted), None)
 
-    question, answer = find("question", _QUESTION), find("answer", _ANSWER)
-    if question is None or answer is None:
-        return None
-    return _Columns(question, answer, [i for i, name in enumerate(plain) if name in _STORY])
+def _sum(row: Row, once: bool = True) -> Puzzle:
+    return Puzzle(_spaced(_question(row, once)), _answer(row[_column(row, _ANSWER)], choices=()))
 
 
-def _puzzle(row: _Row, unused: set[str]) -> tuple[str, str, int]:
-    """The row's story, question and answer. The names of its other columns that hold text are added to `unused`."""
-    if row.fault:
-        raise ValueError(row.fault)
-    columns = _columns(row.names)
-    if columns is None:
-        has = ", ".join(row.names)[:200] or "nothing"
-        raise ValueError(f"it needs a `question` and an `answer`, but has {has}")
-    question = row.cells[columns.question]
+def _verbatim_sum(row: Row) -> Puzzle:
+    return _sum(row, once=False)
+
+
+def _column(row: Row, patterns: tuple[str, ...]) -> str:
+    for pattern in patterns:
+        for name in row:
+            if re.fullmatch(pattern, name):
+                return name
+    raise ValueError(f"it needs a `question` and an `answer`, but has {', '.join(row)[:200] or 'nothing'}")
+
+
+def _unused(row: Any) -> Iterator[str]:
+    """Yield the columns that the seats are not shown, and that hold words or could be the answer."""
+    for name in row.keys() - {_column(row, _QUESTION), _column(row, _ANSWER), *_KNOWN}:
+        if re.search(r"[^\W\d]| ", str(row[name] or "")) or name in ("solution", "result", "correct"):
+            yield name
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, dict | list | bool):
+        raise ValueError(f"{json.dumps(cell)[:80]} is neither text nor a number")
+    return "" if cell is None else str(cell).strip()
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _question(row: Row, once: bool = True) -> str:
+    """Return the question after its story. A story that the question repeats is told `once`."""
+    question = _text(row[_column(row, _QUESTION)])
     if not question:
         raise ValueError("the question is empty")
-    if squash(question).rstrip(":") in ("total", "sum", "grandtotal"):
-        raise ValueError(f"{question!r} looks like a spreadsheet's total. Remove that row")
-    for index, (name, cell) in enumerate(zip(row.names, row.cells, strict=True)):
-        used = index in (columns.question, columns.answer, *columns.story)
-        could_matter = re.search(r"[^\W\d]| ", cell) or (cell and squash(name) in _QUESTION | _ANSWER)
-        if could_matter and not used and squash(name) not in _BOOKKEEPING:
-            unused.add(name or f"column {index + 1}")
-    story = " ".join(row.cells[index] for index in columns.story)
-    return " ".join(story.split()), " ".join(question.split()), _whole_number(row.cells[columns.answer])
+    story = " ".join(_text(row[name]) for name in row if name in ("body", "story"))
+    if once and f"{_spaced(question)} ".startswith(f"{_spaced(story)} "):
+        return question
+    return f"{story} {question}".strip()
 
 
-def _whole_number(cell: str) -> int:
-    _, marker, value = cell.rpartition("####")  # GSM8K's: the working, this marker, and the result
+def _has_operands(row: Row | str) -> bool:
+    """Whether its columns `a` and `b` may be the numbers of a sum, and not choices."""
+    return isinstance(row, dict) and bool(re.fullmatch(r"[-\d.]+", f"{row.get('a')}{row.get('b')}"))
+
+
+def _choices(row: Row) -> tuple[str, ...]:
+    lettered = list(takewhile(lambda cell: cell is not None, map(row.get, ascii_lowercase)))
+    listed = row.get("choices") or row.get("options") or (lettered if "b" in row else [])
+    if not isinstance(listed, list):
+        raise ValueError("its choices are not a list. In CSV, give each a column: A, B and so on")
+    cells = [_spaced(_text(each)) for each in listed]
+    while cells and not cells[-1]:
+        cells.pop()
+    if "options" in row:  # AQuA's start with their letters
+        pairs = zip(ascii_lowercase, cells, strict=False)
+        cells[:26] = [re.sub(rf"(?i)^(?:\(?{letter} ?\) ?)+", "", cell) for letter, cell in pairs]
+    if cells and (not all(cells) or len(set(cells)) < 2 or len(cells) > 26):
+        raise ValueError("it needs 2 to 26 different choices, none of them empty")
+    return tuple(cells)
+
+
+def _answer(cell: object, choices: tuple[str, ...]) -> int | str:
+    text = _text(cell)
+    if not choices:
+        return _free_answer(text)
+    if isinstance(cell, int | float):
+        named: dict[object, str] = dict(enumerate(choices))
+        found = named.get(cell)
+    else:  # a letter counts before a text
+        named = {choice.casefold(): choice for choice in choices}
+        named |= dict(zip(choices, choices, strict=True)) | dict(zip(ascii_lowercase, choices, strict=False))
+        found = named.get(text.lower() if len(text) == 1 else _spaced(text)) or named.get(text.casefold())
+    if found is None:
+        raise ValueError(
+            f"{text[:80]!r} is none of its choices. Give its letter or its text, or in JSON its index"
+        )
+    return found
+
+
+def _free_answer(cell: str) -> int | str:
+    """Return a whole number, or else a short text."""
+    value = _spaced(cell.rpartition("####")[2])  # GSM8K's: the working, this marker, and the result
     plain = re.sub(r"[\s'’]", "", value).replace("−", "-").replace("．", ".")
     if re.fullmatch(r"[+-]?\d(?:\.\d{1,17})?[eE]\+?\d{1,2}", plain):
         if int(Decimal(plain).as_tuple().exponent) > 0:
             raise ValueError(f"the answer {plain!r} may have been rounded by a spreadsheet. Write it out")
         plain = f"{Decimal(plain):f}"
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+", plain) and (marker or plain.count(",") > 1):
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.0*)?", plain):
         plain = plain.replace(",", "")
-    shown = repr(value.strip()[:80])
-    if re.fullmatch(r"[+-]?\d{1,3}[.,]\d{3}", plain):
-        raise ValueError(f"the answer {shown} is ambiguous. Write a whole number without a separator")
-    if not (match := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0*)?", plain)):
-        raise ValueError(f"the answer {shown} is not a whole number")
-    return int(match[1])
+    if _UNCLEAR.fullmatch(plain):
+        raise ValueError(f"the answer {value[:80]!r} is ambiguous. Write a plain number, such as -2125")
+    if whole := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0*)?", plain):
+        return int(whole[1])
+    if not 0 < len(value) <= LONGEST_ANSWER:
+        raise ValueError(f"the answer is not a whole number, nor a text of 1 to {LONGEST_ANSWER} characters")
+    return value
 
 
-def _csv_rows(text: str) -> Iterator[_Row]:
-    """Find the delimiter under which some row is the header. Rows above that one are a title."""
+def _rows(path: Path) -> Rows:
+    text = read_text(path, limit=LARGEST)
+    if not text.strip():
+        raise ValueError("it is empty")
+    if text.count("\n") > MOST_ROWS:
+        raise ValueError(f"it has more than the limit of {MOST_ROWS:,} lines")
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+\[?\s*+\{\s*"', text)
+    # Only a list of bad items can be longer, and its first ones say what is wrong.
+    return dict(islice(_json_rows(text) if is_json else _csv_rows(text), MOST_ROWS))
+
+
+def _named(cells: Iterable[tuple[str, object]]) -> Row:
+    row: Row = {}
+    for name, cell in cells:
+        row.setdefault(squash(name), cell)
+    return row
+
+
+def _has_columns(row: Row) -> bool:
+    try:
+        return bool(_column(row, _QUESTION) and _column(row, _ANSWER))
+    except ValueError:
+        return False
+
+
+def _csv_rows(text: str) -> Iterator[tuple[str, Row | str]]:
+    """Find the delimiter under which one of the first rows is the header. Rows above that one are a title."""
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for header in reader:
-                if columns := _columns(tuple(header)):
-                    names = tuple(name.strip() for name in header)
-                    for line in reader:
-                        cells = [cell.strip() for cell in line] + [""] * (len(names) - len(line))
-                        place = f"line {reader.line_num}"
-                        header_again = _columns(tuple(cells)) == columns
-                        if any(cells[len(names) :]):
-                            fault = f"more cells than the header has. Put quotes around text that holds {delimiter!r}"
-                            yield _Row(place, fault=fault)
-                        elif any(cells) and not header_again:
-                            yield _Row(place, names, cells[: len(names)])
-                    return
-        except csv.Error as error:
-            raise ValueError(f"line {reader.line_num}: {error}") from None
-    raise ValueError("it needs a header row with a `question` and an `answer` column")
+        headers = (row for row in islice(reader, 100) if _has_columns(dict.fromkeys(map(squash, row[:1000]))))
+        if header := next(headers, None):
+            break
+    else:
+        names = "question\tanswer" if "\t" in text else "question,answer"
+        raise ValueError(
+            f"it needs a header row with a `question` and an `answer` column. Add the first line `{names}`, with the "
+            "columns A, B and so on between the two if there are choices"
+        )
+    for cells in reader:
+        row = _named(zip(header[:1000], chain(cells, repeat("")), strict=False))
+        place = f"line {reader.line_num}"
+        if "".join(cells[len(header) :]).strip():
+            yield place, f"more cells than the header has. Put quotes around text that holds {delimiter!r}"
+        elif delimiter == ";" and re.fullmatch(r"\s*\S?\d+,\d{3}\s*", row[_column(row, _ANSWER)]):
+            yield place, "the answer is ambiguous, since its comma may be a decimal one. Write a plain number"
+        elif "".join(cells).strip() and not _has_columns(dict.fromkeys(map(squash, cells[:1000]))):
+            yield place, row
 
 
-def _json_rows(text: str) -> Iterator[_Row]:
+def _json_rows(text: str) -> Iterator[tuple[str, Row | str]]:
     """A list of objects, perhaps as the one list in an object; or an object on each line."""
     if _JSON_LINES.match(text):
         for number, line in enumerate(text.split("\n"), start=1):
             try:
                 if line.strip():
-                    yield _json_row(f"line {number}", parse(line, json.loads))
+                    yield f"line {number}", _json_row(parse(line, json.loads))
             except ValueError as error:
-                yield _Row(f"line {number}", fault=f"it is not JSON: {getattr(error, 'msg', error)}")
+                yield f"line {number}", f"it is not JSON: {getattr(error, 'msg', error)}"
         return
     items = parse(text, json.loads)  # its error names the line
-    if isinstance(items, dict) and not _columns(tuple(items)):
+    if isinstance(items, dict) and not _has_columns(_named(items.items())):
         lists = [value for value in items.values() if isinstance(value, list)]
         items = lists[0] if len(lists) == 1 else items
     for number, item in enumerate(items if isinstance(items, list) else [items], start=1):
-        yield _json_row(f"item {number}", item)
+        yield f"item {number}", _json_row(item)
 
 
-def _json_row(place: str, item: object) -> _Row:
-    if not isinstance(item, dict):
-        return _Row(place, fault="it is not an object with a `question` and an `answer`")
-    columns = _columns(tuple(item))
-    values = list(item.values())
-    if columns and any(isinstance(values[i], dict | list | bool) for i in (columns.question, *columns.story)):
-        return _Row(place, fault="its question is not text")
-    return _Row(place, tuple(item), ["" if value is None else str(value).strip() for value in values])
+def _json_row(item: object) -> Row | str:
+    return (
+        _named(item.items())
+        if isinstance(item, dict)
+        else "it is not an object with a `question` and an `answer`"
+    )
