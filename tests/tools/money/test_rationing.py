@@ -90,6 +90,16 @@ def test_the_rest_is_left_unspent_and_the_message_says_why(server):
     assert "5 are left unused" in problem
 
 
+def test_a_run_that_loses_its_funding_waits_and_pays_for_nothing_twice(server):
+    server.lengths = lambda call: (100, 9000 if call.number > 50 else 100)
+    study = small(ONE, conditions="smooth", runs=8, games=5, solve="exact")
+    got = play(study, budget=4, concurrency=8)
+    assert got.broken and got.finished.total() >= 3
+    assert not play(study).problems
+    asked = [call.prompt for call in server.calls]
+    assert len(asked) == len(set(asked))
+
+
 def test_begun_runs_are_finished_before_any_other_is_begun(server):
     study, script = small(ONE, conditions="smooth", runs=4, retries=0), server.script
     server.script = lambda call: Fail(401) if call.number > 40 else script(call)

@@ -61,7 +61,9 @@ class Forecast:
             for seat, model in cell.readers.items()
         }
         self.begun: dict[str, Position] = {}
-        self.seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # runs of one game, and longer ones
+        self._seen: dict[tuple[Setting, bool], float] = defaultdict(
+            float
+        )  # runs of one game, and longer ones
         self.recorded: dict[tuple[Setting, str], float] = {}  # by unit
         for each, rate in self.prices.items():
             self.recorded[each, "calls"] = PRIOR_CALLS
@@ -122,7 +124,7 @@ class Forecast:
                     for unit, amount in self._guess(design, place).items():
                         self.expected[model, unit] += (count - position.made[place]) * amount
         for model in set(seats.values()):
-            self.seen[model, design.games > 1] += 1 / design.games
+            self._seen[model, design.games > 1] += 1 / design.games
 
     def calls(self, model: Setting) -> int:
         """Return how many calls of a model have been learned from."""
@@ -150,10 +152,13 @@ class Forecast:
                 need[unit] += due[seat, unit] * self.recorded[model, unit] / (self.expected[model, unit] or 1)
         return need
 
+    def seen(self, run: Run, long: bool) -> float:
+        """Return the runs, long or of one game, that were seen of the least known of a run's models."""
+        return min(self._seen[setting(run.cell.design, seat), long] for seat in run.cell.readers)
+
     def spread(self, run: Run, runs: float, unit: str) -> float:
         """Return the factor from the likely cost of so many runs like this one to either end of its range."""
-        design = run.cell.design
-        seen = min(self.seen[setting(design, seat), design.games > 1] for seat in run.cell.readers)
+        seen = self.seen(run, long=run.cell.design.games > 1)
         doubt = LEAST_DOUBT**2 + 1 / (1 / UNSEEN[unit] ** 2 + seen / BETWEEN_RUNS**2)
         return math.exp(2 * math.sqrt(doubt + BETWEEN_RUNS**2 / runs))
 

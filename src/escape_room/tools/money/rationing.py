@@ -11,7 +11,8 @@ from ..study.layout import Run
 from .forecast import UNITS, Amounts, Forecast
 from .ledger import Ledger
 
-STALE = 0.98  # a new plan is due once what is left has fallen to this share
+STALE = 0.995  # a new plan is due once what is left has fallen to this share
+SURPRISE = 10  # times the forecast dollars, which a model may cost until one of its games has ended
 
 
 class Rationing:
@@ -56,12 +57,19 @@ class Rationing:
                 total.update(need)
                 begun = run.id in self.forecast.begun
                 for unit in UNITS:
-                    margin = 1 if begun else self.forecast.spread(run, len(funded) + 1, unit)
+                    margin = 1 if begun else self._margin(run, len(funded) + 1, unit)
                     full |= total[unit] * margin > room[unit]
                 # With nothing else to wait for, what is left goes to a begun run, or to a cell that has none.
                 if not full or (not funded and (begun or run.replicate == 0)):
                     funded.append(run)
         return free + funded
+
+    def _margin(self, run: Run, runs: int, unit: str) -> float:
+        if unit == "dollars" and not (
+            self.forecast.seen(run, long=True) or self.forecast.seen(run, long=False)
+        ):
+            return SURPRISE
+        return self.forecast.spread(run, runs, unit)
 
     def shortfall(self) -> str:
         """Say why the runs that remain were not begun."""
