@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from escape_room.game import Label, Pass, Puzzle, Verify, Volunteer
-from escape_room.text.cleaning import visible
+from escape_room.text.cleaning import thinking, visible
 from escape_room.text.prompts import describe
 from escape_room.text.replies import (
     Unreadable,
@@ -367,6 +367,7 @@ def test_a_known_action_is_read_through_any_wrapping(action, drafted, form, thou
     reply = wrapped(describe(action), form, thought, end, draft)
     assert read_action(reply, LABELS) == action
     assert "Perhaps" not in visible(reply)
+    assert thinking(reply) == (draft if "DRAFT" in thought else "")
 
 
 @given(st.integers(-9999, 9999), st.sampled_from(ANSWERS), st.sampled_from(THINKING), st.sampled_from(ENDS))

@@ -50,23 +50,29 @@ def visible(reply: str, prompt: str = "", prose: bool = False) -> str:
     """
     text = reply.strip()
     for _ in range(_PASSES):  # taking one thing away may uncover another
-        stripped = _without_echo(_without_thinking(text), prompt, prose).strip()
+        stripped = _without_echo(_split(text)[0], prompt, prose).strip()
         if stripped == text:
             return text
         text = stripped
     return ""
 
 
-def _without_thinking(reply: str) -> str:
-    """What the first turn says. An unclosed tag hides the rest, and an unopened one hides the start."""
+def thinking(reply: str) -> str:
+    """Return the thinking that `visible` takes away, without its tags."""
+    return _split(reply.strip())[1]
+
+
+def _split(reply: str) -> tuple[str, str]:
+    """What the first turn says, and what it thinks. An unclosed tag hides the rest, and an unopened one the start."""
     if not _MAY_HOLD_A_MARK.search(reply):
-        return reply
+        return reply, ""
     said: list[str] = []
+    thought: list[str] = []
     position = 0
     awaited = ""  # the mark that ends the present thought
     for mark in _MARK.finditer(reply):
-        if not awaited and (piece := reply[position : mark.start()].strip()):
-            said.append(piece)
+        if piece := reply[position : mark.start()].strip():
+            (thought if awaited else said).append(piece)
         position = mark.end()
         kind = mark.lastgroup or ""
         if awaited:
@@ -75,12 +81,13 @@ def _without_thinking(reply: str) -> str:
         elif kind.startswith("opens"):
             awaited = kind.replace("opens", "closes")
         elif kind.startswith("closes"):
+            thought += said
             said = []
         elif kind == "ends" and said:
-            return "\n".join(said)
-    if not awaited:
-        said.append(reply[position:].strip())
-    return "\n".join(said)
+            break
+    else:
+        (thought if awaited else said).append(reply[position:].strip())
+    return "\n".join(said), "\n".join(thought).strip()
 
 
 def letters(text: str) -> str:
