@@ -9,7 +9,7 @@ import cloudpickle
 import pytest
 from helpers import played, small
 
-from escape_room import TextAgent
+import escape_room as er
 from escape_room.records import digest
 from escape_room.tools.players import catalogue
 
@@ -212,7 +212,7 @@ def test_any_callable_is_a_text_agent_whose_edits_are_seen(function, name):
     source = f"{FUNCTIONS}\nMine = {function}"
     seat = defined(source)
     found = entry(seat)
-    assert found.name == f"python:{name}" and issubclass(found.make, TextAgent)
+    assert found.name == f"python:{name}" and issubclass(found.make, er.TextAgent)
     assert entry(defined(source.replace("v1", "v3"))).version != found.version
     if name != "waiting":
         assert found.make().reply("It is round 1.") == "v1"
@@ -224,3 +224,21 @@ def test_a_function_in_a_file_has_its_own_name_and_attributes():
     found = entry("python:mine.py:quick")
     assert found.name == "python:quick" and found.make.simulated
     assert not entry("python:mine.py:plain").make.simulated
+
+
+def test_saying_that_an_agent_is_resumable_is_no_edit():
+    declared = PLAIN.replace("    slots =", "    resumable = True\n    slots =")
+    Path("mine.py").write_text(declared)
+    assert entry("python:mine.py:Mine").version == digest(PLAIN)
+    assert entry(defined(declared)).version == entry(defined(PLAIN)).version
+
+
+@pytest.mark.parametrize("table", [{"seats": 5}, {"scripted": 2}])
+@pytest.mark.parametrize(
+    ("agent", "reason"), [("sim:gpt-5.1", "fitted to games of four"), ("sim:bayesian", "solved")]
+)
+def test_a_built_in_agent_refuses_a_table_that_it_cannot_play(table, agent, reason):
+    catalogue.require_table(entry(agent), er.Rules(partner="B"))
+    catalogue.require_table(entry("sim:targeter"), er.Rules(**table))
+    with pytest.raises(er.EscapeRoomError, match=reason):
+        catalogue.require_table(entry(agent), er.Rules(**table))

@@ -130,7 +130,8 @@ def test_an_unclear_line_is_asked_again_in_plain_words_and_costs_nothing(sit):
     )
     slips |= dict.fromkeys(["verify", "check 9", "verify 44"], "Which puzzle?")
     slips |= dict.fromkeys(["volunteer q4-b", "volunteer q4-a+d", "volunteer 4a 4d"], "Name only capsules")
-    slips |= {"volunteer": "Which one?"}
+    slips |= {"volunteer": "volunteer and its label: Q4-D or Q4-A.", "Q4-A": "type: volunteer Q4-A"}
+    slips |= {"volunteer q4-a q5-e": "Name only capsules"}
     screens = sit("v4", "pass", GO, *slips, "volunteer q4-a", "pass")
     played(study(conditions="1-strike", games=1))
     for screen, hint in zip(screens[4:], slips.values(), strict=False):
@@ -167,6 +168,36 @@ def test_sums_and_summaries(sit):
         "Write a note" in screens[5] and "The door opened" in screens[5] and "YOUR NOTE: Fine." in screens[-1]
     )
     assert results.complete and results.quality.accuracy.min() == 1
+
+
+def test_the_screen_follows_the_table_and_the_task(sit):
+    rows = [f"Is patch {number} safe?,approve,reject,B" for number in range(6)]
+    Path("p.csv").write_text("\n".join(["question,A,B,answer", *rows]))
+    table = {"seats": 6, "scripted": 2, "teams": [["human", *["sim:idler"] * 3]], "models": []}
+    screens = sit("maybe", "b", "verify 7", "check F", "Reject", "volunteer")
+    results = played(study(**table, puzzles="p.csv", solve="model", games=1, coins=4, seed=1))
+    said = " ".join(" ".join(screens).split())
+    assert "Six players, A, B, C, D, E and F," in said and "six puzzles, Q1 to Q6" in said
+    assert "A) approve\nB) reject\nType the letter" in screens[0] and "not taken" in screens[1]
+    assert "Type verify and 1, 2, 3, 4, 5 or 6." in said and "You chose to verify Q6" in screens[4]
+    assert "Q6-F+A" in screens[5] and results.complete and results.games.escaped.all()
+
+
+def test_a_rating_is_asked_again_until_it_is_on_its_scale(sit):
+    screens = sit("850", "85")
+    asks = {"rating": {"text": "How sure are you?", "heard_by": "self", "scale": [0, 100]}}
+    results = played(study("sim:truster", asks=asks, games=1))
+    assert "Type a number from 0 to 100." in screens[0] and "not taken" in screens[1]
+    assert results.answers.text.tolist() == ["85"]
+
+
+def test_a_second_person_is_seated_as_the_manual_says(sit):
+    screens = sit()
+    for name in ("ann", "bob"):
+        report = er.measure(
+            {"model": "human", "label": name}, solve="exact", runs=1, quick=True
+        )
+        assert report.results.complete and f"ESCAPE ROOM ({name})" in screens[-1]
 
 
 def test_what_a_study_tells_its_seats_reaches_the_person(sit):

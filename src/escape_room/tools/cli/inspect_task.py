@@ -22,7 +22,7 @@ from ...records import Purpose, digest
 from .. import api
 from ..collect.runner import CONCURRENCY
 from ..providers.base import Reasoning
-from ..providers.text_agent import REQUEST, STOP_REASONS
+from ..players.text_agent import REQUEST, STOP_REASONS
 from ..store import workspace
 from ..study.models import SNAPSHOTS
 

@@ -21,7 +21,7 @@ from ..money.prices import FREE, economy_route, price, tier_factor
 from ..money.prices import is_batched as is_batched
 from ..players.person import Person
 from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
-from ..providers.text_agent import AgentProvider
+from ..players.text_agent import AgentProvider
 from ..store.design import Setting
 from ..store.format import Call, Cause, Failed, Queued, Sent
 from ..store.spending import spending

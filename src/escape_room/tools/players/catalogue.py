@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...agents import KNOWN, Agent, Opportunist, Partner, TextAgent
+from ... import solver
+from ...agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
 from ...errors import EscapeRoomError, unknown
+from ...game import Rules
 from ...records import digest
 from ..store import workspace
 from ..store.reading import choose
@@ -54,6 +56,17 @@ def partner(given: str | type) -> Versioned:
     if given == "opportunist":
         return Versioned("opportunist", _declared("1", Opportunist), Opportunist)
     return _own(given, Partner, "partner")
+
+
+def require_table(agent: Versioned, rules: Rules) -> None:
+    """Refuse a built-in agent at a table that it cannot play."""
+    if agent.make is Bayesian:
+        solver.opening(rules)
+    if agent.name.removeprefix("sim:") in stand_ins.coefficients() and (rules.seats != 4 or rules.twins):
+        raise EscapeRoomError(
+            f"{agent.name} was fitted to games of four seats with one scripted, so it says nothing about this table. "
+            "Use a known agent such as sim:targeter, or the model itself."
+        )
 
 
 def name_of(player: Callable[..., Any]) -> str:

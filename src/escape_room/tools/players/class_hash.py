@@ -178,10 +178,10 @@ def _is_own(value: object) -> bool:
 
 
 def _matters(name: str, value: object) -> bool:
-    """Python's bookkeeping does not. Special methods such as `__init__` do."""
+    """Python's bookkeeping does not. Special methods such as `__init__` do. `resumable` changes no play."""
     if name.startswith("__"):
         return inspect.isfunction(getattr(value, "__func__", value)) and not name.startswith("__annotate")
-    return not name.startswith("_abc")
+    return not name.startswith("_abc") and name != "resumable"
 
 
 def _parts(value: object) -> object:

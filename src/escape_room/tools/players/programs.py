@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import site
 import sys
 import sysconfig
@@ -17,6 +18,9 @@ from ...records import digest
 from ..store.reading import read_text
 
 _LIBRARIES = (str(PACKAGE), sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+_RESUMABLE = re.compile(
+    r"^[ \t]+resumable = True\b.*\n", re.MULTILINE
+)  # it changes no play, so it is no edit
 
 
 def is_local(file: str | Path) -> bool:
@@ -82,8 +86,8 @@ class Program:
     @property
     def version(self) -> str:
         """A hash of all its sources."""
-        others = {name: each.text for name, each in self.sources.items() if name != self.main and each.text}
-        text = self.sources[self.main].text
+        others = {name: _RESUMABLE.sub("", each.text) for name, each in self.sources.items() if each.text}
+        text = others.pop(self.main, "")
         return digest(text, others) if others else digest(text)
 
     def make(self, name: str) -> object:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...errors import EscapeRoomError, agent_error
 from ...llm import AgentInstance, AgentResponder, Stop
-from .base import Address, Fault, Provider, Reply, Request
+from ..providers.base import Address, Fault, Provider, Reply, Request
 
 # Only the Inspect task's agent reports an unfinished reply, so the journal gives the reason in Inspect's words.
 STOP_REASONS: dict[Stop, str] = {"length": "max_tokens", "refused": "content_filter"}
