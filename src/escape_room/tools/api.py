@@ -15,7 +15,7 @@ from .study import layout
 from .study.conditions import Schedule
 from .study.description import BETRAYAL, CONDITIONS, MEASURED, SCHEDULES, Study
 from .study.files import StudyLike, find, load_study
-from .study.models import Model
+from .study.schema import as_list
 
 if TYPE_CHECKING:
     from .analysis.results import Results
@@ -107,7 +107,7 @@ def measure(
 ) -> "Report":
     """Play anchor, smooth, 1-strike and betrayal, or the whole design, and write one HTML report.
 
-    `model` is a name, a dict of model settings, or a subclass of `Agent` or `TextAgent`. `runs`,
+    `model` is a name, a dict of model settings, a function, or a subclass of `Agent` or `TextAgent`. `runs`,
     `anchor_games`, `seed`, `prompt`, `solve`, `coins` and `quick` are the study keys of those names.
     `until_settled` sets `looks` at 8, 16 and 24 runs, or at a third, two thirds and all of `runs`.
     `betrayal` adds that condition to a measurement that was stored without it.
@@ -124,7 +124,7 @@ def measure(
     keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
     study = Study(
         name=name or "measure",
-        models=Model.of(model),
+        models=[model],
         conditions=(*CONDITIONS, BETRAYAL) if full else MEASURED[1:] if quick else MEASURED,
         implied=not betrayal,
         quick=quick,
@@ -155,29 +155,40 @@ def measure(
 
 
 def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: Any) -> "Replay":
-    """Play one offline run in memory, and return its replay. Nothing is written, and nothing is paid for.
+    """Play one run in memory, and return its replay. Nothing is written.
 
         er.play("sim:gpt-5.1", wrong=[1], games=11, seed=0)
 
-    `model` is an offline agent, or a list of three. The partner is `wrong` in the games named. Other study keys,
-    such as `cost=2`, work too. The replay shows itself in a notebook, and has the run's `games` and `moves`.
+    `model` is an offline agent, a `TextAgent` or a function from prompt to reply, or a list with one for each tested
+    seat. The partner is `wrong` in the games named. Other study keys, such as `cost=2`, work too. The replay shows
+    itself in a notebook, and has the run's `games` and `moves`.
     """
     from .pages.transcript import Replay
 
     failures = Schedule(wrong=wrong).wrong
-    condition = {schedule: name for name, schedule in SCHEDULES.items()}.get(failures)
-    schedule: Any = {"conditions": condition or [], "schedules": {} if condition else {"own": failures}}
-    seats = {"teams": [model]} if isinstance(model, list | tuple) else {"models": model}
-    study = Study(name="play", runs=1, games=games, seed=seed, **seats, **schedule, **keys)
+    conditions = [name for name, schedule in SCHEDULES.items() if schedule == failures]
+    study = Study(
+        name="play",
+        teams=[as_list(model)],
+        conditions=conditions,
+        schedules={} if conditions else {"own": failures},
+        runs=1,
+        games=games,
+        seed=seed,
+        **keys,
+    )
     cell, *others = layout.cells(study)
-    if cell.live:
-        remedy = "Its calls need a journal, so use er.measure or er.run, or an agent such as sim:gpt-5.1"
-        raise EscapeRoomError(f"play: {cell.live[0].model} is a live model. {remedy}.")
     if others:
         raise EscapeRoomError("play: this is one run, so give each key one value.")
+    for player in cell.live:
+        if not player.agent or player.system:
+            raise EscapeRoomError(
+                f"play: {player.model} is a live model or has a system message. Its calls need a journal, so use "
+                "er.measure or er.run, or play a function or an agent such as sim:gpt-5.1."
+            )
     (one,) = cell.runs()
-    played = {game.number: game for game in one.play_offline()}
-    return Replay(Journal(Path(), one.header(), played))
+    played = one.match(lambda seat: cell.readers[seat].agent).play()
+    return Replay(Journal(Path(), one.header(), {game.number: game for game in played}))
 
 
 def replay(

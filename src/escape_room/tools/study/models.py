@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ...errors import EscapeRoomError, unknown
+from ..players.catalogue import name_of
 from ..providers import PROVIDERS, endpoint
 from ..providers.base import AZURE, Address, Reasoning
 from ..providers.network import host_of
@@ -57,18 +58,16 @@ class Model(Schema):
     temperature: Annotated[Number, Field(ge=0, le=2)] | None = None
     price: tuple[Dollars, Dollars] | None = None  # per million input and output tokens
     system: Message | None = None  # in place of the study's
-    agent: type | None = Field(default=None, exclude=True, repr=False)
+    agent: Any = Field(default=None, exclude=True, repr=False)  # a class or a function
     text_version: str | None = Field(
         default=None, exclude=True, repr=False
     )  # once `agent` is known to be a TextAgent
 
     @classmethod
     def of(cls, given: Any) -> "Model":
-        """Make a model of a name, a table of settings or a class."""
+        """Make a model of a name, a class, a function, or a table of settings that has one of those."""
         if isinstance(given, Model):
             return given
-        if isinstance(given, type):
-            return cls(model=f"python:{given.__name__}", agent=given)
         return cls(**given) if isinstance(given, dict) else cls(model=given)
 
     @property
@@ -156,6 +155,8 @@ class Model(Schema):
     @model_validator(mode="before")
     @classmethod
     def _normalise(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if callable(agent := values.get("model")):
+            values |= {"model": f"python:{name_of(agent)}", "agent": agent}
         if isinstance(values.get("model"), str):
             values["model"] = _qualified(values["model"].strip(), bool(values.get("base_url")))
             for key in ("reasoning", "verify_reasoning"):
