@@ -14,6 +14,7 @@ from ..store.format import REVISION, Header, Json
 from ..study import layout
 from ..study.description import BETRAYAL, MEASURED, Study
 from ..study.layout import Cell
+from ..study.models import SNAPSHOTS, paper_efforts
 from . import plans
 
 
@@ -29,10 +30,20 @@ class Matched:
 
 def match(study: Study) -> Matched:
     """Lay out a study. Where a default has changed since its folder was begun, it keeps the one that it played."""
-    study = study.with_models(layout.seated)
     folder = RunFolder(workspace.raw(study.name))
     headers = sorted(folder.headers(), key=lambda header: header.created)
+    older = [header.design for header in headers if header.revision < REVISION]
+    seats = (seat for each in older for seat in (*each["players"].values(), each.get("partner_agent", {})))
+    aliases = {seat.get("model") for seat in seats} - SNAPSHOTS.keys()
+    study = study.with_models(lambda model: layout.seated(model).changed(bare=model.model in aliases))
     remarks = list(layout.remarks(study))
+    for model in study._players():
+        deciding, verifying = paper_efforts(model.model)
+        if model.bare and verifying is not None and None in (model.reasoning, model.verify_reasoning):
+            remarks.append(
+                f"{model.title} goes on as its stored runs were played, without the paper's reasoning settings "
+                f"({deciding}, and {verifying} for checks). A study under another name gets those."
+            )
 
     prompt = _first_prompt(headers)
     if prompt != prompts.DEFAULT and not study.prompt:
@@ -42,7 +53,6 @@ def match(study: Study) -> Matched:
         )
     cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
 
-    older = any(header.revision < REVISION for header in headers)
     if older and all(header.condition != BETRAYAL for header in headers):
         if study.implied:
             cells = [cell for cell in cells if cell.condition != BETRAYAL]

@@ -1,7 +1,8 @@
 """Who sits in a seat: a hosted or self-hosted model, a built-in agent, the user's own class, or a person."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -30,6 +31,13 @@ SNAPSHOTS: dict[str, tuple[Reasoning, Reasoning]] = {
     "gemini:gemini-3.1-pro-preview": ("high", "low"),
     "gemini:gemini-2.5-flash": (-1, 0),
 }
+_IN_WORDS: dict[object, Reasoning | None] = {
+    "adaptive": "high",
+    -1: None,
+    0: "none",
+}  # as OpenAI's API takes them
+# What a name may hold besides the model: a provider, a gateway's prefixes, a date, a version or a route.
+_DECORATION = re.compile(r"^[\w-]+:(.*/|(\w+\.)?anthropic\.)?|([-@]\d{4}-?\d\d-?\d\d|-v1|:).*")
 _IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.5-flash-lite|3\.([6-9]|\d\d)|[4-9]|flash.*-latest)")
 Title = Annotated[str, Field(min_length=1, max_length=120)]
 Message = Annotated[str, Field(max_length=20_000)]
@@ -62,6 +70,7 @@ class Model(Schema):
     text_version: str | None = Field(
         default=None, exclude=True, repr=False
     )  # once `agent` is known to be a TextAgent
+    bare: bool = Field(default=False, exclude=True, repr=False)  # its stored runs lack the paper's settings
 
     @classmethod
     def of(cls, given: Any) -> "Model":
@@ -137,7 +146,7 @@ class Model(Schema):
     def effort(self, verifying: bool) -> Reasoning | None:
         """The reasoning setting of a call: the one given, or else the paper's for this model."""
         given = self.verify_reasoning if verifying else self.reasoning
-        return given if given is not None else SNAPSHOTS.get(self.model, (None, None))[verifying]
+        return given if given is not None or self.bare else paper_efforts(self.model)[verifying]
 
     def warnings(self) -> Iterator[str]:
         """Yield what should be known before it is paid for, and no reply would show in time."""
@@ -200,6 +209,23 @@ class Model(Schema):
 
 
 Player = Annotated[Model, BeforeValidator(Model.of)]
+
+
+@cache
+def paper_efforts(model: str) -> Sequence[Reasoning | None]:
+    """Return the paper's two reasoning settings for "provider:name", under any of the model's names."""
+    provider = model.partition(":")[0]
+    for snapshot, efforts in SNAPSHOTS.items():
+        if _undecorated(snapshot) == _undecorated(model):
+            if provider == "openai":
+                return [_IN_WORDS.get(effort, effort) for effort in efforts]
+            if snapshot.startswith(f"{provider}:"):
+                return efforts
+    return None, None
+
+
+def _undecorated(model: str) -> str:
+    return _DECORATION.sub("", model.lower()).replace(".", "-")
 
 
 def _no_such_setting(key: str, model: str) -> EscapeRoomError:
