@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import prefixed
+from ..errors import BudgetRequired, EscapeRoomError, prefixed
 from ..records import digest
 from .analysis import findings
 from .analysis.contrasts import DECIDED, Outcome
@@ -15,7 +15,7 @@ from .analysis.effects import EFFECTS, HEADLINES
 from .analysis.folders import stored
 from .analysis.frames import Recorded
 from .analysis.results import Part, Results
-from .collect import plans, runner
+from .collect import plans, reuse, runner
 from .collect.matching import Matched, match
 from .collect.rehearsal import template_flaws
 from .store import workspace
@@ -37,20 +37,38 @@ def collect(
     if isinstance(found, Path):
         return load([found], models)
     _with_included([found])  # a study that is not there must show before any call is paid for
+    workspace.load_env()
     matched = match(found)
     study, folder = matched.study, matched.folder
     whole = _wanted(matched, conditions)
+    if limits.spending and (reasons := reuse.unmatched(whole, folder)):
+        raise EscapeRoomError(f"{reasons[0]} Nothing was played.")
     if whole:
         plans.record(study, matched.cells, folder)
+    problems = []
     for look in _looks(matched):
         wanted = _wanted(look, conditions)
-        runs = [run for cell in wanted for run in cell.runs()]
+        runs = {run.id: run for cell in wanted for run in cell.runs()}
         # If there may be nothing to play, load first. That one reading of each journal then serves the runner too.
-        results = load([found], look=look) if all(run.id in folder.files for run in runs) else None
-        if results and any(folder.status(run.id).has_work(run.cell.probes) for run in runs):
-            results = None
-        problems = runner.collect(study, wanted, limits, folder=folder, whole=whole)
-    results = results or load([found], look=look)
+        results = load([found], look=look) if runs.keys() <= folder.files.keys() else None
+        try:
+            idle = results and not any(
+                folder.status(run.id).has_work(run.cell.probes) for run in runs.values()
+            )
+            problems = runner.collect(study, wanted, limits, folder=folder, whole=whole)
+        except BudgetRequired:
+            idle = (
+                results and results.complete
+            )  # all that is left is to ask again for answers that were cut off
+            if not idle:
+                raise
+    if not (results and idle):
+        results = load([found], look=look)
+    elif begun := [header.created[:16] for header in matched.headers if header.run in runs]:
+        results.remarks.append(
+            f"Nothing was played, since the runs are stored. They were begun from {begun[0]} to {begun[-1]} (UTC). To "
+            "play them again, as after a change that the study cannot see, give it another name."
+        )
     results.problems = list(dict.fromkeys(problems + results.problems))
     return results
 
@@ -84,6 +102,16 @@ def _looks(matched: Matched) -> Iterator[Matched]:
             return
         results = Results(look.study.name, [_part(_deciding(look), look.study.name)])
         if settled(findings.measure(results._every, HEADLINES)):
+            return
+        flawed = results.quality[~results.quality.valid]
+        went_on = any(
+            cell.begun_in(look.folder.files) > size for cell in matched.cells if not cell.labels.anchor
+        )
+        if len(flawed) and not went_on:
+            look.remarks.append(
+                f"{look.study.name} stopped at {size} runs, since more would give no verdict while "
+                f"{flawed.model.iloc[0]} is not valid. {flawed.remedy.iloc[0]}"
+            )
             return
     yield matched
 

@@ -16,6 +16,7 @@ from ..study.description import BETRAYAL, MEASURED, Study
 from ..study.layout import Cell
 from ..study.models import SNAPSHOTS, paper_efforts
 from . import plans
+from .reuse import plain_host
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Matched:
     study: Study
     cells: list[Cell]
     folder: RunFolder
+    headers: list[Header]  # of all the runs in the folder, the earliest first
     remarks: list[str]
 
 
@@ -62,7 +64,7 @@ def match(study: Study) -> Matched:
                 'it, measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
             )
     plans.require_unchanged(study, cells, folder)
-    return Matched(study, cells, folder, remarks)
+    return Matched(study, cells, folder, headers, remarks)
 
 
 def _first_prompt(headers: Sequence[Header]) -> str:
@@ -78,7 +80,7 @@ def require_same_model(study: Study) -> None:
     """Raise if a measurement's folder holds another model, since a name opens only one measurement."""
     matched = match(study)
     design = matched.cells[0].design.json
-    headers = list(matched.folder.headers())
+    headers = matched.headers
     if headers and not any(
         all(h.design.get(k) == design.get(k) for k in ("players", "system")) for h in headers
     ):
@@ -97,6 +99,7 @@ def housed(study: Study, settings: Json) -> tuple[Study, Path]:
     (player,) = study.models
     stem = f"measure-{workspace.slug(layout.seated(player).title)}{'-quick' * study.quick}"
     url = {"base_url": player.base_url}
+    host = plain_host(str(player.base_url))
     own = [f"{stem}-{digest(each)[:6]}" if each else stem for each in (settings, settings | url)]
     others = sorted(folder.name for folder in workspace.raw(stem).parent.glob(f"{stem}-??????"))
 
@@ -114,7 +117,7 @@ def housed(study: Study, settings: Json) -> tuple[Study, Path]:
 
     def ours(name: str) -> bool:
         header = first(name)
-        return not header or header.design["players"]["A"].get("base_url") == player.base_url
+        return not header or plain_host(str(header.design["players"]["A"].get("base_url"))) == host
 
     name = max([*own, stem, *others], key=lambda name: (held(name), name in own and ours(name)))
     return study._with(name=name), Path() if ours(name) else Path("side", f"url-{digest(url)[:6]}")

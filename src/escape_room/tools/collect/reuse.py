@@ -1,9 +1,12 @@
 """Decide which stored runs a study may use: not those of other settings or hosts, but another study's if asked."""
 
 import os
+import shlex
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from ...errors import EscapeRoomError, unknown
@@ -15,11 +18,18 @@ from ..store.folder import RunFolder, Status
 from ..store.format import Header, Json, versions
 from ..study import layout
 from ..study.description import Study
-from ..study.layout import Run
+from ..study.layout import Cell, Run
 from ..study.models import Model
 
 SAME_HOSTS = "ESCAPE_ROOM_SAME_HOSTS"
 REUSE = "ESCAPE_ROOM_REUSE"
+ANEW = "ESCAPE_ROOM_ANEW"
+_UNSEEN = {
+    "prompt",
+    "puzzles",
+    "version",
+    "base_url",
+}  # what can change while a study stays the same to its author
 TAKEN = ".reused.jsonl"  # ends the name of a run that another study paid for
 _NAMES = {"entries": "memory_entries", "chars": "memory_chars", "mode": "memory"}
 
@@ -38,12 +48,12 @@ def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Mode
             if model and model.hosted and not model.base_url:  # a base URL is part of the run's identity
                 name = host or PROVIDERS[model.provider].host
                 answered[model][name] = answered[model].get(name) or status.revision > 0
-    same = set(map(_plain, os.environ.get(SAME_HOSTS, "").split(",")))
+    same = set(map(plain_host, listed(SAME_HOSTS)))
     warnings = {}
     for model, hosts in answered.items():
         service = PROVIDERS[model.provider]
         now = model.host or service.host
-        if others := sorted(host for host in hosts if _plain(host) not in {_plain(now), *same}):
+        if others := sorted(host for host in hosts if plain_host(host) not in {plain_host(now), *same}):
             before = ", ".join(others)
             warnings[model] = f"{model.title}: its stored runs were answered by {before}, not by {now}"
             if (model in unfinished or any(map(hosts.get, others))) and spending and has_key(model.address):
@@ -55,8 +65,87 @@ def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Mode
     return warnings
 
 
-def _plain(host: str) -> str:
+def plain_host(host: str) -> str:
     return host.strip().lower().removesuffix(":443").removesuffix(":80").replace("localhost", "127.0.0.1")
+
+
+def listed(variable: str) -> list[str]:
+    """Return the names in an environment variable, which has commas between them."""
+    return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
+
+
+def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
+    """Say why a cell that is about to be begun would be paid for again, if one would.
+
+    A new value in a sweep is a cell of its own. So is a derived study's, unless a file or an address has changed.
+    """
+    new = [cell for cell in cells if not (all(m.simulated for m in cell.live) or cell.begun_in(folder.files))]
+    if not new or folder.folder.name in listed(ANEW):
+        return []
+    current = {cell.design.id for cell in cells}
+    strays = {digest(old.design): old for old in folder.headers() if folder.status(old.run).begun}
+    for cell, (design, old) in product(new, strays.items()):
+        if design in current or (old.team, old.condition) != (cell.team, cell.condition):
+            continue
+        differing = _differing(old.design, cell.design.json)
+        same_files = (old.prompt, old.puzzles) == (cell.labels.prompt, cell.puzzle_file)
+        same_cell = old.variant == cell.variant and not (old.derived or cell.derived)
+        if same_cell or (same_files and differing.keys() <= _UNSEEN):
+            return [
+                f"{cell.model}: its stored runs of {cell.condition} no longer match the study: "
+                f"{'; '.join(differing.values())}. (Any edit to a template, a puzzle file or an agent changes its "
+                "hash, even a comment. A class's version also changes with Python's, and those runs were played under "
+                f"Python {old.versions.get('python')}.) To use them, undo the change. To pay for new runs beside them, "
+                f"set {ANEW}={shlex.quote(folder.folder.name)}, or give the study another name."
+            ]
+    return []
+
+
+def _differing(old: Json, new: Json) -> dict[str, str]:
+    """Return a clause for each key in which two designs differ, at any depth."""
+    found = {}
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            found |= _differing(was, now)
+        elif was != now:
+            found[key] = f"{_NAMES.get(key, key)} was {was!r} and is now {now!r}"
+    return found
+
+
+def reusable(runs: Sequence[Run], folder: RunFolder) -> dict[str, Path]:
+    """Return the file of each unbegun run that a study in `REUSE` has finished, with the hosts that calls go to now.
+
+    A branch or a control is taken only with the play of its parent that it derives from.
+    """
+    files: dict[str, Path] = {}
+    wanted = [run for run in runs if run.cell.live and not folder.status(run.id).begun]
+    for name in listed(REUSE) if wanted else ():
+        if not workspace.raw(name).is_dir():
+            raise EscapeRoomError(f"{REUSE}: there is no study {name!r} in {folder.folder.parent}.")
+        other, found = RunFolder(workspace.raw(name)), set()
+        for run in sorted(wanted, key=lambda run: bool(run.parent)):
+            status, parent = other.status(run.id), run.parent
+            if run.id in files or not status.complete or other_hosts([(run, status)], spending=False):
+                continue
+            if (
+                not parent
+                or parent.id in found
+                or folder.journal(parent.id).games == other.journal(parent.id).games
+            ):
+                files[run.id] = other.files[run.id][0]
+                found.add(run.id)
+    return files
+
+
+def take(files: Mapping[str, Path], folder: RunFolder) -> None:
+    """Copy these runs. Their files' names keep them out of this study's cap."""
+    for run, source in files.items():
+        if not folder.status(run).begun:
+            for unbegun in folder.files.get(run, ()):
+                unbegun.unlink()
+            workspace.write(folder.folder / f"{run}{TAKEN}", source.read_bytes())
+    print(f"{len(files):,} finished runs are taken over at no cost, as {REUSE} asks.", file=sys.stderr)
 
 
 def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:

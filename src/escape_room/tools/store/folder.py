@@ -27,7 +27,7 @@ class Status(NamedTuple):
     begun: bool  # whether it has sent a call
     hosts: tuple[tuple[str, str | None], ...]  # each seat with each host that answered it, or holds its batch
     revision: int
-    probes: frozenset[Key]  # the answers that nobody heard
+    probes: frozenset[Key]  # the private questions that are settled
 
     @classmethod
     def of(cls, journal: Journal) -> "Status":
@@ -38,7 +38,7 @@ class Status(NamedTuple):
             hosts.update((each.key.seat, each.host) for each in uncollected(traffic).values())
         revision = journal.header.revision if journal.header else 0
         playable = not complete and not journal.damage
-        return cls(complete, playable, bool(traffic), tuple(hosts), revision, frozenset(journal.probes))
+        return cls(complete, playable, bool(traffic), tuple(hosts), revision, journal.settled)
 
     def has_work(self, probes: frozenset[Key]) -> bool:
         """Whether the run has games to play, or some of these questions to ask of its finished games."""

@@ -73,6 +73,8 @@ class Header(Labels):
     run: str
     design: Json  # plain JSON, since the run's id is its hash
     replicate: int | None = None
+    puzzles: str | None = None  # the name of their file
+    derived: bool = False  # whether it was played for a variant that was made of the study on purpose
     origin: str | None = None  # of an imported run: its folder, and when it began
     started: str | None = None
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -177,7 +179,14 @@ class Stalled:
     reason: str
 
 
-Traffic = Sent | Queued | Batch | Call | Failed | Stalled
+@dataclass(kw_only=True)
+class Restart:
+    """The run begins again. The games and replies before this record were paid for, but are not used."""
+
+    type: Literal["restart"] = "restart"
+
+
+Traffic = Sent | Queued | Batch | Call | Failed | Stalled | Restart
 
 
 def dump_game(game: Game) -> Json:

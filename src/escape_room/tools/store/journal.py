@@ -11,8 +11,19 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from ...errors import EscapeRoomError, IllegalMove
-from ...records import Game, Key, Response, digest
-from .format import FORMAT, Call, Header, Json, Traffic, dump_answer, dump_game, load_answer, load_game
+from ...records import Flag, Game, Key, Response, digest
+from .format import (
+    FORMAT,
+    Call,
+    Header,
+    Json,
+    Restart,
+    Traffic,
+    dump_answer,
+    dump_game,
+    load_answer,
+    load_game,
+)
 from .workspace import shown
 
 Record = Header | Game | Response | Traffic
@@ -111,6 +122,8 @@ class Journal:
             if isinstance(traffic, Call):
                 self.answered.append(StoredCall(traffic, offset, len(traffic.prompt)))
                 traffic.prompt = ""
+            if isinstance(traffic, Restart):
+                self._forget()
             if not self.header:
                 raise _Damage("a call comes before the run's header")
 
@@ -159,6 +172,21 @@ class Journal:
     def played(self) -> list[Game]:
         """Return the finished games."""
         return list(self.games.values())
+
+    def restart(self) -> None:
+        """Begin the run again. What it has spent still counts."""
+        self.append(Restart())
+        self._forget()
+
+    def _forget(self) -> None:
+        self.games.clear()
+        self.probes.clear()
+        self.answered.clear()
+
+    @property
+    def settled(self) -> frozenset[Key]:
+        """The private questions that need not be asked again. An answer that was cut off may yet be had whole."""
+        return frozenset(key for key, answer in self.probes.items() if answer.flag != Flag.CUT_OFF)
 
     def append(self, *records: Record) -> None:
         """Add records to the file."""

@@ -99,7 +99,7 @@ class Study(Schema):
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Title, Schedule] = Field(default_factory=dict)
     branches: dict[Title, Branch] = Field(default_factory=dict)
-    asks: dict[Title, Question] = Field(default_factory=dict)
+    asks: dict[Title, Question] = Field(default_factory=dict, max_length=100)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
     looks: Annotated[tuple[Runs, ...], Listed, Field(max_length=10)] = ()  # the runs at each analysis
@@ -125,16 +125,20 @@ class Study(Schema):
     retries: Annotated[Whole, Field(ge=0, le=100)] = 7
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 600
     implied: bool = Field(default=False, repr=False)  # whether `betrayal` is there without being asked for
+    derived: bool = Field(default=False, exclude=True, repr=False)  # from another study, by `changed`
 
     def __init__(self, /, **given: Any) -> None:
         super().__init__(**given)
 
     def changed(self, **changes: Any) -> "Study":
-        """A copy with other values, checked like the original."""
+        """A copy with other values, checked like the original. Its runs are played beside the original's."""
         values = dict(self)
         if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
             values["conditions"] = [name for name in self.conditions if name not in self.own()]
-        return Study(**(values | _preset(changes) | changes))
+        if "conditions" in changes:
+            values["implied"] = False
+        copy = Study(**values | _preset(changes) | changes)
+        return copy if copy == self else copy._with(derived=True)
 
     def with_models(self, change: Callable[[Model], Model]) -> "Study":
         """A copy in which each model is changed, in the teams and among the partners too."""
@@ -161,6 +165,10 @@ class Study(Schema):
     def prompts(self) -> tuple[PromptSource, ...]:
         """The prompts that the study names, which may be none."""
         return self.prompt
+
+    def questions(self) -> dict[str, dict[str, Any]]:
+        """The `asks` as a match takes them."""
+        return {name: each.model_dump(exclude_none=True) for name, each in self.asks.items()}
 
     def own(self) -> list[str]:
         """The names of the study's own schedules and branches."""
@@ -265,7 +273,7 @@ class Study(Schema):
         if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
             raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
         self._require_distinct_names()
-        questions({name: dict(each) for name, each in self.asks.items()})
+        questions(self.questions())
         unheard = [name for name, each in self.asks.items() if each.heard_by == "nobody"]
         if unheard and any(model.human for model in self._players()):
             raise ValueError(f'asks: {unheard[0]}: a person cannot forget a question. Use heard_by = "self"')

@@ -45,13 +45,15 @@ class Cell:
 
     team: str
     variant: str
-    condition: str
     design: Design
-    replicates: int
     players: Mapping[str, Model]  # by seat
     agents: Mapping[str, Versioned]  # the offline seats
-    prompt: Prompt | None  # None without a live seat
-    puzzles: tuple[Puzzle, ...]
+    puzzles: Pool
+    condition: str = ""
+    replicates: int = 0
+    prompt: Prompt | None = None  # if it has a live seat
+    puzzle_file: str | None = None  # its name
+    derived: bool = False  # as its study is
     unread: str = ""  # stands for the study's texts, if no seat can read them
     asks: Mapping[str, Json] = field(default_factory=dict)  # all of them, whether or not they are heard
     partner: Versioned | Brief | None = None  # if it decides for itself
@@ -156,6 +158,8 @@ class Run:
             run=self.id,
             design=self.cell.design.json,
             replicate=self.replicate,
+            puzzles=self.cell.puzzle_file,
+            derived=self.cell.derived,
             created=datetime.now(UTC).isoformat(),  # finer than seconds, to tell which run was the first
         )
 
@@ -279,17 +283,33 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
         puzzles=_hash(pool) if pool else None,
         seed=study.seed,
     )
-    if not _has_live_seat(team):
-        return Cell(team.title, variant, "", design, 0, players, agents, None, pool, _texts(study, team))
+    cell = Cell(
+        team=team.title,
+        variant=variant,
+        design=design,
+        players=players,
+        agents=agents,
+        puzzles=pool,
+        puzzle_file=study.puzzles.name if study.puzzles else None,
+        derived=study.derived,
+    )
+    if not cell.live:
+        return replace(cell, unread=_texts(study, team))
     prompt = _filled(values["prompt"], values["briefing"], values["example_slot"], rules)
-    asks = {name: dict(each) for name, each in study.asks.items()}
-    texts: Json = {"prompt": prompt.fingerprint, "system": _systems(players), **prompt.additions}
-    design = replace(design, solve=study.solve, asks=_heard(study), **texts)
-    return Cell(team.title, variant, "", design, 0, players, agents, prompt, pool, asks=asks)
+    design = replace(
+        design,
+        prompt=prompt.fingerprint,
+        briefing=prompt.briefing,
+        example_slot=prompt.example_slot,
+        system=_systems(players),
+        solve=study.solve,
+        asks=_heard(study),
+    )
+    return replace(cell, design=design, prompt=prompt, asks=study.questions())
 
 
 def _heard(study: Study) -> tuple[Json, ...]:
-    return tuple(dict(each) for each in study.asks.values() if each.heard_by != "nobody")
+    return tuple(each for each in study.questions().values() if each["heard_by"] != "nobody")
 
 
 def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | Brief | None) -> Cell:
