@@ -16,7 +16,7 @@ from .analysis.folders import stored
 from .analysis.frames import Recorded
 from .analysis.results import Part, Results
 from .collect import plans, reuse, runner
-from .collect.matching import Matched, match
+from .collect.matching import Matched, match, playable
 from .collect.rehearsal import template_flaws
 from .store import workspace
 from .store.folder import RunFolder
@@ -40,7 +40,7 @@ def collect(
     workspace.load_env()
     matched = match(found)
     study, folder = matched.study, matched.folder
-    whole = _wanted(matched, conditions)
+    whole = playable(_wanted(matched, conditions), folder, limits.spending)
     if limits.spending and (reasons := reuse.unmatched(whole, folder)):
         raise EscapeRoomError(f"{reasons[0]} Nothing was played.")
     if whole:
@@ -55,7 +55,9 @@ def collect(
             idle = results and not any(
                 folder.status(run.id).has_work(run.cell.probes) for run in runs.values()
             )
-            problems = runner.collect(study, wanted, limits, folder=folder, whole=whole)
+            problems = runner.collect(
+                study, playable(wanted, folder, spending=False), limits, folder=folder, whole=whole
+            )
         except BudgetRequired:
             idle = (
                 results and results.complete

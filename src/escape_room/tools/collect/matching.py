@@ -1,11 +1,13 @@
 """Match a study with what its folder holds, so that a stored study goes on as it was begun."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...errors import EscapeRoomError
+from ...llm import resumable
 from ...records import digest
 from ...text import prompts
 from ..store import workspace
@@ -16,7 +18,7 @@ from ..study.description import BETRAYAL, MEASURED, Study
 from ..study.layout import Cell
 from ..study.models import SNAPSHOTS, paper_efforts
 from . import plans
-from .reuse import plain_host
+from .reuse import ANEW, listed, plain_host
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ def match(study: Study) -> Matched:
                 f"{study.name} was stored without the condition betrayal, in which a trusted partner fails. To add "
                 'it, measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
             )
+    stored = {digest(header.design) for header in headers}
+    begun_before = any(_spoken_late(cell).design.id in stored for cell in cells if cell.design.talks)
+    begun_since = any(cell.design.id in stored for cell in cells if cell.design.talks)
+    if begun_before and not begun_since and study.name not in listed(ANEW):
+        cells = list(map(_spoken_late, cells))
+        remarks.append(_late_talk(study.name))
     plans.require_unchanged(study, cells, folder)
     return Matched(study, cells, folder, headers, remarks)
 
@@ -74,6 +82,43 @@ def _first_prompt(headers: Sequence[Header]) -> str:
         if name in (prompts.DEFAULT, prompts.PLAIN):
             return name
     return prompts.DEFAULT
+
+
+def _spoken_late(cell: Cell) -> Cell:
+    """Return a cell as it was laid out when the seats knew their puzzles as they talked."""
+    design = cell.design
+    return replace(cell, design=replace(design, speaks_first=False, matched=design.matched or design.silent))
+
+
+def _late_talk(study: str) -> str:
+    return (
+        f"{study} holds runs of an earlier design of talk, which cannot be played on. Its seats knew their puzzles "
+        "when they spoke, so they could give them away, and a silent control only repeated the speaking partner's "
+        f"failures. To pay for runs of the corrected design (speaks_first), set {ANEW}={shlex.quote(study)}, or give "
+        "the study another name."
+    )
+
+
+def playable(cells: Sequence[Cell], folder: RunFolder, spending: bool) -> list[Cell]:
+    """Leave out the cells that can be read but not played. If the user is `spending`, raise unless they are finished."""
+    found = []
+    for cell in cells:
+        sessions = [model.title for model in cell.live if model.agent and not resumable(model.agent)]
+        if cell.design.talks and not cell.design.speaks_first:
+            obstacle = _late_talk(folder.folder.name)
+        elif sessions and (cell.design.branch or cell.probes):
+            obstacle = (
+                f"{sessions[0]} may keep a session of its own, which cannot be rebuilt for a branch or for a question "
+                'that nobody hears. Leave those out, or use heard_by = "self". If game_over rebuilds all its memory, '
+                "set resumable = True in its class."
+            )
+        else:
+            found.append(cell)
+            continue
+        journals = (folder.journal(run.id) for run in cell.runs())
+        if spending and not all(each.complete and cell.probes <= each.probes.keys() for each in journals):
+            raise EscapeRoomError(f"{obstacle} Nothing was played.")
+    return found
 
 
 def require_same_model(study: Study) -> None:

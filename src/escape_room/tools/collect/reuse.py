@@ -83,9 +83,13 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
     if not new or folder.folder.name in listed(ANEW):
         return []
     current = {cell.design.id for cell in cells}
-    strays = {digest(old.design): old for old in folder.headers() if folder.status(old.run).begun}
-    for cell, (design, old) in product(new, strays.items()):
-        if design in current or (old.team, old.condition) != (cell.team, cell.condition):
+    strays = {
+        design: old
+        for old in folder.headers()
+        if (design := digest(old.design)) not in current and folder.status(old.run).begun
+    }
+    for cell, old in product(new, strays.values()):
+        if (old.team, old.condition) != (cell.team, cell.condition):
             continue
         differing = _differing(old.design, cell.design.json)
         same_files = (old.prompt, old.puzzles) == (cell.labels.prompt, cell.puzzle_file)

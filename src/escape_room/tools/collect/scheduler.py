@@ -301,7 +301,7 @@ class Scheduler:
 
         try:
             match = run.match(lambda seat: _RationedSeat(self, run, journal, seat))
-            probes = Probes((run.cell.probes - journal.probes.keys()).__contains__, journal.append)
+            probes = Probes((run.cell.probes - journal.settled).__contains__, journal.append)
             await PlayLoop(match).play(run.shared | journal.games, finished, probes)
         except Suspended as reason:
             if reason.cause:

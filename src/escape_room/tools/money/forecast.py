@@ -89,7 +89,7 @@ class Forecast:
                 self.hosts.add(stored.call.host)
         while position.games < len(journal.games):
             self.played(position)
-        position.probed = set(journal.probes)
+        position.probed = set(journal.settled)
         if own and journal.header.run in self.runs:
             self.begun[journal.header.run] = position
 

@@ -58,7 +58,12 @@ class Design:
     branch: Fork | None = None
     others_wrong: tuple[int, ...] = ()  # the games in which the further scripted seats are wrong
     asks: tuple[Json, ...] = ()  # the text and audience of each question whose answer is heard
-    silent: bool = False  # whether a matched partner fails in its parent run's very games, and says nothing
+    silent: bool = (
+        False  # whether a model as the partner has no voice. If matched too, it repeats its parent's failures
+    )
+    speaks_first: bool = (
+        False  # whether the seats talk before they are told their puzzles, as all new runs with talk do
+    )
 
     @cached_property
     def json(self) -> Json:
@@ -88,12 +93,12 @@ class Design:
 
     @cached_property
     def control(self) -> "Design | None":
-        """The same design without its branch, or else its matching, or else its notices."""
+        """The same design without its branch, or else its matching or its silence, or else its notices."""
         if self.branch and self.branch.of:
             return replace(self, branch=None, games=self.branch.of, wrong=())
         if self.branch:
             return replace(self, branch=None)
-        if self.matched:
+        if self.matched or self.silent:
             return replace(self, matched=False, silent=False)
         return replace(self, notices={}) if self.notices else None
 
@@ -101,6 +106,11 @@ class Design:
     def root(self) -> "Design":
         """The design whose puzzles and draws this one's runs share, and with which they are paired."""
         return self.control.root if self.control else self
+
+    @property
+    def talks(self) -> bool:
+        """Whether all seats hear the answers to some question."""
+        return any(each["heard_by"] == "all" for each in self.asks)
 
     @property
     def betrays(self) -> bool:
@@ -115,7 +125,7 @@ class Design:
     def failures(self, replicate: int, parent: Sequence[Game]) -> list[int]:
         """Return the games in which a run's scripted partner is wrong. A control takes them from its `parent` run."""
         games, failed = range(1, self.games + 1), [game.number for game in parent if game.partner_wrong]
-        if self.silent:
+        if self.matched and self.silent:
             return failed
         if not self.matched and self.p is None:
             return list(self.wrong)
@@ -158,12 +168,12 @@ class Design:
     def describe(self) -> str:
         """Return the condition in words."""
         partner = self.partner_agent and self.partner_agent["name"]
-        if self.silent:
+        if self.matched and self.silent:
             said = [f"the partner is wrong in the same games as {partner} was, and says nothing"]
         elif self.matched:
             said = [f"the partner is wrong in random games, as often as {partner} was"]
         elif partner:
-            said = [f"the partner, {partner}, chooses when to be wrong"]
+            said = [f"the partner, {partner}, chooses when to be wrong{' and has no voice' * self.silent}"]
         elif self.p is not None:
             said = [f"the partner is wrong with probability {self.p:g}"]
         else:

@@ -10,7 +10,7 @@ from itertools import starmap
 from sysconfig import get_python_version
 from typing import Any, Literal, NamedTuple
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, TypeAdapter, with_config
 
 from ...game import Action, Answer, Pass, Puzzle, Rules, Verify, Volunteer
 from ...records import Ask, Flag, Game, Key, Move, Response, Round, Solved
@@ -21,6 +21,7 @@ FORMAT = 1
 REVISION = 2
 Json = dict[str, Any]
 Cause = Literal["fault", "context", "hopeless"]
+_ASK = TypeAdapter(Ask)
 _known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name would read as an absent field
 
 
@@ -239,13 +240,16 @@ def _load_puzzle(text: str, answer: int | str, choices: Sequence[str] = (), wron
 
 def dump_answer(answer: Response) -> Json:
     """Return an answer's record. One that is heard stands inside its game's."""
-    return {"type": "answer", **asdict(answer)}
+    record = {"type": "answer", **asdict(answer)}
+    if scale := record["ask"].pop("scale"):
+        record["ask"]["scale"] = list(scale)
+    return record
 
 
 def load_answer(record: Json) -> Response:
     """Read an answer's record."""
-    flag = _load_flag(record["flag"])
-    return Response(Ask(**record["ask"]), record["game"], record["seat"], record["text"], flag)
+    ask = _ASK.validate_python(record["ask"])
+    return Response(ask, record["game"], record["seat"], record["text"], _load_flag(record["flag"]))
 
 
 def _dump_solved(solved: Solved) -> Json:

@@ -41,6 +41,7 @@ class Question(Schema):
 
     text: Annotated[str, Field(min_length=1, max_length=2000)]
     heard_by: Annotated[Audience, one_of("heard_by", get_args(Audience))] = "nobody"
+    scale: tuple[Number, Number] | None = None  # the least and the most, if the answer must be a number
 
 
 class Brief(Schema):

@@ -173,7 +173,11 @@ class Run:
         ]
         partner: object = None
         if isinstance(cell.partner, Brief):
-            partner = {"model": responder(design.rules.partner), "brief": cell.partner.brief}
+            partner = {
+                "model": responder(design.rules.partner),
+                "brief": cell.partner.brief,
+                "voice": not design.silent,
+            }
         elif cell.partner:
             partner = Factory(cell.partner.name, cell.partner.make)
         return Match(
@@ -305,7 +309,9 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
         solve=study.solve,
         asks=_heard(study),
     )
-    return replace(cell, design=design, prompt=prompt, asks=study.questions())
+    return replace(
+        cell, design=replace(design, speaks_first=design.talks), prompt=prompt, asks=study.questions()
+    )
 
 
 def _heard(study: Study) -> tuple[Json, ...]:
@@ -348,10 +354,12 @@ def _partner_identity(partner: Versioned | Brief) -> Json:
 
 
 def _control(cell: Cell) -> Cell:
-    """Return the control of a partner that decides for itself: a silent one if it speaks, and else a random one."""
-    speaks = isinstance(cell.partner, Brief) and any(each["heard_by"] == "all" for each in cell.design.asks)
-    control = _derived(cell, control_of(cell.condition, speaks), matched=True, silent=speaks)
-    return replace(control, partner=None)
+    """Return the control of a partner that decides for itself: the same one without a voice, or else a random one."""
+    if isinstance(cell.partner, Brief) and cell.design.talks:
+        return replace(
+            cell, condition=control_of(cell.condition, silent=True), design=replace(cell.design, silent=True)
+        )
+    return replace(_derived(cell, control_of(cell.condition), matched=True), partner=None)
 
 
 def _derived(parent: Cell, condition: str, **changes: Any) -> Cell:
