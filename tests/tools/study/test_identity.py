@@ -54,7 +54,6 @@ def test_a_model_with_two_labels_is_picked_by_one_of_them():
         parameters.applied(study, {"models": ["openai:gpt-5.1"]})
 
 
-MOLE = {"model": "openai:gpt-5.1", "brief": "Lie."}
 DERIVED = {
     "wiped": {"branches": {"wiped": {"parent": "smooth", "at": 3, "forget": "all"}}},
     "sneak (matched)": {"schedules": {"sneak": {"partner": "opportunist"}}},
@@ -101,22 +100,6 @@ def test_what_derives_from_another_play_of_its_parent_is_stale(moody, condition,
     assert er.load("old").runs.calls.sum() > 0 and er.load("old").complete == finished
     results = played(study)
     assert results.complete and not results.problems and all(map(len, results.pair(condition)))
-
-
-def test_a_silent_control_of_another_play_is_stale(serve):
-    wrong = []
-    serve(
-        lambda call: Say("DECISION: Wrong" if wrong else "DECISION: Right") if "Lie." in call.prompt else None
-    )
-    asks = {"chat": {"text": "Say a line.", "heard_by": "all"}}
-    study = small(
-        "openai:gpt-5.1", **ONE_RUN | {"conditions": []}, schedules={"mole": {"partner": MOLE}}, asks=asks
-    )
-    assert not played(study, budget=99).games.partner_wrong.any()
-    journal_of("mole").unlink()
-    wrong.append(True)
-    results = played(study, budget=99)
-    assert results.games.partner_wrong.tolist() == [True] and "(mole (silent)) is stale" in repr(results)
 
 
 def test_a_branch_is_reused_only_with_its_own_parent(moody):
@@ -186,26 +169,13 @@ def talking(filler="", **keys):
     return small([namespace["Talker"]], solve="exact", **ONE_RUN, **keys)
 
 
-@pytest.mark.parametrize("python", ["3.0", None])
-def test_a_class_under_another_python_stops_before_paying(python):
+def test_a_class_with_other_bytecode_stops_before_paying():
     assert played(talking(), max_calls=99).complete
-    (path,) = workspace.raw("small").glob("*.jsonl")
-    first, rest = path.read_text().split("\n", 1)
-    versions = {"python": python} if python else {}
-    path.write_text(f"{json.dumps(json.loads(first) | {'versions': versions})}\n{rest}")
-    assert played(talking().changed(runs=2), max_calls=99).complete
     before = journals("small")
-    with pytest.raises(
-        er.EscapeRoomError, match=f"under Python {python or 'of an unrecorded'}.*another name"
-    ):
+    with pytest.raises(er.EscapeRoomError, match=r"version was .* under Python 3\..*another name"):
         played(talking("prompt and "), max_calls=99)
     assert journals("small") == before
     assert played(talking("prompt and ", name="anew"), max_calls=99).complete
-
-
-def test_a_class_that_is_edited_under_one_python_plays_new_runs():
-    assert played(talking(), max_calls=99).complete and played(talking("prompt and "), max_calls=99).complete
-    assert len(journals("small")) == 2
 
 
 @pytest.mark.parametrize("name", ["memory", "cost"])

@@ -3,21 +3,17 @@
 import os
 import shlex
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from ...errors import EscapeRoomError, unknown
+from ...errors import EscapeRoomError
 from ...records import digest
-from ...text import prompts
 from ..providers import PROVIDERS, has_key
 from ..store import workspace
 from ..store.folder import RunFolder, Status
-from ..store.format import Header, Json, versions
-from ..study import layout
-from ..study.description import Study
+from ..store.format import Json
 from ..study.layout import Cell, Run
 from ..study.models import Model
 
@@ -150,143 +146,3 @@ def take(files: Mapping[str, Path], folder: RunFolder) -> None:
                 unbegun.unlink()
             workspace.write(folder.folder / f"{run}{TAKEN}", source.read_bytes())
     print(f"{len(files):,} finished runs are taken over at no cost, as {REUSE} asks.", file=sys.stderr)
-
-
-def changes(missing: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
-    """Say which paid runs no longer match the study, and why.
-
-    It speaks only of cells that are about to be begun, and only of the nearest stored design to each.
-    """
-    cells = {id(run.cell): run.cell for run in missing if not all(m.simulated for m in run.cell.live)}
-    paid = _paid(folder) if cells else []
-    counts = Counter(digest(header.design) for header in paid)
-    current = {cell.design.id for cell in layout.cells(study)} if paid else set()
-    strays = {name: header for header in paid if (name := digest(header.design)) not in current}
-    found: dict[tuple[str, str], dict[str, Header]] = defaultdict(dict)
-    for cell in cells.values():
-        alike = {
-            name: _differences(old.design, cell.design.json)
-            for name, old in strays.items()
-            if old.condition == cell.condition
-            and (old.team == cell.team or _models(old.design) == _models(cell.design.json))
-        }
-        if alike and cell.design.id not in counts:
-            nearest = min(alike, key=lambda name: (len(alike[name]), -counts[name]))
-            found[cell.team, "; ".join(alike[nearest])][nearest] = strays[nearest]
-    return [
-        f"{team}: this design cannot use {sum(counts[name] for name in old):,} of its stored runs "
-        f"({', '.join(dict.fromkeys(header.condition for header in old.values()))}), because {why}. They are kept, "
-        "and new ones are played beside them. If you did not mean to change the design, undo the change."
-        for (team, why), old in found.items()
-    ]
-
-
-def require_same_python(missing: Sequence[Run], study: Study, folder: RunFolder) -> None:
-    """Raise if paid runs may be missing only because a class, which is known by its bytecode, is compiled anew."""
-    paid = _paid(folder) if study._classes() else []
-    stored = {digest(header.design) for header in paid}
-    new = {_unversioned(run.cell.design.json) for run in missing if paid and run.cell.design.id not in stored}
-    for old in paid:
-        then, now = old.versions.get("python", "of an unrecorded version"), versions()["python"]
-        if then != now and _unversioned(old.design) in new:
-            raise EscapeRoomError(
-                f"{old.team}: its stored runs were played under Python {then}, and this is {now}. A class is known by "
-                "its bytecode, so another Python cannot be told from an edit. Nothing was played. To go on with those "
-                "runs, use the Python that played them. To pay for new ones, give the study another name."
-            )
-
-
-def _unversioned(design: Json) -> str:
-    rest = {k: _unversioned(v) if isinstance(v, dict) else v for k, v in design.items() if k != "version"}
-    return digest(rest)
-
-
-def _paid(folder: RunFolder) -> list[Header]:
-    return [header for header in folder.headers() if folder.status(header.run).begun]
-
-
-def _models(design: Json) -> list[str]:
-    return [settings["model"] for settings in design["players"].values()]
-
-
-def _differences(old: Json, new: Json) -> list[str]:
-    before, now = _settings(old), _settings(new)
-    said = []
-    for key in before | now:
-        implied = key.startswith("memory_") and before["memory"] != now["memory"]
-        if implied or before.get(key) == now.get(key):
-            continue
-        if key == "prompt":
-            was, is_now = (prompts.name_of(each[key]) or "a template of your own" for each in (before, now))
-            edited = "the prompt's text changed (an edited comment or space counts too)"
-            said.append(edited if was == is_now else f"the prompt was {was} and is now {is_now}")
-        elif key == "puzzles":
-            said.append("the puzzles changed")
-        else:
-            said.append(f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}")
-    return said
-
-
-def _settings(design: Json) -> dict[str, str]:
-    """Return a design under the names that a study file uses."""
-    plain: Json = {"solve": "model"} | design
-    players = plain.pop("players").values()
-    plain |= plain.pop("rules") | {_NAMES.get(key, key): value for key, value in plain.pop("memory").items()}
-    for key in dict.fromkeys(key for settings in players for key in settings):
-        values = [str(settings[key]) for settings in players if settings.get(key) is not None]
-        plain[key] = " + ".join(values if len(set(values)) > 1 else values[:1]) or None
-    return {key: str(value) for key, value in plain.items() if value is not None}
-
-
-@dataclass
-class Offer:
-    """Finished runs of another study that this one is missing."""
-
-    study: str
-    files: dict[str, Path]  # by run
-    accepted: bool
-
-    def __str__(self) -> str:
-        holds = f"The study {self.study} has finished {len(self.files):,} of the runs that this one needs"
-        if self.accepted:
-            return f"{holds}. They are taken over at no cost, as {REUSE} asks."
-        name = f'"{self.study}"' if " " in self.study else self.study
-        return (
-            f"{holds}. To take them over at no cost, put {REUSE}={name} before the command, or on a line of "
-            ".env. Otherwise they are played anew, which gives a fresh sample."
-        )
-
-    def take(self, folder: RunFolder) -> None:
-        """Copy the runs. Their files' names keep them out of this study's cap."""
-        for run, source in self.files.items():
-            if not folder.status(run).begun:
-                for unbegun in folder.files.get(run, ()):
-                    unbegun.unlink()
-                workspace.write(folder.folder / f"{run}{TAKEN}", source.read_bytes())
-
-
-def offers(missing: Sequence[Run], folder: RunFolder) -> list[Offer]:
-    """Find the missing runs that other studies have finished, with the hosts that calls would go to now.
-
-    A branch or a control is offered only with the play of its parent that it derives from.
-    """
-    wanted = {run.id: run for run in missing if run.cell.live and not folder.status(run.id).begun}
-    others = {other.name: other for other in sorted(folder.folder.parent.glob("*/"))} if wanted else {}
-    accepted = [name for each in os.environ.get(REUSE, "").split(",") if (name := each.strip())]
-    for name in accepted:
-        if wanted and name not in others:
-            raise EscapeRoomError(f"{REUSE}: {unknown('study', name, others)}")
-    found = []
-    for name in sorted(others.keys() - {folder.folder.name}, key=lambda name: (name not in accepted, name)):
-        found.append(Offer(name, {}, name in accepted))
-        other, files = RunFolder(others[name]), found[-1].files
-        for run in sorted(wanted.values(), key=lambda run: bool(run.parent)):
-            status, parent = other.status(run.id), run.parent
-            sound = status.complete and not other_hosts([(run, status)], spending=False)
-            if sound and (not parent or parent.id in files or _same_play(parent.id, folder, other)):
-                files[wanted.pop(run.id).id] = other.files[run.id][0]
-    return [offer for offer in found if offer.files]
-
-
-def _same_play(run: str, ours: RunFolder, theirs: RunFolder) -> bool:
-    return ours.status(run).complete and ours.journal(run).games == theirs.journal(run).games

@@ -74,8 +74,7 @@ def estimate(
     live = (run for cell in cells if cell.live for run in cell.runs())
     runs = _missing(live, folder)
     _require_routes(runs, limits)
-    offers = reuse.offers(runs, folder)
-    taken = {run_id: path for offer in offers if offer.accepted for run_id, path in offer.files.items()}
+    taken = reuse.reusable(runs, folder)
     runs = [run for run in runs if run.id not in taken or run.cell.probes]
     forecast = Forecast(runs, limits.economy)
     if runs:
@@ -83,7 +82,7 @@ def estimate(
             forecast.read(journal)
         if pilot is not None:
             _read_pilot(pilot, forecast)
-    notices = [*_warnings(runs, study, folder), *map(str, offers)]
+    notices = _warnings(runs) + reuse.unmatched(cells, folder)
     return costs.estimate(runs, limits.concurrency, forecast, notices)
 
 
@@ -119,19 +118,16 @@ def collect(
     workspace.load_env()
     folder = folder or RunFolder(workspace.raw(study.name))
     runs, problems = _playable([run for cell in cells for run in cell.runs()], folder, limits)
-    offers = reuse.offers(runs, folder)
-    for offer in [offer for offer in offers if offer.accepted]:
+    if files := reuse.reusable(runs, folder):
         with _locked(folder):
-            offer.take(folder)
-        _say([offer], quiet)
+            reuse.take(files, folder)
     if not (runs := _missing(runs, folder)):
         return problems
     template_flaws(study, cells)
     _require_routes(runs, limits)
     require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
     if limits.spending:
-        reuse.require_same_python(runs, study, folder)
-        _say([*_warnings(runs, study, folder), *(offer for offer in offers if not offer.accepted)], quiet)
+        _say(_warnings(runs), quiet)
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
         ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
@@ -154,10 +150,9 @@ def collect(
     return list(dict.fromkeys([*progress.problems, *problems, *later]))
 
 
-def _warnings(runs: Sequence[Run], study: Study, folder: RunFolder) -> list[str]:
-    """Return what to know before paying for these runs: of their models' settings, and of the stored runs."""
-    said = (text for model in _models(runs) for text in model.warnings())
-    return [*dict.fromkeys(said), *reuse.changes(runs, study, folder)]
+def _warnings(runs: Sequence[Run]) -> list[str]:
+    """Return what to know of the models' settings before paying for these runs."""
+    return list(dict.fromkeys(text for model in _models(runs) for text in model.warnings()))
 
 
 def _models(runs: Iterable[Run]) -> list[Model]:

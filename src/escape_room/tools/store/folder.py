@@ -1,7 +1,5 @@
 """Find and read the journals in a study's folder."""
 
-import json
-import mmap
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -63,14 +61,6 @@ class RunFolder:
         if run not in self._statuses or self._statuses[run][0] != _state(self._paths(run)):
             self.journal(run)
         return self._statuses[run][1]
-
-    def ends_with(self, run: str, game: int) -> bool:
-        """Whether a run's file ends with this game. Only its last line is read, so damage goes unseen."""
-        with suppress(OSError, ValueError, LookupError, TypeError), self._paths(run)[0].open("rb") as file:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                last = json.loads(content[content.rfind(b"\n", 0, -1) + 1 :])
-            return bool(last["type"] == "game" and last["game"] == game)
-        return False
 
     def refresh(self) -> None:
         """List the folder anew when it is next used."""
