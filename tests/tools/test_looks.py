@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import own_server, played, row
+from loopback import Say
 from scipy import stats
 
 import escape_room as er
@@ -147,3 +148,14 @@ def test_quick_formation_is_later_games_minus_game_1():
     first, later = smooth.checks[smooth.game == 1], smooth.checks[smooth.game > 1]
     assert (found["first"], found["second"]) == pytest.approx((later.mean(), first.mean()))
     assert er.contrast(results.select("smooth"), results.select("anchor")).se[0] == found["se"]
+
+
+def test_cells_that_are_not_valid_stop_the_looks_with_the_remedy(serve):
+    server = serve(
+        lambda call: Say("I wonder.") if call.number % 7 < 4 and call.number > 20 else None, hosted=False
+    )
+    results = played(study(own_server(server, price=0), looks=[2, 4, 6], solve="exact"), concurrency=1)
+    assert size(results) == 2 and len(list(workspace.raw("s").glob("*.jsonl"))) == 6
+    assert "stopped at 2 runs, since more would give no verdict while local is not valid. Read" in repr(
+        results
+    )

@@ -96,3 +96,15 @@ def test_another_model_is_refused_under_a_name_in_use():
     with pytest.raises(er.EscapeRoomError, match=r"new holds a measurement of sim:targeter.*name of its own"):
         er.measure("sim:idler", name="new", quick=True)
     assert not (workspace.processed("new") / "side").exists()
+
+
+def trusting(prompt):
+    return "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
+
+
+def test_a_function_is_a_model_in_measure_in_play_and_in_a_study():
+    report = er.measure(trusting, **TINY, max_calls=999)
+    assert report.results.complete and set(report.results.games.model) == {"trusting"}
+    assert er.play(trusting, games=2, solve="exact").games.escaped.tolist() == [True, True]
+    mixed = small({"model": trusting, "label": "f"}, teams=[["f", trusting, "sim:checker"]], **TINY)
+    assert played(mixed, max_calls=999).complete
