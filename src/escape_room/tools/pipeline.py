@@ -41,28 +41,27 @@ def collect(
     matched = match(found)
     study, folder = matched.study, matched.folder
     whole = playable(_wanted(matched, conditions), folder, limits.spending)
-    if limits.spending and (reasons := reuse.unmatched(whole, folder)):
-        raise EscapeRoomError(f"{reasons[0]} Nothing was played.")
+    if reasons := reuse.unmatched(whole, folder):
+        if limits.spending:
+            raise EscapeRoomError(f"{reasons[0]} Nothing was played.")
+        matched.remarks.extend(reasons)
+        whole = []
     if whole:
         plans.record(study, matched.cells, folder)
+    designs = {cell.design.id for cell in whole}
     problems = []
     for look in _looks(matched):
-        wanted = _wanted(look, conditions)
-        runs = {run.id: run for cell in wanted for run in cell.runs()}
+        wanted = [cell for cell in look.cells if cell.design.id in designs]
+        runs = {run.id: run for cell in _wanted(look, conditions) for run in cell.runs()}
         # If there may be nothing to play, load first. That one reading of each journal then serves the runner too.
         results = load([found], look=look) if runs.keys() <= folder.files.keys() else None
+        idle = results and not any(folder.status(run.id).has_work(run.cell.probes) for run in runs.values())
         try:
-            idle = results and not any(
-                folder.status(run.id).has_work(run.cell.probes) for run in runs.values()
-            )
-            problems = runner.collect(
-                study, playable(wanted, folder, spending=False), limits, folder=folder, whole=whole
-            )
+            problems = runner.collect(study, wanted, limits, folder=folder, whole=whole)
         except BudgetRequired:
-            idle = (
+            if not (
                 results and results.complete
-            )  # all that is left is to ask again for answers that were cut off
-            if not idle:
+            ):  # else all that is left is to ask for cut-off answers again
                 raise
     if not (results and idle):
         results = load([found], look=look)

@@ -100,7 +100,7 @@ def _late_talk(study: str) -> str:
 
 
 def playable(cells: Sequence[Cell], folder: RunFolder, spending: bool) -> list[Cell]:
-    """Leave out the cells that can be read but not played. If the user is `spending`, raise unless they are finished."""
+    """Leave out the cells that can be read but not played. If `spending`, raise unless those are finished."""
     found = []
     for cell in cells:
         sessions = [model.title for model in cell.live if model.agent and not resumable(model.agent)]

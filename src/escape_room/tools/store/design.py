@@ -58,11 +58,10 @@ class Design:
     branch: Fork | None = None
     others_wrong: tuple[int, ...] = ()  # the games in which the further scripted seats are wrong
     asks: tuple[Json, ...] = ()  # the text and audience of each question whose answer is heard
-    silent: bool = (
-        False  # whether a model as the partner has no voice. If matched too, it repeats its parent's failures
-    )
+    # Whether a model as the partner has no voice. One that is matched too repeats its parent run's failures.
+    silent: bool = False
     speaks_first: bool = (
-        False  # whether the seats talk before they are told their puzzles, as all new runs with talk do
+        False  # whether the seats talk before they know their puzzles, as in all new runs with talk
     )
 
     @cached_property
