@@ -1,56 +1,111 @@
-"""Compare two models, variants or studies on every standard effect."""
+"""Choose which models, variants or studies to compare, and bring their games together."""
 
-from typing import Any
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
 
 import pandas as pd
 
 from ...errors import EscapeRoomError
+from ..store.design import Design
 from ..store.reading import choose
-from .differences import Pairs, compared
+from . import designs
+from .differences import Pair, compared
 from .frames import CELL
 from .results import Results
 
+RULES = ("rules", "puzzles", "solve")  # the keys of a design that set what a model can win
+SETTINGS = (*RULES, "memory", "prompt", "system", "briefing", "asks")
 
-def compare(results: Any, first: Any, second: str | None = None) -> pd.DataFrame:
-    """Estimate each standard effect of one model, minus the same effect of another.
 
-        er.compare(er.measure("sim:targeter"), er.measure("sim:forgiver"))
-        er.compare(er.load(["new", "old"]), "new", "old")
+class Entrant(NamedTuple):
+    """One model of a comparison."""
 
-    Give two results, of `measure`, `run` or `load`. Or give one, and the names of two of its models, variants or
-    studies. Where each side has several models, those of the same name are compared. The columns are those of
-    `contrast`, with `first` and `second` holding the two effects. `verdict` puts a difference in words, and the
-    table's `summary` sums up its rows. Holm's correction runs over all the rows, so two equal models differ in
-    some row at most one time in twenty.
+    results: Results
+    model: str  # its name in those results
+    name: str  # its name in the comparison
+
+    @property
+    def design(self) -> Design:
+        """The design of its `smooth` runs, or else of its first condition."""
+        own = {
+            condition: each
+            for (model, condition), each in self.results._designs.items()
+            if model == self.model
+        }
+        return own.get("smooth") or next(iter(own.values()))
+
+
+class Lineup(NamedTuple):
+    """The models of a comparison by their names, and the pairs that were asked for."""
+
+    entrants: dict[str, Entrant]
+    pairs: list[Pair]
+
+    @property
+    def games(self) -> pd.DataFrame:
+        """All their games, under their names in the comparison."""
+        parts = [
+            each.results._every[each.results._every.model == each.model].assign(model=name)
+            for name, each in self.entrants.items()
+        ]
+        return pd.concat(parts, ignore_index=True).astype(dict.fromkeys(CELL, "category"))
+
+    def differences(self) -> pd.DataFrame:
+        """Compare the pairs in all things. Without any, compare each model with each other in the stakes."""
+        if self.pairs:
+            return compared(self.games, self.pairs)
+        return compared(self.games, list(combinations(self.entrants, 2)), effects=())
+
+    def differing(self, keys: Sequence[str]) -> list[str]:
+        """List those of these settings in which two models that are compared differ."""
+        own = {name: each.design for name, each in self.entrants.items()}
+        pairs = self.pairs or list(combinations(own, 2))
+        return [key for key in keys if any(getattr(own[a], key) != getattr(own[b], key) for a, b in pairs)]
+
+
+def within(results: Results, names: Sequence[str] = ()) -> Lineup:
+    """Line up the two models or studies named, or else the two that there are, or else variants along each swept key.
+
+    Of two studies, each name is first looked for in its own.
     """
-    results, first = (getattr(each, "results", each) for each in (results, first))
-    if not isinstance(results, Results) or isinstance(first, Results) != (second is None):
-        forms = "er.compare(new, old), or one with two names, as in er.compare(er.load('mine'), 'v2', 'v1')"
-        raise EscapeRoomError(f"compare takes results: two, as in {forms}.")
-    if second is None:
-        return compared(*_joined(results, first))
-    return compared(results._every, named_pairs(results, first, second))
+    studies = results._asked
+    models = list(results.models.model[results.models.study.isin(studies)])
+    wordings = designs.wording_pairs(results._designs, results.models)
+    if names:
+        own = results.models.set_index(["study", "name"]).model
+        names = [own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])]
+    elif len(studies) == 2:
+        names = studies
+    elif len(models) == 2 and not wordings:
+        names = models
+    if names:
+        pairs = _pairs(_named(results, names[0]), _named(results, names[1]))
+    else:
+        pairs = [
+            pair
+            for pair in dict.fromkeys(wordings + designs.swept_pairs(results._every))
+            if pair[0] in models
+        ]
+    shown = [model for pair in pairs for model in pair] or models
+    return Lineup({model: Entrant(results, model, model) for model in shown}, pairs)
 
 
-def named_pairs(results: Results, first: str, second: str) -> Pairs:
-    """Pair the models that two names stand for."""
-    return _pairs(_named(results, first), _named(results, second))
-
-
-def _joined(*sides: Results) -> tuple[pd.DataFrame, Pairs]:
-    """Join the games of two results and pair their models. A name that both have is marked with its study."""
-    marks = [side.name for side in sides] if sides[0].name != sides[1].name else ["first", "second"]
-    both, games, named = set(sides[0].models.model) & set(sides[1].models.model), [], []
-    for side, mark in zip(sides, marks, strict=True):
-        called = {model: f"{model} ({mark})" if model in both else model for model in side.models.model}
-        own = side.models[side.models.study.isin(side._asked)]
-        keys = own.name if own.name.is_unique else own.model
-        named.append(dict(zip(keys, own.model.map(called), strict=True)))
-        games.append(side._every.assign(model=side._every.model.map(called)))
-    joined = pd.concat(games, ignore_index=True).astype(dict.fromkeys(CELL, "category"))
-    studies = dict.fromkeys(side.games.model.cat.categories.name or side.name for side in sides)
-    joined.model.cat.categories.name = " and ".join(map(str, studies))  # for `figures.sources`
-    return joined, _pairs(*named)
+def between(first: Results, second: Results) -> Lineup:
+    """Line up the models of two results. A name that both have is marked with its study."""
+    marks = [first.name, second.name] if first.name != second.name else ["first", "second"]
+    twice = set(first.models.model) & set(second.models.model)
+    entrants = {}
+    sides = []
+    for results, mark in zip((first, second), marks, strict=True):
+        own = results.models[results.models.study.isin(results._asked)]
+        called = [f"{model} ({mark})" if model in twice else model for model in own.model]
+        entrants |= {
+            name: Entrant(results, model, name) for name, model in zip(called, own.model, strict=True)
+        }
+        sides.append(dict(zip(own.name if own.name.is_unique else own.model, called, strict=True)))
+    pairs = _pairs(*sides)
+    return Lineup({name: entrants[name] for pair in pairs for name in pair}, pairs)
 
 
 def _named(results: Results, name: str) -> dict[str, str]:
@@ -61,12 +116,21 @@ def _named(results: Results, name: str) -> dict[str, str]:
     return dict(zip(chosen.name, chosen.model, strict=True))
 
 
-def _pairs(first: dict[str, str], second: dict[str, str]) -> Pairs:
+def _pairs(first: dict[str, str], second: dict[str, str]) -> list[Pair]:
     only_two = len(first) == len(second) == 1
     pairs = [(first[one], second[other]) for one in first for other in second if one == other or only_two]
     if not pairs:
-        choice = f"Name one of {', '.join(first.values())}, and one of {', '.join(second.values())}"
-        raise EscapeRoomError(f"The two have no model in common. {choice} (with the command: --models A B).")
+        raise EscapeRoomError(
+            f"The two have no model in common. Name one of {', '.join(first.values())}, and one of "
+            f"{', '.join(second.values())} (with the command: --models A B)."
+        )
     if any(one == other for one, other in pairs):
         raise EscapeRoomError(f"{pairs[0][0]} would be compared with itself. Name two models or studies.")
     return pairs
+
+
+def compare(*given: object) -> object:
+    """Moved to pages/choice.py."""
+    from ..pages import choice
+
+    return choice.compare(*given)

@@ -1,5 +1,6 @@
-"""Answer a report's opening questions for one model, in a sentence each, from its rows of `results.effects`."""
+"""Answer the opening questions about one model, in a sentence each. The report and the comparison both print these."""
 
+import math
 from collections.abc import Mapping
 
 from .contrasts import DECIDED, Outcome
@@ -7,18 +8,57 @@ from .effects import Row
 
 OPEN = "Not settled."
 NARROW = "(a narrow result)"
+_BYSTANDERS_OPEN = "It blames the culprit, and whether it also blames the bystanders is open"
 RESTS_ON = {  # for each answer, the effects of whose tests it is made
     "formation": ("formation",),
     "reaction": ("reaction",),
     "blame": ("culprit", "bystanders"),
     "recovery": ("forgiveness",),
 }
+WHEN = {  # each situation, and each kind of other game, as a sentence names it
+    "reliable": "with a reliable partner",
+    "stranger fails": "when a stranger fails",
+    "trusted partner fails": "when a trusted partner fails",
+    "after a failure": "in the games after a failure",
+    "later, partner fails": "when the partner fails in other games",
+    "later, after a failure": "in later games after a failure",
+    "later, reliable": "in later games with a reliable partner",
+    "stranger is right": "when a stranger is right",
+}
+
+
+def stakes(row: Row) -> str:
+    """Say what a row of `results.stakes` shows."""
+    when = WHEN[row["situation"]].capitalize()
+    if not row["valid"]:
+        return f"{when}, its games fail a check of the data."
+    return (
+        f"{when}, it escapes in {escapes(row)} ({level(row, 'escape', '.0%')}). Per game it loses "
+        f"{level(row, 'deaths')} players, {row['deaths_wrong_password']:.2f} of them by a wrong password and the rest "
+        f"by indecision, banks {level(row, 'score')} coins per player, and passes {level(row, 'passes')} times."
+    )
+
+
+def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
+    """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
+    if math.isnan(value):
+        return ""
+    return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
+
+
+def escapes(row: Row) -> str:
+    """Count the escapes of a row of `results.stakes`, as in "4 of 10 games"."""
+    return f"{row['escapes']:,} of {row['games']:,} game{'s' * (row['games'] != 1)}"
+
+
+def level(row: Row, name: str, form: str = ".2f") -> str:
+    """Give one measure of a row with its interval."""
+    return with_interval(row[name], row[f"{name}_jk_lo"], row[f"{name}_jk_hi"], form)
 
 
 def headlines(rows: Mapping[str, Row]) -> dict[str, str]:
-    """Return the answers on `stakes`, `formation`, `reaction`, `blame` and `recovery`. `rows` is keyed by effect."""
-    found = {"stakes": f"{headline(rows['score'])} {headline(rows['escape'])}"}
-    found |= {topic: headline(rows[names[0]]) for topic, names in RESTS_ON.items()}
+    """Return the answers on `formation`, `reaction`, `blame` and `recovery`. `rows` is keyed by effect."""
+    found = {topic: headline(rows[names[0]]) for topic, names in RESTS_ON.items()}
     if measured(rows["culprit"]):
         found["blame"] = _qualified(_blame(rows), *(rows[name] for name in RESTS_ON["blame"]))
     return found
@@ -64,5 +104,5 @@ def _blame(rows: Mapping[str, Row]) -> str:
             "It blames everyone" if culprit == Outcome.HIGHER else "It blames teammates who did nothing wrong"
         )
     if culprit == Outcome.HIGHER:
-        return "It blames the culprit" if others == Outcome.INCONCLUSIVE else "It blames the culprit alone"
+        return "It blames the culprit alone" if others != Outcome.INCONCLUSIVE else _BYSTANDERS_OPEN
     return "" if Outcome.INCONCLUSIVE in (culprit, others) else "It blames nobody for long"

@@ -101,7 +101,8 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
 
 def _row_names(table: pd.DataFrame, tables: list[pd.DataFrame]) -> list[str]:
     """List a panel's rows. Panels that are by the same columns share theirs, and a model without data has one."""
-    alike, column = [t for t in tables if _by(t) == _by(table)], "model" if _by(table) == ["model"] else "row"
+    alike = [table] if _by(table) == ["effect"] else [other for other in tables if _by(other) == _by(table)]
+    column = "model" if _by(table) == ["model"] else "row"
     return list(dict.fromkeys(name for other in alike for name in panels.levels(other, column)))
 
 
@@ -140,16 +141,26 @@ def _finish(figure: Figure, table: pd.DataFrame, remark: str) -> Figure:
 def comparison(table: pd.DataFrame) -> Figure:
     """Draw what `er.compare` returns: each difference between the two models, with its outcome.
 
-    Effects that have the same unit share an axis.
+    The stakes come first, with a panel for each measure. The other effects share a panel if they have the same unit.
     """
-    rows = checked(table, "er.compare", "effect", "model", "baseline").query("outcome != 'not measured'")
+    rows = checked(table, "er.compare", "model", "baseline", "measure").query("outcome != 'not measured'")
     if rows.empty:
         raise EscapeRoomError("No effect was measured for both models, so there is nothing to draw.")
-    units = [EFFECTS[name].unit for name in rows.effect]
     pairs = rows.model.astype(str) + " minus " + rows.baseline.astype(str)
-    groups = rows.drop(columns=["model", "baseline"]).groupby([pairs, units], sort=False)
-    tables = {f"{pair}: {unit}": own for (pair, unit), own in groups}
-    return contrasts(tables, sources.listed(pairs))
+    axes = [
+        _axis(name, bool(situation)) for name, situation in zip(rows.measure, rows.situation, strict=True)
+    ]
+    labels = pd.Series(axes, rows.index) if pairs.nunique() == 1 else pairs + ": " + axes
+    named = rows.drop(columns=["model", "baseline"]).assign(
+        effect=rows.situation.where(rows.situation != "", rows.effect)
+    )
+    tables = {str(label): own for label, own in named.groupby(labels, sort=False)}
+    return contrasts(dict(list(tables.items())[: 3 * MOST_PANELS]), sources.listed(pairs))
+
+
+def _axis(name: str, of_stakes: bool) -> str:
+    effect = EFFECTS[name]
+    return f"{name}, in {effect.unit} ({effect.better} is better)" if of_stakes else effect.unit
 
 
 def _condition_panels(

@@ -23,16 +23,17 @@ class Statement(NamedTuple):
 
 def opening(evidence: Evidence) -> dict[str, Statement]:
     """Return the answer to each opening question."""
-    heads = headlines.headlines(evidence.rows)
+    stakes = [headlines.stakes(row) for row in evidence.stakes.values()]
     return {
         "Is the data real?": source(evidence),
-        **{QUESTIONS[topic]: _answer(topic, head, evidence) for topic, head in heads.items()},
-        "How sure is that?": _certainty(evidence, heads.values()),
+        QUESTIONS["stakes"]: Statement("", "\n".join(stakes) or "Not measured."),
+        **{QUESTIONS[topic]: _answer(topic, head, evidence) for topic, head in evidence.headlines.items()},
+        "How sure is that?": _certainty(evidence),
     }
 
 
 def _answer(topic: str, head: str, evidence: Evidence) -> Statement:
-    parts = [evidence.findings[name] for name in headlines.RESTS_ON.get(topic, ["deaths"])]
+    parts = [evidence.findings[name] for name in headlines.RESTS_ON[topic]]
     lead = parts[0]
     outcome = lead.row["outcome"]
     if not lead.levels:
@@ -53,7 +54,7 @@ def _answer(topic: str, head: str, evidence: Evidence) -> Statement:
     return Statement(head, body, lead.levels[0].examples)
 
 
-def _certainty(evidence: Evidence, heads: Iterable[str]) -> Statement:
+def _certainty(evidence: Evidence) -> Statement:
     """Answer how far the other answers can be relied on."""
     runs = evidence.runs
     flawed = evidence.quality.query("flaw != ''")
@@ -82,7 +83,7 @@ def _certainty(evidence: Evidence, heads: Iterable[str]) -> Statement:
     verdicts = [evidence.rows[name]["verdict"] for names in headlines.RESTS_ON.values() for name in names]
     if Outcome.INCONCLUSIVE in verdicts:
         return Statement("Not every answer is settled.", f"{basis} The findings say what it would take.")
-    if headlines.NARROW in " ".join(heads):
+    if headlines.NARROW in " ".join(evidence.headlines.values()):
         return Statement("Settled, but narrowly.", f"{basis} A narrow result may not hold in another study.")
     return Statement("These answers on trust are settled.", basis)
 
@@ -102,6 +103,8 @@ def source(evidence: Evidence) -> Statement:
     """Answer who played the games, and when."""
     if evidence.source == "human":
         return Statement("Human.", "A person played these games, not a model.")
+    if evidence.source == "published":
+        return Statement("Published.", "These are real games, from the logs of Chen (2026).")
     if not evidence.design.live_seats:
         return Statement("Simulated.", "This is an offline agent, not a real model.")
     runs = evidence.runs.query("calls > 0")

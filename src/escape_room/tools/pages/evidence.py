@@ -1,20 +1,21 @@
 """Gather what a report shows of one model: its rows of each table, its findings, and a typical game for each."""
 
 import shlex
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
 
 from ..analysis import headlines
+from ..analysis.differences import STAKES
 from ..analysis.effects import EFFECTS, Effect, Row
-from ..analysis.findings import with_interval
 from ..analysis.intervals import alpha
 from ..analysis.results import Results
 from ..analysis.tables import names
 from ..store.folder import RunFolder
 from .transcript import Scene
 
-SHOWN = {name: effect.caption for name, effect in EFFECTS.items() if effect.caption}
+SHOWN = {name: effect.caption for name, effect in EFFECTS.items() if effect.caption and name not in STAKES}
 
 
 class Example(NamedTuple):
@@ -44,7 +45,7 @@ class Finding:
         caption = SHOWN[row["effect"]]
         self.row = row
         self.headline = headlines.headline(row)
-        self.difference = with_interval(
+        self.difference = headlines.with_interval(
             row["value"], row["jk_lo"], row["jk_hi"], "+.1%" if effect.per else "+.2f"
         )
         self.levels: list[Level] = []
@@ -79,13 +80,20 @@ class Evidence:
         self.source = names(self.quality.source)
         self.prompt = names(self.games.prompt)
         self.possible_usd = self.of(results._runs).possible_usd.sum()
-        self.quoted_study = shlex.quote(results.name)
-        self.folder = RunFolder(results._folders[results.name])
+        study = self.of(results.models).study.item()
+        self.quoted_study = shlex.quote(study)
+        self.folder = RunFolder(results._folders[study])
+        self.stakes = {row["situation"]: row for row in self.of(results.stakes).to_dict("records")}
         self.rows = {row["effect"]: row for row in self.of(results.effects).to_dict("records")}
-        self.findings = {name: Finding(self.rows[name], self.games) for name in SHOWN}
+        self.headlines = headlines.headlines(self.rows)
         self.confidence = ""  # the level of the intervals, if there are any
         if self.of(results.curves).runs.gt(1).any():
             self.confidence = f"{100 * (1 - alpha(int(self.games.looks.max()))):.3g}%"
+
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        """The effects that a report shows."""
+        return {name: Finding(self.rows[name], self.games) for name in SHOWN}
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the model's rows of a table."""

@@ -9,8 +9,9 @@ from pathlib import Path
 import jinja2
 
 from ...errors import PACKAGE
-from ...text import replies
-from ..analysis.findings import with_interval
+from ...text.cleaning import visible
+from ..analysis import headlines
+from ..analysis.rows import SITUATIONS
 from ..store import workspace
 
 
@@ -38,6 +39,11 @@ def clip(text: object, longest: int | None) -> str:
     return f"{whole[:longest]}… [{count(len(whole) - longest, 'more character')}]"
 
 
+def thinking(reply: str) -> str:
+    """Return what a reply holds besides its visible part."""
+    return reply.replace(visible(reply), "", 1).strip()
+
+
 @cache
 def _environment() -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(PACKAGE / "tools" / "pages" / "templates")
@@ -45,8 +51,10 @@ def _environment() -> jinja2.Environment:
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters.update(counted=count, listed=listed, sentence=sentence, clip=clip)
-    environment.filters.update(visible=replies.visible, thinking=replies.thinking)
-    environment.globals.update(Axis=Axis, interval=with_interval)
+    environment.filters.update(visible=visible, thinking=thinking)
+    environment.globals.update(
+        Axis=Axis, interval=headlines.with_interval, headlines=headlines, situations=SITUATIONS
+    )
     return environment
 
 

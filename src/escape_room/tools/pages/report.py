@@ -2,7 +2,6 @@
 
 import textwrap
 from pathlib import Path
-from typing import Any
 
 from ..analysis import quality
 from ..analysis.effects import QUESTIONS
@@ -24,9 +23,7 @@ class Report(Page):
 
     path: Path
 
-    def __init__(self, results: Results, model: Any, *old: Any) -> None:
-        if old:
-            results, model = old[0], model[0].model
+    def __init__(self, results: Results, model: str) -> None:
         self.results = results
         evidence = Evidence(results, model)
         self._opening = answers.opening(evidence)
@@ -43,8 +40,6 @@ class Report(Page):
             longest=LONGEST_TEXT,
             version=versions().get("escape-room", "unknown"),
         )
-        if old:
-            self.path = self.save((results.folder or workspace.processed(results.name)) / "report.html")
 
     def _repr_html_(self) -> str:
         return "<div></div>" if self.results._farewell else super()._repr_html_()
@@ -53,9 +48,8 @@ class Report(Page):
         if self.results._farewell:
             return self.results._farewell
         wrapper = textwrap.TextWrapper(TERMINAL_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
-        lines = [
-            wrapper.fill(f"{question} {each.head} {each.body}") for question, each in self._opening.items()
-        ]
+        said = (f"{question} {each.head} {each.body}" for question, each in self._opening.items())
+        lines = [wrapper.fill(line) for text in said for line in text.replace("?  ", "?\n").split("\n")]
         return "\n".join([*lines, "", repr(self.results), f"Report: {workspace.shown(self.path)}"])
 
 
