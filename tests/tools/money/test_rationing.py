@@ -91,10 +91,11 @@ def test_the_rest_is_left_unspent_and_the_message_says_why(server):
 
 
 def test_a_run_that_loses_its_funding_waits_and_pays_for_nothing_twice(server):
-    server.lengths = lambda call: (100, 9000 if call.number > 50 else 100)
-    study = small(ONE, conditions="smooth", runs=8, games=5, solve="exact")
-    got = play(study, budget=4, concurrency=8)
-    assert got.broken and got.finished.total() >= 3
+    """The model thinks far longer from game 2 on, when more runs are open than the budget can finish."""
+    server.lengths = lambda call: (100, 3000 if "ended after round" in call.prompt else 100)
+    study = small(ONE, conditions="smooth", runs=8, games=6, solve="exact")
+    got = play(study, budget=2.5, concurrency=8)
+    assert got.broken and got.finished.total() >= 1
     assert not play(study).problems
     asked = [call.prompt for call in server.calls]
     assert len(asked) == len(set(asked))
