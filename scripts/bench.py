@@ -5,21 +5,23 @@ Every timed measurement has a process of its own, and the loopback server has an
 """
 
 import asyncio
+import io
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from multiprocessing import get_context
 
 import bench_money
 import loopback
 from bench_tools import MODELS, collected, report
 
-from escape_room import Study, load_study
+from escape_room import Study, load_study, run
 from escape_room.text import replies
 from escape_room.tools.collect.runner import CONCURRENCY, Limits
 
@@ -166,6 +168,27 @@ def two_workers():
     )
 
 
+def cpu_per_decision(seats):
+    """Microseconds of CPU per decision of offline agents: to play, and to play and write the tables."""
+    agents = ["sim:targeter", "sim:checker"]
+    study = Study(name="bench", models=agents, conditions=["smooth", "1-strike"], runs=40, seats=seats)
+    playing = collected(study, Limits(), warm=True)["cpu"]
+    with tempfile.TemporaryDirectory() as home, redirect_stderr(io.StringIO()):
+        os.environ["ESCAPE_ROOM_HOME"] = home
+        run(study.changed(name="warm", runs=2))
+        started = time.process_time()
+        results = run(study)
+        whole = time.process_time() - started
+        return [1e6 * cpu / len(results.moves) for cpu in (playing, whole)]
+
+
+def eight_seats():
+    four, eight = (alone(cpu_per_decision, seats) for seats in (4, 8))
+    for name, small, large in zip(("offline", "with tables"), four, eight, strict=True):
+        detail = f"{large:.0f} against {small:.0f} microseconds, simulated"
+        report(f"CPU per decision at eight seats over four, {name}", large / small, 2, detail)
+
+
 def parser_growth():
     def seconds(text):
         def read():
@@ -199,7 +222,15 @@ def parser_growth():
     )
 
 
-TIMED = (critical_path, default_concurrency, cpu_per_call, ten_times_the_runs, two_workers, parser_growth)
+TIMED = (
+    critical_path,
+    default_concurrency,
+    cpu_per_call,
+    ten_times_the_runs,
+    two_workers,
+    eight_seats,
+    parser_growth,
+)
 
 if __name__ == "__main__":
     benchmarks = {benchmark.__name__: benchmark for benchmark in (*TIMED, *bench_money.ALL)}

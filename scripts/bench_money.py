@@ -16,11 +16,11 @@ import escape_room as er
 from escape_room.tools import pipeline, providers
 from escape_room.tools.analysis import findings
 from escape_room.tools.analysis.effects import HEADLINES
-from escape_room.tools.api import QUICK
 from escape_room.tools.collect.runner import Limits, collect
 from escape_room.tools.players import stand_ins
 from escape_room.tools.providers.base import Provider, Reply
 from escape_room.tools.study import layout
+from escape_room.tools.study.description import MEASURED
 
 OPENAI, ANTHROPIC, _ = MODELS
 MADE_UP_MODELS, PILOTS = 10, 8
@@ -75,7 +75,7 @@ def quick_settles():
     models = [f"sim:{name}" for name in stand_ins.coefficients()]
     quick, default = (
         [sum(questions_settled(model, seed, **design) for seed in range(SEEDS)) for model in models]
-        for design in ({"quick": True}, {"conditions": QUICK})
+        for design in ({"quick": True}, {"conditions": MEASURED})
     )
     each = ", ".join(f"{model} {a} against {b}" for model, a, b in zip(models, quick, default, strict=True))
     detail = (
