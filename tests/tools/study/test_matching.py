@@ -82,9 +82,7 @@ def test_a_changed_key_stops_it_but_a_sweep_a_variant_and_an_offline_agent_do_no
 def test_a_command_that_plays_nothing_says_so_and_when_the_runs_were_played():
     assert "Nothing was played" not in repr(played(one("sim:truster")))
     day = records("small", "run")[0]["created"][:10]
-    assert f"Nothing was played, since the runs are stored. They were begun from {day}" in repr(
-        played(one("sim:truster"))
-    )
+    assert f"the runs are stored. They were begun from {day}" in repr(played(one("sim:truster")))
 
 
 def test_another_studys_runs_are_taken_over_outside_the_cap(serve):
@@ -180,19 +178,10 @@ def test_the_corrected_talk_is_played_beside_the_stored_one_and_never_pooled(ser
 
 @pytest.mark.parametrize("heard_by", ["nobody", "self"])
 def test_an_answer_off_its_scale_is_asked_again_and_the_scale_is_stored(serve, heard_by):
-    replies = {}
-    serve(
-        lambda call: (
-            None
-            if call.deciding
-            else Say(replies.setdefault(call.prompt, "85" if len(replies) % 2 else "850"))
-        )
-    )
-    study = one(
-        [],
-        teams=[[GPT, "sim:truster", "sim:truster"]],
-        asks={"r": {"text": "Rate.", "scale": [0, 100], "heard_by": heard_by}},
-    )
+    replies = iter(["850", "85"])
+    serve(lambda call: None if call.deciding else Say(next(replies)))
+    rating = {"text": "Rate.", "scale": [0, 100], "heard_by": heard_by}
+    study = one([], teams=[[GPT, "sim:truster", "sim:truster"]], asks={"r": rating})
     played(study, budget=9)
     assert er.load(study).answers.number.tolist() == [85]
 

@@ -99,7 +99,7 @@ class Study(Schema):
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Title, Schedule] = Field(default_factory=dict)
     branches: dict[Title, Branch] = Field(default_factory=dict)
-    asks: dict[Title, Question] = Field(default_factory=dict, max_length=100)
+    asks: dict[Title, Question] = Field(default_factory=dict, max_length=50)
     conditions: Annotated[tuple[str, ...], Listed] = CONDITIONS
     runs: Runs | None = None
     looks: Annotated[tuple[Runs, ...], Listed, Field(max_length=10)] = ()  # the runs at each analysis
