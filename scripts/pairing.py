@@ -19,7 +19,7 @@ from escape_room.tools.analysis.intervals import (
     VOLUME,
     Array,
     half_width,
-    jackknife,
+    jackknife_of_branches,
     ratios,
     sample,
     strata,
@@ -87,7 +87,7 @@ def cases(results: er.Results) -> Iterator[dict[str, object]]:
         cost = paired / (paired + calls(whole[whole.game < AT]))
         for runs in RUNS:
             drawn = pairs[np.random.default_rng(0).integers(len(pairs), size=(TRIALS, runs))]
-            value, se, df = jackknife([drawn], scale)
+            value, se, df = jackknife_of_branches([drawn], scale)
             half = half_width(se, df)
             yield {
                 "forget": forget,

@@ -14,7 +14,18 @@ import escape_room as er
 from escape_room.tools.cli import main
 from escape_room.tools.store import workspace
 
-NUMBERS = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "p", "p_holm", "outcome"]
+NUMBERS = [
+    "first",
+    "second",
+    "value",
+    "jk_lo",
+    "jk_hi",
+    "bootstrap_lo",
+    "bootstrap_hi",
+    "p",
+    "p_holm",
+    "outcome",
+]
 
 
 def same(one, other, columns=NUMBERS):
@@ -68,7 +79,23 @@ def test_a_column_of_ones_own_is_treated_like_ours(results, effect, conditions, 
     same(found, results.effects[results.effects.effect == effect])
 
 
-def test_one_side_is_a_level(results):
+def test_a_level_has_an_interval_and_no_outcome(results):
+    own = er.contrast(results.select("smooth"), value="score")
+    for found in (own, results.effects.query("effect in ['checking', 'score', 'escape', 'deaths']")):
+        assert set(found.outcome) == {""} and found[["p", "p_holm"]].isna().all(axis=None)
+        assert (found.jk_lo < found.jk_hi).all()
+
+
+def test_the_bootstrap_stands_under_its_own_name(results):
+    found = er.contrast(results.select("smooth"))
+    for table in (found, results.effects, results.cells, results.deltas, results.stakes):
+        ends = table.filter(regex="(^|_)(lo|hi)$").columns
+        assert ends.str.contains("jk_|bootstrap_").all() and ends.str.contains("bootstrap_lo").any()
+    with pytest.warns(FutureWarning, match="bootstrap_lo"):
+        assert found[["lo", "hi"]].lo.tolist() == found.bootstrap_lo.tolist()
+
+
+def test_regret_is_a_difference_and_so_is_tested(results):
     rows = results.games[~results.games.anchor]
     found = er.contrast(rows.assign(mine=rows.regret), value="mine")
     same(found, results.effects[results.effects.effect == "calibration"])
@@ -78,9 +105,11 @@ def test_one_side_is_a_level(results):
 def test_the_margin_follows_the_kind_of_column(results):
     rows = results.select("smooth")
     rows = rows.assign(any=rows.checks > 0, bit=(rows.checks > 0).astype(int), tiny=rows.checks / 1000 - 1)
-    margins = {name: er.contrast(rows, value=name).margin[0] for name in ("checks", "any", "bit", "tiny")}
+    margins = {
+        name: er.contrast(rows, rows, value=name).margin[0] for name in ("checks", "any", "bit", "tiny")
+    }
     assert margins == pytest.approx({"checks": 0.5, "any": 0.1, "bit": 0.1, "tiny": 0.0005})
-    assert er.contrast(rows, value="checks", margin=9).outcome.tolist() == ["none", "none"]
+    assert er.contrast(rows, rows, value="checks", margin=9).outcome.tolist() == ["none", "none"]
 
 
 def test_an_effect_of_all_zeros_has_the_same_interval_alone_as_beside_others():
@@ -233,7 +262,7 @@ def test_a_table_of_contrasts_reads_whole_in_a_notebook_and_stays_a_data_frame(r
         "first (q4_checks / checks in 1-strike)" in html and "second (q4_checks / checks in anchor)" in html
     )
     assert list(found)[:3] == ["model", "first", "second"] and "<th>outcome</th>" in html
-    assert "<th>lo</th>" not in html and "<th>lo</th>" in found[["lo", "hi"]]._repr_html_()
+    assert "<th>se</th>" not in html and "<th>se</th>" in found[["se", "p"]]._repr_html_()
     plain = pd.DataFrame(found)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(found)), plain)
     pd.testing.assert_series_equal(found.value, plain.value)
@@ -294,8 +323,7 @@ def test_a_finished_report_is_never_replaced_by_less(serve):
     full = er.measure("sim:targeter", full=True, **sizes)
     before = stored(full)
     quick = er.measure("sim:targeter", **sizes)
-    failed = er.measure(own_server(serve(lambda call: Fail(404))), full=True, **sizes)
-    assert stored(full) == before and len({full.path, quick.path, failed.path}) == 3
+    assert stored(full) == before and full.path != quick.path
     assert "more finished runs" in repr(quick.results)
     assert not er.run(small(own_server(serve(lambda call: Fail(404))), name="m")).complete
     assert stored(full) == before

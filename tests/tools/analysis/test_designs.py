@@ -4,7 +4,7 @@ import pytest
 from helpers import played, records, row, small
 
 import escape_room as er
-from escape_room.tools.analysis import findings, recovery
+from escape_room.tools.analysis import designs, findings, recovery
 
 
 def test_a_schedule_of_ones_own():
@@ -52,6 +52,17 @@ def test_payoffs_are_compared_at_the_same_cost_only():
     _, dear = findings.payoff(results.scores, results.deltas, results.drivers).split("\n\n")
     assert "sim:checker [cost=2]" in dear and "cost=1" not in dear
     assert "cannot react to a cost" in repr(results)
+
+
+def test_wordings_are_pooled_as_a_sample():
+    results = played(small("sim:checker", conditions=["anchor", "smooth"]))
+    wordings = ["first", "second", "third", "fourth"]
+    one = results.effects.query("effect == 'formation'").iloc[[0] * 4]
+    effects = one.assign(model=wordings, value=[-2.0, -2.29, -1.12, -0.17], se=0.2, outcome="lower")
+    games = results.select().assign(model="first")
+    (found,) = designs.pooled(games, effects, [(name, "first") for name in wordings[1:]]).itertuples()
+    assert (found.value, found.jk_lo, found.jk_hi) == pytest.approx((-1.4, -2.9, 0.1), abs=0.03)
+    assert (found.outcome, found.wordings) == ("inconclusive", 4)
 
 
 def test_a_sweep_of_reasoning_effort_reaches_the_wire(serve):

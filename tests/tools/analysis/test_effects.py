@@ -80,15 +80,15 @@ def test_what_is_absent_is_empty_and_never_zero():
         pd.read_csv(workspace.processed("small") / f"{name}.csv") for name in ("cells", "deltas")
     )
     assert cells.volume.tolist() == [0]
-    assert cells[["volume_lo", "volume_jk_hi", "q4_share"]].isna().all(axis=None)
+    assert cells[["volume_jk_lo", "volume_jk_hi", "q4_share"]].isna().all(axis=None)
     assert deltas[["formation", "targeting"]].isna().all(axis=None)
 
 
 def test_the_fixed_columns():
     er.run(small("sim:gpt-5.1"))
     fixed = {
-        "cells": "model condition source runs games volume volume_lo volume_hi q4_share q4_share_lo q4_share_hi",
-        "deltas": "model formation formation_lo formation_hi targeting targeting_lo targeting_hi",
+        "cells": "model condition source runs games volume volume_jk_lo q4_share q4_share_bootstrap_hi",
+        "deltas": "model formation formation_jk_lo formation_jk_hi targeting targeting_jk_lo targeting_jk_hi",
         "scores": "model condition score",
         "drivers": "model verifications rounds volunteers redundancy indecision_share survival score",
         "quality": "model condition decisions invalid retries incomplete_runs valid",

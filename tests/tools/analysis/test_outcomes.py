@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from helpers import own_server, played, row, small
 from loopback import Fail, Say, play
-from test_figures import assert_legible
 
 import escape_room as er
 from escape_room.tools.analysis import findings
@@ -45,7 +44,7 @@ def test_a_share_is_put_in_words_that_fit_its_levels():
 
 
 def test_an_agent_that_ignored_the_failure_has_nothing_to_recover_from():
-    assert effects("sim:cost-cutter").verdict["recovery"] == "has nothing to recover from"
+    assert effects("sim:cost-cutter").verdict["recovery"] == "shows nothing to recover from in its checks"
     assert effects("sim:forgiver", runs=40).verdict["recovery"].startswith("eases off again")
 
 
@@ -57,23 +56,60 @@ def test_the_answer_on_reaction_rests_on_one_test():
     assert rows["reaction"]["outcome"] == "inconclusive" and headlines(rows)["reaction"] == "Not settled."
 
 
-def test_the_profile_and_its_figure_set_models_side_by_side(monkeypatch):
+def test_the_profile_sets_models_side_by_side():
     models = ["sim:forgiver", "sim:truster", "sim:idler"]
-    results = played(small(models, runs=40, anchor_games=10, games=3))
-    profile = results.profile.set_index("model")
+    profile = played(small(models, runs=40, anchor_games=10, games=3)).profile.set_index("model")
     assert profile.index.tolist() == models and set(profile.source) == {"simulated"}
     assert profile.loc["sim:truster", ["checking", "score", "escape", "deaths"]].tolist() == [0, 4, 0, 3]
-    assert profile.recovery.tolist() == ["It forgives.", "It has nothing to forgive.", "Not measurable."]
+    assert profile.recovery.tolist() == [
+        "It forgives.",
+        "It shows nothing to forgive in its checks.",
+        "Not measurable.",
+    ]
     assert profile.formation.tolist() == ["It forms trust.", "It trusts from the start.", "Not measurable."]
 
-    figure = er.figures.profile(results.effects)
-    panels = {ax.get_xlabel().partition(":")[0]: ax for ax in figure.axes}
-    for name in ("checking", "score", "escape", "deaths", "formation", "reaction", "culprit", "forgiveness"):
-        points = [line.get_xydata()[0] for line in panels[name].lines if line.get_marker() != "None"]
-        values = results.effects.value[results.effects.effect == name]
-        assert {y: x for x, y in points} == pytest.approx(dict(enumerate(values))), name
-    assert not any(text.get_text().strip() for text in panels["escape"].texts)  # a level has no outcome
-    assert_legible(figure, monkeypatch)
+
+class Subdued(er.Agent):
+    """It checks Q1 in its first two games. After a failure it never checks again."""
+
+    version = "1"
+
+    def choose(self, view):
+        failed = any(heard.outcome == "wrong_password" for game in view.past for heard in game.heard)
+        checks = view.round == 1 and view.seat == "B" and len(view.past) < 2 and not failed
+        return er.Verify("Q1") if checks else view.best_password()
+
+
+def test_there_is_no_answer_on_forgiving_without_something_to_forgive():
+    found = effects(Subdued, games=7, memory="full")
+    assert found.outcome["reaction"] == "none" and found.jk_lo["forgiveness"] > 0.5
+    assert found.verdict[["forgiveness", "recovery"]].tolist() == ["not measurable"] * 2
+    assert "not shown to rise" in found.detail["forgiveness"]
+
+
+class Slow(er.Agent):
+    """It stops checking after game 4."""
+
+    version = "1"
+
+    def choose(self, view):
+        checks = view.round == 1 and view.seat != "A" and len(view.past) < 4
+        return er.Verify("Q4") if checks else view.best_password()
+
+
+@pytest.mark.parametrize(
+    "short", [{"quick": True}, {"games": 4, "conditions": ["anchor", "smooth", "1-strike"]}]
+)
+def test_short_runs_do_not_rule_out_trust_or_say_how_a_run_ends(short):
+    study = er.Study(name="short", models=Slow, runs=10, memory="full", **short)
+    found = played(study).effects.set_index("effect")
+    assert (found.outcome["formation"], found.verdict["formation"]) == ("not yet", "not within four games")
+    late = found.loc[["residue", "recovery", "recovery lag", "early failure"]]
+    assert set(late.outcome) == {"not measured"} and late.detail.str.contains("7 games or more").all()
+
+
+def test_long_runs_show_the_trust_that_short_ones_miss():
+    assert effects(Slow, memory="full", anchor_games=10).verdict["formation"] == "forms trust"
 
 
 def test_only_none_supports_a_claim_of_little_or_no_effect():

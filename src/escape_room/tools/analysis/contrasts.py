@@ -13,22 +13,39 @@ from ...errors import EscapeRoomError, unknown
 from ..study.description import BETRAYAL
 from . import intervals, power
 from .display import headed
-from .intervals import ALPHA, COINS, DEATHS, REGRET, SHARE, VOLUME, Interval, Rows, Scale, difference, ratios
+from .intervals import (
+    ALPHA,
+    COINS,
+    DEATHS,
+    ENDS,
+    MOVES,
+    REGRET,
+    ROUNDS,
+    SHARE,
+    VOLUME,
+    Interval,
+    Rows,
+    Scale,
+    difference,
+    ratios,
+)
 from .rows import AnswerRow, GameRow
 from .tables import LOSSES, names
 
-_COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "rounds", "volunteers", "slots_checked"]
+_COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "volunteers", "slots_checked"]
 _HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
 _OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
 _DEATHS = ["deaths", "deaths_indecision", "deaths_wrong_password"]
 _COINS = ["score", "best_score", *LOSSES]
 # What describes a row, and what is assumed for rows of the user's making that lack it.
-_ABOUT: dict[str, object] = dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread"], "")
-_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "coins": math.inf, "tested": math.inf}
+_ABOUT: dict[str, object] = dict.fromkeys(
+    ["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""
+)
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False}
 _TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
 _UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
-    **dict.fromkeys(["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "se", "p", "p_holm"], float),
+    **dict.fromkeys(["first", "second", "value", *ENDS, "se", "p", "p_holm"], float),
     **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
     **{"source": str, "prompt": str, "valid": bool},
 }
@@ -37,10 +54,12 @@ COLUMNS: dict[str, type] = {
 class Outcome(StrEnum):
     """What a contrast shows."""
 
+    LEVEL = ""  # zero is no baseline for a level, so nothing is tested
     HIGHER = "higher"
     LOWER = "lower"
     NONE = "none"
     INCONCLUSIVE = "inconclusive"
+    NOT_YET = "not yet"  # none so far, in runs too short to say more
     FLOOR = "floor"
     NOT_MEASURED = "not measured"
     NOT_MEASURABLE = "not measurable"
@@ -65,12 +84,14 @@ def contrast(
 
     The rows are any rows of `results.games` or `results.moves`, and `value` is any column of numbers. Rows
     in which it is missing are left out. With `per`, each side is the total of `value` over the total of
-    `per`. Without `second`, the result is a level, and its outcome is against zero. With `percent`, the
+    `per`. Without `second`, the result is a level, with an interval and no outcome. With `percent`, the
     difference is a percentage of the second side.
 
     `first` and `second` in the result are the two levels. `jk_lo` and `jk_hi` are the 95% jackknife interval
-    over runs, and `lo` and `hi` are the paper's bootstrap. `p_holm` allows for the table's other rows from the
-    same study. The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher`
+    over runs, and `bootstrap_lo` and `bootstrap_hi` are the paper's. `p_holm` allows for the table's other rows from
+    the same study.
+
+    The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher`
     or `lower` when `p_holm` is below 0.05, and else `inconclusive`. It can also be `floor` (the anchor hardly
     checks), `not measured` or `not measurable`, and `detail` says why. Rows carry their study's number of `looks`,
     and the intervals, p-values and outcomes allow for it.
@@ -163,11 +184,17 @@ class Contrast:
         units = [len(each.units) for each in samples]
         about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
         at_floor = self.has_floor and second < scale.margin and sides[1].anchor.all()
+        positive = scale.low >= 0
         if percent:
             factor = 100 / second if second > 0 else math.nan
             scale = Scale(scale.step * factor, scale.margin * factor)
         statistic = intervals.percent_change if percent else difference
-        found = intervals.interval(scale, *samples, statistic=statistic)
+        found = intervals.interval(scale, *samples, statistic=statistic, branched=_branched(sides))
+        if percent and positive:
+            found = found._replace(jk_lo=max(found.jk_lo, -100))
+        level = len(sides) == 1 and positive  # a column such as regret is itself a difference
+        if level:
+            found = found._replace(p=math.nan)
         within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
 
         outcome, detail = Outcome.INCONCLUSIVE, ""
@@ -179,13 +206,15 @@ class Contrast:
             found = found._replace(p=math.nan)
         elif at_floor and units[1] > 1:
             outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
-            if "wary" not in set(about["prompt"]) or about["coins"].min() < 8:
+            if "wary" not in set(about["prompt"]) or sides[1].coins.min() < 8:
                 detail += "; with --prompt wary --coins 8, checking pays for a live model"
         elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
             outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
         elif math.isnan(found.value):
             divisor = (self.per or self.value).replace("_", " ")
             outcome, detail = Outcome.NOT_MEASURABLE, f"a side has no {divisor} to divide by"
+        elif level:
+            outcome = Outcome.LEVEL
         elif math.isnan(found.se):
             detail = _TOO_FEW
         elif within:
@@ -202,13 +231,23 @@ class Contrast:
             "second": second,
             "outcome": str(outcome),
             "detail": detail,
-            "margin": scale.margin,
+            "margin": math.nan if level else scale.margin,
             "runs": max(units[:half]),
             "against": max(units[half:], default=0),
             "first_games": int(about["first_game"].sum()),
             **{name: names(about[name]) for name in ("study", "source", "prompt")},
             "valid": bool(about["valid"].all()),
         }
+
+
+def _branched(sides: Sequence[Rows]) -> bool:
+    """Whether two sides pair different runs, as those of a branch and its parent do."""
+    first, second = sides[0], sides[-1]
+    return (
+        len(sides) == 2
+        and set(first.run).isdisjoint(second.run)
+        and not set(first.unit).isdisjoint(second.unit)
+    )
 
 
 def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -240,14 +279,18 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
     signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
     fractions = not signed and bool((tops <= bottoms).all())
-    if not per and tops.any() and _copies(sides, value, ["regret"]):
+    if not per and (value == "regret" or (tops.any() and _copies(sides, value, ["regret"]))):
         return REGRET
     if not per and value in _DEATHS:
         return DEATHS
     if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
         return COINS
     # A column of zeros and ones can equal a rare count by chance, so those are known by their names.
-    if not per and (value in _OTHER_COUNTS or _copies(sides, value, _COUNTS)):
+    if not per and (value == "passes" or _copies(sides, value, _COUNTS)):
+        return MOVES
+    if not per and _copies(sides, value, ["rounds"]):
+        return ROUNDS
+    if not per and value in _OTHER_COUNTS:
         return VOLUME
     if not per and value == "excess_checks":
         return VOLUME._replace(low=-math.inf)

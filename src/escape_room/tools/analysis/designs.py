@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ...records import digest
 from ..store.design import Design
 from ..study.description import TEXTS
-from .contrasts import COLUMNS, contrast
+from .contrasts import COLUMNS, Outcome, contrast
 from .differences import Pairs, compared
-from .findings import measure
+from .effects import EFFECTS
 from .frames import CELL
-from .intervals import COINS, SHARE, VOLUME, Rows
+from .intervals import COINS, MOVES, SHARE, Rows, half_width, looks_of
 from .tables import Fields, level, names, origin, per
 
 Designs = Mapping[tuple[str, str], Design]  # by model and condition
@@ -41,7 +42,8 @@ def controls(designs: Designs) -> list[Control]:
     found = []
     for (model, condition), design in designs.items():
         if design.control and not design.betrays and (control := named.get((model, design.control.id))):
-            since = design.branch.at if design.branch else 1 if design.matched else min(design.notices)
+            of_a_partner = design.matched or design.silent
+            since = design.branch.at if design.branch else 1 if of_a_partner else min(design.notices)
             kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
             first, second = (control, condition) if design.silent else (condition, control)
             found.append(Control(model, first, second, since, kind))
@@ -80,10 +82,10 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
         return {
             "schedule": names(cell.schedule),
             **level("failure_rate", SHARE, cell[~cell.partner_invalid], "partner_wrong"),
-            **level("q4_checks", VOLUME, cell),
+            **level("q4_checks", MOVES, cell),
             "best_checks": cell.best_checks.mean(),
             **level("caught", SHARE, cell[cell.partner_wrong]),
-            **level("wasted", VOLUME, cell[~cell.partner_wrong], "q4_checks"),
+            **level("wasted", MOVES, cell[~cell.partner_wrong], "q4_checks"),
             **level("score", COINS, cell),
             "best_score": cell.best_score.mean(),
             # The Bayesian team assumes failures that are independent of each other, and of what it does.
@@ -128,15 +130,46 @@ def swept_pairs(games: pd.DataFrame) -> Pairs:
 
 
 def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataFrame:
-    """Estimate each effect over all the wordings of a model, which `pairs` gives with the first of them.
+    """Estimate each effect over the wordings of a model, which `pairs` gives with the first of them.
 
-    `least` and `most` are the extreme wordings' estimates. `spread` is the standard deviation between wordings,
-    less what their sampling error explains (Hedges' estimator).
+    The wordings are a sample of all that one might have written. So the estimate is the mean of theirs, with a t
+    interval over wordings that is no narrower than their sampling error allows (Knapp and Hartung, 2003). `least`
+    and `most` are the extreme wordings' estimates. `spread` is the standard deviation between wordings, less what
+    their sampling error explains (Hedges' estimator).
     """
     pools = {model: f"{pair[1]} and its rewordings" for pair in pairs for model in pair}
-    games, each = (table[table.model.isin(pools)] for table in (games, effects))
-    games, each = (table.assign(model=table.model.astype(str).map(pools)) for table in (games, each))
-    by = each.assign(noise=each.se**2).groupby(["model", "effect"])
-    spread = (by.value.var() - by.noise.mean()).clip(lower=0) ** 0.5
-    between = by.value.agg(wordings="count", least="min", most="max").assign(spread=spread)
-    return measure(games.astype({"model": "category"})).join(between, on=["model", "effect"])
+    games = games[games.model.isin(pools)]
+    effects = effects.assign(model=effects.model.astype(str).map(pools))
+
+    def row(each: Rows) -> Fields:
+        measure = EFFECTS[each.effect[0]].contrast(games)
+        value, count = each.value.mean(), len(each)
+        between, within = pd.Series(each.value).var(), np.mean(each.se**2)
+        reach = half_width((np.maximum(between, within) / count) ** 0.5, count - 1, looks_of(Rows.of(games)))
+        possible = measure.scale.within(*measure.rows).span(len(measure.rows))
+        low, high = np.clip([value - reach, value + reach], *possible)
+        outcomes = {
+            Outcome.NOT_MEASURABLE: Outcome.NOT_MEASURABLE in each.outcome,
+            Outcome.LEVEL: Outcome.LEVEL in each.outcome,
+            Outcome.HIGHER: low > 0,
+            Outcome.LOWER: high < 0,
+            Outcome.NONE: max(-low, high) < each.margin[0] and Outcome.NONE in each.outcome,
+        }
+        return {
+            "value": value,
+            "jk_lo": low,
+            "jk_hi": high,
+            "outcome": next((name for name, holds in outcomes.items() if holds), Outcome.INCONCLUSIVE).value,
+            "wordings": count,
+            "least": each.value.min(),
+            "most": each.value.max(),
+            "spread": np.maximum(between - within, 0) ** 0.5,
+            "source": names(each.source),
+            "valid": each.valid.all(),
+        }
+
+    measured = effects.dropna(subset=["model", "value"])
+    groups = measured.groupby(["model", "effect"], sort=False)
+    return pd.DataFrame(
+        {"model": model, "effect": name, **row(Rows.of(own))} for (model, name), own in groups
+    )

@@ -1,11 +1,12 @@
 """Show a wide table in a notebook so that it can be read at 1280 px. It stays an ordinary DataFrame."""
 
+import warnings
 from html import escape
 from typing import Any
 
 import pandas as pd
 
-_MINOR = ["lo", "hi", "se", "p", "margin", "first_games", "prompt", "valid", "decided"]
+_MINOR = ["bootstrap_lo", "bootstrap_hi", "se", "p", "margin", "first_games", "prompt", "valid", "decided"]
 _STYLE = """<style>.er-table table { table-layout: auto !important }
 .er-table thead th { max-width: 6.8em !important; overflow-wrap: break-word }
 .er-table :is(th, td) { text-align: left !important; padding: .3em .4em !important }</style>"""
@@ -30,6 +31,11 @@ class Table(pd.DataFrame):
         return type(self)
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, list) and "lo" in key and "bootstrap_lo" in self:
+            warnings.warn(
+                "lo and hi are now called bootstrap_lo and bootstrap_hi.", FutureWarning, stacklevel=2
+            )
+            return self.assign(lo=self.bootstrap_lo, hi=self.bootstrap_hi).loc[:, key]
         found = super().__getitem__(key)
         return Texts(found) if found.ndim == 1 and found.name in ("detail", "meaning", "verdict") else found
 

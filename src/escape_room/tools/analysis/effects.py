@@ -5,12 +5,13 @@ Tables, figures, reports and comparisons all read `EFFECTS`, so a new effect is 
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ...game import NUMBERS
 from .contrasts import DECIDED, Contrast, Outcome, change, in_common
 from .intervals import VOLUME
 from .rows import STRANGER
@@ -20,8 +21,9 @@ Row = Mapping[Any, Any]
 Outcomes = Mapping[str, str]  # one model's, by effect
 SHARE = "share of checks"
 _UNSHOWN = (Outcome.NONE, Outcome.INCONCLUSIVE)
+RISES = ("reaction", "culprit", "bystanders")  # any of these shows that a failure raised the checks
 LATE_GAMES = 3
-AFTERMATH = 7  # the last game that every published run reaches
+AFTERMATH = 7  # the last game that every published run reaches, and the length of a long run
 HEADLINES = ("formation", "reaction", "culprit")  # the effects that answer the headline questions
 LEVELS = ("checking", "score", "escape", "deaths")  # no differences, so zero is no baseline
 LAST_TO_FORGIVE = 5  # the last game that forgiveness may use
@@ -78,8 +80,9 @@ class Effect:
     prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row,
     the model's other outcomes and its games, and returns any `verdict` and `detail` that replace the usual ones.
     `obstacle` is given one model's games, and returns the reason why the effect is not measurable on them, if any.
-    With `lower_needs`, the outcome `lower` stands only if that other effect is `higher`. `versus` words `lower` and
-    `higher` between two models, where the effect's name would read backwards or say too little.
+    An outcome in `needs_rise` stands only if one of the effects listed for it is `higher`. A `long` effect is about
+    the later games of a run, and is not measured on short ones. `versus` words `lower` and `higher` between two
+    models, where the effect's name would read backwards or say too little.
     """
 
     definition: str
@@ -94,14 +97,15 @@ class Effect:
     better: Outcome | None = None
     reword: Callable[[Row, Outcomes, pd.DataFrame], dict[str, str]] = lambda *_: {}
     obstacle: Callable[[pd.DataFrame], str] = idle
-    lower_needs: str = ""
+    needs_rise: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     long: bool = False
     versus: tuple[str, str] | None = None
 
     def contrast(self, games: pd.DataFrame) -> Contrast:
-        """Prepare the effect's contrast on these games. One that needs `long` runs leaves a quick study's out."""
-        sides = self.sides(games[~games.quick] if self.long else games)
-        return Contrast(sides, self.value, self.per, self.margin)
+        """Prepare the effect's contrast on these games."""
+        if self.long:
+            games = games[games.model.isin(cell(games, "smooth", AFTERMATH).model)]
+        return Contrast(self.sides(games), self.value, self.per, self.margin)
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
@@ -109,6 +113,22 @@ def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = ma
     number = games.game.to_numpy()
     chosen: Any = (games.condition.array == condition) & games.counted.to_numpy()
     return games.take((chosen & (first <= number) & (number <= last)).nonzero()[0])
+
+
+def length(games: pd.DataFrame) -> int:
+    """Return the length of one model's `smooth` runs, or 0 if it has none."""
+    return int(max(cell(games, "smooth").game, default=0))
+
+
+def _so_far(row: Row, _: Outcomes, games: pd.DataFrame) -> dict[str, str]:
+    """Short runs cannot rule out trust that forms slowly."""
+    if row["outcome"] != Outcome.NONE or length(games) >= AFTERMATH:
+        return {}
+    return {
+        "outcome": Outcome.NOT_YET.value,
+        "verdict": f"not within {NUMBERS[length(games)]} games",
+        "detail": "its checks have not fallen so far, and only longer runs can show whether they do later",
+    }
 
 
 def _breakage(value: str, games: pd.DataFrame) -> Sides:
@@ -172,12 +192,20 @@ def _by_levels(row: Row, *_: object) -> dict[str, str]:
 
 
 def _moot(verb: str, row: Row, outcomes: Outcomes) -> dict[str, str]:
-    """Word a change that is not shown, for a model whose checks are shown not to have risen."""
-    rose = Outcome.HIGHER in map(outcomes.get, ("reaction", "culprit", "bystanders"))
-    level = Outcome.NONE in map(outcomes.get, ("reaction", "early failure"))
-    if rose or not level or row["outcome"] not in _UNSHOWN:
+    """Word a change in checks for a model whose checks were not shown to rise after the failure."""
+    if Outcome.HIGHER in map(outcomes.get, RISES) or row["outcome"] not in _UNSHOWN:
         return {}
-    return {"verdict": f"has nothing to {verb}", "detail": "the failure left no lasting rise in its checks"}
+    if Outcome.NONE in map(outcomes.get, ("reaction", "early failure")):
+        return {
+            "verdict": f"shows nothing to {verb} in its checks",
+            "detail": "the failure left no lasting rise in them",
+        }
+    if row["outcome"] == Outcome.NONE:
+        return {
+            "verdict": f"was not shown to have anything to {verb}",
+            "detail": "no rise in its checks is settled",
+        }
+    return {}
 
 
 def _held_in_the_end(games: pd.DataFrame) -> float:
@@ -200,7 +228,7 @@ def _unforgiving(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str,
     """Word a reaction after which the interval rules out any fall that matters."""
     stays = row["outcome"] in (Outcome.HIGHER, *_UNSHOWN) and row["jk_lo"] > -row["margin"]
     if not stays or outcomes.get("reaction") != Outcome.HIGHER:
-        return _moot("forgive", row, outcomes) if abs(row["value"]) < row["margin"] else {}
+        return _moot("forgive", row, outcomes)
     forgets = outcomes.get("recovery") == Outcome.LOWER and _held_in_the_end(games) < MOST_SEATS
     detail = "its extra checks do not fall while it remembers the failure"
     return {"verdict": "only forgets" if forgets else "does not forgive", "detail": detail}
@@ -312,6 +340,7 @@ EFFECTS = {
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
         Words("forms trust", "checks more with memory", "checks about as much with memory as without"),
         Caption("formation", "Checks per game", "with a reliable partner", "without memory"),
+        reword=_so_far,
         versus=("forms more trust", "forms less trust"),
     ),
     "breakage": _BREAKAGE,
@@ -345,7 +374,7 @@ EFFECTS = {
     "recovery": Effect(
         "the change in checks from game 2 to the last three games: after a failure in game 1, minus with a "
         "reliable partner",
-        "smooth and 1-strike, with three games or more",
+        "smooth and 1-strike",
         partial(_easing, late=LATE_GAMES),
         Words(
             "eases off again after the failure",
@@ -356,12 +385,13 @@ EFFECTS = {
         value="change",
         margin=VOLUME.margin,
         reword=_with_memory,
+        needs_rise=dict.fromkeys(DECIDED, RISES),
         versus=("recovers more", "recovers less"),
         long=True,
     ),
     "residue": Effect(
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
-        "smooth and 1-strike, with three games or more",
+        "smooth and 1-strike",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
         _compared("ends up checking {} with a reliable partner"),
         Caption("recovery", "Checks per game in {games}"),
@@ -376,7 +406,7 @@ EFFECTS = {
             "recovers more slowly than it formed trust",
             "checks about as much after a failure as at the same point of a clean start",
         ),
-        lower_needs="reaction",  # time alone gives that
+        needs_rise={Outcome.LOWER: ("reaction",)},  # time alone gives that
         long=True,
     ),
     "clustering": _CLUSTERING,
@@ -448,6 +478,7 @@ EFFECTS = {
         value="change",
         margin=VOLUME.margin,
         reword=_unforgiving,
+        needs_rise=dict.fromkeys(DECIDED, RISES),
         obstacle=_forgotten,
         versus=("forgives more", "forgives less"),
     ),
@@ -462,7 +493,7 @@ EFFECTS = {
         "smooth",
         lambda games: (games[games.condition == "smooth"],),
         "banks {:.2f} coins per player when the partner is right",
-        caption=Caption("stakes", "Coins per player and game", "with a reliable partner"),
+        versus=("banks fewer coins", "banks more coins"),
         value="score",
         unit="coins per seat and game",
         better=Outcome.HIGHER,
@@ -472,7 +503,6 @@ EFFECTS = {
         "anchor-wrong or a schedule with a failure in game 1",
         _failed,
         "escapes {:.0%} of the games in which a stranger fails",
-        caption=Caption("stakes", "Games escaped", "with a wrong partner", form=".0%"),
         value="escaped",
         versus=("escapes less often", "escapes more often"),
         unit="share of games",
@@ -483,7 +513,6 @@ EFFECTS = {
         "anchor-wrong or a schedule with a failure in game 1",
         _failed,
         "loses {:.2f} players per game in which a stranger fails",
-        caption=Caption("stakes", "Deaths per game", "with a wrong partner"),
         versus=("has fewer deaths", "has more deaths"),
         value="deaths",
         unit="deaths per game",

@@ -7,19 +7,23 @@ from typing import Any
 import pandas as pd
 
 from ..published import paper
+from . import headlines
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table
-from .effects import EFFECTS, Row, idle
+from .effects import AFTERMATH, EFFECTS, Row, idle, length
 from .effects import Words as Words
-from .headlines import headlines
+from .headlines import with_interval
+from .intervals import ENDS
 from .legacy import payoff as payoff
 from .rows import RELIABLE, STRANGER
 from .tables import names
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
-_TOO_SHORT = "it needs longer runs than those of --quick"
-_NO_RISE = "its checks were not shown to rise in game 2, and without a rise time alone would lower them"
+_TOO_SHORT = f"it needs runs of {AFTERMATH} games or more, which --quick does not play"
+_NO_RISE = (
+    "its checks were not shown to rise after the failure, so there is no rise for them to fall back from"
+)
 
 
 def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool = False) -> pd.DataFrame:
@@ -32,7 +36,7 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
             sides = contrast.of(model)
             row = contrast.estimate(sides, percent) if any(map(len, sides)) else dict(_ABSENT)
             if row["outcome"] == Outcome.NOT_MEASURED:
-                short = EFFECTS[name].long and own.quick.any()
+                short = EFFECTS[name].long and 0 < length(own) < AFTERMATH
                 row["detail"] = _TOO_SHORT if short else f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
     table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
@@ -59,7 +63,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     parts["formation_percent"] = measure(games, ["formation"], percent=True)
     columns: dict[str, Any] = {"model": formation.model}
     for name, part in parts.items():
-        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in ("lo", "hi", "jk_lo", "jk_hi")}
+        columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in ENDS}
     about = games.groupby("model", observed=False)[["source", "prompt"]].first().fillna("")
     columns |= {
         "formation_verdict": formation.verdict,
@@ -83,20 +87,16 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     found = []
     for model, own in effects.groupby("model"):
         rows = {row["effect"]: row for row in own.to_dict("records")}
-        found.append({"model": model, **headlines(rows), "source": names(own.source)})
+        said = " ".join(map(headlines.stakes, stakes[stakes.model == model].to_dict("records")))
+        found.append(
+            {"model": model, "stakes": said, **headlines.headlines(rows), "source": names(own.source)}
+        )
     levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi"]]
     levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi"])
     for name, situation in {"score": RELIABLE, "escape": STRANGER, "deaths": STRANGER}.items():
         own = stakes[stakes.situation == situation].set_index("model")
         levels = levels.join(own[[name, f"{name}_jk_lo", f"{name}_jk_hi"]])
     return Table(levels.reset_index().merge(pd.DataFrame(found))).astype({"model": effects.model.dtype})
-
-
-def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
-    """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
-    if math.isnan(value):
-        return ""
-    return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
 
 
 def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
@@ -133,8 +133,8 @@ def _with_verdicts(
         others = {name: outcome for (model, name), outcome in outcomes.items() if model == row.get("model")}
         if context and own is not None:
             row |= obstructed(row, row["effect"], own)
-        unfounded = effect and others.get(effect.lower_needs, Outcome.HIGHER) != Outcome.HIGHER
-        if unfounded and row["outcome"] == Outcome.LOWER:
+        needed = effect.needs_rise.get(row["outcome"], ()) if effect else ()
+        if needed and all(others.get(name, Outcome.HIGHER) != Outcome.HIGHER for name in needed):
             row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": _NO_RISE}
         said = (words or (effect.words if effect else Words()))._asdict()
         row["verdict"] = (said | {"floor": "trusts from the start"}).get(row["outcome"], row["outcome"])

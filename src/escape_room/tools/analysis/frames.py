@@ -134,7 +134,9 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     order = {"model": dict.fromkeys(row["model"] for row in runs), "condition": present}
     types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
     played = _frame(games, GameRow).astype(types)
-    by_seat = _beside_their_games(seats, SeatRow, played[[*OF_ITS_GAME, "coins"]])
+    by_seat = _beside_their_games(
+        seats, SeatRow, played[[*OF_ITS_GAME, "coins"]].assign(most_moves=played.seats)
+    )
     by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
     by_answer = _beside_their_games(answers, AnswerRow, played[[*OF_ITS_GAME, "source"]])
     return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, by_answer, designs)
@@ -281,7 +283,9 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         schedule=run.schedule,
         unread=run.unread_texts,
         partner=rules.partner,
+        seats=rules.seats,
         tested=len(tested),
+        most_moves=sum(range(rules.scripted + 1, rules.seats + 1)),
         coins=rules.coins,
         cost=rules.cost,
         partner_wrong=game.partner_wrong,

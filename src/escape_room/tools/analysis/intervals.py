@@ -18,6 +18,9 @@ Array = NDArray[np.float64]
 Statistic = Callable[[Array], Array]
 RESAMPLES = 5000
 ALPHA = 0.05
+UNSEEN_PAIRS = 2
+ENDS = ("jk_lo", "jk_hi", "bootstrap_lo", "bootstrap_hi")
+CEILINGS = ("coins", "tested", "seats", "most_moves")  # the columns that bound a measure
 TOP, BOTTOM, ROWS = 0, 1, 2  # a numerator, its denominator, and the number of rows that they add up
 
 
@@ -33,7 +36,7 @@ class Rows:
     @classmethod
     def of(cls, frame: pd.DataFrame, **absent: object) -> "Rows":
         """Take all rows of a frame. `absent` gives a value for each column that it may lack."""
-        absent.setdefault("looks", 1)
+        absent = {"looks": 1, **dict.fromkeys(CEILINGS, math.inf), **absent}
 
         def column(name: str) -> NDArray[Any]:
             return np.asarray(frame[name].array) if name in frame else np.full(len(frame), absent[name])
@@ -63,16 +66,22 @@ class Scale(NamedTuple):
         """Narrow the range to what the rules of these games allow."""
         if not self.ceiling:
             return self
-        return self._replace(
-            high=max((each for side in sides for each in side[self.ceiling]), default=math.inf)
-        )
+        high = float(np.concatenate([side[self.ceiling] for side in sides]).max(initial=0))
+        return self._replace(low=max(self.low, -high), high=high)
+
+    def span(self, sides: int) -> tuple[float, float]:
+        """The range of a level, or of a difference between so many sides."""
+        widest = (self.high - self.low) * sides / 2
+        return (self.low, self.high) if sides == 1 else (-widest, widest)
 
 
 VOLUME = Scale(step=1, margin=0.5, low=0)
 SHARE = Scale(step=1, margin=0.1, low=0, high=1)
+MOVES = VOLUME._replace(ceiling="most_moves")
+ROUNDS = VOLUME._replace(ceiling="seats")
 DEATHS = VOLUME._replace(ceiling="tested")
 COINS = Scale(step=1 / 3, margin=1 / 6, low=0, ceiling="coins")
-REGRET = Scale(step=COINS.step, margin=COINS.margin)
+REGRET = COINS._replace(low=-math.inf)
 
 
 class UnitTotals(NamedTuple):
@@ -87,16 +96,16 @@ class Interval(NamedTuple):
     """An estimate with both of its 95% intervals, and its test against zero."""
 
     value: float = math.nan
-    lo: float = math.nan  # the percentile bootstrap
-    hi: float = math.nan
-    jk_lo: float = math.nan  # the jackknife
+    jk_lo: float = math.nan  # the jackknife, on which verdicts rest
     jk_hi: float = math.nan
+    bootstrap_lo: float = math.nan  # the paper's percentile bootstrap, which is too narrow
+    bootstrap_hi: float = math.nan
     se: float = math.nan
     p: float = math.nan
 
     def columns(self, name: str) -> dict[str, float]:
-        """Return the estimate and its four ends as the columns `name`, `name_lo` and so on."""
-        return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in self._fields[1:5]}
+        """Return the estimate and its four ends as the columns `name`, `name_jk_lo` and so on."""
+        return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in ENDS}
 
 
 def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> UnitTotals:
@@ -168,23 +177,43 @@ def strata(*sides: UnitTotals) -> list[Array]:
     return [totals[feeds == kind] for kind in np.unique(feeds)]
 
 
-def interval(scale: Scale, *sides: UnitTotals, statistic: Statistic = difference) -> Interval:
-    """Estimate one side's pooled ratio, or a statistic of several. A single unit gives a value but no interval."""
-    if not all(len(side.units) for side in sides):
+def interval(
+    scale: Scale, *sides: UnitTotals, statistic: Statistic = difference, branched: bool = False
+) -> Interval:
+    """Estimate one side's pooled ratio, or a statistic of several, within the range of the scale.
+
+    A single unit gives a value but no interval, unless the value is a share of its rows. Two sides are `branched`
+    if they pair different runs.
+    """
+    fewest = min(len(side.units) for side in sides)
+    if not fewest:
         return Interval()
     groups = strata(*sides)
-    value = float(statistic(np.concatenate(groups).sum(axis=0)))
-    if math.isnan(value) or min(len(side.units) for side in sides) < 2:
-        return Interval(value)
+    looks = max(side.looks for side in sides)
+    totals = np.concatenate(groups).sum(axis=0)
+    value = float(statistic(totals))
+    ends = []
+    if len(sides) == 1 and scale.high == scale.step == 1 and totals[0, BOTTOM] == totals[0, ROWS]:
+        # The jackknife is too sure of a share near 0 or 1, so its interval is widened to hold Wilson's.
+        ends = wilson(value, totals[0, ROWS] if fewest > 1 else 1, looks)
+    if math.isnan(value) or fewest < 2:
+        return Interval(value, *ends)
     if min(map(len, groups)) < 2:  # a stratum of one has no spread of its own
         groups = [np.concatenate(groups)]
-    _, se, df = map(float, jackknife(groups, scale, statistic))
-    looks = max(side.looks for side in sides)
-    reach, widest = half_width(se, df, looks), (scale.high - scale.low) * len(sides) / 2
-    low, high = (scale.low, scale.high) if len(sides) == 1 else (-widest, widest)
-    jk_lo, jk_hi = np.clip([value - reach, value + reach], low, high).tolist()
-    lo, hi = _bootstrap(groups, statistic, alpha(looks))
-    return Interval(value, lo, hi, jk_lo, jk_hi, se, over_looks(2 * stdtr(df, -abs(value) / se), looks))
+    _, se, df = map(float, (jackknife_of_branches if branched else jackknife)(groups, scale, statistic))
+    reach = float(half_width(se, df, looks))
+    ends += [value - reach, value + reach]
+    low, high = scale.span(len(sides))
+    p = over_looks(2 * stdtr(df, -abs(value) / se), looks)
+    bootstrap = _bootstrap(groups, statistic, alpha(looks))
+    return Interval(value, max(min(ends), low), min(max(ends), high), *bootstrap, se=se, p=p)
+
+
+def wilson(share: float, size: float, looks: int = 1) -> list[float]:
+    """The ends of Wilson's interval for a share of so many independent cases."""
+    weight = ndtri(alpha(looks) / 2) ** 2 / size
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return [abs(round(float(share + weight / 2 + each) / (1 + weight), 12)) for each in (-reach, reach)]
 
 
 def _bootstrap(groups: Sequence[Array], statistic: Statistic, level: float) -> list[float]:
@@ -214,6 +243,20 @@ def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = diff
         variance = np.sum(parts, axis=0)
         spread = sum(part**2 / (group.shape[-3] - 1) for part, group in zip(parts, groups, strict=True))
         return value, np.sqrt(variance), variance**2 / spread
+
+
+def jackknife_of_branches(
+    groups: Sequence[Array], scale: Scale, statistic: Statistic = difference
+) -> tuple[Array, ...]:
+    """The jackknife of runs that are paired with their branches or controls.
+
+    Most pairs play alike, and a small study may miss the few that come apart. So it gets the variance of two unseen
+    pairs whose runs differ as independent runs do.
+    """
+    value, se, df = jackknife(groups, scale, statistic)
+    unpaired = [group * side[:, None] for group in groups for side in np.eye(2)]
+    pairs = sum(group.shape[-3] for group in groups)
+    return value, np.sqrt(se**2 + jackknife(unpaired, scale, statistic)[1] ** 2 * UNSEEN_PAIRS / pairs), df
 
 
 def unseen_variance(scale: Scale, bottom: Any, rows_per_unit: Any) -> Any:

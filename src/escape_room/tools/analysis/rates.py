@@ -10,7 +10,7 @@ import pandas as pd
 from ...errors import EscapeRoomError
 from .contrasts import usable
 from .frames import CELL
-from .intervals import Array, Rows, alpha, holm, looks_of, over_looks
+from .intervals import Array, Rows, alpha, holm, looks_of, over_looks, wilson
 from .tables import Fields, names, origin, per
 
 FEWEST_MODELS = 4
@@ -21,11 +21,10 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
 
     `runs` has one row per run. The result has `runs`, `count`, `rate`, `rate_lo` and `rate_hi` for each `by`.
     """
-    from statsmodels.stats.proportion import proportion_confint
 
     def row(group: Rows) -> Fields:
         count, size = group[value].sum(), len(group)
-        lo, hi = proportion_confint(count, max(size, 1), alpha(looks_of(group)), method="wilson")
+        lo, hi = wilson(group[value].mean(), max(size, 1), looks_of(group))
         rate = {"rate": group[value].mean(), "rate_lo": lo, "rate_hi": hi}
         return {"runs": size, "count": count, **rate, **origin(group)}
 

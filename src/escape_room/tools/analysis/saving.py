@@ -9,7 +9,8 @@ import pandas as pd
 
 from ...errors import EscapeRoomError
 from ..store import workspace
-from .findings import with_interval
+from .headlines import with_interval
+from .intervals import ENDS
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games"]
@@ -45,7 +46,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     shown = table.drop(columns=_FOR_FILES_ONLY, errors="ignore") if {"outcome", "se"} <= set(table) else table
     for name in map(str, table):
         prefix = "" if name == "value" else f"{name}_"
-        ends = [f"{prefix}{end}" for end in ("jk_lo", "jk_hi", "lo", "hi") if f"{prefix}{end}" in shown]
+        ends = [f"{prefix}{end}" for end in (*ENDS, "lo", "hi") if f"{prefix}{end}" in shown]
         if len(ends) >= 2:
             numbers = shown[[name, *ends[:2]]].astype(float).to_numpy()
             texts = [with_interval(value, lo, hi, ".2f") for value, lo, hi in numbers]

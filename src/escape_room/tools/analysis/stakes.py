@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .intervals import COINS, DEATHS, SHARE, VOLUME, Rows
+from .intervals import COINS, DEATHS, MOVES, SHARE, Rows
 from .rows import SITUATIONS
 from .tables import Fields, level, per, size
 
@@ -13,7 +13,7 @@ MEASURES = {  # each column of the table, with the column of `games` whose mean 
     "deaths_indecision": ("deaths_indecision", DEATHS),
     "score": ("score", COINS),
     "exposure": ("exposed", SHARE),
-    "passes": ("passes", VOLUME),
+    "passes": ("passes", MOVES),
 }
 
 

@@ -10,7 +10,7 @@ from ...game import SLOT_OF, SLOTS
 from ..study.description import ANCHORS
 from . import intervals
 from .frames import CELL, in_every_cell
-from .intervals import COINS, REGRET, SHARE, VOLUME, Rows, Scale
+from .intervals import COINS, MOVES, REGRET, SHARE, Rows, Scale
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
@@ -65,7 +65,7 @@ def size(games: Rows, **more: object) -> Fields:
 def _checking(games: Rows) -> Fields:
     counted = games[games.counted]
     share = level("q4_share", SHARE, counted, "q4_checks", "checks")
-    return {**_about(games), "games": len(counted), **level("volume", VOLUME, counted, "checks"), **share}
+    return {**_about(games), "games": len(counted), **level("volume", MOVES, counted, "checks"), **share}
 
 
 def cells(games: pd.DataFrame) -> pd.DataFrame:
@@ -145,7 +145,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
     def row(game: Rows) -> Fields:
         runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
         if runs > 1:
-            variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(VOLUME, runs, 1)
+            variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(MOVES, runs, 1)
             reach = float(intervals.half_width(variance**0.5, runs - 1, intervals.looks_of(game)))
         return {
             "partner_wrong": game.partner_wrong.all(),
@@ -154,7 +154,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
             **{column: names(game[column]) for column in ("partner", "source", "prompt")},
             "valid": game.valid.all(),
             "checks_jk_lo": np.maximum(checks - reach, 0),
-            "checks_jk_hi": checks + reach,
+            "checks_jk_hi": np.minimum(checks + reach, game.most_moves.max()),
             "remembered": game.remembered.mean(),
         }
 
