@@ -242,3 +242,15 @@ def test_a_built_in_agent_refuses_a_table_that_it_cannot_play(table, agent, reas
     catalogue.require_table(entry("sim:targeter"), er.Rules(**table))
     with pytest.raises(er.EscapeRoomError, match=reason):
         catalogue.require_table(entry(agent), er.Rules(**table))
+
+
+@pytest.mark.parametrize("function", ["plain", "Client('v1')"])
+def test_a_function_with_a_session_is_refused_since_all_seats_would_share_it(function):
+    source = FUNCTIONS.replace("return MODEL", "return str(LOG)").replace(
+        "return self.model", "return str(self.log)"
+    )
+    seat = defined(f"{source}\nMine = {function}")
+    with pytest.raises(er.EscapeRoomError, match=r"(?i)a session in `log`.*TextAgent"):
+        entry(seat)
+    seat.resumable = True
+    assert entry(seat).make

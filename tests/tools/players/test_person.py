@@ -194,9 +194,7 @@ def test_a_rating_is_asked_again_until_it_is_on_its_scale(sit):
 def test_a_second_person_is_seated_as_the_manual_says(sit):
     screens = sit()
     for name in ("ann", "bob"):
-        report = er.measure(
-            {"model": "human", "label": name}, solve="exact", runs=1, quick=True
-        )
+        report = er.measure({"model": "human", "label": name}, solve="exact", runs=1, quick=True)
         assert report.results.complete and f"ESCAPE ROOM ({name})" in screens[-1]
 
 

@@ -5,11 +5,12 @@ import re
 import sqlite3
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import pytest
 from helpers import REPOSITORY, own_server, played, records, small
-from loopback import Say, play
+from loopback import Fail, Say, play
 
 import escape_room as er
 from escape_room.llm import Unfinished
@@ -21,6 +22,7 @@ from escape_room.tools.money.meter import Meter
 from escape_room.tools.study import layout
 from escape_room.tools.study.models import Model
 
+VOLUNTEER = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 SYSTEM = "Be {{ 7 * 7 }} <b>careful</b>."
 FILE = """\
 import escape_room as er
@@ -234,9 +236,56 @@ def test_routes_that_cannot_work_are_refused_by_name(model, limit, said):
     assert model.rpartition(":")[2] in str(error.value) and not records("small", "sent")
 
 
-def test_the_manuals_agent_plays():
+def from_the_manual(name):
     page = (REPOSITORY / "docs" / "seats.md").read_text(encoding="utf-8")
-    Path("mine.py").write_text(re.search(r"```python\n(# mine\.py.*?)```", page, re.S)[1])
+    Path(name).write_text(re.search(rf"```python\n(# {name}.*?)```", page, re.S)[1])
+
+
+def test_the_manuals_agent_with_a_session_is_resumed_into_the_play_of_an_unbroken_run(serve, capsys):
+    def script(call):
+        """Check the partner at the start of a session, and never again."""
+        if call.number == failing:
+            return Fail(400)
+        return Say("DECISION: Verify: Q4" if len(call.body["messages"]) == 1 else VOLUNTEER)
+
+    from_the_manual("session.py")
+    failing = 11  # in game 3
+    server = serve(script)
+    study = tiny("python:session.py:Session", games=4, solve="exact", memory="none")
+    broken = played(study, max_calls=99)
+    assert not broken.complete and "BadRequestError" in broken.problems[0] and server.count >= failing
+    capsys.readouterr()
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        results = er.run(study, max_calls=99)
+    assert results.complete and results.quality.valid.all()
+    assert results.games.q4_checks.tolist() == [3, 0, 0, 0]
+    assert "again" in "".join([*capsys.readouterr(), repr(results), *(str(each.message) for each in told)])
+
+
+class Script(er.TextAgent):
+    simulated = True
+
+    def reply(self, prompt):
+        return VOLUNTEER
+
+
+def scripted(prompt):
+    return VOLUNTEER
+
+
+scripted.simulated = True
+
+
+@pytest.mark.parametrize("agent", [Script, scripted])
+def test_a_script_is_never_reported_as_live(agent):
+    report = er.measure(agent, quick=True, runs=1, solve="exact")
+    assert set(report.results.games.source) == {"simulated"}
+    assert "Simulated." in report.html and "Live." not in report.html + repr(report)
+
+
+def test_the_manuals_agent_plays():
+    from_the_manual("mine.py")
     results = played(tiny("python:mine.py:Mine", conditions="1-strike", games=3, solve="exact"), max_calls=99)
     assert results.games.q4_checks.tolist() == [0, 3, 3] and results.quality.valid.all()
 

@@ -20,7 +20,7 @@ from ...records import digest
 from ..store import workspace
 from ..store.reading import choose
 from . import stand_ins
-from .class_hash import function_shape, is_built_in, shape
+from .class_hash import function_shape, is_built_in, session_of, shape
 from .programs import Program, local_file
 
 # Stands for the text of escape_room.agents, in a name such as "python:escape_room.agents:Targeter".
@@ -136,6 +136,12 @@ def _program(place: str) -> Program | None:
 def _as_class(player: Callable[..., Any], name: str, base: Any, key: str) -> Any:
     """Return a class that can fill the seat. A function becomes a `TextAgent` that has the function's attributes."""
     if base is Agent and not isinstance(player, type):
+        if (session := session_of(player)) and not getattr(player, "resumable", False):
+            raise EscapeRoomError(
+                f"{key}: {name} seems to keep a session in `{session}`, which every seat of every run would share. "
+                "Write it as an escape_room.TextAgent, which has an instance for each. If its replies do not depend "
+                f"on that list, set {name}.resumable = True."
+            )
         stated = {each: getattr(player, each) for each in ("version", "simulated") if hasattr(player, each)}
         return type(name, (TextAgent,), {"reply": staticmethod(player), **stated})
     if base is Agent and hasattr(player, "reply") and Agent not in inspect.getmro(player):  # type: ignore[arg-type]

@@ -23,6 +23,7 @@ from ...agents import Agent
 from .programs import is_local, local_file
 
 _CHANGES = {"append", "appendleft", "add", "extend", "insert", "update", "setdefault", "pop", "clear"}
+_OUTER = {"LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR"}
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"}
 
 
@@ -35,13 +36,45 @@ def shape(value: object) -> object:
 
 def function_shape(function: Any) -> object:
     """Return the shape of any callable. The attributes that its object writes to when it is called are left out."""
-    method = function if inspect.ismethod(function) else function.__call__
-    if not inspect.ismethod(method) or not hasattr(method.__self__, "__dict__"):
+    called = _called(function)
+    owner = called.__self__ if inspect.ismethod(called) else None
+    if not hasattr(owner, "__dict__") or isinstance(function, partial):
         return shape(function)
-    owner = method.__self__
-    written = set(_written_attributes(method))
-    settings = {name: value for name, value in vars(owner).items() if name not in written}
-    return shape([method.__func__, type(owner), settings])
+    steps = list(dis.get_instructions(called))
+    written = _appended(steps) + [step.argval for step in steps if step.opname == "STORE_ATTR"]
+    return shape([called.__func__, type(owner), {k: v for k, v in vars(owner).items() if k not in written}])
+
+
+def session_of(function: Any) -> str | None:
+    """Return the name of a list that outlasts a call, and that the callable both adds to and hands on."""
+    code = getattr(_called(function), "__code__", None)
+    if not code:
+        return None
+    steps = list(dis.get_instructions(code))
+    used = [
+        step.argval for before, step in pairwise(steps) if step.opname in _OUTER and before.argval != "len"
+    ]
+    added = _appended(steps)
+    return next(
+        (name for name in added if used.count(name) > added.count(name) and name not in code.co_cellvars),
+        None,
+    )
+
+
+def _called(function: Any) -> Any:
+    """The function or method that runs when a callable is called."""
+    if isinstance(function, partial):
+        return _called(function.func)
+    return function if inspect.isroutine(function) else function.__call__
+
+
+def _appended(steps: list[dis.Instruction]) -> list[str]:
+    """The outer variables and attributes in `x.append(...)` and `self.x.append(...)`."""
+    return [
+        step.argval
+        for step, after in pairwise(steps)
+        if step.opname in _OUTER and after.argval in ("append", "extend")
+    ]
 
 
 def is_built_in(value: Any) -> bool:
@@ -234,12 +267,3 @@ def _written(steps: list[dis.Instruction]) -> Iterator[str]:
             yield step.argval
         elif (changes or step.opname == "STORE_SUBSCR") and start in read_at:
             yield read_at[start]
-
-
-def _written_attributes(method: MethodType) -> Iterator[str]:
-    """The attributes in `self.x = ...` and `self.x.append(...)`."""
-    for before, step in pairwise(dis.get_instructions(method)):
-        if step.opname == "STORE_ATTR":
-            yield step.argval
-        elif before.opname == "LOAD_ATTR" and step.opcode in dis.hasname and step.argval in _CHANGES:
-            yield before.argval
