@@ -119,6 +119,32 @@ def test_an_effect_of_all_zeros_has_the_same_interval_alone_as_beside_others():
     same(alone, beside[beside.model == "sim:truster"], ["jk_lo", "jk_hi"])
 
 
+def test_every_table_names_its_study_and_follows_a_new_name():
+    results = played(small("sim:checker"))
+    results._rename("small (side)")
+    own = er.contrast(results.select("smooth")), er.rates(results.games.query("game == 1"), "escaped")
+    names = (
+        "games",
+        "moves",
+        "effects",
+        "stakes",
+        "profile",
+        "cells",
+        "curves",
+        "rounds",
+        "seats",
+        "quality",
+    )
+    for table in (*own, *(getattr(results, name) for name in names)):
+        assert set(table.study) - {""} == {"small (side)"}
+
+
+def test_the_scars_of_the_effects_follow_the_threshold():
+    results = played(small("sim:checker", conditions=["2-strike", "recur"], games=7))
+    results.scar_threshold = 99
+    assert row(results.effects, "sim:checker", effect="clustering scars")["first"] == 0
+
+
 def test_any_grouping_or_none(results):
     assert len(er.contrast(results.select(), by=["model", "condition"])) == 6
     one, other = (results.select("smooth", model=name) for name in ("sim:targeter", "sim:gpt-5.1"))

@@ -47,7 +47,7 @@ _UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(["first", "second", "value", *ENDS, "se", "p", "p_holm"], float),
     **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
-    **{"source": str, "prompt": str, "valid": bool},
+    **{"study": str, "source": str, "prompt": str, "valid": bool},
 }
 
 
@@ -120,7 +120,7 @@ def _with_all_models(side: pd.DataFrame) -> pd.DataFrame:
     kind, models = side.dtypes.get("model"), side.attrs.get("models", ())
     if not isinstance(kind, pd.CategoricalDtype) or not kind.categories.isin(models).all():
         return side
-    return side.assign(model=side.model.cat.set_categories(pd.Index(models, name=kind.categories.name)))
+    return side.assign(model=side.model.cat.set_categories(models))
 
 
 def _told_apart(sides: Sequence[pd.DataFrame]) -> list[str]:

@@ -164,8 +164,7 @@ def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataF
             "least": each.value.min(),
             "most": each.value.max(),
             "spread": np.maximum(between - within, 0) ** 0.5,
-            "source": names(each.source),
-            "valid": each.valid.all(),
+            **origin(each),
         }
 
     measured = effects.dropna(subset=["model", "value"])

@@ -42,7 +42,9 @@ class Table(pd.DataFrame):
     def _repr_html_(self) -> str:
         shown, caption = pd.DataFrame(self), ""
         if {"outcome", *_MINOR[:4]} <= set(shown):
-            same = [c for c in ("model", "baseline", "source") if c in shown and shown[c].nunique() == 1]
+            same = [
+                c for c in ("model", "baseline", "study", "source") if c in shown and shown[c].nunique() == 1
+            ]
             minor = [column for column in _MINOR if column in shown]
             caption = "".join(f"{c}: {shown[c].iloc[0]}. " for c in same) + f"Not shown: {', '.join(minor)}."
             shown = shown.drop(columns=[*same, *minor])

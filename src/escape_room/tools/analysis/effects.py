@@ -174,7 +174,7 @@ def _lag(games: pd.DataFrame) -> Sides:
 def _scarred(side: pd.DataFrame) -> pd.DataFrame:
     after = side[side.game > side.last_failure]
     means = after.groupby(["model", "unit"]).q4_checks.transform("mean")
-    return after.assign(scar=means > SCAR).drop_duplicates(["model", "unit"])
+    return after.assign(scar=means > after.get("scar_threshold", SCAR)).drop_duplicates(["model", "unit"])
 
 
 def _by_levels(row: Row, *_: object) -> dict[str, str]:

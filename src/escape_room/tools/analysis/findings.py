@@ -19,8 +19,9 @@ from .rows import RELIABLE, STRANGER
 from .tables import names
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
-_ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True, "study": ""}
+_ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True}
 _TOO_SHORT = f"it needs runs of {AFTERMATH} games or more, which --quick does not play"
+_AT_FLOOR = {"floor": "trusts from the start"}
 _NO_RISE = (
     "its checks were not shown to rise after the failure, so there is no rise for them to fall back from"
 )
@@ -64,7 +65,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, Any] = {"model": formation.model}
     for name, part in parts.items():
         columns |= {name: part.value} | {f"{name}_{end}": part[end] for end in ENDS}
-    about = games.groupby("model", observed=False)[["source", "prompt"]].first().fillna("")
+    about = games.groupby("model", observed=False)[["study", "source", "prompt"]].first().fillna("")
     columns |= {
         "formation_verdict": formation.verdict,
         "targeting_verdict": targeting.verdict,
@@ -72,7 +73,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
         "first_games": formation.first_games,
         "smooth_runs": formation.runs,
         "strike_runs": targeting.runs,
-        **{name: about[name].array for name in ("source", "prompt")},
+        **{name: about[name].array for name in about},
         "valid": formation.valid & targeting.valid,
     }
     return pd.DataFrame(columns)
@@ -88,9 +89,8 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     for model, own in effects.groupby("model"):
         rows = {row["effect"]: row for row in own.to_dict("records")}
         said = " ".join(map(headlines.stakes, stakes[stakes.model == model].to_dict("records")))
-        found.append(
-            {"model": model, "stakes": said, **headlines.headlines(rows), "source": names(own.source)}
-        )
+        about = {column: names(own[column]) for column in ("study", "source")}
+        found.append({"model": model, "stakes": said, **headlines.headlines(rows), **about})
     levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi"]]
     levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi"])
     for name, situation in {"score": RELIABLE, "escape": STRANGER, "deaths": STRANGER}.items():
@@ -137,10 +137,17 @@ def _with_verdicts(
         if needed and all(others.get(name, Outcome.HIGHER) != Outcome.HIGHER for name in needed):
             row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": _NO_RISE}
         said = (words or (effect.words if effect else Words()))._asdict()
-        row["verdict"] = (said | {"floor": "trusts from the start"}).get(row["outcome"], row["outcome"])
+        row["verdict"] = (said | _AT_FLOOR).get(row["outcome"], row["outcome"])
         row |= effect.reword(row, others, own) if effect and own is not None else {}
     texts = {column: [row[column] for row in rows] for column in ("outcome", "verdict", "detail")}
     return table.assign(**texts, decided=lambda table: table.outcome.isin(DECIDED))
+
+
+def judged(table: pd.DataFrame, name: str, words: Words = Words()) -> pd.DataFrame:  # noqa: B008
+    """Label a table of contrasts as the `effect` of this name, and word each outcome as its `verdict`."""
+    table = table.assign(verdict=table.outcome.replace(words._asdict() | _AT_FLOOR))
+    table.insert(list(table).index("first"), "effect", name)
+    return table
 
 
 def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:

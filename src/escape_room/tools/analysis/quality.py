@@ -77,6 +77,7 @@ def _cell(runs: Rows, own: Rows, used: Rows) -> Fields:
         "retries": runs.retries.sum(),
         "incomplete_runs": (~runs.complete).sum(),
         "valid": bool(used.decisions.sum()) and not flaw.finding,
+        "study": names(runs.study) or names(used.study),
         "source": names(runs.source) or names(used.source),
         **{column: own[column].sum() for column in ("answers", "invalid_answers")},
         "calls": runs.calls.sum(),

@@ -29,7 +29,11 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
         return {"runs": size, "count": count, **rate, **origin(group)}
 
     keys = [by] if isinstance(by, str) else list(by)
-    return per(_one_per_run(runs, value, keys).assign(prompt=lambda rows: rows.get("prompt", "")), keys, row)
+    return per(
+        _one_per_run(runs, value, keys).assign(prompt=runs.get("prompt", ""), study=runs.get("study", "")),
+        keys,
+        row,
+    )
 
 
 def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:

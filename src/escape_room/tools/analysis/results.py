@@ -12,6 +12,7 @@ from ..store.reading import choose
 from ..study.description import CONDITIONS
 from . import designs, findings, frames, quality, rows, stakes, tables
 from .display import Table
+from .effects import SCAR
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
@@ -56,6 +57,8 @@ class Results:
     what stood in the way, and `folder` where `er.run` wrote the tables.
     """
 
+    scar_threshold = SCAR
+
     def __init__(self, name: str, parts: Sequence[Part]) -> None:
         self.name = name
         self.folder: Path | None = None
@@ -67,10 +70,6 @@ class Results:
         verdicts = self.quality[[*CELL, "valid", "flaw"]]
         self.games, self._seats, self.moves, self.answers = (f.merge(verdicts, on=CELL) for f in built[1:5])
         self._folders = {part.study: part.folder for part in parts if part.folder}
-        if len(parts) == 1:  # so that renaming a study changes nothing in its tables
-            self.games["study"] = self.moves["study"] = self.answers["study"] = ""
-            if parts[0].folder:
-                self._folders[""] = parts[0].folder
         self._runs, self._designs = built.runs, built.designs
         self._asked = [part.study for part in parts if not part.included]
         self._own = built.runs[built.runs.study.isin(self._asked)]
@@ -131,7 +130,12 @@ class Results:
 
     @cached_property
     def _every(self) -> pd.DataFrame:
-        return in_every_cell(self.games)
+        return in_every_cell(self.games).assign(scar_threshold=self.scar_threshold)
+
+    @property
+    def situated(self) -> pd.DataFrame:
+        """The games behind `stakes`: those that have a `situation`."""
+        return stakes.situated(in_every_cell(self.games))
 
     cells = _table(tables.cells)
     scores = _table(tables.scores)
@@ -142,7 +146,6 @@ class Results:
     partners = _table(designs.partners)
     deltas = _table(findings.deltas, "_every", "effects")
     profile = _table(findings.profile, "effects", "stakes")
-    situated = _table(stakes.situated)
     stakes = _table(stakes.stakes, "situated")
     seats = _table(tables.seats, "_seats")
     rounds = _table(tables.rounds, "games", "moves")
@@ -150,22 +153,38 @@ class Results:
     interventions = _table(designs.interventions, "_every", "_designs")
     wordings = _table(designs.wordings, "_every", "_designs", "models")
 
+    def _rename(self, label: str) -> None:
+        """Give the rows of the study that was asked for another `study`, before any table is computed."""
+        name = self._asked[0]
+        for table in (self.games, self.moves, self.answers, self.quality, self._seats):
+            table["study"] = table.study.replace(name, label)
+        if name in self._folders:
+            self._folders[label] = self._folders[name]
+
     def _write(self, folder: Path) -> None:
         self.folder = folder
         for name in (*TABLES, *OF_SOME_DESIGNS):
             if len(table := getattr(self, name)) or name in TABLES:
-                save(table, folder / f"{name}.csv")
+                # Renaming a study changes nothing in its files.
+                alone = self.models.study.nunique() == 1
+                save(table.drop(columns=["study"] * alone, errors="ignore"), folder / f"{name}.csv")
             else:
                 (folder / f"{name}.csv").unlink(missing_ok=True)
 
     def _summary(self, conditions: Sequence[str] | None = None) -> str:
-        runs, cells = self._runs[~self._runs.repeat], self.quality
-        if conditions is not None:
-            runs, cells = (frame[frame.condition.isin(conditions)] for frame in (runs, cells))
+        runs = self._runs[~self._runs.repeat]
         lines = [
             f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
             for study, own in runs.groupby("study", sort=False)
         ]
+        return "\n".join(lines + self._notes(conditions))
+
+    def _notes(self, conditions: Sequence[str] | None = None) -> list[str]:
+        """List what a reader must know about the runs of these conditions, or of all."""
+        runs, cells = self._runs[~self._runs.repeat], self.quality
+        if conditions is not None:
+            runs, cells = (frame[frame.condition.isin(conditions)] for frame in (runs, cells))
+        lines = []
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
             lines.append(_FIXED_COST)
         controlled = {pair.condition for pair in designs.controls(self._designs)}
@@ -187,7 +206,7 @@ class Results:
             if served and served != model:
                 lines.append(f"{model}: served as {served}")
         lines += dict.fromkeys(self.remarks + self.problems)
-        return "\n".join(f"{line.rstrip('.')}." for line in lines)
+        return [f"{line.rstrip('.')}." for line in lines]
 
     @property
     def _farewell(self) -> str:

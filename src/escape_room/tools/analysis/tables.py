@@ -50,22 +50,18 @@ def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: s
 
 def origin(rows: Rows) -> Fields:
     """Say where these rows came from, and whether all of them are valid."""
-    return {"source": names(rows.source), "prompt": names(rows.prompt), "valid": rows.valid.all()}
+    return {name: names(rows[name]) for name in ("study", "source", "prompt")} | {"valid": rows.valid.all()}
 
 
-def _about(games: Rows) -> Fields:
-    return {"source": names(games.source), "prompt": names(games.prompt), "runs": len(set(games.unit))}
-
-
-def size(games: Rows, **more: object) -> Fields:
+def size(games: Rows) -> Fields:
     """Count these games and their runs, and say where they came from."""
-    return {**_about(games), "games": len(games), **more, "valid": games.valid.all()}
+    return {"runs": len(set(games.unit)), "games": len(games), **origin(games)}
 
 
 def _checking(games: Rows) -> Fields:
     counted = games[games.counted]
     share = level("q4_share", SHARE, counted, "q4_checks", "checks")
-    return {**_about(games), "games": len(counted), **level("volume", MOVES, counted, "checks"), **share}
+    return {**size(games), "games": len(counted), **level("volume", MOVES, counted, "checks"), **share}
 
 
 def cells(games: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +76,6 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
             "basis": basis if first else "",
             "partner_slot": names(SLOT_OF[seat] for seat in cell.partner),
             **{column: names(cell[column]) for column in ("team", "variant")},
-            "valid": cell.valid.all(),
         }
 
     return per(games, CELL, row)
@@ -91,7 +86,7 @@ def seats(frame: pd.DataFrame) -> pd.DataFrame:
 
     def row(seat: Rows) -> Fields:
         score = level("score", COINS, seat)
-        return {**_checking(seat), **score, "survival": seat.survived.mean(), "valid": seat.valid.all()}
+        return {**_checking(seat), **score, "survival": seat.survived.mean()}
 
     return per(in_every_cell(frame), [*CELL, "seat", "player"], row)
 
@@ -133,7 +128,8 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
             "survival": 1 - ratio(sum(deaths.values()), 3 * len(model)),
             "score": model.score.mean(),
             **deaths,
-            **size(model, conditions=names(model.condition)),
+            "conditions": names(model.condition),
+            **size(model),
         }
 
     return per(games[games.standard & (games.last_failure > 0)], ["model"], row)
@@ -151,8 +147,8 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},
             "runs": runs,
-            **{column: names(game[column]) for column in ("partner", "source", "prompt")},
-            "valid": game.valid.all(),
+            "partner": names(game.partner),
+            **origin(game),
             "checks_jk_lo": np.maximum(checks - reach, 0),
             "checks_jk_hi": np.minimum(checks + reach, game.most_moves.max()),
             "remembered": game.remembered.mean(),
@@ -165,8 +161,7 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     """Per anchor and round: the checks of each slot per game."""
 
     def row(cell: Rows) -> Fields:
-        about = {"first_games": cell.first_game.sum(), "partner": names(cell.partner)}
-        return {**_about(cell), **about, "valid": cell.valid.all()}
+        return {"first_games": cell.first_game.sum(), "partner": names(cell.partner), **size(cell)}
 
     games, moves = in_every_cell(games), in_every_cell(moves)
     checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
