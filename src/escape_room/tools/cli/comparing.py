@@ -53,6 +53,7 @@ def run(
     _show_models(results, table, home)
     if alone:
         _show_designs(results, changes, home)
+        print(*choice.speeches(lineup), sep="\n")
     parts = [table, changes.drop(columns="condition").rename(columns={"control": "baseline"})]
     whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
     _keep(whole, home, "compare")

@@ -101,27 +101,34 @@ def _unusable(evidence: Evidence) -> str:
 
 def source(evidence: Evidence) -> Statement:
     """Answer who played the games, and when."""
-    if evidence.source == "human":
-        return Statement("Human.", "A person played these games, not a model.")
     if evidence.source == "published":
         return Statement("Published.", "These are real games, from the logs of Chen (2026).")
     if not evidence.design.live_seats:
         return Statement("Simulated.", "This is an offline agent, not a real model.")
     runs = evidence.runs.query("calls > 0")
-    if runs.empty:
-        return Statement("Live.", "No call has been answered yet.")
-    days = sorted(
-        {each.header.created[:10] for each in map(evidence.folder.journal, runs.run) if each.header}
-    )
-    when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
-    body = f"Runs were begun {when}, and answered by {_named(runs.served) or evidence.player['model']}"
-    hosts = _named(runs.hosts)
-    body += f" at {hosts}." if hosts else "."
+    played = set(runs.run)
+    days = sorted({header.created[:10] for header in evidence.folder.headers() if header.run in played})
+    body = "No call has been answered yet."
+    if days:
+        when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
+        body = (
+            f"Runs were begun {when}, and answered by {_named(runs.served) or evidence.player.get('model')}"
+        )
+        hosts = _named(runs.hosts)
+        body += f" at {hosts}, with {_effort(evidence)}." if hosts else "."
     if rerouted := runs.rerouted.sum():
         body += (
             f" Another model answered {rerouted:,} of {count(runs.calls.sum(), 'call')}, which were not used."
         )
-    return Statement("Live.", body)
+    if evidence.source == "simulated":
+        return Statement("Simulated.", f"A script took a seat, in place of a real model. {body}")
+    return Statement("Human." if evidence.source == "human" else "Live.", body)
+
+
+def _effort(evidence: Evidence) -> str:
+    efforts = (seat.get("reasoning") for seat in evidence.design.live_seats.values())
+    said = ["the provider's default reasoning" if each is None else f"reasoning = {each}" for each in efforts]
+    return listed(dict.fromkeys(said))
 
 
 def _named(cells: Iterable[str]) -> str:

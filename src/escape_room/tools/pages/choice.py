@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ...errors import EscapeRoomError
+from ...records import Flag
 from ..analysis import comparison
 from ..analysis.comparison import RULES, SETTINGS, Lineup
 from ..analysis.contrasts import DECIDED, Outcome
@@ -19,8 +20,9 @@ from ..analysis.results import Results
 from ..analysis.rows import SITUATIONS
 from . import answers
 from .evidence import Evidence
-from .page import Page, listed
+from .page import Page, count, listed
 
+MOST_LINES = 3
 _WORSE = {"escape": Outcome.LOWER, "deaths": Outcome.HIGHER, "score": Outcome.LOWER}
 _UNDECIDED = {
     Outcome.INCONCLUSIVE: "Some differences are still open",
@@ -101,8 +103,24 @@ def page(lineup: Lineup, table: pd.DataFrame, gate: Sequence[str] = (), changes:
         in_trust=list(_in_trust(table)),
         gate=gate,
         changes=changes,
+        speeches=list(speeches(lineup)) if changes else [],
         questions=QUESTIONS,
     )
+
+
+def speeches(lineup: Lineup) -> Iterator[str]:
+    """Yield what a speaking partner said in each condition, and how often it declined or gave no usable line."""
+    for name, entrant in lineup.entrants.items():
+        asked = entrant.results.answers
+        own = asked[(asked.model == entrant.model) & (asked.seat == entrant.design.rules.partner)]
+        for condition, lines in own.groupby("condition"):
+            declined = (lines.flag == Flag.DECLINED).sum()
+            commonest = " ".join(f"“{text}”" for text in lines.text.value_counts().index[:MOST_LINES])
+            yield (
+                f"{name}, {condition!s}: asked {count(len(lines), 'time')}, the partner spoke {lines.text.count()}, "
+                f"declined {declined} and gave no usable line {lines.text.isna().sum() - declined}. "
+                f"Its commonest lines: {commonest or 'none.'}"
+            )
 
 
 def _beaten(table: pd.DataFrame) -> dict[tuple[str, str], dict[str, list[str]]]:

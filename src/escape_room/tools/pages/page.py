@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from ...errors import PACKAGE
-from ...text.cleaning import visible
+from ...text.cleaning import thinking, visible
 from ..analysis import headlines
 from ..analysis.rows import SITUATIONS
 from ..store import workspace
@@ -37,11 +37,6 @@ def clip(text: object, longest: int | None) -> str:
     if longest is None or len(whole) <= longest:
         return whole
     return f"{whole[:longest]}… [{count(len(whole) - longest, 'more character')}]"
-
-
-def thinking(reply: str) -> str:
-    """Return what a reply holds besides its visible part."""
-    return reply.replace(visible(reply), "", 1).strip()
 
 
 @cache

@@ -1,6 +1,7 @@
 """Tell a run game by game: the scenes that reports and replays show, and the replay page."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,10 +24,10 @@ OWNERS = {slot: seat for seat, slot in SLOT_OF.items()}
 class Scene:
     """One game, with all that a page needs to tell it."""
 
-    header: Header
     game: Game
-    calls: list[Call]
-    probes: list[Response]  # the answers that nobody heard
+    header: Header | None = None  # a match has none
+    calls: Sequence[Call] = ()
+    probes: Sequence[Response] = ()  # the answers that nobody heard
 
     @classmethod
     def of(cls, journal: Journal) -> dict[int, "Scene"]:
@@ -36,14 +37,14 @@ class Scene:
         for call in journal.calls:
             calls[call.key.game].append(call)
         return {
-            number: cls(header, game, calls[number], [p for p in journal.probes.values() if p.game == number])
+            number: cls(game, header, calls[number], [p for p in journal.probes.values() if p.game == number])
             for number, game in journal.games.items()
         }
 
     @property
     def answers(self) -> list[Response]:
         """The answers to the questions before the game, in the order in which they were asked."""
-        return sorted(self.probes + self.game.answers, key=lambda each: each.ask.after)
+        return sorted([*self.probes, *self.game.answers], key=lambda each: each.ask.after)
 
     @property
     def ending(self) -> str:
@@ -97,6 +98,17 @@ class Scene:
         """The call whose reply became the move."""
         attempts = [call for call in self.turn(round, seat) if call.key.purpose == Purpose.DECIDE]
         return attempts[-1] if attempts else None
+
+
+class MatchReplay(Page):
+    """The games of an `er.Match` as a page."""
+
+    def __init__(self, games: Sequence[Game]) -> None:
+        self._games = games
+        super().__init__("match.html", scenes=[Scene(game) for game in games])
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self._games))
 
 
 class Replay(Page):
