@@ -207,18 +207,19 @@ def seats(table: pd.DataFrame) -> Figure:
     """Draw who in a team does the checking, from `results.seats`."""
     numbers = ["volume", "volume_jk_lo", "volume_jk_hi"]
     figure, parts, remark = _condition_panels("Checks, seat by seat", table, "checks per game", numbers, 1)
+    names = sorted(set(table.seat))
     legend: dict[str, Look] = {
-        f"{order} tested seat": {"color": colour, "marker": marker, "markersize": 4}
-        for order, colour, marker in zip(("first", "second", "third"), SERIES[::2], "os^", strict=False)
+        f"seat {seat}": {"color": colour, "marker": marker, "markersize": 4}
+        for seat, colour, marker in zip(names, SERIES[::2] + SERIES[1::2], "os^Dv<>p", strict=False)
     }
-    figure.set_figheight(1.3 * figure.get_figheight())
+    figure.set_figheight((1 + len(names) / 10) * figure.get_figheight())
     for ax, own in parts:
         for place in ax.get_yticks()[1::2]:
             ax.axhspan(place - 0.5, place + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
-        for seat, look in enumerate(legend.values()):
-            rows = own[own.groupby("place").cumcount() == seat]
-            places = rows.place + 0.26 * (seat - 1)
-            panels.dots(ax, places, rows.volume, rows.volume_jk_lo, rows.volume_jk_hi, look)
+        for order, seat in enumerate(names):
+            rows = own[own.seat == seat]
+            places = rows.place - 0.4 + 0.8 * (order + 0.5) / len(names)
+            panels.dots(ax, places, rows.volume, rows.volume_jk_lo, rows.volume_jk_hi, legend[f"seat {seat}"])
     remark = f"Bars: 95% jackknife intervals. {remark}"
     return finish(figure, table, span(table.runs, "runs per cell"), remark, legend)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from ...errors import EscapeRoomError
-from ...game import SLOT_OF, SLOTS, Action, Capsule, Label, State, Verify, Volunteer
+from ...game import Action, Capsule, Label, State, Verify, Volunteer
 from ...records import Game, Purpose, Response
 from ..analysis.frames import Recorded
 from ..analysis.results import Part, Results
@@ -16,8 +16,6 @@ from ..store.design import Design
 from ..store.format import Call, Header
 from ..store.journal import Journal
 from .page import Page, count, listed
-
-OWNERS = {slot: seat for seat, slot in SLOT_OF.items()}
 
 
 @dataclass(frozen=True)
@@ -50,11 +48,11 @@ class Scene:
     def ending(self) -> str:
         """Who died and who escaped, in words."""
         end = self.game.states[-1]
-        dead = [seat for seat in SLOT_OF if seat not in end.alive]
+        dead = [seat for seat in self.game.rules.roster if seat not in end.alive]
         if not end.alive:
-            return "All four died."
+            return "Everyone died."
         if not dead:
-            return f"All four escaped in round {len(end.heard)}."
+            return f"Everyone escaped in round {len(end.heard)}."
         return f"{listed(dead)} died. The door opened for {listed(end.alive)} in round {len(end.heard)}."
 
     @property
@@ -69,16 +67,19 @@ class Scene:
 
     def told(self, action: Action, before: State) -> str:
         """Put an action in words."""
+        rules = self.game.rules
         if isinstance(action, Verify):
-            return f"checks {action.slot}, which is {OWNERS[action.slot]}'s"
+            return f"checks {action.slot}, which is {rules.roster[rules.slots.index(action.slot)]}'s"
         if isinstance(action, Volunteer):
             labels = {(label.slot, label.endorsers[0]): str(label) for label in before.labels}
-            return "volunteers " + ", ".join(labels[name] for name in zip(SLOTS, action.openers, strict=True))
+            return "volunteers " + ", ".join(
+                labels[name] for name in zip(rules.slots, action.openers, strict=True)
+            )
         return "passes"
 
     def right(self, capsule: Capsule) -> bool:
         """Return whether a capsule holds its puzzle's answer."""
-        return capsule.content == self.game.puzzles[capsule.label.slot].answer
+        return self.game.puzzles[capsule.label.slot].is_right(capsule.content)
 
     def wrong_capsules(self, round: int) -> list[Label]:
         """Return the wrong capsules in the password that was entered in this round."""
