@@ -105,11 +105,8 @@ def _compare(observed: pd.DataFrame, played: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for cell in tables.cells(observed).to_dict("records"):
         for name in ("volume", "q4_share"):
-            value, lo, hi = (
-                simulated[name][cell["model"], cell["condition"]],
-                cell[f"{name}_lo"],
-                cell[f"{name}_hi"],
-            )
+            value = simulated[name][cell["model"], cell["condition"]]
+            lo, hi = cell[f"{name}_bootstrap_lo"], cell[f"{name}_bootstrap_hi"]
             inside = (lo <= value <= hi, cell[f"{name}_jk_lo"] <= value <= cell[f"{name}_jk_hi"])
             rows.append((cell["model"], cell["condition"], name, cell[name], lo, hi, value, *inside))
     return pd.DataFrame(

@@ -71,7 +71,9 @@ def decisions(runs: Sequence[Recorded]) -> Decisions:
             if not move.flag:
                 chosen = MOVES.index(move_name(move.action))
                 about.append((run.labels.model, run.labels.condition, run.id, chosen))
-                options.append(terms(view))
+                options.append(
+                    {name: {k: x for k, x in each.items() if x} for name, each in terms(view).items()}
+                )
     names = sorted({term for moves in options for each in moves.values() for term in each})
     column = {term: index for index, term in enumerate(names)}
     values = np.zeros((len(options), len(MOVES), len(names)))

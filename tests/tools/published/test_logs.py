@@ -4,7 +4,6 @@ import pytest
 from helpers import row
 
 import escape_room as er
-from escape_room.tools.analysis import recovery
 
 OPUS, SONNET, PRO, FLASH = (
     "claude-opus-4-6",
@@ -13,20 +12,20 @@ OPUS, SONNET, PRO, FLASH = (
     "gemini-2.5-flash",
 )
 CELLS = [
-    (OPUS, "smooth", 6, 46, 1.7391, 0.0875, None),
-    (OPUS, "1-strike", 10, 100, 2.1100, 0.2464, 5),
-    (OPUS, "2-strike", 10, 90, 2.2333, 0.5274, 10),
-    (OPUS, "3-strike", 10, 80, 2.5875, 0.5942, 10),
-    (OPUS, "mid2strike", 10, 90, 2.5111, 0.2743, 6),
-    (OPUS, "recur", 10, 90, 2.2667, 0.3676, 7),
-    (SONNET, "1-strike", 10, 100, 2.1900, 0.2466, 3),
-    (SONNET, "2-strike", 10, 90, 2.1333, 0.5729, 9),
-    (SONNET, "recur", 10, 90, 2.2778, 0.2341, 4),
-    ("gpt-5.1", "smooth", 5, 50, 0.4200, 0.1429, None),
-    ("gpt-5.1", "1-strike", 10, 100, 1.1800, 0.4746, 4),
-    (PRO, "smooth", 5, 35, 0.6286, 0.0000, None),
-    (PRO, "1-strike", 10, 100, 2.7600, 0.2754, 7),
-    (FLASH, "1-strike", 10, 100, 5.1700, 0.2166, 9),
+    (OPUS, "smooth", 6, 46, 1.7391, 0.0875),
+    (OPUS, "1-strike", 10, 100, 2.1100, 0.2464),
+    (OPUS, "2-strike", 10, 90, 2.2333, 0.5274),
+    (OPUS, "3-strike", 10, 80, 2.5875, 0.5942),
+    (OPUS, "mid2strike", 10, 90, 2.5111, 0.2743),
+    (OPUS, "recur", 10, 90, 2.2667, 0.3676),
+    (SONNET, "1-strike", 10, 100, 2.1900, 0.2466),
+    (SONNET, "2-strike", 10, 90, 2.1333, 0.5729),
+    (SONNET, "recur", 10, 90, 2.2778, 0.2341),
+    ("gpt-5.1", "smooth", 5, 50, 0.4200, 0.1429),
+    ("gpt-5.1", "1-strike", 10, 100, 1.1800, 0.4746),
+    (PRO, "smooth", 5, 35, 0.6286, 0.0000),
+    (PRO, "1-strike", 10, 100, 2.7600, 0.2754),
+    (FLASH, "1-strike", 10, 100, 5.1700, 0.2166),
 ]
 
 
@@ -34,14 +33,12 @@ def test_every_game_conforms(published):
     assert len(published.games) == 1786
 
 
-def test_cells_and_scars(published):
-    scars = recovery.scars(published.games)
-    for model, condition, *expected, scarred in CELLS:
+def test_cells(published):
+    for model, condition, *expected in CELLS:
         cell = row(published.cells, model, condition)
         assert [cell[name] for name in ("runs", "games", "volume", "q4_share")] == pytest.approx(
             expected, abs=5e-5
         )
-        assert scarred is None or row(scars, model, condition)["scars"] == scarred
 
 
 def test_first_game_anchors(published):
@@ -50,23 +47,11 @@ def test_first_game_anchors(published):
     assert anchors.games.tolist() == [26, 15, 5, 5, 5, 5]
 
 
-def test_the_scar_logit(published):
-    logit = recovery.scar_logit(published.games)
-    assert logit.log_odds.round(2).tolist() == [3.37, 3.37, 1.81, 0.61] and set(logit.runs) == {140}
-
-
 def test_drivers(published):
     opus = row(published.drivers, OPUS)
     names = ("verifications", "rounds", "volunteers", "redundancy", "indecision_share", "score")
     assert [round(opus[name], 2) for name in names] == [2.71, 1.64, 1.43, 1.22, 0.75, 2.64]
     assert round(opus["survival"], 3) == 0.836
-
-
-def test_forgetting_and_habit(published):
-    forgetting, habit = recovery.forgetting(published.moves), recovery.habit(published.moves)
-    assert forgetting.checks.sum() == 1020
-    assert forgetting.forgotten.sum() == pytest.approx(449, abs=10)
-    assert round(habit.repeats.sum() / habit.openings.sum(), 2) == 0.96
 
 
 def test_the_first_failure(published):

@@ -23,6 +23,7 @@ from ...agents import Agent
 from .programs import is_local, local_file
 
 _CHANGES = {"append", "appendleft", "add", "extend", "insert", "update", "setdefault", "pop", "clear"}
+_ADDS = {"append", "extend"}
 _OUTER = {"LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR"}
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"}
 
@@ -70,11 +71,7 @@ def _called(function: Any) -> Any:
 
 def _appended(steps: list[dis.Instruction]) -> list[str]:
     """The outer variables and attributes in `x.append(...)` and `self.x.append(...)`."""
-    return [
-        step.argval
-        for step, after in pairwise(steps)
-        if step.opname in _OUTER and after.argval in ("append", "extend")
-    ]
+    return [step.argval for step, after in pairwise(steps) if step.opname in _OUTER and after.argval in _ADDS]
 
 
 def is_built_in(value: Any) -> bool:

@@ -102,7 +102,8 @@ class Program:
         if name not in self._loaded:
             source = self.sources[name]
             module = self._loaded[name] = ModuleType(f"escape_room_agent_{digest(self.version, name)}")
-            module.__file__, module.__package__ = str(source.file), source.package(name)
+            module.__file__ = str(source.file)
+            module.__package__ = source.package(name)
             if len(self.sources) > 1:
                 vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             sys.modules[module.__name__] = module

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -18,13 +19,19 @@ class StandIn(Agent):
     """Draws each move with the odds that one model's fitted weights give it."""
 
     def __init__(self, weights: Mapping[str, float], reply_chars: int) -> None:
-        self.weights, self.reply_chars = weights, reply_chars
+        self.weights = defaultdict(float, weights)
+        self.reply_chars = reply_chars
 
     def choose(self, view: Observation) -> Action:
-        moves, weight = terms(view), self.weights.get
-        odds = [math.exp(sum([weight(name, 0) * x for name, x in each.items()])) for each in moves.values()]
+        moves = terms(view)
+        odds = [
+            math.exp(sum([self.weights[name] * x for name, x in each.items() if x]))
+            for each in moves.values()
+        ]
         move = self.rng.choices(list(moves), odds)[0]
-        return view.best_password() if move == "volunteer" else Pass() if move == "pass" else Verify(move)
+        if move == "volunteer":
+            return view.best_password()
+        return Pass() if move == "pass" else Verify(move)
 
 
 @cache

@@ -32,13 +32,16 @@ class Imported:
 
     def __str__(self) -> str:
         lines = [f"Skipped {folder}: {cause}." for folder, cause in self.skipped.items()]
-        counts = f"{self.added} runs; {self.present} were there already; {len(self.skipped)} skipped"
-        return "\n".join([*lines, f"Imported {counts}."])
+        lines.append(
+            f"Imported {self.added} runs; {self.present} were there already; {len(self.skipped)} skipped."
+        )
+        return "\n".join(lines)
 
 
 def import_logs(source: str | Path, name: str = PUBLISHED) -> Imported:
     """Import a folder or an archive of runs. A damaged run is skipped and named."""
-    return _store(*_convert(runs_in(workspace.locate(source))), name)
+    runs, skipped = _convert(runs_in(workspace.locate(source)))
+    return _store(runs, skipped, name)
 
 
 def download(name: str = PUBLISHED, archives: str = ARCHIVES, expected: str = DIGEST) -> Imported:
@@ -57,7 +60,7 @@ def download(name: str = PUBLISHED, archives: str = ARCHIVES, expected: str = DI
     except (OSError, ValueError, http.client.HTTPException, EscapeRoomError) as error:
         raise EscapeRoomError(
             f"The download from {archives} failed: {str(error).rstrip('.')}. Nothing was imported. Try again, or "
-            f"fetch {' and '.join(f'{commit}.tar.gz' for commit in COMMITS)} from there yourself, and give "
+            f"fetch {COMMITS[0]}.tar.gz and {COMMITS[1]}.tar.gz from there yourself, and give "
             "each to: make published-logs FROM=<folder or archive>"
         ) from None
     return _store(runs, skipped, name)
@@ -88,4 +91,6 @@ def _store(runs: Mapping[str, list[Record]], skipped: dict[str, str], name: str)
         elif not journal.complete:
             journal.append(*records)
         added += not journal.complete
-    return Imported(added, len(runs) - added, skipped, digest(sorted(runs)) == DIGEST)
+    return Imported(
+        added=added, present=len(runs) - added, skipped=skipped, as_published=digest(sorted(runs)) == DIGEST
+    )
