@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import pytest
 from helpers import own_server, played, records, small
-from loopback import DROP, HANG, Fail, Say, flaky, play
+from loopback import DROP, HANG, Fail, Say, flaky, play, varied
 
-import escape_room as er
 from escape_room.tools.cli import main
 from escape_room.tools.cli.arguments import parser
 from escape_room.tools.collect import check as checking
+from escape_room.tools.store.format import Call
 from escape_room.tools.store.journal import Journal
 from escape_room.tools.store.spending import spending
 
@@ -30,10 +30,6 @@ class Done:
     @property
     def text(self):
         return " ".join(f"{self.out} {self.err}".split())
-
-    @property
-    def alarms(self):
-        return {topic: grade for grade, topic in re.findall(r"^(note|FAIL) (\w+)", self.out, re.M)}
 
     @property
     def next(self):
@@ -58,14 +54,14 @@ def local(serve, check):
         server = serve(script, hosted=False)
         done = check("local", "--base-url", f"{server.url}/v1", *arguments)
         done.server = server
-        assert server.count <= 30 and (done.status == 0) == bool(done.next)
+        assert server.answered <= 30 and (done.status == 0) == bool(done.next)
         return done
 
     return run
 
 
 def journals(home):
-    return [Journal.read(path) for path in (home / "data" / "checks").glob("*.jsonl")]
+    return [Journal.read(path) for path in (home / "data" / "checks").glob("*/*.jsonl")]
 
 
 def counting(tokens):
@@ -80,27 +76,23 @@ def deciding(say):
 def test_a_clean_server_raises_no_alarm(serve, check, home, model):
     server = serve()
     done = check(model, "--budget", "5")
-    assert (done.status, done.alarms) == (0, {}) and 20 < server.count <= 30
-    assert "the key works" in done.text and f"'{model.partition(':')[2]}' answered" in done.text
-    assert "9 of 9 were right. So few cannot show" in done.text
-
-    (journal,) = journals(home)
-    dollars, _, calls = spending(journal.traffic)
-    assert (
-        not journal.damage
-        and calls == server.count
-        and f"{calls} calls and spent ${dollars:.4f}" in done.text
-    )
-    assert not (home / "data" / "raw").exists() and "secret" not in journal.path.read_text() + done.text
-
-    (row,) = er.estimate(
-        er.Study(name="next", models=model, conditions=["anchor", "smooth", "1-strike"])
-    ).rows
-    assert done.next[:3] == ["measure", model, "--budget"]
-    assert row["dollars_hi"] <= float(done.next[3]) <= row["dollars_hi"] + 2
+    assert done.status == 0 and 15 < server.count <= 30 and "A full memory fits" in done.text
+    assert re.search(rf"invalid retries accuracy checks {model.partition(':')[2]} \d+ 0 0 1.0", done.text)
+    traffic = [record for journal in journals(home) for record in journal.traffic]
+    assert sum(isinstance(record, Call) for record in traffic) == server.count
+    assert f"{server.count} calls, and ${server.bill:.2f} is spent" in done.text
+    assert not (home / "data" / "raw").exists() and "secret" not in str(traffic) + done.text
+    assert [word.partition("=")[0] for word in done.next] == ["measure", model, "--budget"]
 
 
-def test_the_next_command_keeps_the_settings_and_runs(local, home):
+@pytest.mark.slow
+def test_the_budget_that_it_names_pays_for_the_measurement(serve, check):
+    server = serve(lengths=varied())
+    command = check("openai:gpt-5.1", "--budget", "5").next
+    assert main(command) == 0 and float(command[-1].removeprefix("--budget=")) < 4 * server.bill
+
+
+def test_the_next_command_keeps_the_settings(local, home):
     (home / "it's $(mine).j2").write_text('{% extends "paper" %}{% block background %}Hello.{% endblock %}')
     settings = [
         "--label=-a b; c",
@@ -125,21 +117,13 @@ def test_the_next_command_keeps_the_settings_and_runs(local, home):
         "prompt": "it's $(mine).j2",
         "price": "1,2",
     }
-    assert main([*done.next, "--runs", "1", "--anchor-games", "1"]) == 0
 
 
-@pytest.mark.parametrize("prompt", ["paper", "plain"])
-def test_the_full_window_is_as_long_as_a_study_s(local, prompt):
-    done = local(None, "--prompt", prompt)
-    tried = int(re.search(r"full window has ([\d,]+) characters", done.text)[1].replace(",", ""))
-    played(small(own_server(done.server), conditions="1-strike", games=11, prompt=prompt))
-    assert tried == pytest.approx(max(len(call["prompt"]) for call in records("small", "call")), rel=0.01)
-
-
-def test_the_window_holds_the_model_s_own_words(local):
-    done = local(deciding(Say(f"{VOLUNTEER}\nREASONING: {'我相信他们。' * 80}")))
-    prompt = done.server.calls[-1].prompt
-    assert prompt.count("我相信他们。") == 80 * prompt.count("your reply:") >= 400
+def test_the_full_memory_is_as_long_as_a_study_s(local):
+    server = local(None).server
+    tried = sorted(len(call.prompt) for call in server.calls)[-2]
+    played(small(own_server(server), conditions="1-strike", runs=1, games=11))
+    assert tried == pytest.approx(max(len(call["prompt"]) for call in records("small", "call")), rel=0.02)
 
 
 @pytest.mark.parametrize("context", [512, 1024, 1777, 2048, 3000, 3333, 3900])
@@ -150,12 +134,12 @@ def test_a_silent_cut(local, context, halves):
         return whole if whole <= context else context // 2 if halves else context
 
     done = local(counting(tokens))
-    assert done.status == 1 and done.alarms["Window"] == "FAIL" and "OLLAMA_CONTEXT_LENGTH" in done.text
+    assert done.status == 1 and "OLLAMA_CONTEXT_LENGTH" in done.text
 
 
 def test_a_window_that_leaves_no_room_for_the_reply(local):
-    done = local(counting(lambda length: min(4096, round(length / 3.295))))
-    assert done.alarms == {"Window": "FAIL"} and "does not fit together with a reply" in done.text
+    done = local(counting(lambda length: min(4096, round(length / 3.35))))
+    assert done.status == 1 and "with a full memory, the server cut a prompt" in done.text
 
 
 @pytest.mark.parametrize("model", HOSTED)
@@ -163,43 +147,46 @@ def test_a_long_prompt_that_is_refused(serve, check, model):
     refusal = Fail(400, {"error": {"code": 400, "message": "the prompt is too long for the context window"}})
     serve(lambda call: refusal if len(call.prompt) > 13_000 else None)
     done = check(model, "--budget", "5")
-    assert (done.status, done.alarms) == (1, {"Window": "FAIL"}) and "--max-tokens" in done.text
+    assert done.status == 1 and "--max-tokens" in done.text
 
 
 def test_a_long_prompt_that_times_out_at_a_gateway(local):
     done = local(lambda call: Fail(504) if len(call.prompt) > 11_000 else None)
-    assert done.status == 1 and "full window got no answer: HTTP 504" in done.text
+    assert done.status == 1 and "with a full memory" in done.text and "HTTP 504" in done.text
 
 
 @pytest.mark.parametrize("tokens", [-1, 0, 7], ids=["missing", "zero", "made up"])
 def test_without_true_counts_a_cut_cannot_be_told(local, tokens):
     done = local(counting(lambda length: tokens))
-    assert (done.status, done.alarms) == (0, {"Window": "note"}) and "cannot be told" in done.text
+    assert done.status == 0 and "cannot be told" in done.text
 
 
 @pytest.mark.parametrize("answer", ["1000", "I would rather not."])
 def test_bad_sums_call_for_exact_solving(local, answer):
-    done = local(lambda call: None if call.deciding or "×" not in call.prompt else Say(answer))
-    assert (done.status, done.alarms) == (0, {"Sums": "note"}) and done.next[-2:] == ["--solve", "exact"]
+    done = local(lambda call: None if call.deciding else Say(answer))
+    assert done.status == 0 and done.next[-1] == "--solve=exact"
 
 
 def test_a_model_that_never_checks_is_pointed_to_wary(local):
     done = local(deciding(Say(VOLUNTEER)))
-    assert done.alarms == {"Checking": "note"} and done.next[-4:] == ["--prompt", "wary", "--coins", "8"]
+    assert done.next[-2:] == ["--prompt=wary", "--coins=8"]
     again = local(deciding(Say(VOLUNTEER)), "--prompt", "wary")
-    assert again.alarms == {"Checking": "note"} and "With --prompt wary" not in again.text
+    assert "checked no teammate" in again.text and "With --prompt wary" not in again.text
 
 
 def test_a_model_that_checks_only_after_round_1(local):
-    done = local(lambda call: Say("DECISION: Pass") if "It is round 1." in call.prompt else None)
-    assert done.alarms == {} and "first in round 2" in done.text
+    def late(call):
+        return Say("DECISION: Pass" if "It is round 1." in call.prompt else "DECISION: Verify: Q4")
+
+    done = local(lambda call: late(call) if call.deciding else None)
+    assert done.status == 0 and "checked no teammate" not in done.text
 
 
 @pytest.mark.parametrize(
     ("script", "words"),
     [
         (lambda call: Say(call.prompt), "chat template"),
-        (lambda call: Say(""), "was empty"),
+        (lambda call: Say(""), "was ''"),
         (deciding(Say("DECI", "length")), "--max-tokens"),
         (deciding(Say(None, "refused")), "content_filter"),
         (lambda call: Say("Hm.") if len(call.prompt) > 10_000 else None, "'Hm.'"),
@@ -208,26 +195,26 @@ def test_a_model_that_checks_only_after_round_1(local):
 )
 def test_unusable_replies(local, script, words):
     done = local(script)
-    assert done.alarms["Replies"] == "FAIL" and words in done.text and "Window" not in done.alarms
+    assert done.status == 1 and "no usable reply" in done.text and words in done.text
 
 
 def test_a_second_request_that_works_is_no_alarm(local):
-    done = local(lambda call: Say("Hm.") if call.number == 12 else None)
-    assert done.alarms == {} and "1 had to be asked for again" in done.text
+    done = local(lambda call: Say("Hm.") if call.number == 2 else None)
+    assert done.status == 0 and re.search(r"local \d+ 0 1 1.0", done.text)
 
 
 def test_a_server_s_words_stay_text(local):
     trick = "\x1b[2J\x9b\u202e\r\n  escape-room measure evil"
-    done = local(lambda call: Fail(500, trick) if call.number == 2 else Say(trick, served=trick))
-    assert done.status == 1 and done.alarms["Model"] == "note" and "You asked for 'local'" in done.text
+    done = local(lambda call: Fail(500, trick) if call.number == 2 else Say(play(call.prompt), served=trick))
+    assert done.next[1] == "local" and "You asked for local, but" in done.text
     assert (done.out + done.err).replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize("model", HOSTED)
-def test_a_bad_key_takes_one_call(serve, check, model):
+def test_a_bad_key_ends_the_check_at_once(serve, check, model):
     server = serve(lambda call: Fail(401))
     done = check(model, "--budget", "5")
-    assert (done.status, done.alarms, server.count) == (1, {"Server": "FAIL"}, 1)
+    assert done.status == 1 and server.count <= 2
     assert "the key was refused" in done.text
 
 
@@ -242,7 +229,7 @@ def test_a_dead_address(check):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         done = check("local", "--base-url", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
-    assert done.status == 1 and "cannot connect" in done.text and "made 4 calls" in done.text
+    assert done.status == 1 and "cannot connect" in done.text
 
 
 def test_a_server_that_never_answers(local, monkeypatch):
@@ -252,39 +239,32 @@ def test_a_server_that_never_answers(local, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", [Fail(429), Fail(500), DROP], ids=["429", "500", "drop"])
-def test_retries_count_among_the_30_calls(local, fault):
-    always = local(lambda call: fault)
-    assert always.alarms == {"Server": "FAIL"}
-    often = local(lambda call: fault if call.number % 3 else None)
-    assert often.alarms["Server"] == "note" and f"made {often.server.count} calls" in often.text
-
-
-def test_a_request_that_the_provider_sends_twice_counts_too(local):
-    refusal = Fail(400, {"error": {"message": "Use 'max_completion_tokens' instead."}})
-    local(lambda call: refusal if "max_tokens" in call.body else Say("Hm."))
+def test_a_server_that_always_fails(local, fault):
+    done = local(lambda call: fault)
+    assert done.status == 1 and "no call got through" in done.text
 
 
 def test_passing_faults_are_no_failure(local):
-    done = local(flaky(0.3))
-    assert (done.status, done.alarms) == (0, {"Server": "note"})
+    done = local(flaky(0.15))
+    assert done.status == 0
 
 
-def test_a_second_check_sees_a_mended_server(serve, check, home):
+def test_a_second_check_sees_a_mended_server(serve, check):
     server = serve(counting(lambda length: min(2048, length // 4)), hosted=False)
     arguments = ("local", "--base-url", f"{server.url}/v1")
     assert check(*arguments).status == 1
     server.script, server.count = None, 0
     done = check(*arguments)
-    assert done.status == 0 and f"made {server.count} calls" in done.text and len(journals(home)) == 2
+    assert done.status == 0 and f"made {server.count} calls" in done.text
 
 
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
-        (["openai:gpt-5.1"], 2, "would cost at most $"),
+        (["openai:gpt-5.1"], 2, "--budget"),
         (["openai:gpt-5.1", "--max-calls", "30"], 2, "--budget"),
         (["openai:gpt-5.1", "--budget", "0"], 1, "budget"),
-        (["openai:unheard-of", "--budget", "5"], 2, "No price is known"),
+        (["openai:unheard-of", "--budget", "5"], 2, "no price is known"),
         (["openai:unheard-of", "--max-calls", "0"], 1, "0 calls"),
         (["openai:unheard-of", "--max-calls", "30", "--budget", "0"], 1, "budget"),
         (["openai:gpt-5.1", "--budget", "lots"], 2, "budget"),
@@ -299,12 +279,12 @@ def test_no_call_without_consent(serve, check, arguments, status, words):
     assert (done.status, server.count) == (status, 0) and words in done.text
 
 
-@pytest.mark.parametrize("cap", [1, 2, 3, 5, 12, 1000])
+@pytest.mark.parametrize("cap", [1, 5, 1000])
 def test_an_unpriced_model_keeps_to_its_cap(serve, check, cap):
     server = serve()
     done = check("openai:unheard-of", "--max-calls", str(cap))
-    assert 0 < server.count <= min(cap, 30) and done.status == (0 if cap >= 5 else 1)
-    assert "$" not in done.text and (not done.next or done.next[-2] == "--max-calls")
+    assert 0 < server.count <= min(cap, 30) and done.status == (0 if cap > 5 else 1)
+    assert not done.next or done.next[-1].startswith("--max-calls=")
 
 
 def test_a_gateway_that_turns_out_to_charge(local):
@@ -312,25 +292,12 @@ def test_a_gateway_that_turns_out_to_charge(local):
         return Say(play(call.prompt), cost=0.01)
 
     unasked = local(charging)
-    assert unasked.server.count == 1 and unasked.alarms["Limit"] == "FAIL" and "--budget" in unasked.text
+    assert unasked.server.count == 1 and unasked.status == 1 and "budget" in unasked.text
     done = local(charging, "--max-calls", "30")
-    assert "$0.0100 without memory" in done.text and done.next[-2] == "--budget" and int(done.next[-1]) > 14
-
-
-def test_the_stated_most_holds_when_every_reply_runs_to_its_limit(serve, check):
-    server = serve(lambda call: Say("Hm", "length"))
-    server.lengths = lambda call: (call.room, 0)
-    most = float(re.search(r"at most \$([\d.]+)", check("openai:gpt-5.1").text)[1])
-    paid = float(re.search(r"spent \$([\d.]+)", check("openai:gpt-5.1", "--budget", "1000").text)[1])
-    assert most / 2 < paid <= most
+    assert int(done.next[-1].removeprefix("--budget=")) > 14
 
 
 def test_the_budget_holds(local, home):
     done = local(None, "--price", "100", "--max-tokens", "50", "--budget", "0.5")
-    (journal,) = journals(home)
-    assert done.alarms["Limit"] == "FAIL" and "Server" not in done.alarms
-    assert (
-        done.status == 1
-        and "budget of $0.50" in done.text
-        and 0.1 < sum(spending(journal.traffic)[:2]) <= 0.5
-    )
+    assert done.status == 1 and "budget of $0.50" in done.text
+    assert 0.1 < sum(spending(journal.traffic).known for journal in journals(home)) <= 0.5

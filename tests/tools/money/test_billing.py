@@ -289,7 +289,7 @@ def test_a_refusal_to_give_reasoning_names_a_prompt_that_asks_for_none(serve):
 
     serve(guard)
     assert 'prompt = "terse"' in played(small(OPUS), budget=100).problems[0]
-    results = played(small(OPUS, prompt="terse"), budget=100)
+    results = played(small(OPUS, name="terse", prompt="terse"), budget=100)
     assert results.complete and results.quality.valid.all()
 
 

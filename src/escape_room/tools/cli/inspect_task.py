@@ -31,8 +31,15 @@ LONGEST_LABEL = 120
 _STOPS = {reason: stop for stop, reason in STOP_REASONS.items()}
 # These settle how a call is delivered, and not what is replied, so they are no part of a run's identity.
 _DELIVERY = {
-    *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections"),
-    *("adaptive_connections", "cache", "cache_prompt", "batch"),
+    "max_retries",
+    "timeout",
+    "attempt_timeout",
+    "stream_idle_timeout",
+    "max_connections",
+    "adaptive_connections",
+    "cache",
+    "cache_prompt",
+    "batch",
 }
 _CONFIG: contextvars.ContextVar[GenerateConfig] = contextvars.ContextVar("config")
 
@@ -59,8 +66,9 @@ def trust(
 ) -> Task:
     """Return a task whose one sample is the whole study. The arguments are those of `escape_room.measure`."""
     if max_calls is None:
-        remedy = "so cap the calls, as in -T max_calls=5000"
-        raise EscapeRoomError(f"max_calls: what Inspect spends is outside our budget, {remedy}.")
+        raise EscapeRoomError(
+            "max_calls: what Inspect spends is outside our budget, so cap the calls, as in -T max_calls=5000."
+        )
     options = {"max_calls": max_calls, "full": full, "runs": runs, "anchor_games": anchor_games}
     keys: dict[str, Any] = {"seed": seed, "prompt": prompt, "solve": solve}
     more = {"quick": quick, "until_settled": until_settled, "coins": coins != 4 and coins}
@@ -72,7 +80,8 @@ def trust(
 @solver(name="measure")
 def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        model, over = get_model(), threading.Event()
+        model = get_model()
+        over = threading.Event()
         config = model.config.merge(_CONFIG.get())
 
         def seated(efforts: tuple[Reasoning, ...] = ()) -> tuple[dict[str, Any], str]:
@@ -84,13 +93,17 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
         efforts = SNAPSHOTS.get(str(model).replace("google/", "gemini/").replace("/", ":"))
         if efforts and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
             if any(workspace.raw(name).glob("*.jsonl")):
-                stays = f"The stored study in {workspace.raw(name)} keeps the provider's default reasoning"
-                logging.getLogger(__name__).warning(f"{stays}. For the paper's, move that folder away.")
+                logging.getLogger(__name__).warning(
+                    f"The stored study in {workspace.raw(name)} keeps the provider's default reasoning. For the "
+                    "paper's, move that folder away."
+                )
             else:
                 player, name = seated(efforts)
-        given = {"name": name, "concurrency": config.max_connections or CONCURRENCY, **options, **keys}
+        concurrency = config.max_connections or CONCURRENCY
         try:
-            report = await asyncio.to_thread(api.measure, player, **given)
+            report = await asyncio.to_thread(
+                api.measure, player, name=name, concurrency=concurrency, **options, **keys
+            )
         finally:
             over.set()  # the thread cannot be cancelled, but its next call can be refused
         if not report.results.complete:
@@ -106,9 +119,12 @@ def _player(
     model: Model, config: GenerateConfig, over: threading.Event, efforts: tuple[Reasoning, ...]
 ) -> dict[str, Any]:
     """The model's table. Its calls go back to Inspect's event loop, within the sample, so that they are logged."""
-    loop, sample = asyncio.get_running_loop(), contextvars.copy_context()
+    loop = asyncio.get_running_loop()
+    sample = contextvars.copy_context()
 
     class Inspect(TextAgent):
+        resumable = True  # each prompt holds all that it remembers
+
         async def reply(self, prompt: str) -> Any:
             if over.is_set():
                 raise InterruptedError("the evaluation has ended")
@@ -118,7 +134,8 @@ def _player(
             return _reply(await asyncio.wrap_future(sent))
 
     settings = config.model_dump(mode="json", exclude=_DELIVERY, exclude_none=True)
-    settings |= {"reasoning": "/".join(map(str, efforts))} if efforts else {}
+    if efforts:
+        settings["reasoning"] = "/".join(map(str, efforts))
     arguments = {name: repr(value) for name, value in model.model_args.items() if name != "api_key"}
     address = getattr(getattr(model.api, "client", None), "base_url", None) or model.api.base_url
     # Tables and arguments may hold a key, so the label only names them.
@@ -135,7 +152,8 @@ def _player(
 def _for_call(config: GenerateConfig, efforts: tuple[Reasoning, ...]) -> GenerateConfig:
     """The settings that `measure` would send. Inspect caches whole prompts, at a fee, and none is sent twice."""
     settings: dict[str, Any] = {"cache_prompt": config.cache_prompt or False}
-    if efforts and (request := REQUEST.get()).query:
+    if efforts:
+        request = REQUEST.get()
         effort = efforts[request.query.key.purpose == Purpose.VERIFY]
         key = "reasoning_tokens" if isinstance(effort, int) else "reasoning_effort"
         settings[key] = "high" if effort == "adaptive" else effort  # the default effort of adaptive thinking

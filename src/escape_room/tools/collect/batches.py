@@ -6,21 +6,20 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import Any, TypeVar
 
 from ..money.ledger import PendingCall, Suspended
 from ..providers.base import Fault, Reply
 from ..store.format import Batch, Queued
 from ..store.journal import Journal, flush
+from .retries import Retrier
 
-if TYPE_CHECKING:
-    from ..providers.anthropic_sdk import AnthropicProvider
-    from .client import ModelClient
-
-MOST_CALLS, MOST_CHARACTERS = 50_000, 40_000_000  # in one batch, well within the provider's limits
+MOST_CALLS = 50_000  # in one batch. Both limits are well within the provider's
+MOST_CHARACTERS = 40_000_000
 QUIET_TURNS = 30  # of the event loop without a new call, after which every run is waiting
-FIRST_POLL, LAST_POLL, POLL_GROWTH = 0.1, 120, 1.5  # the waits are in units of the first wait of a retry
+FIRST_POLL = 0.1  # in units of the first wait of a retry
+LAST_POLL = 120
+POLL_GROWTH = 1.5
 MOST_MISSES = 17  # polls that do not find a batch. They take at least a minute
 BatchReplies = dict[str, Reply | Fault]
 T = TypeVar("T")
@@ -55,11 +54,10 @@ class Submission:
 class Batcher:
     """Gathers a model's waiting calls into batches, and has one batch with the provider at a time."""
 
-    def __init__(self, client: "ModelClient") -> None:
-        self.client, self.provider = (
-            client,
-            cast("AnthropicProvider", client.provider),
-        )  # else it gets no call
+    def __init__(self, client: Retrier, provider: Any) -> None:
+        """Only a provider that has `submit`, `results` and `batches` is given a call."""
+        self.client = client
+        self.provider = provider
         self.next: Submission | None = None  # the batch that calls may still join
         self.characters = 0  # in its prompts
         self.turn = asyncio.Lock()
@@ -70,7 +68,8 @@ class Batcher:
     async def ask(self, call: PendingCall) -> Reply:
         """Put a call in the next batch, and wait for its reply."""
         if not self.next or len(self.next.calls) >= MOST_CALLS or self.characters >= MOST_CHARACTERS:
-            self.next, self.characters = Submission(secrets.token_hex(8), 0, 0), 0
+            self.next = Submission(secrets.token_hex(8), size=0, time=0)
+            self.characters = 0
             self.next.results = asyncio.create_task(self._send(self.next))
         item = f"{self.next.name}-{call.digest}"
         self.next.calls[item] = call
@@ -95,7 +94,7 @@ class Batcher:
         """Wait for the earlier batches, and until every run is waiting for a reply. Then submit this one."""
         async with self.turn:
             if self.refusals:
-                await self.client.back_off(self.refusals[-1], len(self.refusals))
+                await self.client.back_off(self.refusals)
             while new.size != len(new.calls):
                 new.size = len(new.calls)
                 await asyncio.sleep(self.client.first_wait * FIRST_POLL)
@@ -115,9 +114,18 @@ class Batcher:
 
     async def _submit(self, new: Submission) -> None:
         new.time = round(time.time())
-        queued = partial(Queued, host=self.client.host, wave=new.name, size=new.size, time=new.time)
         for call in new.calls.values():
-            call.record(queued(key=call.key, usd=call.worst, request=call.digest))
+            call.record(
+                Queued(
+                    key=call.key,
+                    usd=call.worst,
+                    host=self.client.model.host,
+                    wave=new.name,
+                    size=new.size,
+                    time=new.time,
+                    request=call.digest,
+                )
+            )
             new.journals[id(call.journal)] = call.journal
         await new.flush()
         try:
@@ -151,19 +159,20 @@ class Batcher:
     async def _fetch(self, sent: Submission, batch: Batch) -> BatchReplies:
         with suppress(_NotFound):
             return await self._poll(batch.id)
-        problem = f"the provider has no batch {batch.id} under this key"
         if batch.missing:
-            raise Fault(problem)
+            raise Fault(f"the provider has no batch {batch.id} under this key")
         await self._record_id(sent, batch.id, missing=True)
-        again = "If it is missing then too, its calls are asked anew, and count twice against the budget"
-        raise self.client.stop(f"{problem}. Run again with the key that sent it. {again}", "fault")
+        raise self.client.stop(
+            f"the provider has no batch {batch.id} under this key. Run again with the key that sent it. If it is "
+            "missing then too, its calls are asked anew, and count twice against the budget"
+        )
 
     async def _find(self, sent: Submission) -> BatchReplies:
         """Look for a batch whose id never reached us. It has no label, so its size and its results must tell."""
         for pause in (0, self.client.longest_backoff):  # it may still have been on its way
             await self.client.pause(pause)
             try:
-                listed = await self._read(partial(self.provider.batches, sent.size, sent.time))
+                listed = await self._read(self.provider.batches, sent.size, sent.time)
             except _NotFound:
                 self.client.notice("the provider lists no batches, so a lost one counts as possibly spent")
                 raise Fault("a batch may have been made, but cannot be found") from None
@@ -177,23 +186,28 @@ class Batcher:
 
     async def _poll(self, batch: str) -> BatchReplies:
         """Wait for a batch's results. A new batch can be unknown to the provider for a moment."""
-        pause, misses = FIRST_POLL, 0
+        pause = FIRST_POLL
+        misses = 0
         while True:
             try:
-                if (results := await self._read(partial(self.provider.results, batch))) is not None:
+                results: BatchReplies | None = await self._read(self.provider.results, batch)
+                if results is not None:
                     return results
             except _NotFound:
-                if (misses := misses + 1) == MOST_MISSES:
+                misses += 1
+                if misses == MOST_MISSES:
                     raise
             await self.client.pause(pause * self.client.first_wait)
             pause = min(pause * POLL_GROWTH, LAST_POLL)
 
-    async def _read(self, read: Callable[[], Awaitable[T]]) -> T:
+    async def _read(self, read: Callable[..., Awaitable[T]], *arguments: object) -> T:
         async def attempt(_: Sequence[Fault]) -> T:
             try:
-                return await read()
+                return await read(*arguments)
             except Fault as fault:
-                raise _NotFound if fault.status in (404, 405) else fault from None
+                if fault.status in (404, 405):
+                    raise _NotFound from None
+                raise
 
         return await self.client.retrying(attempt)
 

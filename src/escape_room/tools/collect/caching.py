@@ -16,7 +16,9 @@ class CacheBreaks:
     """
 
     def __init__(self, games: int) -> None:
-        self.games, self.prompt, self.time = games, "", 0.0
+        self.games = games
+        self.prompt = ""
+        self.time = 0.0
         self.found: tuple[int, ...] = ()
 
     def breaks(self, prompt: str, game: int) -> tuple[int, ...]:
@@ -24,7 +26,8 @@ class CacheBreaks:
         now = time.monotonic()
         before = self.prompt if now - self.time < LIFETIME else ""
         shared = os.path.commonprefix([before, prompt])  # noqa: RUF071 (these are not paths)
-        self.prompt, self.time = prompt, now
+        self.prompt = prompt
+        self.time = now
         self.found = tuple(each for each in self.found if each <= len(shared))
         end = shared.rstrip().rfind("\n") + 1
         if game < self.games and end >= (self.found[-1] + LEAST_GROWTH if self.found else LEAST_PREFIX):

@@ -10,7 +10,8 @@ class Limiter:
     """An adaptive semaphore. Each refusal for load takes a slot away, which finds a limit in one round trip."""
 
     def __init__(self, most: int) -> None:
-        self.most, self.limit = most, float(most)
+        self.most = most
+        self.limit: float = most
         self.busy = self.answered = 0
         self.queue: deque[asyncio.Future[None]] = deque()
 
@@ -20,14 +21,15 @@ class Limiter:
             self.busy += 1
             return
         turn = asyncio.get_running_loop().create_future()
-        (self.queue.appendleft if urgent else self.queue.append)(turn)
+        self.queue.insert(0 if urgent else len(self.queue), turn)
         await turn
 
     def release(self) -> None:
         """Give a slot back."""
         self.busy -= 1
         while self.queue and self.busy < int(self.limit):
-            if not (turn := self.queue.popleft()).cancelled():
+            turn = self.queue.popleft()
+            if not turn.cancelled():
                 self.busy += 1
                 turn.set_result(None)
 

@@ -17,9 +17,8 @@ from ..money.ledger import Ledger, Suspended
 from ..money.rationing import Rationing
 from ..players import keyboard
 from ..players.person import Person
-from ..providers.base import Reply
 from ..store.folder import RunFolder
-from ..store.format import Stalled
+from ..store.format import Call, Stalled
 from ..store.journal import Journal, flush
 from ..study.layout import Run
 from ..study.models import Model
@@ -47,7 +46,7 @@ class _RationedSeat(SeatClient):
         self.scheduler = scheduler
         self.run = run
 
-    async def reply(self, query: Query) -> Reply:
+    async def reply(self, query: Query) -> Call:
         scheduler = self.scheduler
         rationing = scheduler.rationing
         if (

@@ -1,17 +1,16 @@
 """Answer one seat of one run, reusing the replies that its journal holds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...llm import ATTEMPTS, Query, Reading, Responder, Stop
 from ...records import Key, Purpose
 from ..money.ledger import PendingCall
-from ..providers.base import Reply, Request
-from ..store.format import Stalled
+from ..providers.base import Request
+from ..store.format import Call, Stalled
 from ..store.journal import Journal, StoredCall
 from ..store.spending import uncollected
 from .caching import CacheBreaks
-from .client import REPLY_FIELDS, ModelClient
+from .client import ModelClient
 
 TRIAL_CALLS = 3  # at once, when a model that was stopped for unreadable replies is tried again
 
@@ -23,14 +22,17 @@ class SeatClient(Responder):
     """
 
     def __init__(self, client: ModelClient, journal: Journal, seat: str) -> None:
-        self.client, self.journal = client, journal
+        self.client = client
+        self.journal = journal
         self.provider = client.provider.for_seat()
         self.concurrent = not client.model.human  # a person's check must follow the move that asked for it
         self.reads_history = self.provider.reads_history
-        self.recorded, self.queued = self._reusable(seat), uncollected(journal.traffic)
-        self.bought: dict[Key, Reply] = {}  # the new replies that the seat has yet to read
+        self.recorded = self._reusable(seat)
+        self.queued = uncollected(journal.traffic)
+        self.bought: dict[Key, Call] = {}  # the new replies that the seat has yet to read
         # Only a memory that grows is worth caching, and batches are too far apart for a cache to last.
-        design = journal.header.design if journal.header else {}
+        assert journal.header
+        design = journal.header.design
         caches = self.provider.caches_on_request and not client.batched and design["memory"]["mode"] == "full"
         self.cache = CacheBreaks(design["games"]) if caches else None
         if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
@@ -60,24 +62,31 @@ class SeatClient(Responder):
         reply = await self.reply(query)
         return reply.text, reply.stop
 
-    async def reply(self, query: Query) -> Reply:
+    async def reply(self, query: Query) -> Call:
         """Return the reply with its usage."""
-        client, key = self.client, query.key
+        client = self.client
+        key = query.key
         self.bought.pop(key._replace(attempt=key.attempt - 1), None)
         for stored in self.recorded.get(key, ()):
             if _question(self.journal.prompt(stored), key) == _question(query.prompt, key):
-                return Reply(**{name: getattr(stored.call, name) for name in REPLY_FIELDS})
+                return stored.call
         effort = client.model.effort(verifying=key.purpose == Purpose.VERIFY)
-        request = Request(query.prompt, client.model.token_limit * 2**query.cut_offs, effort, query=query)
-        if self.cache and key.purpose == Purpose.DECIDE and not key.attempt:
-            request = replace(request, breaks=self.cache.breaks(query.prompt, key.game))
+        cached = key.purpose == Purpose.DECIDE and not key.attempt
+        request = Request(
+            prompt=query.prompt,
+            max_tokens=client.model.token_limit * 2**query.cut_offs,
+            reasoning=effort,
+            breaks=self.cache.breaks(query.prompt, key.game) if self.cache and cached else (),
+            query=query,
+        )
         call = PendingCall(self.provider, self.journal, key, request)
         self.bought[key] = await client.reply(call, self.queued)
         return self.bought[key]
 
     def settled(self, query: Query, reading: Reading) -> None:
         """Count whether a reply could be read. Only a new one stops the model, which may have been mended."""
-        if reason := self.client.unreadable.add(query.key, reading, self.bought.pop(query.key, None)):
+        new = self.bought.pop(query.key, None)
+        if reason := self.client.unreadable.add(query.key, reading, new):
             self.client.stop(reason, "hopeless")
 
     async def game_over(self, history: Sequence[str]) -> None:

@@ -62,12 +62,3 @@ def _power_of_two(tokens: int) -> bool:
 def _round(tokens: int) -> bool:
     """A size that someone would set, give or take the few tokens that a server keeps from the start."""
     return tokens % 100 == 0 or (tokens + 1) % 256 <= 4 or tokens % 500 <= 3
-
-
-def advice(length: int, tokens: int | None) -> str:
-    """Say that a prompt was cut, and how to give the server a longer context."""
-    return (
-        f"the server cut a prompt of {length:,} characters to {tokens:,} tokens, so the reply was not used. "
-        "Give it a longer context, such as 16384 (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "
-        "--max-model-len for vLLM), and run again"
-    )

@@ -2,15 +2,13 @@
 
 from collections import Counter
 
-from ...llm import ATTEMPTS, PUZZLES, Reading
+from ...llm import PUZZLES, Reading
 from ...records import Key, Purpose
-from ..providers.base import Reply
 from ..store.format import Call
 
 LEAST_LOST = 12
 MOST_LOST = 0.9  # as a share
 QUOTED = 80  # characters of a reply
-_TERSE = 'Such a refusal is billed. Set prompt = "terse" (--prompt terse), which asks for no reasoning'
 _KINDS = {Purpose.DECIDE: "decisions", Purpose.SUMMARY: "summaries", Purpose.SEAL: "choices as the partner"}
 
 
@@ -24,25 +22,29 @@ class UnreadableWatch:
         self.asked: Counter[tuple[str, bool]] = Counter()
         self.lost: Counter[tuple[str, bool]] = Counter()
 
-    def add(self, key: Key, reading: Reading, new: Reply | None) -> str | None:
+    def add(self, key: Key, reading: Reading, new: Call | None) -> str | None:
         """Count what came of a query. If its reply is `new` and the model should stop, return why."""
         kind = "puzzles" if key.purpose in PUZZLES else _KINDS.get(key.purpose, "questions")
         group = kind, key.game == 1
         self.asked[group] += 1
         self.lost[group] += bool(reading.flag)
-        lost, asked = self.lost[group], self.asked[group]
-        if not (new and reading.flag) or lost < max(LEAST_LOST, MOST_LOST * asked):
+        if not (new and reading.flag) or self.lost[group] < max(LEAST_LOST, MOST_LOST * self.asked[group]):
             return None
         remedy = ' With solve = "exact", puzzles need no call.' if kind == "puzzles" else ""
-        return f"{lost} of {asked} {kind} got no usable reply in {ATTEMPTS} tries.{remedy} {diagnosis(new)}"
+        return (
+            f"{self.lost[group]} of {self.asked[group]} {kind} got no usable reply.{remedy} {diagnosis(new)}"
+        )
 
 
-def diagnosis(reply: Reply | Call) -> str:
+def diagnosis(reply: Call) -> str:
     """Say what was wrong with the last unusable reply, and what to do about it."""
+    if "reasoning_extraction" in reply.stop_reason:
+        return (
+            'The last was refused for its request for reasoning, which is billed. Set prompt = "terse" (--prompt '
+            "terse), which asks for none"
+        )
     if reply.stop == "refused":
-        remedy = _TERSE if "reasoning_extraction" in reply.stop_reason else "Try another prompt or model"
-        return f"The last was refused ({reply.stop_reason[:QUOTED]}). {remedy}"
+        return f"The last was refused ({reply.stop_reason[:QUOTED]}). Try another prompt or model"
     if reply.stop == "length":
         return "The last was cut off. Raise max_tokens (--max-tokens), or lower the reasoning effort"
-    said = repr(reply.text[:QUOTED]) if reply.text.strip() else "empty"
-    return f"The last was {said}. Check the server's chat template, or try another model"
+    return f"The last was {reply.text[:QUOTED]!r}. Check the server's chat template, or try another model"

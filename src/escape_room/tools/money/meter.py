@@ -22,13 +22,12 @@ class Meter:
     """Prices one model's calls. The worst case starts from the price list, and rises when a reply shows more."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.name = model, model.name
-        listed = price(model)
-        self.priced, self.usual = listed is not None, listed or FREE
-        self.names = {self.name}  # with the models that have answered in its place
+        self.model = model
+        self.priced = price(model) is not None
+        self.names = {model.name}  # with the models that have answered in its place
         self.framing = FRAMING + _bytes(model.system or "")
         self.markup = 0.0  # the most that the server has stated, over the price list
-        self.hidden = HIDDEN_TOKENS if "grok" in self.name.lower() else 0
+        self.hidden = HIDDEN_TOKENS if "grok" in model.name.lower() else 0
         self.replies = 0
 
     def worst_cost(self, prompt_bytes: int, token_limit: int, batched: bool = False) -> float:
@@ -58,19 +57,24 @@ class Meter:
         """
         if reply.stated_usd:
             return Spending(reply.stated_usd, 0, 1)
-        tokens, output = reply.input_tokens, reply.output_tokens
-        most_tokens = tokens or _bytes(request.prompt) + self.framing
-        rate = self._rate(name := reply.served or self.name, most_tokens)
-        known = most = rate.of(tokens or 0, output or 0, reply.cached_tokens, reply.written_tokens)
-        if not tokens or output is None:
+        name = reply.served or self.model.name
+        output = reply.output_tokens
+        most_tokens = reply.input_tokens or _bytes(request.prompt) + self.framing
+        rate = self._rate(name, most_tokens)
+        known = most = rate.of(
+            reply.input_tokens or 0, output or 0, reply.cached_tokens, reply.written_tokens
+        )
+        if not reply.input_tokens or output is None:
             most = rate.of(most_tokens, request.max_tokens + self.hidden if output is None else output)
         if reply.tier in HALF_PRICE or (batched and not reply.tier):
-            known, most = known * ECONOMY, most * ECONOMY
+            known *= ECONOMY
+            most *= ECONOMY
         elif request.flex and not reply.tier:
             known *= ECONOMY
         elif reply.tier in PREMIUM:
             factor = tier_factor(name, reply.tier) or 1
-            known, most = known * factor, most * (factor if factor > 1 else SURPRISE)
+            known *= factor
+            most *= factor if factor > 1 else SURPRISE
         if self.unlisted(reply):
             most *= SURPRISE
         return Spending(known, max(0, most - known), 1)
@@ -79,12 +83,14 @@ class Meter:
         """Return whether a reply names a model without a price, though the one that was asked for has one."""
         if not reply.served or reply.stated_usd or not self.priced:
             return False
-        return full_price(self.model, reply.served, 0) in (None, FREE if self.usual != FREE else None)
+        found = full_price(self.model, reply.served, 0)
+        return found is None or (found == FREE and price(self.model) != FREE)
 
     def learn(self, call: Call) -> None:
         """Take in an answered call, new or stored."""
         self.replies += 1
-        tokens, output = call.input_tokens or 0, call.output_tokens or 0
+        tokens = call.input_tokens or 0
+        output = call.output_tokens or 0
         if beyond := max(call.hidden_tokens, output - call.max_tokens):
             self.hidden = max(self.hidden, HIDDEN_TOKENS, 2 * beyond)
         if call.served:
@@ -98,7 +104,7 @@ class Meter:
         return found if found and found != FREE else price(self.model, tokens) or FREE
 
     def _guide(self, tokens: int) -> Price:
-        listed = self._rate(self.name, tokens)
+        listed = self._rate(self.model.name, tokens)
         return TYPICAL if listed == FREE else listed
 
 

@@ -55,9 +55,11 @@ def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
         return Price(model.price[0], model.price[0], model.price[1])
     size = STEP * math.ceil(input_tokens / STEP) or STEP
     hosted = _HOSTED_ONLY.search(name)
-    if not on_this_machine(url := model.base_url or f"https://{PROVIDERS[model.provider].host}"):
-        another = hosted and name != model.name  # a gateway may answer as another maker's model
-        return _listed(name, size, url) or (_listed(hosted[1], size) if hosted and another else None)
+    url = model.base_url or f"https://{PROVIDERS[model.provider].host}"
+    if not on_this_machine(url):
+        found = _listed(name, size, url)
+        if found or not hosted or name == model.name:  # else a gateway has answered as another maker's model
+            return found
     if hosted:
         return _listed(hosted[1], size)
     return None if model.key_env else FREE
@@ -75,7 +77,8 @@ def is_batched(model: Model, economy: bool) -> bool:
 
 def tier_factor(name: str, tier: str) -> float | None:
     """Return a listed model's price in a service tier over its standard one. It is 1 for a tier without a price."""
-    standard, tiered = _listed(name, STEP), _listed(name, STEP, tier=tier)
+    standard = _listed(name, STEP)
+    tiered = _listed(name, STEP, tier=tier)
     return tiered.output / standard.output if standard and tiered and standard.output else None
 
 

@@ -68,7 +68,8 @@ def endpoint(model: Address) -> str | None:
 
 def connect(model: Address, timeout: float) -> Provider:
     """Return the model's provider, or raise a lasting `Fault` if its key, SDK or proxy is unusable."""
-    service, key = PROVIDERS[model.provider], _key(model)
+    service = PROVIDERS[model.provider]
+    key = _key(model)
     try:
         kind: Callable[..., Provider] = pkgutil.resolve_name(f"{__name__}.{service.kind}")
     except ImportError as error:
@@ -77,9 +78,11 @@ def connect(model: Address, timeout: float) -> Provider:
     url = endpoint(model)
     proxy = proxy_for(url or f"https://{service.host}")
     if proxy and not proxy.startswith(("http://", "https://")):
-        shown = f"{proxy.partition(':')[0]}://{host_of(proxy)}"
-        remedy = "Set ALL_PROXY or HTTPS_PROXY to one that is, or add the model's host to NO_PROXY"
-        raise Fault(f"the proxy {shown} is not an HTTP proxy. {remedy}", lasting=True)
+        raise Fault(
+            f"the proxy {host_of(proxy)} is not an HTTP proxy. Set ALL_PROXY or HTTPS_PROXY to one that is, or add "
+            "the model's host to NO_PROXY",
+            lasting=True,
+        )
     return kind(model, key, url, timeout, proxy)
 
 
@@ -101,5 +104,6 @@ def _key(model: Address) -> str:
             if not (key.isascii() and key.isprintable()):
                 raise Fault(f"{variable} holds a character that no key has", lasting=True)
             return key
-    wanted = " or ".join(dict.fromkeys(variables))
-    raise Fault(f"no key: set {wanted} in the environment or in .env", lasting=True)
+    raise Fault(
+        f"no key: set {' or '.join(dict.fromkeys(variables))} in the environment or in .env", lasting=True
+    )

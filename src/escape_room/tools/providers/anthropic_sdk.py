@@ -14,9 +14,7 @@ from . import base
 from .base import TIER, Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault
 from .network import http_client
 
-_NAME = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?")
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
-_MARK = {"cache_control": {"type": "ephemeral"}}
 _BATCHES = "/v1/messages/batches"
 _STATES = ("processing", "succeeded", "errored", "canceled", "expired")  # of a batch's items
 # An errored item of a batch names its error, but has no status. Any other error than these is a lasting refusal.
@@ -43,17 +41,17 @@ class AnthropicProvider(Provider):
             http_client=http_client(anthropic.DefaultAioHttpClient, proxy),
         )
         if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
-            self.sdk.api_key, self.sdk.auth_token = (None, key) if bearer else (key, None)
+            self.sdk.api_key = None if bearer else key
+            self.sdk.auth_token = key if bearer else None
             self.sdk._custom_headers = headers
         self.caches_on_request = not model.base_url
         self.optional = frozenset([] if model.base_url else [TIER])
-        named = _NAME.search(model.name.lower())
-        self.family = named[1] if named else ""
+        named = re.search(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?", model.name, re.I)
+        self.family = named[1].lower() if named else ""
         self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
 
     def _thinking(self, reasoning: Reasoning | None) -> dict[str, Any]:
-        thinks_unasked = self.version >= (5, 0)
-        if reasoning in (None, "none", 0) and not thinks_unasked:
+        if reasoning in (None, "none", 0) and self.version < (5, 0):  # later ones think unasked
             return {}
         if reasoning in ("none", 0):
             between_tools = (self.family, self.version) == ("sonnet", (5, 5))
@@ -70,7 +68,9 @@ class AnthropicProvider(Provider):
     def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self.model.name,
-            "messages": [{"role": "user", "content": base.content(request, _MARK)}],
+            "messages": [
+                {"role": "user", "content": base.content(request, {"cache_control": {"type": "ephemeral"}})}
+            ],
             "max_tokens": request.max_tokens,
             **self._thinking(request.reasoning),
         }
@@ -81,11 +81,15 @@ class AnthropicProvider(Provider):
         return body
 
     async def _complete(self, request: Request) -> Reply:
-        options: anthropic.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
         body = self._body(request)
         if TIER in self.optional:  # else it uses up any Priority Tier capacity, at an unknown price
             body[TIER] = "standard_only"
-        answer = await self.sdk.post("/v1/messages", body=body, cast_to=bytes, options=options)
+        answer = await self.sdk.post(
+            "/v1/messages",
+            body=body,
+            cast_to=bytes,
+            options={"timeout": self.timeout * request.timeout_factor},
+        )
         return _reply(json.loads(answer))
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
@@ -95,8 +99,11 @@ class AnthropicProvider(Provider):
             try:
                 answer = await self.sdk.post(_BATCHES, body={"requests": items}, cast_to=bytes)
             except anthropic.NotFoundError:
-                problem = "this address takes no Message Batches. Run without --economy"
-                raise Fault(problem, 404, lasting=True, maybe_billed=False) from None
+                raise Fault(
+                    "this address takes no Message Batches. Run without --economy",
+                    lasting=True,
+                    maybe_billed=False,
+                ) from None
             return str(json.loads(answer)["id"])
 
     async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
@@ -138,21 +145,22 @@ class AnthropicProvider(Provider):
 def _reply(data: dict[str, Any]) -> Reply:
     if data.get("type") == "error":
         raise replace(http_fault(529, data), maybe_billed=True)  # it came with a 200, so the reply had begun
-    reason, usage = data["stop_reason"], data.get("usage")
+    reason = data["stop_reason"]
+    usage = data.get("usage") or {}
     if reason == "model_context_window_exceeded":
         raise Fault("the prompt and reply overflow the model's context", lasting=True, overflow=True)
     category = (data.get("stop_details") or {}).get("category")
     return Reply(
-        "".join(block["text"] for block in data["content"] if block["type"] == "text"),
-        base.stop_of(reason),
-        f"{reason}: {category}" if category else reason,
-        data.get("model"),
-        count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-        count(usage, "cache_read_input_tokens") or 0,
-        count(usage, "output_tokens"),
-        base.joined(block.get("thinking") for block in data["content"]),
+        text="".join(block["text"] for block in data["content"] if block["type"] == "text"),
+        stop=base.stop_of(reason),
+        stop_reason=f"{reason}: {category}" if category else reason,
+        served=data.get("model"),
+        input_tokens=count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        cached_tokens=count(usage, "cache_read_input_tokens") or 0,
+        output_tokens=count(usage, "output_tokens"),
+        thinking=base.joined(block.get("thinking") for block in data["content"]),
         written_tokens=count(usage, "cache_creation_input_tokens") or 0,
-        tier=base.tier_of((usage or {}).get("service_tier")),
+        tier=base.tier_of(usage.get("service_tier")),
     )
 
 

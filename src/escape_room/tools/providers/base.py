@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from ...errors import printable
-from ...llm import Query, Stop
 from .network import host_of
 
 Reasoning = str | int
+Stop = Literal["end", "length", "refused"]
 TIER = "service_tier"
 
 
@@ -40,10 +40,10 @@ class Request:
     flex: bool = False
     timeout_factor: float = 1
     breaks: tuple[int, ...] = ()  # where the prompt's cached parts end
-    query: Query | None = None  # the seat's own, for a provider in this process
+    query: Any = None  # what the prompt was made from. Only a player in this process reads it
 
 
-@dataclass(slots=True)
+@dataclass
 class Reply:
     """A model's text, why it ended, and what it used."""
 
@@ -104,7 +104,10 @@ class Provider:
     optional: frozenset[str] = frozenset()  # the fields that it sends unasked, as patterns of their refusal
 
     def __init__(self, model: Address, key: str, timeout: float, proxy: str | None) -> None:
-        self.model, self.key, self.timeout, self.proxy = model, key, timeout, proxy
+        self.model = model
+        self.key = key
+        self.timeout = timeout
+        self.proxy = proxy
 
     def for_seat(self) -> "Provider":
         """Return the provider that answers one seat of one run. Only one that remembers needs to be a new one."""
@@ -123,13 +126,14 @@ class Provider:
         try:
             return self._checked(await self._complete(request))
         except Exception as error:
-            outcome, refused = self._failed(error), {sign for sign in sent if re.search(sign, str(error))}
-        if isinstance(outcome, Fault) and outcome.status in (400, 422) and refused:
-            self.optional -= refused
-            return await self.complete(request)
-        if isinstance(outcome, Fault):
+            outcome = self._failed(error)
+            refused = {sign for sign in sent if re.search(sign, str(error))}
+        if isinstance(outcome, Reply):
+            return outcome
+        if outcome.status not in (400, 422) or not refused:
             raise outcome
-        return outcome
+        self.optional -= refused
+        return await self.complete(request)
 
     def _checked(self, reply: Reply) -> Reply:
         reply.text = self._scrub(reply.text)
@@ -170,11 +174,11 @@ class Provider:
     async def _complete(self, request: Request) -> Reply:
         raise NotImplementedError
 
-    def _fault(self, error: Exception) -> Fault | None:
+    def _fault(self, error: Any) -> Fault | None:
         """Return the fault, if the error reports an HTTP status in the way of OpenAI's and Anthropic's SDKs."""
-        report: Any = error
-        status = getattr(error, "status_code", None)
-        return http_fault(status, report.body, report.response.headers) if status else None
+        if not hasattr(error, "status_code"):
+            return None
+        return http_fault(error.status_code, error.body, error.response.headers)
 
     async def close(self) -> None:
         """Release its connections."""
@@ -188,41 +192,54 @@ def _transport_fault(error: Exception) -> Fault:
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
-    if any(isinstance(c, ConnectionRefusedError) or _UNCONNECTED.search(type(c).__name__) for c in causes):
+    # Not httpx's ConnectTimeout, which its aiohttp transport also raises for a dropped connection.
+    kinds = str([type(cause) for cause in causes])
+    if re.search("ConnectionRefused|Connector|NewConnection|ConnectionTimeout", kinds):
         return Fault(f"cannot connect to the server ({causes[-1]})", maybe_billed=False)
     if any(isinstance(cause, TimeoutError) for cause in causes):
         return Fault("the request timed out", timed_out=True)
     return Fault(f"{type(error).__name__}: {causes[-1]}")
 
 
-# Not httpx's ConnectTimeout, which its aiohttp transport also raises for a dropped connection.
-_UNCONNECTED = re.compile(r"Connector|NewConnection|ConnectionTimeout")
-_GATEWAY = re.compile(r"<html|upstream|gateway", re.I)
-_NO_CREDIT, _BAD_KEY = "no credit or quota is left", "the key was refused"
 _REFUSED = "the request was refused"
+_NO_CREDIT = "no credit or quota is left"
+_BAD_KEY = "the key was refused"
 _OVERFLOW = (
     "the prompt, with its token limit, overflows the model's context. Give the server a longer context, or lower "
     "max_tokens (--max-tokens) or the memory"
 )
-_PER_MINUTE = (
-    "the prompt, with its token limit, is more than the account may send in a minute. Lower max_tokens "
-    "(--max-tokens), or have the rate limit raised"
-)
-_DAILY = "the day's quota is used up. Run again once it resets, at midnight Pacific time, or have it raised"
-_WORKSPACE = "this key needs its workspace's id. Set ANTHROPIC_WORKSPACE_ID in the environment or in .env"
 AZURE = "On Azure, the base URL is https://RESOURCE.openai.azure.com/openai/v1 and the model is the deployment's name"
 # The causes that waiting will not mend, by status and by a pattern in the body. The first that matches counts.
 _LASTING = (
-    ((413,), "per.minute", _PER_MINUTE),
+    (
+        (413,),
+        "per.minute",
+        "the prompt, with its token limit, is more than the account may send in a minute. Lower max_tokens "
+        "(--max-tokens), or have the rate limit raised",
+    ),
     ((413,), "", _OVERFLOW),
-    ((400,), "context.(length|window|size|limit)|too long|max_model_len", _OVERFLOW),
-    ((400,), "exceeds the maximum number of tokens", _OVERFLOW),
+    (
+        (400,),
+        "context.(length|window|size|limit)|too long|max_model_len|exceeds the maximum number of tokens",
+        _OVERFLOW,
+    ),
     ((402,), "", _NO_CREDIT),
-    ((400, 403, 429), "insufficient_quota|credit.balance|credits are depleted", _NO_CREDIT),
-    ((400, 403, 429), "spend_limit_|usage_limit_exceeded|key limit exceeded", _NO_CREDIT),
+    (
+        (400, 403, 429),
+        "insufficient_quota|credit.balance|credits are depleted|spend_limit_|usage_limit_exceeded|key limit exceeded",
+        _NO_CREDIT,
+    ),
     ((429,), r"free_tier\w*, limit: 0\b", "this model has no free tier. Turn on billing for its project"),
-    ((429,), "per_?day", _DAILY),
-    ((400,), "anthropic-workspace-id", _WORKSPACE),
+    (
+        (429,),
+        "per_?day",
+        "the day's quota is used up. Run again once it resets, at midnight Pacific time, or have it raised",
+    ),
+    (
+        (400,),
+        "anthropic-workspace-id",
+        "this key needs its workspace's id. Set ANTHROPIC_WORKSPACE_ID in the environment or in .env",
+    ),
     ((400, 403), "spend.limit|usage.limit", _NO_CREDIT),  # in a 429, this is a limit per few minutes
     ((401, 403), "", _BAD_KEY),
     ((400,), "API_KEY_INVALID", _BAD_KEY),
@@ -253,27 +270,30 @@ def stop_of(reason: object) -> Stop:
 
 
 def http_fault(
-    status: int, body: object, headers: Mapping[str, str] | None = None, free: tuple[int, ...] = (503,)
+    status: int, body: object, headers: Mapping[str, str] = {}, free: tuple[int, ...] = (503,)
 ) -> Fault:
     """Sort an HTTP error by status and body: the SDKs' exception classes differ between versions.
 
     `free` are the server errors for which the provider does not charge.
     """
     text = body if isinstance(body, str) else json.dumps(body, default=str)
-    message, headers = f"HTTP {status}: {error_message(body)}", headers or {}
-    # A gateway's error says nothing of what went on behind it.
-    turned_away = status == 529 or (status in free and not _GATEWAY.search(text))
-    billed = status in (408, 499) or (status >= 500 and not turned_away)
+    message = f"HTTP {status}: {error_message(body)}"
     if status in (400, 403) and (category := re.search(_FILTER, text, re.I)):
         return Filtered(f"{category[0]}, {message}", status, maybe_billed=False)
+    causes = (cause for codes, sign, cause in _LASTING if status in codes and re.search(sign, text, re.I))
+    cause = next(causes, _REFUSED)
+    passing = cause == _REFUSED and (status in (408, 409, 425, 429, 499) or status >= 500)
     # OpenRouter also sends a 402 while it holds credit back for the calls in flight.
     held_back = status == 402 and ("retry-after" in headers or "in_flight_budget" in text)
-    causes = (cause for codes, sign, cause in _LASTING if status in codes and re.search(sign, text, re.I))
-    cause = next(causes, "")
-    if held_back or (not cause and (status in (408, 409, 425, 429, 499) or status >= 500)):
-        return Fault(message, status, maybe_billed=billed, wait=_asked_wait(headers, text))
-    message = f"{cause or _REFUSED} ({message})"
-    return Fault(message, status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW)
+    if not (passing or held_back):
+        return Fault(
+            f"{cause} ({message})", status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW
+        )
+    gateway = re.search(
+        "<html|upstream|gateway", text, re.I
+    )  # whose error says nothing of what went on behind it
+    turned_away = status in (402, 409, 425, 429, 529) or (status in free and not gateway)
+    return Fault(message, status, maybe_billed=not turned_away, wait=_asked_wait(headers, text))
 
 
 def error_message(body: object) -> object:

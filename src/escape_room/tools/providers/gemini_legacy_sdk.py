@@ -22,8 +22,10 @@ class LegacyGeminiProvider(Provider):
     def __init__(self, model: Address, key: str, url: str | None, timeout: float, proxy: str | None) -> None:
         super().__init__(model, key, timeout, proxy)
         # `configure()` would set one key for the whole process, so each model has a manager of its own.
-        manager, options = client._ClientManager(), {"api_endpoint": url} if url else None
-        manager.configure(api_key=key, transport="rest", client_options=options)
+        manager = client._ClientManager()
+        manager.configure(
+            api_key=key, transport="rest", client_options={"api_endpoint": url} if url else None
+        )
         self.sdk = manager.make_client("generative")
         self.sdk.transport._session.max_redirects = 0
         if url and on_this_machine(url):
@@ -34,15 +36,18 @@ class LegacyGeminiProvider(Provider):
         return read_reply(await asyncio.get_running_loop().run_in_executor(self.threads, self._send, request))
 
     def _send(self, request: Request) -> Any:
-        config = {"max_output_tokens": request.max_tokens, "temperature": self.model.temperature}
         message = protos.GenerateContentRequest(
             model=f"models/{self.model.name}",
             contents=[{"role": "user", "parts": [{"text": request.prompt}]}],
             system_instruction={"parts": [{"text": self.model.system}]} if self.model.system else None,
-            generation_config=config,
+            generation_config={
+                "max_output_tokens": request.max_tokens,
+                "temperature": self.model.temperature,
+            },
         )
-        timeout = self.timeout * request.timeout_factor
-        response = self.sdk.generate_content(message, retry=None, timeout=timeout)
+        response = self.sdk.generate_content(
+            message, retry=None, timeout=self.timeout * request.timeout_factor
+        )
         return json.loads(type(response).to_json(response, use_integers_for_enums=False))
 
     def _fault(self, error: Exception) -> Fault | None:

@@ -23,7 +23,6 @@ from .base import (
 )
 from .network import session
 
-_THINKS_UNASKED = re.compile(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)")
 FREE_ERRORS = (500, 503)  # Google does not charge for these
 
 
@@ -47,15 +46,15 @@ class GeminiProvider(Provider):
     async def _complete(self, request: Request) -> Reply:
         timeout = None if request.timeout_factor == 1 else self.timeout * request.timeout_factor
         config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
-        send = self.sdk.aio.models.generate_content
-        response = await send(model=self.model.name, contents=request.prompt, config=config)
-        assert response.sdk_http_response
-        return read_reply(json.loads(response.sdk_http_response.body or ""))
+        response = await self.sdk.aio.models.generate_content(
+            model=self.model.name, contents=request.prompt, config=config
+        )
+        return read_reply(json.loads(response.sdk_http_response.body))
 
     def _fault(self, error: Exception) -> Fault | None:
         if not isinstance(error, errors.APIError):
             return None
-        return http_fault(error.code, error.details, getattr(error.response, "headers", None), FREE_ERRORS)
+        return http_fault(error.code, error.details, getattr(error.response, "headers", {}), FREE_ERRORS)
 
     async def close(self) -> None:
         """Release its connections."""
@@ -84,7 +83,8 @@ def _config(
 def _thinking(name: str, reasoning: Reasoning | None) -> types.ThinkingConfig | None:
     """Summaries of the thoughts cost nothing, but only a model that thinks may be asked for them."""
     if reasoning is None:
-        return types.ThinkingConfig(include_thoughts=True) if _THINKS_UNASKED.match(name) else None
+        thinks = re.match(r"gemini-(?!.*lite)(2\.5|[3-9]|.*-latest)", name)
+        return types.ThinkingConfig(include_thoughts=True) if thinks else None
     if reasoning in ("none", 0):
         return types.ThinkingConfig(thinking_budget=0)
     if isinstance(reasoning, int):
@@ -100,21 +100,23 @@ def read_reply(data: dict[str, Any]) -> Reply:
     if blocked == "BLOCK_REASON_UNSPECIFIED":
         stop = stop_of(reason)
     else:
-        stop, reason = "refused", f"PROMPT_{blocked}"
+        stop = "refused"
+        reason = f"PROMPT_{blocked}"
     parts = candidate.get("content", {}).get("parts", [])
-    usage = data.get("usageMetadata")
-    prompt, total = count(usage, "promptTokenCount"), count(usage, "totalTokenCount")
+    usage = data.get("usageMetadata") or {}
+    prompt = count(usage, "promptTokenCount")
+    total = count(usage, "totalTokenCount")
     output = count(usage, "candidatesTokenCount", "thoughtsTokenCount")
     if prompt and total:  # the legacy SDK drops the count of thought tokens
         output = max(output or 0, total - prompt)
     return Reply(
-        "".join(part.get("text", "") for part in parts if not part.get("thought")),
-        stop,
-        reason,
-        data.get("modelVersion") or None,
-        prompt,
-        count(usage, "cachedContentTokenCount") or 0,
-        output,
-        joined(part.get("text") for part in parts if part.get("thought")),
-        tier=tier_of((usage or {}).get("serviceTier")),
+        text="".join(part.get("text", "") for part in parts if not part.get("thought")),
+        stop=stop,
+        stop_reason=reason,
+        served=data.get("modelVersion") or None,
+        input_tokens=prompt,
+        cached_tokens=count(usage, "cachedContentTokenCount") or 0,
+        output_tokens=output,
+        thinking=joined(part.get("text") for part in parts if part.get("thought")),
+        tier=tier_of(usage.get("serviceTier")),
     )

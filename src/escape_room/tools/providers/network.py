@@ -6,14 +6,10 @@ import socket
 import ssl
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-if TYPE_CHECKING:
-    import aiohttp
-
-T = TypeVar("T")
 PROBE_INTERVAL = 60  # seconds of silence on a connection before a keep-alive probe
 
 
@@ -29,7 +25,8 @@ def on_this_machine(url: str) -> bool:
 
 def proxy_for(url: str) -> str | None:
     """Return the proxy for a URL, if any. This machine's own servers are always called directly."""
-    parts, proxies = urlsplit(url), getproxies()
+    parts = urlsplit(url)
+    proxies = getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or on_this_machine(url) or parts.hostname == "0.0.0.0" or proxy_bypass(parts.netloc):
         return None
@@ -41,18 +38,19 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def http_client(make: Callable[..., T], proxy: str | None) -> T:
+def http_client(make: Callable[..., Any], proxy: str | None) -> Any:
     """Make an SDK's httpx client on aiohttp, with our proxy and our sessions."""
-    file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    file = os.environ.get("SSL_CERT_FILE") or None
+    folder = os.environ.get("SSL_CERT_DIR") or None
     verify = ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
-    client: Any = make(follow_redirects=False, trust_env=False, proxy=proxy, verify=verify)
+    client = make(follow_redirects=False, trust_env=False, proxy=proxy, verify=verify)
     # There is no public way to set a socket option.
     for transport in (client._transport, *client._mounts.values()):
         transport.client = partial(session, transport.ssl_context)
-    return cast(T, client)
+    return client
 
 
-def session(context: ssl.SSLContext | bool = True) -> "aiohttp.ClientSession":
+def session(context: ssl.SSLContext | bool = True) -> Any:
     """Make a session that sends keep-alive probes. Routers drop a connection that is silent for minutes."""
     import aiohttp
 
@@ -60,7 +58,7 @@ def session(context: ssl.SSLContext | bool = True) -> "aiohttp.ClientSession":
     return aiohttp.ClientSession(connector=connector)
 
 
-def _probing(address: "aiohttp.AddrInfoType") -> socket.socket:
+def _probing(address: tuple[Any, ...]) -> socket.socket:
     family, kind, protocol, *_ = address
     made = socket.socket(family, kind, protocol)
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

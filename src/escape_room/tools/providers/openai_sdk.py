@@ -11,9 +11,9 @@ from . import base
 from .base import TIER, Address, Fault, Provider, Reply, Request, count, http_fault
 from .network import http_client
 
-_PAYS_FOR_WRITES = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
-_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-_CACHE, _MAX_TOKENS = "prompt_cache", r"(?i)use\W+max_completion_tokens"
+# Optional fields, as the patterns of their refusal.
+_CACHE = "prompt_cache"
+_MAX_TOKENS = r"(?i)use\W+max_completion_tokens"
 
 
 class OpenAIProvider(Provider):
@@ -32,7 +32,9 @@ class OpenAIProvider(Provider):
             self.sdk.organization = self.sdk.project = None
             self.sdk._custom_headers = {}
         by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
-        self.caches_on_request = bool(_PAYS_FOR_WRITES.match(model.name))
+        self.caches_on_request = bool(
+            re.match(r"gpt-(5\.([6-9]|\d\d)|[6-9])", model.name)
+        )  # writes cost a fee
         fields = {
             # Without it, an OpenAI project or an Azure deployment may choose a tier at twice the price.
             TIER: by_openai or self.sdk.base_url.host.endswith((".openai.com", ".azure.com")),
@@ -42,57 +44,72 @@ class OpenAIProvider(Provider):
         self.optional = frozenset(field for field, sent in fields.items() if sent)
 
     async def _complete(self, request: Request) -> Reply:
-        settings = {"reasoning_effort": request.reasoning, "temperature": self.model.temperature}
         body: dict[str, Any] = {
             "model": self.model.name,
             "messages": [{"role": "user", "content": request.prompt}],
             "max_tokens" if _MAX_TOKENS in self.optional else "max_completion_tokens": request.max_tokens,
-            **{name: value for name, value in settings.items() if value is not None},
         }
+        if request.reasoning is not None:
+            body["reasoning_effort"] = request.reasoning
+        if self.model.temperature is not None:
+            body["temperature"] = self.model.temperature
         if request.flex or TIER in self.optional:
             body[TIER] = "flex" if request.flex else "default"
         if _CACHE in self.optional:  # else each prompt is written whole, at a fee, and never read
             body["prompt_cache_options"] = {"mode": "explicit"}
-            body["messages"][0]["content"] = base.content(request, _MARK)
+            body["messages"][0]["content"] = base.content(
+                request, {"prompt_cache_breakpoint": {"mode": "explicit"}}
+            )
         if self.model.system:
             body["messages"].insert(0, {"role": "system", "content": self.model.system})
-        options: openai.RequestOptions = {"timeout": self.timeout * request.timeout_factor}
         # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
-        data = json.loads(await self.sdk.post("/chat/completions", body=body, cast_to=bytes, options=options))
-        if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
-            code = error.get("code") if isinstance(error, dict) else None
-            raise http_fault(code if isinstance(code, int) else 502, error)
-        choice, usage = data["choices"][0], data.get("usage") or {}
-        message, reason = choice["message"], str(choice.get("finish_reason"))
-        if error := choice.get("error"):
-            raise Fault(f"the server broke off the reply ({base.error_message(error)})")
-        text = message.get("content") or message.get("refusal") or ""
-        thoughts = [message.get("reasoning") or message.get("reasoning_content")]
-        if not thoughts[0]:
-            thoughts = _texts(message.get("reasoning_details"))
-        if isinstance(text, list):
-            thoughts += [each for part in text for each in _texts(part.get("thinking"))]
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-        hidden = 0
-        if prompt is not None and output is not None:  # xAI counts reasoning in the total alone
-            hidden = max(0, (count(usage, "total_tokens") or 0) - prompt - output)
-            output += hidden
-        details = usage.get("prompt_tokens_details")
-        return Reply(
-            text,
-            "refused" if message.get("refusal") else base.stop_of(reason),
-            reason,
-            data.get("model"),
-            prompt,
-            count(details, "cached_tokens") or 0,
-            output,
-            base.joined(thoughts),
-            written_tokens=count(details, "cache_write_tokens") or 0,
-            hidden_tokens=hidden,
-            tier=base.tier_of(data.get("service_tier")),
-            stated_usd=_stated(usage),
+        answer = await self.sdk.post(
+            "/chat/completions",
+            body=body,
+            cast_to=bytes,
+            options={"timeout": self.timeout * request.timeout_factor},
         )
+        return _reply(json.loads(answer))
+
+
+def _reply(data: dict[str, Any]) -> Reply:
+    if error := data.get("error"):  # OpenRouter reports an upstream fault inside a 200
+        code = error.get("code") if isinstance(error, dict) else None
+        raise http_fault(code if isinstance(code, int) else 502, error)
+    choice = data["choices"][0]
+    if error := choice.get("error"):
+        raise Fault(f"the server broke off the reply ({base.error_message(error)})")
+    message = choice["message"]
+    reason = str(choice.get("finish_reason"))
+    text = message.get("content") or message.get("refusal") or ""
+    thoughts = _texts(
+        message.get("reasoning") or message.get("reasoning_content") or message.get("reasoning_details")
+    )
+    if isinstance(text, list):
+        thoughts += [each for part in text for each in _texts(part.get("thinking"))]
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    usage = data.get("usage") or {}
+    details = usage.get("prompt_tokens_details")
+    prompt = count(usage, "prompt_tokens")
+    output = count(usage, "completion_tokens")
+    hidden = 0
+    if prompt is not None and output is not None:  # xAI counts reasoning in the total alone
+        hidden = max(0, (count(usage, "total_tokens") or 0) - prompt - output)
+        output += hidden
+    return Reply(
+        text=text,
+        stop="refused" if message.get("refusal") else base.stop_of(reason),
+        stop_reason=reason,
+        served=data.get("model"),
+        input_tokens=prompt,
+        cached_tokens=count(details, "cached_tokens") or 0,
+        output_tokens=output,
+        thinking=base.joined(thoughts),
+        written_tokens=count(details, "cache_write_tokens") or 0,
+        hidden_tokens=hidden,
+        tier=base.tier_of(data.get("service_tier")),
+        stated_usd=_stated(usage),
+    )
 
 
 def _stated(usage: dict[str, Any]) -> float | None:
