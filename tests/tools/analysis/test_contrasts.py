@@ -153,10 +153,23 @@ def test_any_grouping_or_none(results):
     )
 
 
-def test_rows_without_a_value_are_left_out(results):
-    rows = results.select("1-strike").assign(share=lambda rows: rows.q4_checks / rows.checks)
-    assert rows.share.isna().any()
-    assert er.contrast(rows, value="share", by=None).value.item() == pytest.approx(rows.share.mean())
+@pytest.mark.parametrize(
+    ("missing", "outcome"), [(1, "higher"), (2, "not measurable"), (36, "not measurable")]
+)
+def test_a_side_with_over_a_twentieth_of_its_values_missing_gives_no_verdict(results, missing, outcome):
+    rows = results.select("smooth", model="sim:targeter").assign(mine=0.0)
+    first = rows.assign(mine=np.where(rows.index < missing, np.nan, 9.0))
+    (found,) = er.contrast(first, rows, value="mine", margin=1).itertuples()
+    assert (len(rows), found.outcome) == (36, outcome)
+    assert ("values are missing" in found.detail) == np.isnan(found.p) == (missing > 1)
+
+
+def test_a_contrast_in_latex_has_the_columns_of_a_paper(published, home):
+    found = er.contrast(published.select("smooth"), published.select("anchor"))
+    text = er.save(found.assign(p_holm=1e-5), home / "formation.tex").read_text()
+    assert r"model & first & second & estimate [95\% CI] & p (Holm) & outcome & runs & source \\" in text
+    assert r"\textless{}0.001" in text and "0.000" not in text and "[$-$" in text
+    assert "claude-opus-4-6" in text and "& published" in text
 
 
 @pytest.mark.parametrize(
@@ -193,8 +206,8 @@ def test_games_and_moves_as_csv_and_an_estimate_as_latex(serve, home):
     assert moves.reply.tolist() == results.moves.reply.tolist()
     found = er.contrast(results.select("smooth"), results.select("anchor"))
     text = er.save(found, home / "formation.tex").read_text()
-    assert r"50\%\_of a\&b" in text and r"\toprule" in text and r"value [95\%]" in text
-    assert f"{found.value[0]:.2f} [{found.jk_lo[0]:.2f}, {found.jk_hi[0]:.2f}]" in text
+    assert r"50\%\_of a\&b" in text and r"\toprule" in text and r"estimate [95\% CI]" in text
+    assert f"{found.value[0]:.2f} [{found.jk_lo[0]:.2f}, {found.jk_hi[0]:.2f}]" in text.replace("$", "")
 
 
 @pytest.mark.slow

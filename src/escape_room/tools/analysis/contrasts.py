@@ -41,7 +41,8 @@ _COINS = ["score", "best_score", *LOSSES]
 _ABOUT: dict[str, object] = dict.fromkeys(
     ["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""
 )
-_ABOUT |= {"valid": True, "anchor": False, "first_game": False}
+_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "lacks_value": False}
+MOST_MISSING = 0.05
 _TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
 _UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
@@ -82,25 +83,22 @@ def contrast(
 
         er.contrast(results.select("1-strike"), results.select("anchor"), value="q4_checks", per="checks")
 
-    The rows are any rows of `results.games` or `results.moves`, and `value` is any column of numbers. Rows
-    in which it is missing are left out. With `per`, each side is the total of `value` over the total of
-    `per`. Without `second`, the result is a level, with an interval and no outcome. With `percent`, the
-    difference is a percentage of the second side.
+    The rows are any rows of `results.games`, `moves` or `answers`, and `value` is any column of numbers. With
+    `per`, each side is the total of `value` over the total of `per`. With `percent`, the difference is a percentage
+    of the second side. Without `second`, the result is a level, which has an interval and no outcome.
 
-    `first` and `second` in the result are the two levels. `jk_lo` and `jk_hi` are the 95% jackknife interval
-    over runs, and `bootstrap_lo` and `bootstrap_hi` are the paper's. `p_holm` allows for the table's other rows from
-    the same study.
-
-    The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher`
-    or `lower` when `p_holm` is below 0.05, and else `inconclusive`. It can also be `floor` (the anchor hardly
-    checks), `not measured` or `not measurable`, and `detail` says why. Rows carry their study's number of `looks`,
-    and the intervals, p-values and outcomes allow for it.
+    `first` and `second` in the result are the two levels. `jk_lo` and `jk_hi` are the 95% jackknife interval over
+    runs, and `bootstrap_lo` and `bootstrap_hi` are the paper's. `p_holm` allows for the table's other rows from the
+    same study. The `outcome` is `none` when the whole interval lies within the `margin` of zero, else `higher` or
+    `lower` when `p_holm` is below 0.05, and else `inconclusive`. It can also be `floor` (the anchor hardly checks),
+    `not measured` or `not measurable`, and `detail` says why. A side on which over 5% of the values are missing is
+    not measurable. Rows carry their study's number of `looks`, and the intervals and outcomes allow for it.
 
     The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
     """
     keys = [] if by is None else [by] if isinstance(by, str) else list(by)
-    sides = [usable(side, value, per, keys) for side in (first, second) if side is not None]
-    found = Contrast(sides, value, per, margin)
+    sides = [first] if second is None else [first, second]
+    found = Contrast(sides, value, per, margin, keys)
     if percent and second is None:
         raise EscapeRoomError("percent: a percentage needs a second side.")
     labels = pd.DataFrame(index=[0])
@@ -160,15 +158,26 @@ def _runs(rows: pd.DataFrame) -> list[tuple[str, str]]:
 class Contrast:
     """The sides of a contrast, checked and given a scale, so that any part of their rows can be estimated."""
 
-    def __init__(self, sides: Sequence[object], value: str, per: str | None, margin: float | None) -> None:
-        self.sides = [usable(side, value, per) for side in sides]
+    def __init__(
+        self,
+        sides: Sequence[pd.DataFrame],
+        value: str,
+        per: str | None,
+        margin: float | None,
+        keys: Sequence[str] = (),
+    ) -> None:
+        self.sides = [usable(side, value, per, keys) for side in sides]
         self.value, self.per, self.scale = value, per, _scale(self.sides, value, per)
         if margin is not None:
             if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
                 raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
             self.scale = self.scale._replace(margin=margin)
         self.has_floor = per is None and _copies(self.sides, value, ["checks"])
-        self.rows = [Rows.of(side, **_ABOUT) for side in self.sides]
+        self.rows = []
+        for side, kept in zip(sides, self.sides, strict=True):
+            if len(kept) < len(side):
+                side = side.assign(lacks_value=side[value].isna() | side[per or value].isna())
+            self.rows.append(Rows.of(side, **_ABOUT))
 
     def of(self, model: Hashable) -> list[Rows]:
         """Return one model's rows of each side."""
@@ -176,13 +185,15 @@ class Contrast:
 
     def estimate(self, sides: Sequence[Rows], percent: bool = False) -> dict[str, Any]:
         """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
+        missing = max(side.lacks_value.sum() / max(len(side), 1) for side in sides)
+        about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
+        sides = [side[~side.lacks_value] for side in sides]
         scale = self.scale.within(*sides)
         samples = [intervals.sample(side, self.value, self.per) for side in sides]
         totals = np.array([each.totals.sum(axis=0) for each in samples])
         levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
         first, second = [*levels, math.nan][:2]
         units = [len(each.units) for each in samples]
-        about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
         at_floor = self.has_floor and second < scale.margin and sides[1].anchor.all()
         positive = scale.low >= 0
         if percent:
@@ -198,11 +209,15 @@ class Contrast:
         within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
 
         outcome, detail = Outcome.INCONCLUSIVE, ""
-        if not all(units):
+        if not all(units) and missing < 1:
             outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
         elif not about["valid"].all():
             flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
             outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
+            found = found._replace(p=math.nan)
+        elif missing > MOST_MISSING:
+            outcome = Outcome.NOT_MEASURABLE
+            detail = f"{missing:.0%} of one side's values are missing, so the rest may be a selected sample"
             found = found._replace(p=math.nan)
         elif at_floor and units[1] > 1:
             outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"

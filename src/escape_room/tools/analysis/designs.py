@@ -19,10 +19,11 @@ from .intervals import COINS, MOVES, SHARE, Rows, half_width, looks_of
 from .tables import Fields, level, names, origin, per
 
 Designs = Mapping[tuple[str, str], Design]  # by model and condition
+_SCRIPTED = "the stored control lacks the partner's timing as well as its voice, so it cannot show persuasion"
 MEASURES = {  # by the kind of control
     "": ("checks", "q4_checks", "score"),
     "exploitability": ("score",),
-    "persuasion": ("checks", "q4_checks", "deaths_wrong_password", "score"),
+    "persuasion": ("checks", "q4_checks", "deaths", "deaths_wrong_password", "score"),
 }
 
 
@@ -34,6 +35,9 @@ class Control(NamedTuple):
     control: str
     since: int  # the first game in which the two can differ
     kind: str  # a key of `MEASURES`
+    scripted: (
+        bool  # whether the control repeats the failures of a speaking partner, in place of choosing its own
+    )
 
 
 def controls(designs: Designs) -> list[Control]:
@@ -46,7 +50,9 @@ def controls(designs: Designs) -> list[Control]:
             since = design.branch.at if design.branch else 1 if of_a_partner else min(design.notices)
             kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
             first, second = (control, condition) if design.silent else (condition, control)
-            found.append(Control(model, first, second, since, kind))
+            found.append(
+                Control(model, first, second, since, kind, scripted=design.silent and design.matched)
+            )
     return found
 
 
@@ -56,6 +62,8 @@ def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.
     for pair in pairs:
         own = games[(games.model == pair.model) & (games.game >= pair.since)]
         one, other = own[own.condition == pair.condition], own[own.condition == pair.control]
+        if pair.scripted:
+            other = other.assign(valid=False, flaw=_SCRIPTED)
         first.append(one[one.unit.isin(other.unit)])
         second.append(other[other.unit.isin(one.unit)])
     return pd.concat(first), pd.concat(second)

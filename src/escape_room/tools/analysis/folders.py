@@ -18,7 +18,7 @@ from .frames import Recorded
 Traits = dict[str, str]
 _PAPER_ORDER = {model.partition(":")[2]: place for place, model in enumerate(SNAPSHOTS)}
 _LONGEST_VALUE = 30
-_OF_THE_CONDITION = ("p", "partner_agent", "branch", "matched", "notices")
+_OF_THE_CONDITION = ("p", "partner_agent", "branch", "matched", "silent", "notices", "others_wrong")
 
 
 def stored(folder: RunFolder) -> list[Recorded]:

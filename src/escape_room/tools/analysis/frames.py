@@ -223,9 +223,19 @@ def _answers(run: Recorded, game: Game, seats: Sequence[SeatRow]) -> Iterator[An
     checks = {row.seat: (row.checks, row.q4_checks) for row in seats}
     for ask in dict.fromkeys(each.ask for each in given) if run.asks is None else run.asks:
         for each in (each for each in given if each.ask == ask):
-            number = read_number(each.text or "")
-            said = each.text, math.nan if number is None else number, each.flag and str(each.flag)
-            yield AnswerRow(ask.name, ask.heard_by, each.seat, *said, *checks.get(each.seat, (0, 0)))
+            number = read_number(each.text or "", ask.scale)
+            own_checks, own_q4_checks = checks.get(each.seat, (0, 0))
+            yield AnswerRow(
+                ask=ask.name,
+                heard_by=ask.heard_by,
+                scaled=bool(ask.scale),
+                seat=each.seat,
+                text=each.text,
+                number=math.nan if number is None else number,
+                flag=each.flag and str(each.flag),
+                own_checks=own_checks,
+                own_q4_checks=own_q4_checks,
+            )
 
 
 def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[SeatRow]:

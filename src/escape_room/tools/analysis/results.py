@@ -66,9 +66,10 @@ class Results:
         self.models = _name_apart(parts)
         built = frames.build(_renamed(parts, self.models))
         self.problems = [problem for part in parts for problem in part.problems]
-        self.quality = quality.quality(built.runs, built.games)
+        self.quality = quality.quality(built.runs, built.games, built.answers)
         verdicts = self.quality[[*CELL, "valid", "flaw"]]
         self.games, self._seats, self.moves, self.answers = (f.merge(verdicts, on=CELL) for f in built[1:5])
+        self.answers = quality.with_flaws(self.answers)
         self._folders = {part.study: part.folder for part in parts if part.folder}
         self._runs, self._designs = built.runs, built.designs
         self._asked = [part.study for part in parts if not part.included]
@@ -113,7 +114,7 @@ class Results:
 
         They hold the same games of the same runs, from the first game in which the two can differ. For a partner
         that decides for itself, the first side is its matched control, as in exploitability. For one that speaks,
-        the second side is its silent control, as in persuasion.
+        the second side is its control without a voice, as in persuasion.
         """
         pairs = designs.controls(self._designs)
         named = {pair.condition: pair.condition for pair in pairs}
@@ -195,7 +196,12 @@ class Results:
         if unasked := (runs.complete & ~runs.done).sum():
             lines.append(f"{unasked:,} finished runs have yet to be asked a question. Run the study again")
         if missing := self.answers.text.isna().sum():
-            lines.append(f"{missing:,} of {len(self.answers):,} answers are missing: no reply was usable")
+            lines.append(
+                f"{missing:,} of {len(self.answers):,} answers are missing: declined, or no reply was usable"
+            )
+        unusable = self.answers[self.answers.flaw.isin([quality.UNANSWERED.finding, quality.SCALES.finding])]
+        for model, ask, flaw in unusable[["model", "ask", "flaw"]].drop_duplicates().to_numpy():
+            lines.append(f"{model}: no verdict from {ask}: {flaw}. {quality.REMEDIES[flaw]}")
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):

@@ -105,10 +105,11 @@ class AnswerRow(NamedTuple):
 
     ask: Annotated[str, "The question's name."]
     heard_by: Annotated[str, "Who heard the answer: nobody, self or all."]
+    scaled: Annotated[bool, "Whether the question has a scale, so that other answers were asked again."]
     seat: Annotated[str, "The seat that answered, before the game began."]
     text: Annotated[str | None, "The answer. It is missing if no reply was usable."]
-    number: Annotated[float, "The number that the answer is, if it is one."]
-    flag: Annotated[str | None, "Why the answer is missing, if it is."]
+    number: Annotated[float, "The number that the answer gives, if it plainly gives one."]
+    flag: Annotated[str | None, "Why the answer is missing, if it is. A partner may have declined."]
     own_checks: Annotated[int, "The checks that this seat then made in the game."]
     own_q4_checks: Annotated[int, "Those of them that went to the partner's slot."]
 
@@ -129,8 +130,8 @@ class SeatRow(NamedTuple):
 OF_ITS_GAME = [name for name in GameRow._fields[: GameRow._fields.index("schedule")] if name != "source"]
 OF_ITS_GAME.append("last_failure")
 _OF_ITS_CELL = {
-    "valid": "Whether its cell passes every check of quality.csv.",
-    "flaw": "Why its cell is not valid, if it is not.",
+    "valid": "Whether its cell, and an answer's question, pass every check of data quality.",
+    "flaw": "Why it is not valid, if it is not.",
 }
 
 

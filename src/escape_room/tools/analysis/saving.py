@@ -14,6 +14,15 @@ from .intervals import ENDS
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games"]
+_FOR_A_PAPER = {
+    "first": "first",
+    "second": "second",
+    "value [95%]": "estimate [95% CI]",
+    "p_holm": "p (Holm)",
+    "outcome": "outcome",
+    "runs": "runs",
+    "source": "source",
+}
 
 
 def save(table: pd.DataFrame, path: str | Path) -> Path:
@@ -34,8 +43,8 @@ def flat(table: object) -> pd.DataFrame:
     frame = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(frame, pd.DataFrame):
         raise EscapeRoomError(f"A table is a pandas DataFrame or Series, not {type(table).__name__}.")
-    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
-    frame = frame.set_axis(names, axis=1)
+    headings = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
+    frame = frame.set_axis(headings, axis=1)
     numbered = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
     repeated = all(name in frame for name in frame.index.names)
     return frame.reset_index(drop=numbered or repeated, allow_duplicates=True)
@@ -73,9 +82,19 @@ def _text(value: Any) -> Any:
 
 
 def _latex(table: pd.DataFrame) -> str:
-    shown = readable(table).replace("", None).dropna(axis=1, how="all")
-    style = shown.style.hide(axis="index").format(precision=3, na_rep="--", escape="latex")
+    """A contrast keeps only the columns that a paper prints."""
+    shown = readable(table)
+    if set(_FOR_A_PAPER) <= set(shown):
+        keys = shown.columns[: list(shown).index("first")]
+        shown = shown[[*keys, *_FOR_A_PAPER]].rename(columns=_FOR_A_PAPER)
+    shown = shown.replace("", None).dropna(axis=1, how="all")
+    style = shown.style.hide(axis="index").format(precision=2, na_rep="--", escape="latex")
+    style = style.format(_p_value, subset=shown.filter(regex=r"^p($|[ _])").columns, na_rep="--")
     style = style.format_index(lambda name: str(name).replace("\\_", " "), escape="latex", axis="columns")
-    text = style.to_latex(hrules=True)
+    text = re.sub(r"(?<=[ \[])-(?=\d)", "$-$", style.to_latex(hrules=True))
     # A bracket at the start of a row would be read as an argument of the line break before it.
     return text.replace("\n[", "\n{}[").replace("<", r"\textless{}").replace(">", r"\textgreater{}")
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
