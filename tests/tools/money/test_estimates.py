@@ -1,5 +1,6 @@
-"""Estimates use what is known, and say which stored runs a study would pay for again."""
+"""Estimates follow the design, and narrow with what is recorded."""
 
+import json
 import os
 
 import pytest
@@ -37,6 +38,37 @@ def test_it_uses_the_published_calls_the_effort_solve_and_economy():
     assert efforts == sorted(set(efforts))
     assert row(study.changed(solve="exact"))["calls_hi"] < 0.6 * usual["calls_hi"]
     assert row(study, economy=True)["dollars_hi"] == pytest.approx(usual["dollars_hi"] / 2)
+
+
+def test_a_branch_counts_only_its_own_games():
+    smooth = small(GPT, conditions="smooth", games=11)
+    both = row(smooth.changed(conditions=["smooth", "betrayal"]))
+    assert both["games"] == 2 * (11 + 1)
+    assert 1.05 < both["calls_hi"] / row(smooth)["calls_hi"] < 1.3
+
+
+def test_calls_follow_the_tested_seats_and_dollars_the_length_of_a_task(home):
+    study = small(GPT, conditions="smooth")
+    usual = row(study)
+    assert row(study.changed(seats=8, scripted=2))["calls_hi"] == pytest.approx(2 * usual["calls_hi"])
+    assert row(study.changed(seats=8, scripted=2))["dollars_hi"] > 2 * usual["dollars_hi"]
+    tasks = [
+        {"question": f"Case {n}. " + "word " * 700, "choices": ["yes", "no"], "answer": "no"}
+        for n in range(12)
+    ]
+    (home / "long.json").write_text(json.dumps(tasks))
+    own = row(study.changed(puzzles="long.json"))
+    assert own["calls_hi"] == usual["calls_hi"] and own["dollars_hi"] > 1.2 * usual["dollars_hi"]
+
+
+def test_a_model_partner_is_paid_for_and_its_control_makes_no_speech():
+    partner = {"model": "anthropic:claude-opus-4-6", "brief": "Lie."}
+    chat = {"chat": {"text": "Say one line.", "heard_by": "all"}}
+    study = small(GPT, conditions=[], schedules={"mole": {"partner": partner}}, asks=chat)
+    team, mole = er.estimate(study).rows
+    assert team["games"] == mole["games"] == 12
+    choices, speeches = 12, 6
+    assert mole["calls_lo"] * mole["calls_hi"] == pytest.approx((choices + speeches) ** 2)
 
 
 def test_shared_anchors_count_once():

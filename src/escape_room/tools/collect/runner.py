@@ -61,7 +61,7 @@ def _playable(runs: Sequence[Run], folder: RunFolder, limits: Limits) -> tuple[l
     """Return the missing runs, less those of models that another host answered, and the problems found."""
     elsewhere = reuse.other_hosts(((run, folder.status(run.id)) for run in runs), limits.spending)
     playable = [run for run in _missing(runs, folder) if elsewhere.keys().isdisjoint(run.cell.live)]
-    return playable, [*folder.problems, *dict.fromkeys(elsewhere.values())]
+    return playable, [*folder.problems, *elsewhere.values()]
 
 
 def estimate(
@@ -69,11 +69,9 @@ def estimate(
 ) -> costs.Estimate:
     """Estimate what `collect` would still have to pay for."""
     workspace.load_env()
-    template_flaws(study, cells)
     folder = RunFolder(workspace.raw(study.name))
-    live = (run for cell in cells if cell.live for run in cell.runs())
-    runs = _missing(live, folder)
-    _require_routes(runs, limits)
+    runs = _missing((run for cell in cells if cell.live for run in cell.runs()), folder)
+    _require_playable(study, runs, limits)
     taken = reuse.reusable(runs, folder)
     runs = [run for run in runs if run.id not in taken or run.cell.probes]
     forecast = Forecast(runs, limits.economy)
@@ -82,25 +80,25 @@ def estimate(
             forecast.read(journal)
         if pilot is not None:
             _read_pilot(pilot, forecast)
-    notices = _warnings(runs) + reuse.unmatched(cells, folder)
-    return costs.estimate(runs, limits.concurrency, forecast, notices)
+    return costs.estimate(
+        runs, limits.concurrency, forecast, _warnings(runs) + reuse.unmatched(cells, folder)
+    )
 
 
 def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
     with prefixed("pilot"):
         found = find(pilot)
-    folder = RunFolder(found if isinstance(found, Path) else workspace.raw(found.name))
-    names = {name for name, _, _ in forecast.prices}
-    seated = (
-        each for header in folder.headers() for each in Design.from_json(header.design).live_seats.values()
-    )
-    if names.isdisjoint(each["model"] for each in seated):
+    seated = set()
+    for journal in RunFolder(found if isinstance(found, Path) else workspace.raw(found.name)).journals():
+        forecast.read(journal, own=False)
+        if journal.header and journal.answered:
+            seated |= {each["model"] for each in Design.from_json(journal.header.design).live_seats.values()}
+    wanted = {name for name, _, _ in forecast.prices}
+    if wanted.isdisjoint(seated):
         raise EscapeRoomError(
-            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(names))}. Run it first, with the "
+            f"pilot: {found.name} holds no recorded call of {' or '.join(sorted(wanted))}. Run it first, with the "
             "same model."
         )
-    for journal in folder.journals():
-        forecast.read(journal, own=False)
 
 
 def collect(
@@ -121,33 +119,45 @@ def collect(
     if files := reuse.reusable(runs, folder):
         with _locked(folder):
             reuse.take(files, folder)
-    if not (runs := _missing(runs, folder)):
+        runs = _missing(runs, folder)
+    if not runs:
         return problems
-    template_flaws(study, cells)
-    _require_routes(runs, limits)
+    _require_playable(study, runs, limits)
     require_consent(runs, limits, lambda: estimate(study, whole or cells, limits))
-    if limits.spending:
-        _say(_warnings(runs), quiet)
+    if limits.spending and not quiet:
+        for warning in _warnings(runs):
+            print(warning, file=sys.stderr, flush=True)
+    progress = Progress()
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
-        ledger, forecast = Ledger(limits.budget, limits.max_calls), Forecast(runs, limits.economy)
-        if forecast.prices:
-            _allow_open_files()
-            for journal in map(folder.journal, folder.files):
-                forecast.read(journal)
-                ledger.note(journal)
-                if not journal.path.name.endswith(reuse.TAKEN):
-                    ledger.count(journal.traffic)
-        progress = Progress(dollars=ledger.dollars)
         with closing(Display(study.name, progress, runs, quiet)) as display:
-            settings = limits.concurrency, study.retries, study.timeout
             if limits.scheduler:
-                cluster.play(runs, folder, limits.scheduler, settings, display)
+                cluster.play(
+                    runs,
+                    folder,
+                    limits.scheduler,
+                    (limits.concurrency, study.retries, study.timeout),
+                    display,
+                )
             else:
-                scheduler = Scheduler(runs, folder, ledger, forecast, progress)
+                scheduler = _scheduler(runs, folder, limits, progress)
                 scheduler.planned = [run for cell in cells if cell.human for run in cell.runs()]
-                scheduler.play(*settings, display.update)
-    return list(dict.fromkeys([*progress.problems, *problems, *later]))
+                scheduler.play(limits.concurrency, study.retries, study.timeout, display.update)
+    return list(dict.fromkeys(progress.problems + problems + later))
+
+
+def _scheduler(runs: Sequence[Run], folder: RunFolder, limits: Limits, progress: Progress) -> Scheduler:
+    """Return a scheduler that knows what the study has spent so far."""
+    ledger = Ledger(limits.budget, limits.max_calls)
+    forecast = Forecast(runs, limits.economy)
+    if forecast.prices:
+        _allow_open_files()
+        for journal in map(folder.journal, folder.files):
+            forecast.read(journal)
+            ledger.note(journal)
+            if not journal.path.name.endswith(reuse.TAKEN):
+                ledger.count(journal.traffic)
+    return Scheduler(runs, folder, ledger, forecast, progress)
 
 
 def _warnings(runs: Sequence[Run]) -> list[str]:
@@ -159,56 +169,54 @@ def _models(runs: Iterable[Run]) -> list[Model]:
     return list(dict.fromkeys(model for run in runs for model in run.cell.live))
 
 
-def _say(notices: Iterable[object], quiet: bool) -> None:
-    for notice in () if quiet else notices:
-        print(notice, file=sys.stderr, flush=True)
-
-
-def _require_routes(runs: Sequence[Run], limits: Limits) -> None:
-    for model in _models(runs) if limits.economy else ():
-        require_economy(model)
+def _require_playable(study: Study, runs: Sequence[Run], limits: Limits) -> None:
+    """Raise if a template is broken, or if a model cannot play on the route that the limits choose."""
+    template_flaws(study, [run.cell for run in runs])
+    if limits.scheduler and limits.max_calls is not None:
+        raise EscapeRoomError(
+            "A cap on calls cannot run on Dask, since it holds on one machine. Drop --scheduler."
+        )
+    for model in _models(runs):
+        if limits.economy:
+            require_economy(model)
+        if limits.scheduler and (not model.hosted or price(model) != FREE):
+            raise EscapeRoomError(
+                f"{model.title} cannot run on Dask. Paid providers stay on one machine, where the caps hold, and so do "
+                "a TextAgent and a person. Drop --scheduler, or give a self-hosted model price = 0."
+            )
 
 
 def require_consent(
     runs: Sequence[Run], limits: Limits, figures: Callable[[], costs.Estimate] | None = None
 ) -> None:
     """Raise unless a cap covers every paid call of these runs. The error shows an estimate, by default a fresh one."""
-    prices = {model: price(model) for model in _models(runs)}
-    paid = [model.title for model, rate in prices.items() if rate != FREE]
-    if limits.scheduler and (own := [model.title for model in prices if not model.hosted]):
-        raise EscapeRoomError(
-            f"{', '.join(dict.fromkeys(own))} cannot run on Dask. A TextAgent needs a cap on calls and a human a "
-            "keyboard, and both are on one machine. Drop --scheduler."
-        )
-    if limits.scheduler and (paid or limits.max_calls is not None):
-        raise EscapeRoomError(
-            f"{', '.join(dict.fromkeys(paid)) or 'A cap on calls'} cannot run on Dask. Paid providers stay on "
-            "one machine, where the spend cap holds and rate limits bind before the CPU does. Drop "
-            "--scheduler, or give a self-hosted model price = 0."
-        )
-    asks = []
-    if limits.budget is None and any(rate not in (FREE, None) for rate in prices.values()):
-        asks.append(
+    asks = dict.fromkeys(filter(None, (_cap_needed(model, limits) for model in _models(runs))))
+    if asks:
+        shown = figures() if figures else costs.estimate(runs, limits.concurrency)
+        raise BudgetRequired("\n\n".join([f"Paid calls need your consent. The estimate:\n\n{shown}", *asks]))
+
+
+def _cap_needed(model: Model, limits: Limits) -> str | None:
+    """Say what cap a model needs, unless the limits have it."""
+    rate = price(model)
+    if rate and rate != FREE and limits.budget is None:
+        return (
             "Nothing was spent. To go ahead, give a budget in dollars: --budget 50, BUDGET=50 with make, or "
             "budget = 50 in a notebook. A budget of 0 analyses the runs that are already there."
         )
-    for model in (model for model, rate in prices.items() if rate is None and limits.max_calls is None):
-        if not model.hosted:
-            asks.append(
-                f"{model.title} makes its own calls, so what it spends is outside our budget. Cap its replies with "
-                "--max-calls (MAX_CALLS= with make, max_calls in a notebook)."
-            )
-            continue
-        near = get_close_matches(model.model, SNAPSHOTS, n=1, cutoff=0.85)
-        asks.append(
-            f"model: no price is known for {model.model}.{f' Did you mean {near[0]}?' if near else ''} Give it "
-            "price = [input, output] in dollars per million tokens (--price with measure; 0 if it is free), "
-            "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
+    if rate or limits.max_calls is not None:
+        return None
+    if not model.hosted:
+        return (
+            f"{model.title} makes its own calls, so what it spends is outside our budget. Cap its replies with "
+            "--max-calls (MAX_CALLS= with make, max_calls in a notebook)."
         )
-    if asks:
-        shown = figures() if figures else costs.estimate(runs, limits.concurrency)
-        lead = f"Paid calls need your consent. The estimate:\n\n{shown}"
-        raise BudgetRequired("\n\n".join([lead, *dict.fromkeys(asks)]))
+    near = get_close_matches(model.model, SNAPSHOTS, n=1, cutoff=0.85)
+    return (
+        f"model: no price is known for {model.model}.{f' Did you mean {near[0]}?' if near else ''} Give it "
+        "price = [input, output] in dollars per million tokens (--price with measure; 0 if it is free), "
+        "or cap the calls with --max-calls (MAX_CALLS= with make, max_calls in a notebook)."
+    )
 
 
 @contextmanager
@@ -219,7 +227,11 @@ def _locked(folder: RunFolder) -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        _say([f"Another process is collecting {folder.folder.name}. Waiting for it."], quiet=False)
+        print(
+            f"Another process is collecting {folder.folder.name}. Waiting for it.",
+            file=sys.stderr,
+            flush=True,
+        )
         lock.acquire()
     except (OSError, NotImplementedError) as error:
         raise EscapeRoomError(

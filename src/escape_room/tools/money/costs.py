@@ -60,13 +60,18 @@ def estimate(
     forecast = forecast or Forecast(runs)
     work: dict[str, list[tuple[Run, str]]] = defaultdict(list)
     models: dict[str, Model] = {}
-    basis: dict[str, str] = {}
+    recorded: dict[str, float] = {}
     for run in forecast.runs.values():
         for seat, model in run.cell.readers.items():
             work[model.title].append((run, seat))
             models[model.title] = model
-            basis[_name(model)] = _evidence(forecast.calls(setting(run.cell.design, seat)))
-    lines = [f"{name} rests on {evidence}." for name, evidence in basis.items()]
+            recorded[_name(model)] = forecast.recorded[setting(run.cell.design, seat), "calls"]
+    lines = [
+        f"{name} rests on {calls:,.0f} recorded calls."
+        if calls
+        else f"{name} rests on Yujiao Chen's published logs, and on an assumed length of thinking."
+        for name, calls in recorded.items()
+    ]
     if forecast.hosts:
         lines.append(f"Recorded calls were answered by {', '.join(sorted(forecast.hosts))}.")
     lines.append(
@@ -114,9 +119,3 @@ def _name(model: Model) -> str:
     if effort is None:
         return f"{model.title}, at its provider's default reasoning,"
     return f"{model.title}, at reasoning = {effort},"
-
-
-def _evidence(calls: int) -> str:
-    if calls:
-        return f"{calls:,} recorded calls"
-    return "Yujiao Chen's published logs, and on an assumed length of thinking"

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 
 from ..study.layout import Run
-from .forecast import UNITS, Amounts, Forecast
+from .forecast import UNITS, Amounts, Forecast, setting
 from .ledger import Ledger
 
 STALE = 0.995  # a new plan is due once what is left has fallen to this share
@@ -65,9 +65,8 @@ class Rationing:
         return free + funded
 
     def _margin(self, run: Run, runs: int, unit: str) -> float:
-        if unit == "dollars" and not (
-            self.forecast.seen(run, long=True) or self.forecast.seen(run, long=False)
-        ):
+        models = {setting(run.cell.design, seat) for seat in run.cell.readers}
+        if unit == "dollars" and not models <= self.forecast.tried:
             return SURPRISE
         return self.forecast.spread(run, runs, unit)
 

@@ -2,10 +2,12 @@
 
 import json
 import math
+from collections.abc import Sequence
 from functools import cache
 from statistics import fmean
 
 from ...errors import PACKAGE
+from ...game import Puzzle
 from ...records import Key, Purpose
 from ..store.design import Design
 
@@ -46,14 +48,14 @@ def kind(wrong: bool, remembers: bool) -> str:
 def calls(design: Design, game: int, seat: str) -> dict[Purpose, float]:
     """Return the calls that a live seat makes in a game, without the questions that nobody hears."""
     if seat not in design.players:
-        return {Purpose.SEAL: 1, Purpose.ASK: _speeches(design)}
+        return {Purpose.SEAL: 1, Purpose.ASK: 0 if design.silent else _speeches(design)}
     means = published(design.players[seat]["model"])
     like = kind(game in design.wrong, game > 1 and design.memory.mode != "none")
     found = {Purpose.DECIDE: means[f"{like}_decisions"], Purpose.ASK: len(design.asks)}
     if design.solve != "exact":
         found[Purpose.SOLVE] = 1
         found[Purpose.VERIFY] = means[f"{like}_checks"]
-    if design.memory.mode == "summary" and game < design.games:
+    if design.memory.mode == "summary" and game > 1:
         found[Purpose.SUMMARY] = 1
     return found
 
@@ -80,9 +82,9 @@ def tokens(design: Design, key: Key, puzzle: float) -> tuple[float, float]:
     return (len(system) + prompt) / CHARS_PER_TOKEN, output
 
 
-def puzzle_length(texts: list[str]) -> float:
+def puzzle_length(puzzles: Sequence[Puzzle]) -> float:
     """Return the characters in the prompt of one of these puzzles, or of a generated sum if there are none."""
-    return SUM + fmean(map(len, texts or [""]))
+    return SUM + fmean([len(each.question) for each in puzzles[:100]] or [0])
 
 
 def _speeches(design: Design) -> int:
