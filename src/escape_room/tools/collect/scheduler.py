@@ -26,6 +26,7 @@ from .client import ModelClient
 from .limiter import Limiter
 from .progress import Progress
 from .seat_client import SeatClient
+from .series import series_of
 
 TICK = 1  # seconds between flushes, and between updates of the display
 GC_THRESHOLD = 50_000  # at Python's 700, scanning the calls in flight takes a sixth of the CPU time
@@ -54,7 +55,8 @@ class _RationedSeat(SeatClient):
         ):  # a user's agent could lose its session
             raise _Unfunded
         if isinstance(self.provider, Person):
-            self.provider.enter(self.run, scheduler.planned, list(rationing.order.values()))
+            unfinished = list(rationing.order.values())
+            self.provider.begin(series_of(self.run, self.client.model, scheduler.planned, unfinished))
         reply = await super().reply(query)
         if query.key in self.bought:
             position = scheduler.forecast.begun[self.run.id]
