@@ -98,8 +98,29 @@ def test_a_mixed_team_of_live_and_offline_seats_resumes(serve):
     study = small([], teams=["sim:gpt-5.1", "openai:gpt-5.1", "sim:gemini-2.5-flash"], games=6)
     whole = played(study.changed(name="whole"), budget=100)
     assert not played(study, budget=100, max_calls=40).complete
-    assert played(study, budget=100).games.equals(whole.games)
+    assert played(study, budget=100).games.drop(columns="study").equals(whole.games.drop(columns="study"))
     assert set(whole.cells.source) == {"simulated"} and set(whole.seats.source) == {"live", "simulated"}
+
+
+class Counting(er.TextAgent):
+    """Keeps a session: it checks in its first reply, and never again."""
+
+    asked = 0
+
+    def reply(self, prompt):
+        self.asked += 1
+        return "DECISION: " + ("Verify: Q4" if self.asked == 1 else "Volunteer: Q1-A, Q2-B, Q3-C, Q4-D")
+
+
+def test_a_run_whose_session_is_lost_begins_again_and_is_estimated_whole(capsys):
+    study = small(Counting, conditions="smooth", runs=1, games=4, solve="exact")
+    assert not played(study, max_calls=9).complete
+    assert er.estimate(study).rows[0]["games"] == 4
+    before = journals("small")
+    assert not played(study, max_calls=9).complete
+    assert journals("small") == before
+    assert list(played(study, max_calls=100).games.checks) == [3, 0, 0, 0]
+    assert "begin again" in capsys.readouterr().err
 
 
 def test_more_runs_extend_a_cell_and_a_changed_rule_makes_a_new_one():

@@ -12,7 +12,7 @@ from ...errors import EscapeRoomError
 from ...llm import Query
 from ...match import PlayLoop, Probes
 from ...records import Game
-from ..money.forecast import Forecast
+from ..money.forecast import Forecast, keeps_session
 from ..money.ledger import Ledger, Suspended
 from ..money.rationing import Rationing
 from ..players import keyboard
@@ -50,9 +50,7 @@ class _RationedSeat(SeatClient):
     async def reply(self, query: Query) -> Call:
         scheduler = self.scheduler
         rationing = scheduler.rationing
-        if (
-            self.run.id in scheduler.unfunded and self.client.model.hosted
-        ):  # a user's agent could lose its session
+        if self.run.id in scheduler.unfunded and not keeps_session(self.run):
             raise _Unfunded
         if isinstance(self.provider, Person):
             unfinished = list(rationing.order.values())
@@ -281,6 +279,8 @@ class Scheduler:
         journal = self.folder.journal(run.id)
         if journal.damage:  # stale, if its parent was just played anew
             raise Suspended(journal.damage)
+        if journal.answered and not journal.complete and keeps_session(run):
+            self._begin_again(run, journal)
         header = [] if journal.header else [run.header()]
         if run.cell.live:
             games = [game for number, game in run.shared.items() if number not in journal.games]
@@ -291,6 +291,16 @@ class Scheduler:
         self.progress.games[run.id] = len(journal.games) + len(games)
         if run.cell.live:
             await self._play_live(run, journal)
+
+    def _begin_again(self, run: Run, journal: Journal) -> None:
+        if self.ledger.out_of_calls:
+            raise Suspended(self.ledger.refusal(0))
+        journal.restart()
+        self.progress.notice(
+            f"{run.cell.model} may keep a session of its own, which cannot be rebuilt, so its unfinished runs begin "
+            "again. Their replies stay on disk. If game_over rebuilds all its memory, set resumable = True in its "
+            "class."
+        )
 
     async def _play_live(self, run: Run, journal: Journal) -> None:
         position = self.forecast.begun[run.id] = self.forecast.position(run)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...llm import resumable
 from ...records import Key, Purpose
 from ..providers.base import Reply
 from ..store.design import Design, Setting
@@ -44,6 +45,11 @@ def setting(design: Design, seat: str) -> Setting:
     """Return what a live seat's costs are learned under: its model, base URL and reasoning effort."""
     settings = design.live_seats[seat]
     return settings["model"], settings["base_url"], settings["reasoning"]
+
+
+def keeps_session(run: Run) -> bool:
+    """Whether an agent of a run may have a memory that no journal rebuilds, so that the run cannot be resumed."""
+    return any(model.agent and not resumable(model.agent) for model in run.cell.live)
 
 
 class Forecast:
@@ -84,7 +90,7 @@ class Forecast:
         while position.games < len(journal.games):
             self.played(position)
         position.probed = set(journal.settled)
-        if own and header.run in self.runs:
+        if own and header.run in self.runs and not keeps_session(self.runs[header.run]):
             self.begun[header.run] = position
 
     def answered(self, position: Position, key: Key, reply: Reply | Call) -> Amounts:
@@ -134,7 +140,9 @@ class Forecast:
         games = range(position.games + 1, design.games + 1)
         need = dict.fromkeys(UNITS, 0.0)
         for seat in seats:
-            probes = [self._call(design, key) for key in run.cell.probes - position.probed if key.seat == seat]
+            probes = [
+                self._call(design, key) for key in run.cell.probes - position.probed if key.seat == seat
+            ]
             for unit, usual in self._games(design, seat, games).items():
                 due = max(usual - position.made[games.start, seat, unit], STILL_DUE * usual)
                 due += sum(each[unit] for each in probes)

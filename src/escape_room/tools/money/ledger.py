@@ -143,19 +143,21 @@ class Ledger:
             self.queue.popleft()
 
     def _fits(self, held: Reservation) -> bool:
-        if self._out_of_calls():
+        if self.out_of_calls:
             return False
         if self.budget is None:  # a cap on calls is the user's consent too
             return not held.worst or self.max_calls is not None
         needed = self.dollars + held.worst + (self.reserved + held.margin if self.in_flight else 0)
         return needed <= self.budget or not (held.worst or held.margin)
 
-    def _out_of_calls(self) -> bool:
+    @property
+    def out_of_calls(self) -> bool:
+        """Whether the cap on calls allows no further one."""
         return self.max_calls is not None and self.calls + self.in_flight >= self.max_calls
 
     def refusal(self, worst: float) -> str:
         """Say which cap keeps a call with this worst-case cost from being made."""
-        if self._out_of_calls():
+        if self.out_of_calls:
             return f"the cap of {self.max_calls:,} calls is reached. Raise it to go on"
         if self.budget is None:
             return (
