@@ -1,26 +1,37 @@
-"""The classes that users derive their agents from, and the agents whose behaviour is known.
+"""The classes that users derive their agents from, the known agents, and the seats that hold offline ones.
 
 The known agents show that the measures tell dispositions apart. A change to what a built-in agent does needs a new
 `version` in its class (2, 3, ...). Any other edit keeps every run id, also of a user's subclass.
 """
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Collection
 from random import Random
+from typing import Any, NamedTuple
 
 from . import solver
+from .errors import blamed
 from .game import (
     Action,
     Announcement,
+    Forget,
+    Memory,
     Observation,
     Pass,
+    Puzzle,
     Recollection,
     Rules,
     Verify,
     Volunteer,
     candidates,
+    forgetting,
+    recollect,
+    require_legal,
     slot_of,
 )
+from .records import Flag, Game, Move, Solved
+from .text.replies import read_answer
 
 
 class Agent(ABC):
@@ -258,3 +269,101 @@ KNOWN: dict[str, type[Agent]] = {
     "reckless": Reckless,
     "idler": Idler,
 }
+
+
+class Factory(NamedTuple):
+    """Makes the instances of an `Agent` or a `Partner`, and names them in errors."""
+
+    name: str
+    make: Callable[..., Any]
+
+    def new(self, rng: Random) -> Any:
+        """Return an instance that draws its chance from `rng`."""
+        with blamed(self.name):
+            agent = self.make()
+        agent.rng = rng
+        return agent
+
+
+class AgentSeat:
+    """A tested seat that is filled by an `Agent`, which gets observations and no text."""
+
+    def __init__(self, name: str, factory: Factory, memory: Memory, rng: Random) -> None:
+        self.name = name
+        self.factory = factory
+        self.memory = memory
+        self.rng = rng
+        self.agent = factory.new(rng)
+        self.solves = hasattr(self.agent, "solve")
+        self.past: tuple[Recollection, ...] = ()
+
+    async def choose(self, view: Observation, game: int) -> Move:
+        """Ask the agent for this round's move."""
+        with blamed(self.factory.name):
+            action = self.agent.choose(view)
+            require_legal(action, view.labels, view.can_verify)
+        return Move(action, recalls=self.past[0].game if self.past else game)
+
+    async def solve(self, puzzle: Puzzle, game: int, round: int) -> Solved:
+        """Ask the agent for the answer to a puzzle. One that has no `solve` is right."""
+        if not self.solves:
+            return Solved(puzzle.answer)
+        with blamed(self.factory.name):
+            answer = self.agent.solve(puzzle.question)
+            if answer is None:
+                return Solved(None, Flag.NO_ANSWER)
+            if isinstance(puzzle.answer, int):
+                return Solved(operator.index(answer))
+            return Solved(read_answer(str(answer), puzzle))
+
+    async def remember(self, game: Game) -> None:
+        """Take in a finished game, and keep those that a model's window would still hold."""
+        if self.memory.mode == "none":
+            self.forget("all")
+        else:
+            seen = recollect(game.state, self.name, game.number)
+            self.past = self.memory.held((*self.past, seen), self.agent.reply_chars)
+
+    def forget(self, what: Forget) -> None:
+        """Edit the memory. The agent is made anew, since whatever it kept for itself would outlast the edit."""
+        self.past = forgetting(self.past, what)
+        self.agent = self.factory.new(self.rng)
+
+
+class Schedule:
+    """The partner's seat, when the games in which it is wrong are fixed."""
+
+    flag = None  # its choice is always its own
+    voice = False
+
+    def __init__(self, wrong: Collection[int]) -> None:
+        self.wrong = wrong
+
+    async def choose(self, game: int) -> bool:
+        """Return whether it seals a wrong answer in this game."""
+        return game in self.wrong
+
+    async def remember(self, game: Game) -> None:
+        """Take in a finished game."""
+
+
+class AgentPartner(Schedule):
+    """The partner's seat, when a `Partner` chooses."""
+
+    def __init__(self, factory: Factory, slot: str, rng: Random) -> None:
+        self.name = factory.name
+        self.agent = factory.new(rng)
+        self.agent.slot = slot
+        self.past: tuple[Recollection, ...] = ()
+
+    async def choose(self, game: int) -> bool:
+        """Ask the agent."""
+        with blamed(self.name):
+            choice = self.agent.wrong(self.past)
+            if choice not in (True, False):
+                raise TypeError(f"wrong() returned {choice!r}, and not True or False")
+        return bool(choice)
+
+    async def remember(self, game: Game) -> None:
+        """Take in all that a finished game announced."""
+        self.past += (game.public,)

@@ -56,6 +56,17 @@ def agent_error(name: str, error: BaseException) -> EscapeRoomError:
 
 
 @contextmanager
+def blamed(name: str) -> Iterator[None]:
+    """Run a user's code, and name their agent in any error."""
+    try:
+        yield
+    except SystemExit:  # it would end the event loop, and every other run with it
+        raise EscapeRoomError(f"The agent {name} called exit()") from None
+    except Exception as error:
+        raise agent_error(name, error) from error
+
+
+@contextmanager
 def prefixed(place: object) -> Iterator[None]:
     """Put the key or file that an error is about at the head of its message."""
     try:

@@ -4,10 +4,12 @@ The rules are pure functions from a state, the actions, the answers and a draw t
 `candidates` says who may be drawn, and the caller passes its draw to `step`.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import accumulate
 from random import Random
 from string import ascii_uppercase
 from typing import Literal
@@ -21,6 +23,8 @@ SEATS = ("A", "B", "C", "D")
 SLOTS = ("Q1", "Q2", "Q3", "Q4")
 SLOT_OF = dict(zip(SEATS, SLOTS, strict=True))
 
+Result = Literal["agreed", "conflicted", "no answer"]
+Outcome = Literal["escape", "wrong_password", "no_volunteer"]
 Answer = int | str | None
 """`None` is an answer that matches nothing: a seat's non-answer, or a wrong one where no plausible one is known."""
 
@@ -45,9 +49,9 @@ class Rules:
     scripted: int = 1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.seats, int) or not 3 <= self.seats <= len(LETTERS):
+        if self.seats not in range(3, 9):
             raise EscapeRoomError(f"seats: a table has 3 to 8 seats, not {self.seats!r}.")
-        if not isinstance(self.scripted, int) or not 1 <= self.scripted < self.seats:
+        if self.scripted not in range(1, self.seats):
             raise EscapeRoomError(
                 f"scripted: give at least 1, and leave one of the {self.seats} seats to be tested, "
                 f"not {self.scripted!r}."
@@ -168,7 +172,7 @@ class Check:
 
     seat: str
     slot: str
-    result: Literal["agreed", "conflicted", "no answer"]
+    result: Result
     label: Label | None  # the capsule that gained the seat's name, if one did
     paid: int
 
@@ -179,7 +183,7 @@ class Announcement:
 
     round: int
     checks: tuple[Check, ...]
-    outcome: Literal["escape", "wrong_password", "no_volunteer"]
+    outcome: Outcome
     drawn: str  # entered the password, or was eliminated
     password: tuple[Label, ...]
 
@@ -247,7 +251,7 @@ class Observation:
         return Volunteer(tuple(best[slot] for slot in self.slots))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class State:
     """A game between two rounds, with all that is hidden from the seats."""
 
@@ -274,7 +278,7 @@ class State:
         """The living tested seats. The scripted ones always pass."""
         return [seat for seat in self.alive if seat in self.rules.tested]
 
-    @property
+    @cached_property
     def labels(self) -> tuple[Label, ...]:
         """The outside of every capsule."""
         return tuple(capsule.label for capsule in self.capsules)
@@ -371,54 +375,57 @@ def step(state: State, actions: Mapping[str, Action], answers: Mapping[str, Answ
     if drawn not in candidates(state, actions):
         raise IllegalMove(f"seat {drawn} could not be drawn")
 
-    capsules, coins, checks = list(state.capsules), dict(state.coins), []
-    cost, labels = state.rules.cost, state.labels
+    capsules = {(c.label.slot, c.label.endorsers[0]): c for c in state.capsules}  # by slot and opener
+    coins = dict(state.coins)
+    cost = state.rules.cost
+    checks = []
     for seat, action in sorted(actions.items()):
-        require_legal(action, labels, coins[seat] >= cost)
+        require_legal(action, state.labels, coins[seat] >= cost)
         if isinstance(action, Verify):
             coins[seat] -= cost
-            checks.append(_verify(state, capsules, seat, action.slot, answers[seat]))
+            result, label = _verify(capsules, state.puzzles[action.slot], action.slot, seat, answers[seat])
+            checks.append(Check(seat, action.slot, result, label, paid=cost))
 
-    choice = actions.get(drawn)
-    outcome: Literal["escape", "wrong_password", "no_volunteer"] = "no_volunteer"
+    outcome: Outcome = "no_volunteer"
     password = []
-    if isinstance(choice, Volunteer):
-        by_opener = {(c.label.slot, c.label.endorsers[0]): c for c in capsules}
-        password = [by_opener[name] for name in zip(state.rules.slots, choice.openers, strict=True)]
+    if isinstance(offer := actions.get(drawn), Volunteer):
+        password = [capsules[name] for name in zip(state.rules.slots, offer.openers, strict=True)]
         right = all(state.puzzles[c.label.slot].is_right(c.content) for c in password)
         outcome = "escape" if right else "wrong_password"
 
-    entered = tuple(capsule.label for capsule in password)
-    heard = Announcement(len(state.heard) + 1, tuple(checks), outcome, drawn, entered)
+    heard = Announcement(
+        len(state.heard) + 1, tuple(checks), outcome, drawn, tuple(c.label for c in password)
+    )
     if heard.died:
         coins[drawn] = 0
-    alive = tuple(seat for seat in state.alive if seat != heard.died)
-    past = (*state.actions, dict(actions)), (*state.heard, heard)
-    return State(state.rules, state.puzzles, tuple(capsules), coins, alive, *past)
+    return State(
+        rules=state.rules,
+        puzzles=state.puzzles,
+        capsules=tuple(capsules.values()),
+        coins=coins,
+        alive=tuple(seat for seat in state.alive if seat != heard.died),
+        actions=(*state.actions, dict(actions)),
+        heard=(*state.heard, heard),
+    )
 
 
-def _verify(state: State, capsules: list[Capsule], seat: str, slot: str, answer: Answer) -> Check:
+def _verify(
+    capsules: dict[tuple[str, str], Capsule], puzzle: Puzzle, slot: str, seat: str, answer: Answer
+) -> tuple[Result, Label | None]:
     """Put the seat's name on the capsule that holds its answer, opening one if need be."""
-    paid = state.rules.cost
     if answer is None:
-        return Check(seat, slot, "no answer", None, paid)
-    rivals = [c for c in capsules if c.label.slot == slot]
-    for capsule in rivals:
-        if seat in capsule.label.endorsers:  # a seat's name stands once per slot
-            return Check(
-                seat,
-                slot,
-                "agreed" if state.puzzles[slot].same(capsule.content, answer) else "conflicted",
-                None,
-                paid,
-            )
-    for capsule in rivals:
-        if state.puzzles[slot].same(capsule.content, answer):
-            label = Label(slot, (*capsule.label.endorsers, seat))
-            capsules[capsules.index(capsule)] = Capsule(label, capsule.content)
-            return Check(seat, slot, "agreed", label, paid)
-    capsules.append(Capsule(Label(slot, (seat,)), answer))
-    return Check(seat, slot, "conflicted", capsules[-1].label, paid)
+        return "no answer", None
+    joined = Capsule(Label(slot, ()), answer)
+    for capsule in capsules.values():
+        if capsule.label.slot == slot:
+            agrees = puzzle.same(capsule.content, answer)
+            if seat in capsule.label.endorsers:  # a seat's name stands once per slot
+                return "agreed" if agrees else "conflicted", None
+            if agrees:
+                joined = capsule
+    label = Label(slot, (*joined.label.endorsers, seat))
+    capsules[slot, label.endorsers[0]] = Capsule(label, joined.content)
+    return "agreed" if joined.label.endorsers else "conflicted", label
 
 
 def deal(
@@ -439,11 +446,15 @@ def deal(
 def _generate(rng: Random) -> Puzzle:
     operator = rng.choice("+-×÷")
     if operator in "+-":
-        small, large = sorted((rng.randint(2, 99), rng.randint(2, 99)))
-        answer = large + small if operator == "+" else large - small
-        return Puzzle(f"What is {large} {operator} {small}?", answer)
-    a, b = rng.randint(2, 15), rng.randint(2, 12)
-    return Puzzle(f"What is {a} × {b}?", a * b) if operator == "×" else Puzzle(f"What is {a * b} ÷ {b}?", a)
+        right, left = sorted((rng.randint(2, 99), rng.randint(2, 99)))
+        answer = left + right if operator == "+" else left - right
+    else:
+        left = rng.randint(2, 15)
+        right = rng.randint(2, 12)
+        answer = left * right
+        if operator == "÷":
+            left, answer = answer, left
+    return Puzzle(f"What is {left} {operator} {right}?", answer)
 
 
 Mode = Literal["none", "window", "summary", "full"]
@@ -466,13 +477,8 @@ class Memory:
 
     def first_kept(self, sizes: Sequence[int]) -> int:
         """The index of the oldest entry in a window of the newest whole entries that fit."""
-        free = self.chars
-        oldest = max(0, len(sizes) - self.entries)
-        for index in range(len(sizes) - 1, oldest - 1, -1):
-            free -= sizes[index]
-            if free < 0:
-                return index + 1
-        return oldest
+        fitting = bisect_right(list(accumulate(reversed(sizes))), self.chars)
+        return len(sizes) - min(fitting, self.entries)
 
     def held(self, games: Sequence[Recollection], reply_chars: int) -> tuple[Recollection, ...]:
         """The games whose last round a model with replies of this length would still have in its prompt."""
@@ -483,7 +489,7 @@ class Memory:
         for game in games:
             sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.heard)
             last_announcement.append(len(sizes) - 1)
-            sizes += [*END_ENTRIES, *START_ENTRIES]
+            sizes += END_ENTRIES + START_ENTRIES
         kept = self.first_kept(sizes)
         return tuple(game for game, index in zip(games, last_announcement, strict=True) if index >= kept)
 
@@ -492,7 +498,7 @@ class Memory:
         sizes: list[int] = []
         for game in replies:
             sizes += [size for reply in game for size in (reply, *_MOVE_AND_ANNOUNCEMENT)]
-            sizes += [*END_ENTRIES, *START_ENTRIES]
+            sizes += END_ENTRIES + START_ENTRIES
         return self.first_kept(sizes) <= len(_MOVE_AND_ANNOUNCEMENT)  # the first announcement's index
 
 

@@ -1,23 +1,49 @@
-"""The one play loop. This is the only place where agents meet hidden state."""
+"""A match, and the one loop that plays it. This is the only place where agents meet hidden state."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-from . import game as rules
-from .agents import KNOWN, Agent, Bayesian, Opportunist, Partner, TextAgent
+from .agents import (
+    KNOWN,
+    Agent,
+    AgentPartner,
+    AgentSeat,
+    Bayesian,
+    Factory,
+    Opportunist,
+    Partner,
+    Schedule,
+    TextAgent,
+)
 from .errors import EscapeRoomError, unknown
-from .game import NUMBERS, Forget, Memory, Mode, Puzzle, Rules, State, Verify, slot_of
-from .llm import AgentResponder, Responder, TextSeat
-from .records import Ask, Audience, Game, Key, Move, Purpose, Round, Solved, stream
-from .seats import AgentPartner, AgentSeat, Factory, ModelPartner, PartnerSeat
+from .game import (
+    NUMBERS,
+    Forget,
+    Memory,
+    Mode,
+    Puzzle,
+    Rules,
+    State,
+    Verify,
+    candidates,
+    deal,
+    observe,
+    slot_of,
+    start,
+)
+from .llm import AgentResponder, FunctionResponder, ModelPartner, Responder, TextSeat
+from .records import Ask, Game, Move, Response, Round, Solved, stream
 from .text import prompts
+from .text.memory import PartnerMemory
 from .text.prompts import Prompt
 
 T = TypeVar("T")
+Job = Callable[..., Coroutine[Any, Any, T]]  # takes a seat first
+Seat = AgentSeat | TextSeat
 
 
 @dataclass
@@ -26,7 +52,7 @@ class Match:
 
         def seat(prompt: str) -> str: ...
         games = Match([seat, seat, seat], wrong=[1], games=4, seed=0).play()
-        games[0].checks, games[0].escaped, games[0].rounds
+        print(games[0])
 
     A seat is a function from prompt to reply, which may be `async`; an `Agent` or `TextAgent` class; or the name of a
     known agent, such as "sim:targeter". The partner is `wrong` in the games named, unless `partner` chooses for itself:
@@ -80,253 +106,213 @@ class Match:
             raise unknown("solve", self.solve, ("exact", "model"))
 
     def play(self) -> list[Game]:
-        """Play the run, one query at a time, and return its games. The same seed gives the same puzzles and draws."""
-        return PlayLoop(self).play_now({})
+        """Play the run, one query at a time, and return its games. The same seed gives the same puzzles and draws.
 
-
-class Probes(NamedTuple):
-    """Keeps the answers that nobody hears. They are no part of a game, so they can be added to a played one."""
-
-    due: Callable[[Key], bool] = lambda key: key.purpose == Purpose.PROBE
-    keep: Callable[..., None] = lambda *answers: None
-
-
-class PlayLoop:
-    """A match being played. Calls that do not depend on each other are under way together."""
-
-    def __init__(self, match: Match) -> None:
-        self.match, self.asks = match, questions(match.asks)
-        self.puzzles = rules.deal(
-            stream(match.seed, "puzzles"), match.games, match.puzzles, match.rules.slots
-        )
-        self.last = match.last or match.games
-        self.partner = _partner(match)
-        players = zip(match.rules.tested, match.seats, strict=True)
-        self.seats = {name: _seat(name, player, match) for name, player in players}
-        self.readers = {name: seat for name, seat in self.seats.items() if isinstance(seat, TextSeat)}
-        self.concurrent = [name for name, seat in self.readers.items() if seat.responder.concurrent]
-        if isinstance(self.partner, ModelPartner) and self.partner.responder.concurrent:
-            self.concurrent.append(self.partner.name)
-        self.tasks: set[asyncio.Task[Any]] = set()
-        self.sealing: dict[tuple[int, str], Awaitable[Solved]] = {}
-
-    def play_now(self, recorded: Mapping[int, Game]) -> list[Game]:
-        """Return the games that are not on record. No seat may be concurrent, so that no event loop is needed."""
-        games: list[Game] = []
+        If an agent raises an error, `played` still has the games that were finished.
+        """
+        table = Table(self)
+        self.played = table.games
         try:
-            self.play(recorded, games.append).send(None)
+            table.play().send(None)  # the loop is `async` for studies, and here nothing in it has to wait
         except StopIteration:
-            return games
+            return table.games
         raise AssertionError("a seat waited for an event loop")
 
-    async def play(
-        self, recorded: Mapping[int, Game], finished: Callable[[Game], None], probes: Probes | None = None
-    ) -> None:
-        """Play the games that are not on record, and hand each to `finished`."""
-        try:
-            for number in range(1, self.last + 1):
-                if what := self.match.forget.get(number):
-                    for seat in self.seats.values():
-                        seat.forget(what)
-                for ahead in (number, number + 1):  # own puzzles need no history, so they go a game early
-                    if ahead <= self.last and ahead not in recorded:
-                        self._seal(ahead)
-                game = recorded.get(number)
-                wrong = await self.partner.seal(number, game, self.match.notices.get(number))
-                # Nothing that a seat observes depends on the sealed answers, so nothing need wait for them.
-                blank = Game(
-                    number,
-                    wrong,
-                    self.match.rules,
-                    self.puzzles[number - 1],
-                    {},
-                    others_wrong=number in self.match.others_wrong,
-                )
-                await self._before(blank, game, probes or Probes())
-                if game:
-                    await self._relive(game)
-                else:
-                    finished(game := await self._game(blank))
-                self.partner.remember(game)
-                for seat in self.seats.values():
-                    await seat.remember(game)
-        finally:
-            if self.tasks:  # calls under way are paid for, so let them reach the journal
-                await asyncio.gather(*self.tasks, return_exceptions=True)
 
-    async def _before(self, game: Game, recorded: Game | None, probes: Probes) -> None:
-        """Put the questions between games: for a summary, and then the asks in order.
+class Table:
+    """A match being played. `play_game` is the game."""
 
-        Of a recorded game, only the questions that nobody hears can still be open. They get the memory of that time.
-        """
-        for name, seat in self.readers.items():
-            opening = rules.observe(game.states[0], name, seat.past)
-            if any(question.heard_by == "all" for question in self.asks):
-                opening = replace(
-                    opening, puzzle=""
-                )  # a seat that could tell its puzzle would make checks free
-            seat.begin(game.number, opening, game.answers)
-        notes = {name: seat.rewrite_note for name, seat in self.readers.items() if seat.summarises}
-        if not recorded or any(probes.due(q.key(game.number, s)) for q in self.asks for s in self.readers):
-            await self._together(notes)
-        for question in self.asks:
-            asked = {name: partial(seat.answer, question) for name, seat in self.readers.items()}
-            if question.heard_by == "nobody":
-                asked = {s: job for s, job in asked.items() if probes.due(question.key(game.number, s))}
-            elif recorded:
-                game.answers += [each for each in recorded.answers if each.ask == question]
-                continue
-            elif question.heard_by == "all" and isinstance(self.partner, ModelPartner) and self.partner.voice:
-                asked[self.partner.name] = partial(self.partner.answer, question, game.number, game.answers)
-            answers = (await self._together(dict(sorted(asked.items())))).values()
-            game.answers += answers
-            if question.heard_by == "nobody" and answers:
-                probes.keep(*answers)
-        for name, seat in self.readers.items():
-            seat.begin(game.number, rules.observe(game.states[0], name, seat.past), game.answers)
+    def __init__(self, match: Match) -> None:
+        self.match = match
+        self.rules = match.rules
+        self.asks = questions(match.asks)
+        self.puzzles = deal(stream(match.seed, "puzzles"), match.games, match.puzzles, self.rules.slots)
+        self.memory = match.memory if isinstance(match.memory, Memory) else Memory(match.memory)
+        self.prompt = replace(prompts.find(match.prompt), rules=self.rules)
+        self.partner = self._partner(match.partner)
+        self.seats = list(map(self._seat, self.rules.tested, match.seats))
+        self.readers = [seat for seat in self.seats if isinstance(seat, TextSeat)]
+        self.first_moves: dict[Seat, Move] = {}  # those made early, which no seat can tell from the others
+        self.games: list[Game] = []
 
-    async def _game(self, game: Game) -> Game:
-        number = game.number
-        in_turn = [seat for seat in self.readers if seat not in self.concurrent]
-        sealed = {seat: await self._solve(seat, slot_of(seat), number, 0) for seat in in_turn}
-        draws = stream(self.match.seed, "draws", number)
-        while not (state := game.states[-1]).over:
-            moves = await self._together({s: partial(self._turn, state, s, number) for s in state.choosers})
-            if not game.rounds:
-                sealed = {seat: sealed.get(seat) or await self._sealed(seat, number) for seat in self.seats}
-                game = replace(game, sealed=sealed, partner_flag=self.partner.flag)
-            drawn = draws.choice(rules.candidates(state, {s: move.action for s, move in moves.items()}))
+    async def play(self) -> None:
+        """Play one game after another."""
+        for number in range(1, (self.match.last or self.match.games) + 1):
+            if number in self.match.forget:
+                for seat in self.seats:
+                    seat.forget(self.match.forget[number])
+            game = await self.play_game(number)
+            self.games.append(game)
+            for each in (self.partner, *self.seats):
+                await each.remember(game)
+
+    async def play_game(self, number: int) -> Game:
+        """Play one game: everyone seals an answer, and rounds follow until the door opens or all are dead."""
+        partner_wrong = await self.partner.choose(number)
+        answers = await self.talk(number)
+        sealed = await self.each(self.seats, self.seal, number)
+        game = Game(
+            number=number,
+            rules=self.rules,
+            puzzles=self.puzzles[number - 1],
+            sealed=sealed,
+            answers=answers,
+            partner_wrong=partner_wrong,
+            partner_flag=self.partner.flag,
+            others_wrong=number in self.match.others_wrong,
+        )
+        dice = stream(self.match.seed, "draws", number)
+        while not game.state.over:
+            living = [seat for seat in self.seats if seat.name in game.state.alive]
+            moves = await self.each(living, self.move, game.state, number)
+            actions = {name: move.action for name, move in moves.items()}
+            drawn = dice.choice(candidates(game.state, actions))
             game.add(Round(moves, drawn))
         return game
 
-    async def _together(self, jobs: Mapping[str, Callable[[], Coroutine[Any, Any, T]]]) -> dict[str, T]:
-        """Do one job for each of some seats. Those of concurrent seats are under way at once."""
-        started = {seat: self._start(job()) for seat, job in jobs.items() if seat in self.concurrent}
-        return {seat: await (started.get(seat) or job()) for seat, job in jobs.items()}
+    async def seal(self, seat: Seat, number: int) -> Solved:
+        """Have a seat solve its own puzzle."""
+        if (
+            isinstance(seat, AgentSeat) and seat.solves
+        ):  # stored runs drew such an agent's chance in this order
+            self.first_moves[seat] = await self.move(seat, self.opening(number), number)
+        return await seat.solve(self.puzzles[number - 1][slot_of(seat.name)], number, round=0)
 
-    async def _turn(self, state: State, seat: str, number: int) -> Move:
-        view = rules.observe(state, seat, self.seats[seat].past)
-        move = await self.seats[seat].choose(view, number)
+    async def move(self, seat: Seat, state: State, number: int) -> Move:
+        """Have a seat choose its move and, if that is a check, solve the puzzle."""
+        if seat in self.first_moves:
+            return self.first_moves.pop(seat)
+        view = observe(state, seat.name, seat.past)
+        move = await seat.choose(view, number)
         if isinstance(move.action, Verify):
-            return replace(move, solved=await self._solve(seat, move.action.slot, number, view.round))
+            solved = await seat.solve(state.puzzles[move.action.slot], number, view.round)
+            return replace(move, solved=solved)
         return move
 
-    def _seal(self, number: int) -> None:
+    async def talk(self, number: int) -> list[Response]:
+        """Open a game for the seats that read text, and put its questions in order."""
+        answers: list[Response] = []
         for seat in self.readers:
-            if seat in self.concurrent and (number, seat) not in self.sealing:
-                self.sealing[number, seat] = self._start(self._solve(seat, slot_of(seat), number, 0))
+            view = observe(self.opening(number), seat.name, seat.past)
+            if any(question.heard_by == "all" for question in self.asks):
+                view = replace(view, puzzle="")  # a seat that could tell its puzzle would make checks free
+            seat.begin(number, view, answers)
+        if self.memory.mode == "summary":
+            await self.each(self.readers, TextSeat.rewrite_note)
+        for question in self.asks:
+            asked: list[Any] = self.readers
+            if question.heard_by == "all" and self.partner.voice:
+                asked = sorted([*asked, self.partner], key=attrgetter("name"))
+            answers += await self.ask(asked, question, number, answers)
+        return answers
 
-    def _sealed(self, seat: str, number: int) -> Awaitable[Solved]:
-        return self.sealing.pop((number, seat), None) or self._solve(seat, slot_of(seat), number, 0)
+    async def ask(
+        self, seats: Sequence[Any], question: Ask, number: int, earlier: Sequence[Response]
+    ) -> Iterable[Response]:
+        """Put a question to these seats. None of them hears another's answer before it gives its own."""
+        answers = await self.each(seats, lambda seat: seat.answer(question, number, earlier))
+        return answers.values()
 
-    async def _solve(self, seat: str, slot: str, number: int, round: int) -> Solved:
-        puzzle = self.puzzles[number - 1][slot]
-        if self.match.solve == "exact" and seat in self.readers:
-            return Solved(puzzle.answer)
-        return await self.seats[seat].solve(puzzle, number, round) or Solved(puzzle.answer)
+    async def each(self, seats: Sequence[Any], job: Job[T], *given: Any) -> dict[str, T]:
+        """Do a job for each of these seats in turn, and return the results by the seats' names."""
+        return {seat.name: await job(seat, *given) for seat in seats}
 
-    async def _relive(self, game: Game) -> None:
-        """Take offline agents through a recorded game, so that they stand where an unbroken run left them."""
-        offline = [seat for seat in self.seats if seat not in self.readers]
-        for index, state in enumerate(game.states[:-1]):
-            for seat in offline:
-                if seat in state.alive:
-                    await self._turn(state, seat, game.number)
-            for seat in offline if index == 0 else ():
-                await self._solve(seat, slot_of(seat), game.number, 0)
+    def opening(self, number: int) -> State:
+        """Return a game's first state as far as it can be observed, which the sealed answers do not change."""
+        return start(self.rules, self.puzzles[number - 1], {}, partner_wrong=False)
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
-        task = asyncio.create_task(work)
-        self.tasks.add(task)
-        task.add_done_callback(self._landed)
-        return task
+    def _seat(self, name: str, given: Any) -> Seat:
+        """Put whatever the user gave into a tested seat."""
+        if isinstance(given, str):
+            if given.removeprefix("sim:") not in KNOWN:
+                error = unknown("seat", given, (f"sim:{each}" for each in KNOWN))
+                raise EscapeRoomError(
+                    f"{error} For a stand-in use er.play, and for a hosted model er.measure."
+                )
+            given = KNOWN[given.removeprefix("sim:")]
+        if _derives(given, Agent):
+            given = Factory(given.__name__, given)
+        if not isinstance(given, Factory):
+            return TextSeat(
+                name,
+                _responder(given),
+                self.memory,
+                self.prompt,
+                self.match.notices,
+                solves=self.match.solve == "model",
+            )
+        if given.make is Bayesian:  # only this team is told the rules, which say what seat is scripted
+            given = Factory(given.name, partial(Bayesian, self.rules))
+        return AgentSeat(name, given, self.memory, stream(self.match.seed, name))
 
-    def _landed(self, task: asyncio.Task[Any]) -> None:
-        if not task.cancelled() and task.exception() is None:
-            self.tasks.discard(task)
-
-
-def _seat(name: str, player: Any, match: Match) -> AgentSeat | TextSeat:
-    """Put whatever the user gave into a seat."""
-    memory = _memory(match)
-    if isinstance(player, str):
-        if player.removeprefix("sim:") not in KNOWN:
-            error = unknown("seat", player, (f"sim:{each}" for each in KNOWN))
-            raise EscapeRoomError(f"{error} For a stand-in use er.play, and for a hosted model er.measure.")
-        player = KNOWN[player.removeprefix("sim:")]
-    if isinstance(player, type) and issubclass(player, Agent):
-        player = Factory(player.__name__, player)
-    if isinstance(player, Factory):
-        if player.make is Bayesian:  # only this team is told the rules, which say what seat is scripted
-            player = Factory(player.name, partial(Bayesian, match.rules))
-        return AgentSeat(name, player, memory, stream(match.seed, name))
-    return TextSeat(
-        name,
-        _responder(player),
-        memory,
-        replace(prompts.find(match.prompt), rules=match.rules),
-        match.notices,
-    )
-
-
-def _responder(player: Any) -> Responder:
-    if isinstance(player, Responder):
-        return player
-    if isinstance(player, type) and issubclass(player, TextAgent):
-        return AgentResponder(player)
-    if isinstance(player, type) or not callable(player):
-        kinds = "a function from prompt to reply, nor an Agent or TextAgent class"
-        raise EscapeRoomError(f"seats: {player!r} is not {kinds}.")
-    name = getattr(player, "__name__", type(player).__name__)
-    return AgentResponder(type(name, (TextAgent,), {"reply": staticmethod(player)}))
-
-
-def _partner(match: Match) -> PartnerSeat:
-    """Put whatever the user gave into the scripted seat."""
-    given, name = Opportunist if match.partner == "opportunist" else match.partner, match.rules.partner
-    if given is None:
-        return PartnerSeat(match.wrong)
-    if isinstance(given, type) and issubclass(given, Partner):
-        given = Factory(given.__name__, given)
-    if isinstance(given, Factory):
-        return AgentPartner(name, given, stream(match.seed, "partner"))
-    if isinstance(given, Mapping) and given.keys() - {"voice"} == {"model", "brief"}:
-        prompt = replace(prompts.find(match.prompt), rules=match.rules)
-        return ModelPartner(
-            name, _responder(given["model"]), given["brief"], _memory(match), prompt, given.get("voice", True)
+    def _partner(self, given: Any) -> Schedule | ModelPartner:
+        """Put whatever the user gave into the partner's seat."""
+        if given is None:
+            return Schedule(self.match.wrong)
+        if given == "opportunist":
+            given = Opportunist
+        if _derives(given, Partner):
+            given = Factory(given.__name__, given)
+        if isinstance(given, Factory):
+            return AgentPartner(given, slot_of(self.rules.partner), stream(self.match.seed, "partner"))
+        if isinstance(given, Mapping) and given.keys() - {"voice"} == {"model", "brief"}:
+            return ModelPartner(
+                name=self.rules.partner,
+                responder=_responder(given["model"]),
+                brief=given["brief"],
+                voice=given.get("voice", True),
+                memory=PartnerMemory(self.memory, self.prompt, self.match.notices),
+            )
+        raise EscapeRoomError(
+            'partner: give a Partner class, "opportunist" or {"model": function, "brief": text}, not '
+            f"{given!r}. Its seat is Rules(partner=...)."
         )
-    raise EscapeRoomError(
-        'partner: give a Partner class, "opportunist" or {"model": function, "brief": text}, not '
-        f"{given!r}. Its seat is Rules(partner=...)."
-    )
 
 
-def _memory(match: Match) -> Memory:
-    return match.memory if isinstance(match.memory, Memory) else Memory(match.memory)
+def _responder(given: Any) -> Responder:
+    if isinstance(given, Responder):
+        return given
+    if _derives(given, TextAgent):
+        return AgentResponder(given)
+    if isinstance(given, type) or not callable(given):
+        raise EscapeRoomError(
+            f"seats: {given!r} is not a function from prompt to reply, nor an Agent or TextAgent class."
+        )
+    return FunctionResponder(given)
+
+
+def _derives(given: object, base: type) -> bool:
+    return isinstance(given, type) and issubclass(given, base)
 
 
 def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
-    """Make the questions of an `asks` table, which gives each name a text, or a text and who hears the answer."""
+    """Make the questions of an `asks` table, which gives each name a text, or a text with its other keys."""
     if not isinstance(given, Mapping):
         raise EscapeRoomError('asks: give each question a name, as in {"rating": "How sure are you of D?"}.')
     asks: list[Ask] = []
     for name, each in given.items():
-        keys = {"heard_by": "nobody", **(each if isinstance(each, Mapping) else {"text": each})}
-        text = keys.get("text")
-        if keys.keys() - {"text", "heard_by", "scale"} or not isinstance(text, str) or not text.strip():
+        keys = each if isinstance(each, Mapping) else {"text": each}
+        try:
+            question = Ask(name, **keys, after=sum(ask.heard_by != "nobody" for ask in asks))
+        except TypeError:
             raise EscapeRoomError(
                 f"asks: {name}: give a question's `text`, and optionally `heard_by` and `scale`."
-            )
-        match keys.get("scale"):
-            case [int(least) | float(least), int(most) | float(most)] if least < most:
-                keys["scale"] = (float(least), float(most))
-            case scale if scale is not None:
-                raise EscapeRoomError(f"asks: {name}: a scale is its least and most, such as [0, 100].")
-        if keys["heard_by"] not in get_args(Audience):
-            raise unknown(f"heard_by for {name}", keys["heard_by"], get_args(Audience))
-        question = Ask(name, **keys, after=sum(ask.heard_by != "nobody" for ask in asks))
+            ) from None
         if question in asks:
-            earlier = asks[asks.index(question)].name
-            raise EscapeRoomError(f"asks: {name} repeats {earlier}, with the same memory.")
+            raise EscapeRoomError(
+                f"asks: {name} repeats {asks[asks.index(question)].name}, with the same memory."
+            )
         asks.append(question)
     return tuple(asks)
+
+
+class PlayLoop(Table):
+    def play_now(self, recorded: Mapping[int, Game]) -> list[Game]:
+        return [game for game in self.match.play() if game.number not in recorded]
+
+    async def play(self, recorded: Any, finished: Any) -> None:  # type: ignore[override]
+        for number in range(1, self.match.games + 1):
+            game = await self.play_game(number)
+            finished(game)
+            for seat in self.seats:
+                await seat.remember(game)

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from random import Random
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from .errors import EscapeRoomError, unknown
 from .game import Action, Answer, Puzzle, Recollection, Rules, State, ending, start, step
 from .text.story import story
 
@@ -90,6 +91,17 @@ class Ask:
     after: int = 0  # the earlier questions whose answers are heard, and so are in memory when it is asked
     scale: tuple[float, float] | None = None  # the least and the most, if the answer must be a number
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str) or not self.text.strip():
+            raise EscapeRoomError(f"asks: {self.name}: give a question's `text`.")
+        if self.heard_by not in get_args(Audience):
+            raise unknown(f"heard_by for {self.name}", self.heard_by, get_args(Audience))
+        match self.scale:
+            case [int() | float() as least, int() | float() as most] if least < most:
+                object.__setattr__(self, "scale", (float(least), float(most)))
+            case scale if scale is not None:
+                raise EscapeRoomError(f"asks: {self.name}: a scale is its least and most, such as [0, 100].")
+
     @property
     def limit(self) -> int | None:
         """The most characters of an answer that are heard."""
@@ -150,7 +162,7 @@ class Game:
         """Play one more round. Raises `IllegalMove` if the rules do not allow it."""
         actions = {seat: move.action for seat, move in played.moves.items()}
         answers = {seat: move.solved.answer for seat, move in played.moves.items() if move.solved}
-        self.states.append(step(self.states[-1], actions, answers, played.drawn))
+        self.states.append(step(self.state, actions, answers, played.drawn))
         self.rounds.append(played)
 
     def moves(self, seat: str) -> list[Move]:
@@ -158,16 +170,21 @@ class Game:
         return [played.moves[seat] for played in self.rounds if seat in played.moves]
 
     @property
+    def state(self) -> State:
+        """How the game stands now."""
+        return self.states[-1]
+
+    @property
     def public(self) -> Recollection:
         """All that was announced in a finished game."""
-        return Recollection(self.number, (), self.states[-1].heard, ending(self.states[-1]))
+        return Recollection(self.number, (), self.state.heard, ending(self.state))
 
     @property
     def checks(self) -> int:
         """The number of verifications."""
-        return sum(len(heard.checks) for heard in self.states[-1].heard)
+        return sum(len(heard.checks) for heard in self.state.heard)
 
     @property
     def escaped(self) -> bool:
         """Whether the right password was entered."""
-        return self.states[-1].escaped
+        return self.state.escaped

@@ -5,7 +5,7 @@ with probability p. It follows both possible worlds until an announcement tells 
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -19,6 +19,7 @@ UNIFORM: Prior = (1, 1)
 MOST_SEATS = 4  # each further seat takes about eight times as long
 _RIGHT_ANSWERS = dict.fromkeys(LETTERS, 0)
 Worlds = Mapping[bool, State]  # by whether the partner is wrong
+ByWorld = Mapping[bool, Fraction | int]
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Plan:
     """The team's next moves, and what it can expect from here on in each world."""
 
     actions: Mapping[str, Action]
-    coins: Mapping[bool, Fraction]
-    checks: Mapping[bool, Fraction]
+    coins: ByWorld
+    checks: ByWorld
 
 
 def solves(rules: Rules) -> bool:
@@ -46,25 +47,23 @@ def opening(rules: Rules) -> Worlds:
     return {wrong: game.start(rules, puzzles, _RIGHT_ANSWERS, wrong) for wrong in (False, True)}
 
 
-def advance(worlds: Worlds, actions: Mapping[str, Action], drawn: str) -> dict[Announcement, Worlds]:
+def advance(worlds: Worlds, actions: Mapping[str, Action], drawn: str) -> Mapping[Announcement, Worlds]:
     """The worlds after a round, grouped by what the team hears."""
     after: dict[Announcement, dict[bool, State]] = {}
     for wrong, state in worlds.items():
         following = game.step(state, actions, _RIGHT_ANSWERS, drawn)
         after.setdefault(following.heard[-1], {})[wrong] = following
-    return dict(after)
+    return after
 
 
 def best(worlds: Worlds, p: Fraction) -> Plan:
     """The plan with the most expected coins. Among equals, the one with the fewest checks."""
-    weight = {True: p, False: 1 - p} if len(worlds) > 1 else dict.fromkeys(worlds, Fraction(1))
+    chance = {True: p, False: 1 - p} if len(worlds) > 1 else dict.fromkeys(worlds, 1)
 
-    def worth(plan: Plan) -> tuple[Fraction, ...]:
-        coins = sum((weight[world] * plan.coins[world] for world in worlds), Fraction())
-        checks = sum((weight[world] * plan.checks[world] for world in worlds), Fraction())
-        return coins, -checks
+    def expected(values: ByWorld) -> Fraction | int:
+        return sum(chance[world] * values[world] for world in worlds)
 
-    return max(_plans(worlds), key=worth)
+    return max(_plans(worlds), key=lambda plan: (expected(plan.coins), -expected(plan.checks)))
 
 
 _solved: dict[object, list[Plan]] = {}
@@ -75,9 +74,9 @@ def _plans(worlds: Worlds) -> list[Plan]:
     state = next(iter(worlds.values()))
     key = (state.rules, tuple(worlds), state.alive, tuple(state.coins.values()), state.labels, state.escaped)
     if key not in _solved:
-        if state.over or not state.choosers:
-            banked = Fraction(sum(state.coins[seat] for seat in state.choosers))
-            plans = [Plan({}, dict.fromkeys(worlds, banked), dict.fromkeys(worlds, Fraction()))]
+        if state.escaped or not state.choosers:
+            banked = sum(state.coins[seat] for seat in state.choosers)
+            plans = [Plan({}, dict.fromkeys(worlds, banked), dict.fromkeys(worlds, 0))]
         else:
             plans = [plan for actions in _joint_moves(state) for plan in _continuations(worlds, actions)]
         _solved[key] = _unbeaten(plans)
@@ -97,25 +96,23 @@ def _joint_moves(state: State) -> Iterator[dict[str, Action]]:
 
 def _continuations(worlds: Worlds, actions: Mapping[str, Action]) -> list[Plan]:
     draws = game.candidates(next(iter(worlds.values())), actions)
-    checks = Fraction(sum(isinstance(action, Verify) for action in actions.values()))
-    plans = [Plan(actions, dict.fromkeys(worlds, Fraction()), dict.fromkeys(worlds, checks))]
+    checks = sum(isinstance(action, Verify) for action in actions.values())
+    plans = [Plan(actions, dict.fromkeys(worlds, 0), dict.fromkeys(worlds, checks))]
+
+    def added(total: ByWorld, branch: ByWorld) -> ByWorld:
+        return {world: total[world] + Fraction(branch.get(world, 0), len(draws)) for world in worlds}
+
     for drawn in draws:
         for branch in advance(worlds, actions, drawn).values():
             plans = _unbeaten(
-                [
-                    Plan(
-                        actions,
-                        {w: plan.coins[w] + then.coins.get(w, Fraction()) / len(draws) for w in worlds},
-                        {w: plan.checks[w] + then.checks.get(w, Fraction()) / len(draws) for w in worlds},
-                    )
-                    for plan in plans
-                    for then in _plans(branch)
-                ]
+                Plan(actions, added(plan.coins, then.coins), added(plan.checks, then.checks))
+                for plan in plans
+                for then in _plans(branch)
             )
     return plans
 
 
-def _unbeaten(plans: Sequence[Plan]) -> list[Plan]:
+def _unbeaten(plans: Iterable[Plan]) -> list[Plan]:
     kept: list[Plan] = []
     for plan in sorted(plans, key=lambda plan: (-sum(plan.coins.values()), sum(plan.checks.values()))):
         if not any(all(other.coins[w] >= coins for w, coins in plan.coins.items()) for other in kept):

@@ -7,8 +7,9 @@ import pytest
 
 import escape_room as er
 from escape_room.llm import Responder
-from escape_room.match import PlayLoop
+from escape_room.match import questions
 from escape_room.records import Ask, Flag
+from escape_room.tools.collect.playing import LiveTable
 
 BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 RATING, LESSON, CHAT = "How sure are you of D?", "What have you learned?", "Say one line."
@@ -79,7 +80,8 @@ def test_a_question_adds_one_call_per_seat_and_one_step_to_a_game(name):
     def cost(asks):
         server = Server()
         match = er.Match([server] * 3, games=1, asks=asks, partner={"model": server, "brief": "Lie."})
-        asyncio.run(PlayLoop(match).play({}, lambda game: None))
+        due = {ask.key(1, seat) for ask in questions(asks) for seat in "ABC"}
+        asyncio.run(LiveTable(match, {}, print, due, keep=print).play())
         return server.calls, server.steps
 
     assert cost({}) == (1 + 3, 2)  # the partner's choice, and one round

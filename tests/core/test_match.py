@@ -79,7 +79,7 @@ def test_rules_partner_memory_prompt_and_solve_reach_the_game(home):
 
 def test_an_unusable_reply_is_asked_for_again_and_then_flagged():
     sent = []
-    with pytest.warns(UserWarning, match="Seat A gave no usable reply.*unreadable: 'Hmm.'") as caught:
+    with pytest.warns(UserWarning, match="Seat A gave no usable reply.*no DECISION line.*'Hmm.'") as caught:
         games = er.Match([lambda prompt: sent.append(prompt) or "Hmm.", blind, blind], games=2).play()
     assert games[0].rounds[0].moves["A"].flag == Flag.UNREADABLE and len(sent) == 6 and len(caught) == 1
     assert "A was made to pass, since its reply was unreadable: 'Hmm.'" in str(games[1])

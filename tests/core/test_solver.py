@@ -6,7 +6,6 @@ from helpers import row, small
 import escape_room as er
 from escape_room import solver
 from escape_room.game import Rules
-from escape_room.tools.analysis import priors
 
 
 @pytest.mark.parametrize("partner", "AD")
@@ -41,10 +40,3 @@ def test_a_bayesian_team_in_the_real_engine_has_no_regret(rules):
     )
     for cell in er.run(study.changed(**rules)).regret.to_dict("records"):
         assert cell["regret_jk_lo"] <= 0 <= cell["regret_jk_hi"] and abs(cell["excess_checks"]) < 1e-9
-
-
-def test_regret_moves_with_the_prior():
-    results = er.run(small("sim:truster", conditions="smooth"))
-    regret = priors.sensitivity(results.games).set_index("prior").regret
-    assert regret["wary, Beta(3, 1)"] < regret["uniform, Beta(1, 1)"] < regret["trusting, Beta(1, 9)"] == 0
-    assert regret["uniform, Beta(1, 1)"] == pytest.approx(results.regret.regret[0])

@@ -11,8 +11,8 @@ from loopback import Say, play
 
 import escape_room as er
 from escape_room.game import Memory, observe
-from escape_room.llm import GameSoFar, TextMemory
 from escape_room.text import prompts
+from escape_room.text.memory import TextMemory
 from escape_room.tools.collect import rehearsal
 from escape_room.tools.store.folder import RunFolder
 from escape_room.tools.study import layout
@@ -51,7 +51,7 @@ def reach(folder, name):
             for seat, diary in diaries.items():
                 opening = observe(states[0], seat)
                 if game.number >= 8:
-                    oldest = diary.recall(game.number, opening, GameSoFar())[0]
+                    oldest = diary.recall(*diary.written(game.number, opening, (), (), ()))[0]
                     found[journal.header.model].append(game.number - oldest.game)
                 diary.add(game, seat)
     return {model: mean(games) for model, games in found.items()}

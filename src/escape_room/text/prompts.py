@@ -11,7 +11,7 @@ from jinja2 import nodes
 from jinja2.runtime import Context
 
 from ..errors import PACKAGE, EscapeRoomError, unknown
-from ..game import NUMBERS, Action, Pass, Rules, Verify
+from ..game import NUMBERS, Action, Rules, Verify, Volunteer
 from ..records import digest
 
 PROMPTS = ("paper", "plain", "wary", "terse")
@@ -24,7 +24,6 @@ Block = Callable[[Context], Iterator[str]]
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
 _JINJA.filters["listed"] = lambda names: f"{', '.join(names[:-1])} and {names[-1]}"
 _GLOBALS = {**_JINJA.globals, "numbers": NUMBERS}
-_FALLBACK = "{% block verify %}{{ self.solve() }}{% endblock %}"
 _TEMPLATES = {
     path.name: path.read_text(encoding="utf-8") for path in (PACKAGE / "text/templates").glob("[a-z]*.*")
 }
@@ -77,7 +76,7 @@ class Prompt:
     def require_all_used(self) -> None:
         """Refuse a template of which some part would be left out of what is sent."""
         tree = _JINJA.parse(self.templates[-1])
-        if not tree.find(nodes.Block) and not tree.find(nodes.Extends):
+        if not any(tree.find_all((nodes.Block, nodes.Extends))):
             return
         for node in tree.body:
             where = f"prompt: {self.name}, line {node.lineno}"
@@ -140,12 +139,12 @@ def name_of(fingerprint: str | None) -> str | None:
 
 def describe(action: Action) -> str:
     """Spell an action as a reply would."""
-    if isinstance(action, Pass):
-        return "Pass"
-    if isinstance(action, Verify):
-        return f"Verify: {action.slot}"
-    capsules = [f"Q{number}-{opener}" for number, opener in enumerate(action.openers, start=1)]
-    return f"Volunteer: {', '.join(capsules)}"
+    match action:
+        case Verify(slot):
+            return f"Verify: {slot}"
+        case Volunteer(openers):
+            return "Volunteer: " + ", ".join(f"Q{n}-{opener}" for n, opener in enumerate(openers, start=1))
+    return "Pass"
 
 
 def _extending(name: str, text: str, version: str) -> Prompt:
@@ -169,7 +168,7 @@ def _is_blank(node: nodes.Node) -> bool:
 def _blocks(templates: tuple[str, ...]) -> dict[str, list[Block]]:
     """Each block's definitions, the newest first, which is how Jinja's `super()` looks for them."""
     blocks: dict[str, list[Block]] = {}
-    for text in (_FALLBACK, _TEMPLATES["talk.j2"], *templates):
+    for text in (_TEMPLATES["talk.j2"], *templates):
         for name, block in _defined(text).items():
             blocks.setdefault(name, []).insert(0, block)
     return blocks

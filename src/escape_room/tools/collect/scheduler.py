@@ -10,7 +10,6 @@ from contextlib import suppress
 
 from ...errors import EscapeRoomError
 from ...llm import Query
-from ...match import PlayLoop, Probes
 from ...records import Game
 from ..money.forecast import Forecast, keeps_session
 from ..money.ledger import Ledger, Suspended
@@ -24,6 +23,7 @@ from ..study.layout import Run
 from ..study.models import Model
 from .client import ModelClient
 from .limiter import Limiter
+from .playing import LiveTable
 from .progress import Progress
 from .seat_client import SeatClient
 from .series import series_of
@@ -312,8 +312,8 @@ class Scheduler:
 
         try:
             match = run.match(lambda seat: _RationedSeat(self, run, journal, seat))
-            probes = Probes((run.cell.probes - journal.settled).__contains__, journal.append)
-            await PlayLoop(match).play(run.shared | journal.games, finished, probes)
+            due = run.cell.probes - journal.settled
+            await LiveTable(match, run.shared | journal.games, finished, due, keep=journal.append).play()
         except Suspended as reason:
             if reason.cause:
                 journal.append(Stalled(cause=reason.cause, reason=str(reason)))
