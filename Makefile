@@ -73,6 +73,7 @@ fit: $(BASE)
 
 validate: $(BASE)
 	@$(PY) scripts/validate.py
+	@$(PY) scripts/gate.py
 	@$(PY) scripts/pairing.py
 
 docs: $(BASE)

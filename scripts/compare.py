@@ -9,7 +9,8 @@ import jinja2
 import pandas as pd
 
 import escape_room as er
-from escape_room.tools.analysis.findings import standing, with_interval
+from escape_room.tools.analysis.findings import standing
+from escape_room.tools.analysis.headlines import with_interval
 from escape_room.tools.store import workspace
 
 CELL = ["model", "condition"]
@@ -133,7 +134,7 @@ def against_anchor(results, name):
     shown = {
         "model": rows.model,
         "reported [bootstrap]": _marked(reported, rows[name], rows.jk_lo, rows.jk_hi),
-        "ours [bootstrap]": estimates(rows, form, ("value", "lo", "hi")),
+        "ours [bootstrap]": estimates(rows, form, ("value", "bootstrap_lo", "bootstrap_hi")),
         "ours [jackknife]": estimates(rows, form),
     }
     return pd.DataFrame(shown)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from escape_room.tools.analysis import differences
 from escape_room.tools.analysis.contrasts import Outcome
 from escape_room.tools.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, MOST_SEATS, Effect, cell
 from escape_room.tools.analysis.frames import in_every_cell
@@ -25,7 +24,6 @@ from escape_room.tools.analysis.intervals import (
 from escape_room.tools.pipeline import settled
 
 Draw = Mapping[str, np.ndarray]  # by condition, the places of the units that each study holds: (study, unit)
-RANGES = {"escape": (0, 1), "deaths": (3, 0), "score": (0, 4)}  # from worst to best
 REACHES = range(3, LAST_TO_FORGIVE + 1)  # the last games that `forgiveness` may use
 
 
@@ -127,13 +125,14 @@ def decided(table: pd.DataFrame, family: "pd.Series[int]", looks: int = 1) -> pd
 
 
 def founded(table: pd.DataFrame) -> pd.DataFrame:
-    """Withhold each `lower` that needs another effect of the same model and study to be `higher`."""
+    """Withhold each outcome that needs another effect of the same model and study to be `higher`."""
     keys = [table[name] for name in ("model", "study") if name in table]
     for name, effect in EFFECTS.items():
-        if effect.lower_needs:
-            rose = (table.effect == effect.lower_needs) & (table.outcome == Outcome.HIGHER)
-            lower = (table.effect == name) & (table.outcome == Outcome.LOWER)
-            unfounded = lower & ~rose.groupby(keys).transform("any")
+        for outcome, rises in effect.needs_rise.items():
+            rose = table.effect.isin(rises) & (table.outcome == Outcome.HIGHER)
+            unfounded = (
+                (table.effect == name) & (table.outcome == outcome) & ~rose.groupby(keys).transform("any")
+            )
             table = table.assign(outcome=table.outcome.mask(unfounded, Outcome.NOT_MEASURABLE.value))
     return table
 
@@ -161,27 +160,6 @@ def until_settled(population: Population, draw: Draw, sizes: Sequence[int], look
 @cache
 def _settled(outcomes: tuple[str, ...]) -> bool:
     return settled(pd.DataFrame({"effect": HEADLINES, "outcome": outcomes}))
-
-
-def no_worse(name: str, scale: Scale, first: Array, second: Array) -> pd.DataFrame:
-    """The row of `differences.no_worse` for one effect in many pairs of studies, from (study, unit, game) values."""
-    groups = []
-    for side, values in enumerate((first, second)):
-        groups.append(np.zeros((*values.shape[:2], 2, 3)))
-        groups[-1][:, :, side] = values.shape[2]
-        groups[-1][:, :, side, 0] = values.sum(axis=2)
-    value, se, df = jackknife(groups, scale)
-    widest, reach = scale.high - scale.low, half_width(se, df)
-    table = pd.DataFrame({"first": first.mean(axis=(1, 2)), "second": second.mean(axis=(1, 2))}).assign(
-        value=value,
-        se=se,
-        jk_lo=(value - reach).clip(-widest),
-        jk_hi=(value + reach).clip(max=widest),
-        margin=differences.MARGINS[name],
-        runs=first.shape[1],
-        against=second.shape[1],
-    )
-    return pd.DataFrame(differences._test(row, *RANGES[name]) for row in table.to_dict("records"))
 
 
 def _without(table: pd.DataFrame, withheld: np.ndarray) -> pd.DataFrame:

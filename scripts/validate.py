@@ -7,7 +7,6 @@ from which all its studies are drawn.
 import itertools
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,9 @@ import studies
 from studies import Population
 
 import escape_room as er
-from escape_room.tools.analysis import differences, tables
+from escape_room.tools.analysis import tables
 from escape_room.tools.analysis.contrasts import DECIDED, Outcome
-from escape_room.tools.analysis.effects import EFFECTS
-from escape_room.tools.api import MOST_RUNS, QUICK
+from escape_room.tools.api import MOST_RUNS
 from escape_room.tools.study import layout
 from escape_room.tools.study.description import QUICK_RUNS, SCHEDULES
 from escape_room.tools.validity import simulation
@@ -32,13 +30,14 @@ RUNS = {
     "simulated": 300,
 }  # per condition, in each population, beside five times as many anchor games
 PAPER = {name: er.load_study("known").replicates(name) for name in ("anchor", *SCHEDULES)}
-MEASURE = {name: PAPER[name] for name in QUICK}
+MEASURE = {name: PAPER[name] for name in ("anchor", "smooth", "1-strike")}  # those of its effects
 LOOKS = [MOST_RUNS * third // 3 for third in (1, 2, 3)]  # those of `measure --until-settled`
 UNPLANNED = (5, 10, 20, 40)  # the sizes of a user who adds runs until a verdict comes
-POWER = 0.8
-SMOOTH_RUNS = [20, 40, 60, 80, 100, 120, 160, 240, 320, 480, 640, 960, 1280, 1920]
-WRONG_GAMES = [100, 200, 300, 400, 500, 600, 800]
-GIVEN = [outcome.value for outcome in Outcome if outcome != Outcome.NOT_MEASURED]
+GIVEN = [
+    outcome.value
+    for outcome in Outcome
+    if outcome not in (Outcome.NOT_MEASURED, Outcome.LEVEL, Outcome.NOT_YET)
+]
 
 
 def right_outcomes() -> pd.DataFrame:
@@ -100,69 +99,15 @@ def looks(model: str, long: Population, short: Population, count: int = STUDIES)
     }
     rng, parts = np.random.default_rng(0), []
     for design, (agent, sizes, planned) in designs.items():
-        most = {name: PAPER[name] if name == "anchor" else sizes[-1] for name in QUICK if name in agent.units}
+        most = {
+            name: PAPER[name] if name == "anchor" else sizes[-1] for name in MEASURE if name in agent.units
+        }
         found = studies.until_settled(agent, agent.draw(most, count, rng)[0], sizes, planned)
         parts.append(found.assign(design=design, model=model))
     found = pd.concat(parts).merge(right_outcomes(), on=["model", "effect"])
     found = found.assign(false_claims=falsely_claimed(found)).dropna(subset="false_claims")
     table = found.groupby(["design", "model", "effect", "right"], sort=False)[["false_claims", "runs"]].mean()
     return table.reset_index().assign(studies=count)
-
-
-def no_worse(games: pd.DataFrame, count: int = STUDIES) -> Iterator[dict[str, object]]:
-    """How often `--no-worse` passes a stand-in against itself, and against a copy that is worse by the margin.
-
-    Units are drawn with replacement, so that the truth is exact. The copy loses everything in some of its games, or
-    in some whole runs. Only the effect in which it is worse is tested, which makes passing as easy as it can be.
-    """
-    model, rng = str(games.model.iloc[0]), np.random.default_rng(0)
-    values, scales = {}, {name: EFFECTS[name].contrast(games).scale for name in differences.MARGINS}
-    for name in differences.MARGINS:
-        rows = games[games.condition == ("smooth" if name == "score" else "anchor-wrong")]
-        values[name] = np.stack(rows.groupby("unit")[EFFECTS[name].value].agg(list)).astype(float)
-
-    def passes(names: list[str], size: int, lost: str = "") -> float:
-        first, second = rng.integers(len(values[names[0]]), size=(2, count, size))
-        passed = []
-        for name in names:
-            own, worst = values[name][first], studies.RANGES[name][0]
-            if lost:
-                chance = differences.MARGINS[name] / abs(values[name].mean() - worst)
-                own = np.where(
-                    rng.random(own.shape if lost == "games" else (count, size, 1)) < chance, worst, own
-                )
-            found = studies.no_worse(name, scales[name], own, values[name][second])
-            passed.append(found.verdict == differences.NO_WORSE)
-        return float(np.all(passed, axis=0).mean())
-
-    # The runs and the single games are independent, so their chances multiply.
-    on_score = cache(lambda runs: passes(["score"], runs))
-    on_failures = cache(lambda size: passes(["escape", "deaths"], size))
-    run, game = (_dollars(model, condition) for condition in ("smooth", "anchor-wrong"))
-    by_cost = sorted(
-        itertools.product(SMOOTH_RUNS, WRONG_GAMES), key=lambda n: np.prod(n[0] * run + n[1] * game)
-    )
-    enough = next(n for n in by_cost if on_score(n[0]) * on_failures(n[1]) >= POWER)
-    sizes = {"small": (PAPER["smooth"], PAPER["1-strike"]), "medium": (100, 100), "enough": enough}
-    for size, (runs, wrong) in sizes.items():
-        usd_lo, usd_hi = runs * run + wrong * game
-        about = {"model": model, "size": size, "smooth_runs": runs, "wrong_games": wrong, "studies": count}
-        about |= {"usd_lo": round(usd_lo), "usd_hi": round(usd_hi)}
-        yield about | {"change": "none", "passes": on_score(runs) * on_failures(wrong)}
-        for name in differences.MARGINS:
-            yield about | {
-                "change": name,
-                "passes": passes([name], runs if name == "score" else wrong, "games"),
-            }
-        yield about | {"change": "score, in whole runs", "passes": passes(["score"], runs, "runs")}
-
-
-def _dollars(stand_in: str, condition: str) -> np.ndarray:
-    """Both ends of the estimate for one run or anchor game of the real model, with the paper's settings."""
-    (model,) = (m for m in er.load_study("paper").models if f"sim:{m.name}" == stand_in)
-    study = er.Study(name="validate", models=model, conditions=[condition], runs=100, anchor_games=100)
-    (row,) = er.estimate(study).rows
-    return np.array([row["dollars_lo"], row["dollars_hi"]]) / 100
 
 
 def gate(agents: Mapping[str, Population], sizes: Mapping[str, int], count: int = PAIRS) -> pd.DataFrame:
@@ -215,7 +160,7 @@ def play_quick(model: str, runs: int) -> pd.DataFrame:
 def main() -> None:
     """Run the simulations, and write the shipped tables."""
     fitted = [model.title for model in er.load_study("simulated").models]
-    played = dict(play(fitted, [*PAPER, "anchor-wrong"], RUNS["simulated"]))
+    played = dict(play(fitted, PAPER, RUNS["simulated"]))
     stand_ins = {model: Population(games) for model, games in played.items()}
     known = {m: Population(games) for m, games in play(right_outcomes().model.unique(), PAPER, RUNS["known"])}
     found = {
@@ -227,7 +172,6 @@ def main() -> None:
             for kind, agents in {"stand-ins": stand_ins, "known": known}.items()
             for size, sizes in {"measure": MEASURE, "paper": PAPER}.items()
         ],
-        "no_worse": [pd.DataFrame(no_worse(games)) for games in played.values()],
     }
     for name, parts in found.items():
         er.save(pd.concat(parts).round(4).assign(source="simulated"), SIMULATED / f"{name}.csv")

@@ -14,13 +14,13 @@ from .game import Action, Observation, Pass, Rules, Verify, Volunteer
 if TYPE_CHECKING:
     from .match import Match
     from .tools import figures, validity
-    from .tools.analysis.comparison import compare
     from .tools.analysis.contrasts import change, contrast, in_common
     from .tools.analysis.rates import log_odds, rank_test, rates
     from .tools.analysis.results import Results
     from .tools.analysis.saving import save
     from .tools.api import estimate, load, measure, play, replay, run
     from .tools.lab.notebook import Notebook
+    from .tools.pages.choice import compare
     from .tools.published import paper
     from .tools.published.importer import import_logs
     from .tools.study.description import Study
@@ -68,7 +68,7 @@ __all__ = [
 _MODULES = {"figures": "tools.figures", "paper": "tools.published.paper", "validity": "tools.validity"}
 _HOMES = {
     "match": ["Match"],
-    "tools.analysis.comparison": ["compare"],
+    "tools.pages.choice": ["compare"],
     "tools.analysis.contrasts": ["change", "contrast", "in_common"],
     "tools.analysis.rates": ["log_odds", "rank_test", "rates"],
     "tools.analysis.results": ["Results"],

@@ -8,7 +8,6 @@ import validate
 from helpers import played, small
 
 import escape_room as er
-from escape_room.tools.analysis import differences
 from escape_room.tools.analysis.effects import EFFECTS
 from escape_room.tools.validity import simulation
 
@@ -79,20 +78,6 @@ def test_the_fast_path_stops_where_the_product_stops(model):
     )
 
 
-def test_the_fast_path_of_no_worse_gives_what_the_product_gives():
-    models = ["sim:targeter", "sim:reckless"]
-    results = played(small(models, conditions=["anchor-wrong", "smooth"], runs=4, anchor_games=30, games=5))
-    for pair in (models, models[::-1]):
-        sides = [results.select(model=model, failures=True) for model in pair]
-        for row in differences.no_worse(*sides).itertuples():
-            effect = EFFECTS[row.effect]
-            values = [
-                np.stack(effect.sides(own)[0].groupby("unit")[effect.value].agg(list))[None] for own in sides
-            ]
-            fast = studies.no_worse(row.effect, effect.contrast(sides[0]).scale, *values).iloc[0]
-            assert fast.verdict == row.verdict and fast.bound == pytest.approx(row.bound)
-
-
 @pytest.mark.slow
 def test_the_gate_passes_a_model_against_itself_and_fails_two_that_differ():
     agents = {
@@ -135,11 +120,3 @@ def test_planned_looks_make_fewer_false_claims_than_adding_runs_at_will():
     found = validate.looks(model, short, short, count=1000).query("effect == 'reaction'")
     rates = found.set_index("design").false_claims
     assert rates["quick, until settled"] <= 0.05 < rates["unplanned"]
-
-
-def test_no_worse_seldom_passes_a_loss_of_the_margin_and_has_a_size_that_passes_no_change():
-    found = er.validity.shipped()["no_worse"]
-    worse = found[found.change != "none"]
-    assert set(worse.change) > set(differences.MARGINS) and worse.passes.max() <= 0.05
-    enough = found.query("change == 'none' and size == 'enough'")
-    assert len(enough) == 6 and enough.passes.min() >= validate.POWER and (enough.usd_lo > 0).all()

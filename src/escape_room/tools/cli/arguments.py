@@ -10,7 +10,7 @@ from ...errors import EscapeRoomError
 
 STUDY = "a built-in study (simulated, known, paper), one that was run or imported here, or a .toml file"
 MODEL = "openai:NAME, anthropic:NAME, gemini:NAME, sim:NAME, python:FILE.py:CLASS, or a name with --base-url"
-PROMPT = "paper (the default), plain, wary, or a template file"
+PROMPT = "paper (the default), plain, wary, terse, or a template file"
 MARGIN = "for --no-worse, once per effect (defaults: escape=0.1, deaths=0.5, score=0.167)"
 ECONOMY = "take the providers' half-price routes, which are slower"
 
@@ -26,8 +26,9 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        options: dict[str, Any] = {"argument_default": argparse.SUPPRESS, "allow_abbrev": False}
-        return commands.add_parser(name, help=text, description=text, **options)
+        return commands.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
 
     measure = command("measure", "measure one model's trust and what it risks, and write an HTML report")
     _model(measure)
@@ -44,12 +45,12 @@ def parser() -> argparse.ArgumentParser:
     _add(measure, "--name NAME", "the study's folder name (default: measure-MODEL)")
     _limits(measure)
 
-    run = command("run", "collect what a study is missing, then write its tables")
+    run = command("run", "collect what a study is missing, then write its tables and reports")
     _add(run, "study STUDY", STUDY)
     _limits(run)
     _add(run, "--scheduler ADDRESS", "play simulated and free self-hosted models on Dask")
 
-    compare = command("compare", "two models, variants or studies, on every standard effect")
+    compare = command("compare", "set models, variants or studies side by side, and write compare.html")
     _add(compare, "study STUDY", STUDY)
     _add(compare, "other STUDY", "the study whose effects are subtracted", nargs="?")
     compare.add_argument("--models", nargs=2, metavar=("A", "B"), help="compare A minus B")
@@ -143,6 +144,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"escape-room: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        said = "\nInterrupted. No reply is lost, and a study goes on from here when it is run again."
-        print(said, file=sys.stderr)
+        print(
+            "\nInterrupted. No reply is lost, and a study goes on from here when it is run again.",
+            file=sys.stderr,
+        )
         return 130

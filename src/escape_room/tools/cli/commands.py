@@ -1,7 +1,6 @@
 """Carry out each command. `do_NAME` returns its exit status, or nothing if it cannot fall short."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import escape_room
@@ -47,9 +46,18 @@ def do_measure(**given: Any) -> int:
 
 
 def do_run(study: str, **limits: Any) -> int:
-    """Collect a study, and write its tables."""
+    """Collect a study, and write its tables and a report on each model."""
+    from ..pages.report import reports
+
     results = escape_room.run(study, **limits)
-    return _conclude(results, f"{results}\nTables: {workspace.shown(results.folder or Path())}")
+    lines = [_summary(results)]
+    if len(results.games) and not results._farewell:
+        lines += [f"Report: {workspace.shown(report.path)}" for report in reports(results)]
+    return _conclude(results, "\n".join(lines))
+
+
+def _summary(results: Any) -> str:
+    return f"{results}\nTables: {workspace.shown(results.folder)}"
 
 
 def do_compare(**given: Any) -> int:
@@ -87,12 +95,12 @@ def do_check(budget: Any = None, max_calls: Any = None, **typed: Any) -> int:
 
 def do_prompt(study: str) -> None:
     """Print the texts that a study would send."""
+    from ..collect.matching import match
     from ..collect.rehearsal import preview, template_flaws
-    from ..study import layout
 
-    found = escape_room.load_study(study)
-    cells = layout.cells(found)
-    print(*layout.remarks(found), *template_flaws(found, cells), preview(cells), sep="\n\n")
+    matched = match(escape_room.load_study(study))
+    flaws = template_flaws(matched.study, matched.cells)
+    print(*matched.remarks, *flaws, preview(matched.cells), sep="\n\n")
 
 
 def do_plan(**given: Any) -> None:
@@ -115,8 +123,11 @@ def do_import(source: str | None = None, name: str = PUBLISHED) -> int:
     print(imported)
     if name == PUBLISHED:
         print(f"Their digest is {'' if imported.as_published else 'not '}that of the paper's 172 runs.")
-    complete = imported.added + imported.present and do_run(str(workspace.raw(name))) == DONE
-    return DONE if complete and not imported.skipped else INCOMPLETE
+    if not imported.added + imported.present:
+        return INCOMPLETE
+    results = escape_room.run(workspace.raw(name))
+    print(_summary(results))
+    return DONE if results.complete and not imported.skipped else INCOMPLETE
 
 
 def do_reproduce(notebooks: Sequence[str] = (), params: str = "", **given: Any) -> int:
