@@ -53,6 +53,8 @@ def test_a_twin_that_fails_and_a_branch_come_back_from_their_journals():
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [
+        ({"seats": 5, "models": "sim:gpt-5.1"}, "fitted to games of four seats"),
+        ({"seats": 5, "models": "sim:bayesian"}, "solved only for"),
         ({"seats": 9}, "seats: a table has 3 to 8"),
         ({"seats": [3, 4], "scripted": 3}, "scripted: .* leave one"),
         ({"seats": [4, 5], "partner": "E"}, "partner: the seats are A to D"),

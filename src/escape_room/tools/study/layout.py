@@ -278,6 +278,8 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
         for seat, model in team.seated(rules).items()
     }
     agents = {seat: offline[model] for seat, model in players.items() if not model.live}
+    for agent in agents.values():
+        catalogue.require_table(agent, rules)
     design = Design(
         players={seat: _identity(model, agents.get(seat)) for seat, model in players.items()},
         rules=rules,
