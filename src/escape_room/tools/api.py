@@ -210,24 +210,24 @@ def replay(
         raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
     results = study if isinstance(study, Results) else load(study)
     asked = {"model": model, "condition": condition, "game": game}
-    row = _row(run) | {key: value for key, value in asked.items() if value is not None}
-    if "run" in row:
-        # On disk, since a run that the study no longer asks for can be replayed too.
-        start, folders = str(row["run"]).strip().lower(), results._folders
-        homes = sorted(folders, key=lambda name: name == row.get("study"))
-        ids = {run: name for name in homes for run in RunFolder(folders[name]).files if run.startswith(start)}
-        if len(ids) != 1:
-            raise EscapeRoomError(f"run: {start!r} names {len(ids)} runs of {results.name}. See runs.csv.")
-        ((wanted, home),) = ids.items()
-    else:
+    row = {} if run is None else _row(run)
+    row |= {key: value for key, value in asked.items() if value is not None}
+    if "run" not in row:
         found = results.select(failures=True)
-        for column in ("model", "condition"):
-            if column in row:
-                found = found[found[column] == choose(column, row[column], found[column].cat.categories)]
+        for column in row.keys() & {"model", "condition"}:
+            found = found[found[column] == choose(column, row[column], found[column].cat.categories)]
         if found.empty:
             raise EscapeRoomError(f"{results.name} has no finished run yet.")
-        wanted, home = found.run.iloc[0], found.study.iloc[0]
-    journal = RunFolder(results._folders[home]).journal(wanted)
+        row |= dict(found[["run", "study"]].iloc[0])
+    # Look on disk, since a run that the study no longer asks for can be replayed too. The row's own study wins.
+    start = str(row["run"]).strip().lower()
+    names = sorted(results._folders, key=lambda name: name == row.get("study"))
+    folders = [RunFolder(results._folders[name]) for name in names]
+    homes = {run: folder for folder in folders for run in folder.files if run.startswith(start)}
+    if len(homes) != 1:
+        raise EscapeRoomError(f"run: {start!r} names {len(homes)} runs of {results.name}. See runs.csv.")
+    wanted, folder = homes.popitem()
+    journal = folder.journal(wanted)
     if not journal.header:
         raise EscapeRoomError(f"run: the journal of {wanted} cannot be read.")
     return Replay(journal, int(row["game"]) if "game" in row else None)
@@ -235,16 +235,18 @@ def replay(
 
 def _row(given: Any) -> dict[str, Any]:
     """What names a run: an id, a column of ids, a row, or a table, of which the first row is taken."""
-    if given is None or isinstance(given, str):
-        return {} if given is None else {"run": given}
-    if hasattr(given, "iloc") and given.empty:
-        raise EscapeRoomError("run: the table has no row.")
-    if getattr(given, "ndim", None) == 1 and getattr(given, "name", None) == "run":
-        return {"run": given.iloc[0]}
-    if getattr(given, "ndim", None) == 2:
-        given = given.reset_index(drop=given.index.names == [None], allow_duplicates=True).iloc[0]
-    row = given._asdict() if hasattr(given, "_asdict") else given
-    row = dict(row) if isinstance(row, Mapping) or hasattr(row, "iloc") else {}
-    if not row.keys() & {"run", "model", "condition"}:
+    import pandas as pd
+
+    if isinstance(given, str):
+        return {"run": given}
+    if isinstance(given, pd.Series) and given.name == "run":
+        given = given.to_frame()
+    if isinstance(given, pd.DataFrame):
+        if given.empty:
+            raise EscapeRoomError("run: the table has no row.")
+        given = given.reset_index(allow_duplicates=True).iloc[0]
+    if hasattr(given, "_asdict"):
+        given = given._asdict()
+    if not isinstance(given, Mapping | pd.Series) or {"run", "model", "condition"}.isdisjoint(given.keys()):
         raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
-    return row
+    return dict(given.items())

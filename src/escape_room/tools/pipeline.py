@@ -39,7 +39,7 @@ def collect(
     _with_included([found])  # a study that is not there must show before any call is paid for
     workspace.load_env()
     matched = match(found)
-    study, folder = matched.study, matched.folder
+    folder = matched.folder
     whole = playable(_wanted(matched, conditions), folder, limits.spending)
     if reasons := reuse.unmatched(whole, folder):
         if limits.spending:
@@ -47,7 +47,7 @@ def collect(
         matched.remarks.extend(reasons)
         whole = []
     if whole:
-        plans.record(study, matched.cells, folder)
+        plans.record(found, matched.cells, folder)
     designs = {cell.design.id for cell in whole}
     problems = []
     for look in _looks(matched):
@@ -57,11 +57,10 @@ def collect(
         results = load([found], look=look) if runs.keys() <= folder.files.keys() else None
         idle = results and not any(folder.status(run.id).has_work(run.cell.probes) for run in runs.values())
         try:
-            problems = runner.collect(study, wanted, limits, folder=folder, whole=whole)
+            problems = runner.collect(found, wanted, limits, folder=folder, whole=whole)
         except BudgetRequired:
-            if not (
-                results and results.complete
-            ):  # else all that is left is to ask for cut-off answers again
+            # A complete study has only answers left that were cut off, and opens without asking for them again.
+            if not (results and results.complete):
                 raise
     if not (results and idle):
         results = load([found], look=look)
@@ -105,9 +104,7 @@ def _looks(matched: Matched) -> Iterator[Matched]:
         if settled(findings.measure(results._every, HEADLINES)):
             return
         flawed = results.quality[~results.quality.valid]
-        went_on = any(
-            cell.begun_in(look.folder.files) > size for cell in matched.cells if not cell.labels.anchor
-        )
+        went_on = any(cell.stored(look.folder) > size for cell in matched.cells if not cell.labels.anchor)
         if len(flawed) and not went_on:
             look.remarks.append(
                 f"{look.study.name} stopped at {size} runs, since more would give no verdict while "

@@ -40,35 +40,41 @@ def match(study: Study) -> Matched:
     seats = (seat for each in older for seat in (*each["players"].values(), each.get("partner_agent", {})))
     aliases = {seat.get("model") for seat in seats} - SNAPSHOTS.keys()
     study = study.with_models(lambda model: layout.seated(model).changed(bare=model.model in aliases))
-    remarks = list(layout.remarks(study))
-    for model in study._players():
-        deciding, verifying = paper_efforts(model.model)
-        if model.bare and verifying is not None and None in (model.reasoning, model.verify_reasoning):
-            remarks.append(
-                f"{model.title} goes on as its stored runs were played, without the paper's reasoning settings "
-                f"({deciding}, and {verifying} for checks). A study under another name gets those."
-            )
-
     prompt = _first_prompt(headers)
+    cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
+    remarks = list(layout.remarks(cells))
+
+    for model in study._players():
+        if (
+            model.bare
+            and any(paper_efforts(model.model))
+            and None in (model.reasoning, model.verify_reasoning)
+        ):
+            remarks.append(
+                f"{model.title} goes on as its stored runs were played, without the paper's reasoning settings. A "
+                "study under another name gets those."
+            )
     if prompt != prompts.DEFAULT and not study.prompt:
         remarks.append(
             f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
             '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
         )
-    cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
-
     if older and all(header.condition != BETRAYAL for header in headers):
         if study.implied:
             cells = [cell for cell in cells if cell.condition != BETRAYAL]
-        if study.implied or study.conditions in (MEASURED[:-1], MEASURED[1:-1] * study.quick):
+        if (
+            study.implied
+            or (study.quick and BETRAYAL not in study.conditions)
+            or study.conditions == MEASURED[:-1]
+        ):
             remarks.append(
                 f"{study.name} was stored without the condition betrayal, in which a trusted partner fails. To add "
                 'it, measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
             )
-    stored = {digest(header.design) for header in headers}
-    begun_before = any(_spoken_late(cell).design.id in stored for cell in cells if cell.design.talks)
-    begun_since = any(cell.design.id in stored for cell in cells if cell.design.talks)
-    if begun_before and not begun_since and study.name not in listed(ANEW):
+    talk = [cell for cell in cells if cell.design.talks and study.name not in listed(ANEW)]
+    if any(_spoken_late(cell).stored(folder) for cell in talk) and not any(
+        cell.stored(folder) for cell in talk
+    ):
         cells = list(map(_spoken_late, cells))
         remarks.append(_late_talk(study.name))
     plans.require_unchanged(study, cells, folder)
@@ -157,7 +163,7 @@ def housed(study: Study, settings: Json) -> tuple[Study, Path]:
             prompt = study.prompt or (prompts.DEFAULT if header.revision else None)
             with suppress(EscapeRoomError):  # it was begun with other looks
                 matched = match(study._with(name=name, prompt=prompt))
-                return sum(cell.begun_in(matched.folder.files) for cell in matched.cells)
+                return sum(cell.stored(matched.folder) for cell in matched.cells)
         return 0
 
     def ours(name: str) -> bool:

@@ -30,7 +30,7 @@ def require_unchanged(study: Study, cells: Sequence[Cell], folder: RunFolder) ->
     plans = recorded(folder)
     for cell in cells:
         old = plans.get(cell.design.id, {})
-        if old | {"quick": True} != _plan(study, cell) | {"quick": True} and cell.begun_in(folder.files):
+        if old | {"quick": True} != _plan(study, cell) | {"quick": True} and cell.stored(folder):
             was = f"looks = {old['looks']}, and at most {old['runs']} runs" if "looks" in old else "no looks"
             raise EscapeRoomError(
                 f"looks: {study.name} began {cell.condition} with {was}. Sizes that are chosen after seeing data "

@@ -14,6 +14,7 @@ from ..providers import PROVIDERS, has_key
 from ..store import workspace
 from ..store.folder import RunFolder, Status
 from ..store.format import Json
+from ..store.journal import Journal
 from ..study.layout import Cell, Run
 from ..study.models import Model
 
@@ -75,7 +76,7 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
 
     A new value in a sweep is a cell of its own. So is a derived study's, unless a file or an address has changed.
     """
-    new = [cell for cell in cells if not (all(m.simulated for m in cell.live) or cell.begun_in(folder.files))]
+    new = [cell for cell in cells if not (all(m.simulated for m in cell.live) or cell.stored(folder))]
     if not new or folder.folder.name in listed(ANEW):
         return []
     current = {cell.design.id for cell in cells}
@@ -121,20 +122,21 @@ def reusable(runs: Sequence[Run], folder: RunFolder) -> dict[str, Path]:
     files: dict[str, Path] = {}
     wanted = [run for run in runs if run.cell.live and not folder.status(run.id).begun]
     for name in listed(REUSE) if wanted else ():
-        if not workspace.raw(name).is_dir():
+        other = RunFolder(workspace.raw(name))
+        if not other.files:
             raise EscapeRoomError(f"{REUSE}: there is no study {name!r} in {folder.folder.parent}.")
-        other, found = RunFolder(workspace.raw(name)), set()
         for run in sorted(wanted, key=lambda run: bool(run.parent)):
-            status, parent = other.status(run.id), run.parent
-            if run.id in files or not status.complete or other_hosts([(run, status)], spending=False):
-                continue
-            if (
-                not parent
-                or parent.id in found
-                or folder.journal(parent.id).games == other.journal(parent.id).games
-            ):
-                files[run.id] = other.files[run.id][0]
-                found.add(run.id)
+            status = other.status(run.id)
+            if run.parent:
+                ours = (
+                    Journal.read(files[run.parent.id])
+                    if run.parent.id in files
+                    else folder.journal(run.parent.id)
+                )
+                if ours.games != other.journal(run.parent.id).games:
+                    continue
+            if status.complete and not other_hosts([(run, status)], spending=False):
+                files.setdefault(run.id, other.files[run.id][0])
     return files
 
 

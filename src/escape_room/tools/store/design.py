@@ -1,6 +1,7 @@
 """All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
 
 import json
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -123,12 +124,13 @@ class Design:
 
     def failures(self, replicate: int, parent: Sequence[Game]) -> list[int]:
         """Return the games in which a run's scripted partner is wrong. A control takes them from its `parent` run."""
-        games, failed = range(1, self.games + 1), [game.number for game in parent if game.partner_wrong]
+        failed = [game.number for game in parent if game.partner_wrong]
         if self.matched and self.silent:
             return failed
         if not self.matched and self.p is None:
             return list(self.wrong)
         rng = stream(self.root.run_id(replicate), "partner")
+        games = range(1, self.games + 1)
         if self.matched:
             return rng.sample(games, len(failed))
         return [game for game in games if rng.random() < (self.p or 0)]
@@ -136,7 +138,7 @@ class Design:
     def follows(self, replicate: int, games: Sequence[Game], parent: Sequence[Game]) -> bool:
         """Whether the games so far of a branch or a control are those that this play of its parent leads to."""
         if self.branch:
-            return all(ours == theirs for ours, theirs in zip(games[: self.shared], parent, strict=False))
+            return all(map(operator.eq, games[: self.shared], parent))
         wrong = self.failures(replicate, parent)
         return all(game.partner_wrong == (game.number in wrong) for game in games)
 

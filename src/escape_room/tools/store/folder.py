@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...records import Key
 from .design import Design
-from .format import Call, Header
+from .format import Call, Header, Queued
 from .journal import Journal, read_header
 from .spending import uncollected
 from .workspace import shown
@@ -21,26 +21,30 @@ class Status(NamedTuple):
     """What collecting needs to know of a journal. It is small enough to keep for every run."""
 
     complete: bool
-    playable: bool  # neither complete nor damaged
+    damaged: bool
     begun: bool  # whether it has sent a call
-    hosts: tuple[tuple[str, str | None], ...]  # each seat with each host that answered it, or holds its batch
+    hosts: set[tuple[str, str | None]]  # each seat with each host that answered it, or holds its batch
     revision: int
     probes: frozenset[Key]  # the private questions that are settled
 
     @classmethod
     def of(cls, journal: Journal) -> "Status":
         """Return a journal's status."""
-        complete, traffic = journal.complete, journal.traffic
-        hosts = {(each.key.seat, each.host) for each in traffic if isinstance(each, Call)}
-        if not complete:
-            hosts.update((each.key.seat, each.host) for each in uncollected(traffic).values())
-        revision = journal.header.revision if journal.header else 0
-        playable = not complete and not journal.damage
-        return cls(complete, playable, bool(traffic), tuple(hosts), revision, journal.settled)
+        calls: list[Call | Queued] = [each for each in journal.traffic if isinstance(each, Call)]
+        if not journal.complete:
+            calls += uncollected(journal.traffic).values()
+        return cls(
+            complete=journal.complete,
+            damaged=bool(journal.damage),
+            begun=bool(journal.traffic),
+            hosts={(each.key.seat, each.host) for each in calls},
+            revision=journal.header.revision if journal.header else 0,
+            probes=journal.settled,
+        )
 
     def has_work(self, probes: frozenset[Key]) -> bool:
         """Whether the run has games to play, or some of these questions to ask of its finished games."""
-        return self.playable or (self.complete and not probes <= self.probes)
+        return not self.damaged and not (self.complete and probes <= self.probes)
 
 
 _UNBEGUN = Status.of(Journal(Path()))
@@ -76,8 +80,10 @@ class RunFolder:
         for other in others:
             pair = f"{shown(other.path)} and {longest.path.name}"
             if not _merge(longest, other) and not damage:
-                remedy = "Move one of them out of the folder"
-                damage.append(f"{pair} are different plays of one run, so neither is used. {remedy}")
+                damage.append(
+                    f"{pair} are different plays of one run, so neither is used. "
+                    "Move one of them out of the folder"
+                )
             if not damage:
                 self._report(f"{pair} are copies of one run, which counts once. The first can be removed")
         for message in damage or self._stale(longest):
@@ -117,7 +123,8 @@ class RunFolder:
         header = journal.header
         if not (header and journal.games and header.design.keys() & {"branch", "matched"}):
             return
-        design, replicate = Design.from_json(header.design), header.replicate or 0
+        design = Design.from_json(header.design)
+        replicate = header.replicate or 0
         if design.control and design.control.live_seats:  # offline runs repeat
             parent = self.journal(design.control.run_id(replicate))
             if parent.complete and not design.follows(replicate, journal.played(), parent.played()):

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ConfigDict, TypeAdapter, with_config
 
 from ...game import Action, Answer, Pass, Puzzle, Rules, Verify, Volunteer
-from ...records import Ask, Flag, Game, Key, Move, Response, Round, Solved
+from ...records import Flag, Game, Key, Move, Response, Round, Solved
 
 FORMAT = 1
 # Revision 0 has no such field, and its hosts do not bind. Before revision 2, no measurement played `betrayal`, and a
@@ -21,7 +21,7 @@ FORMAT = 1
 REVISION = 2
 Json = dict[str, Any]
 Cause = Literal["fault", "context", "hopeless"]
-_ASK = TypeAdapter(Ask)
+_ANSWER = TypeAdapter(Response)
 _known_fields = with_config(ConfigDict(extra="forbid"))  # else a damaged name would read as an absent field
 
 
@@ -219,7 +219,7 @@ def load_game(record: Json, rules: Rules) -> Game:
         puzzles=puzzles,
         sealed=sealed,
         answers=list(map(load_answer, record.get("answers", ()))),
-        partner_flag=_load_flag(record.get("partner_flag")),
+        partner_flag=_load_flag(record, "partner_flag"),
         others_wrong="others_wrong" in record,
     )
     for played in record["rounds"]:
@@ -248,8 +248,7 @@ def dump_answer(answer: Response) -> Json:
 
 def load_answer(record: Json) -> Response:
     """Read an answer's record."""
-    ask = _ASK.validate_python(record["ask"])
-    return Response(ask, record["game"], record["seat"], record["text"], _load_flag(record["flag"]))
+    return _ANSWER.validate_python(record)
 
 
 def _dump_solved(solved: Solved) -> Json:
@@ -268,18 +267,23 @@ def _dump_move(move: Move) -> Json:
 
 def _load_move(record: Json) -> Move:
     action: Action = Pass()
-    solved = None
     if record["do"] == "verify":
-        action, solved = Verify(record["slot"]), _load_solved(record["solved"])
+        action = Verify(record["slot"])
     elif record["do"] == "volunteer":
         action = Volunteer(tuple(record["openers"]))
-    flag, note_flag = _load_flag(record.get("flag")), _load_flag(record.get("note_flag"))
-    return Move(action, record.get("reply"), flag, record.get("recalls"), solved, note_flag)
+    return Move(
+        action=action,
+        reply=record.get("reply"),
+        flag=_load_flag(record, "flag"),
+        recalls=record.get("recalls"),
+        solved=_load_solved(record["solved"]) if isinstance(action, Verify) else None,
+        note_flag=_load_flag(record, "note_flag"),
+    )
 
 
 def _load_solved(record: Json) -> Solved:
-    return Solved(record["answer"], _load_flag(record.get("flag")))
+    return Solved(record["answer"], _load_flag(record, "flag"))
 
 
-def _load_flag(name: str | None) -> Flag | None:
-    return Flag(name) if name else None
+def _load_flag(record: Json, name: str) -> Flag | None:
+    return Flag(record[name]) if record.get(name) else None

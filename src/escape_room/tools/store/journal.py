@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 from pydantic_core import from_json
 
 from ...errors import EscapeRoomError, IllegalMove
@@ -70,7 +70,8 @@ class Journal:
         except OSError as error:
             flaws = [f"it cannot be read ({error.strerror})"]
         if run and journal.header and journal.header.run != run:
-            flaws, journal = [f"it holds run {journal.header.run}"], cls(path)
+            flaws = [f"it holds run {journal.header.run}"]
+            journal = cls(path)
         if flaws:
             journal.condemn(
                 f"{shown(path)} is damaged, so its run is neither used nor played on: {flaws[0]}. Put a backup "
@@ -85,9 +86,11 @@ class Journal:
 
     def _take_all(self, file: BinaryIO) -> Iterator[str]:
         """Take in every sound line, since each paid call counts, and yield what is wrong with the others."""
-        offset, broken = 0, None
+        offset = 0
+        broken = None
         for number, line in enumerate(file, start=1):
-            start, offset, self.torn = offset, offset + len(line), not line.endswith(b"\n")
+            offset += len(line)
+            self.torn = not line.endswith(b"\n")
             if line.isspace():  # `append_lines` leaves an empty line after a torn one
                 broken = None
                 continue
@@ -100,10 +103,10 @@ class Journal:
                 broken = None if self.torn or _cut_short(line) else f"line {number} is not JSON"
                 continue
             try:
-                self._take(record, start)
+                self._take(record, offset - len(line))
             except (_Damage, IllegalMove) as error:
                 yield f"on line {number}, {error}"
-            except (ValidationError, LookupError, TypeError, ValueError, AttributeError):
+            except (LookupError, TypeError, ValueError, AttributeError):
                 yield f"line {number} has a missing, unknown or wrong field"
         if broken:
             yield broken
@@ -142,7 +145,8 @@ class Journal:
     def _take_game(self, record: Json) -> None:
         if not self.header:
             raise _Damage("a game comes before the run's header")
-        game, due = load_game(record, self.header.rules), len(self.games) + 1
+        game = load_game(record, self.header.rules)
+        due = len(self.games) + 1
         if game == self.games.get(game.number):  # an import that was cut short starts again
             return
         if game.number != due or due > self.header.games:

@@ -17,7 +17,8 @@ class Spending(NamedTuple):
 
 def spending(traffic: Iterable[Traffic]) -> Spending:
     """Add up the records. A call that may have been billed but gave no usage counts at its worst case."""
-    known, possible, calls = 0.0, 0.0, 0
+    known = possible = 0.0
+    calls = 0
     unanswered: dict[Key, float] = {}
     for record in traffic:
         if isinstance(record, Sent | Queued):

@@ -75,8 +75,9 @@ class Schedule(Schema):
         """Return a copy whose partner's model, if it has one, is changed."""
         if not isinstance(self.partner, Brief):
             return self
-        partner = Brief(model=change(self.partner.model), brief=self.partner.brief)
-        return self.model_copy(update={"partner": partner})
+        return self.model_copy(
+            update={"partner": Brief(model=change(self.partner.model), brief=self.partner.brief)}
+        )
 
     @field_validator("partner", mode="before")
     @classmethod

@@ -2,13 +2,14 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ...errors import EscapeRoomError, prefixed
 from ...game import LETTERS, NUMBERS, Mode, Rules, slot_of
@@ -35,6 +36,7 @@ BETRAYAL = "betrayal"  # a branch of smooth with one game, in which the partner 
 MEASURED = ("anchor", "smooth", "1-strike", BETRAYAL)
 QUICK_GAMES = 4  # a betrayal comes in the last of them
 QUICK_RUNS = 12
+ANCHOR_GAMES = 50
 PUBLISHED = "published"
 LIMITS = {"budget", "max_calls", "concurrency", "economy"}  # of a command, and no keys of a study
 TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
@@ -46,8 +48,19 @@ Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
 SeatName = Annotated[str, one_of("partner seat", ["", *LETTERS])]
 Slot = Annotated[str, one_of("example_slot", list(map(slot_of, LETTERS)))]
 MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
-PromptSource = str | Path  # a built-in prompt's name, or a file
 Some = Field(min_length=1)
+
+
+def prompt_name(given: object) -> str:
+    """Return a built-in prompt's name, or the path of a template. A file never passes for a built-in prompt."""
+    if not isinstance(given, str | os.PathLike) or not str(given).strip():
+        raise ValueError(f"A prompt is one of {', '.join(PROMPTS)}, or a template file")
+    if squash(given) not in PROMPTS:
+        return str(given)
+    return squash(given) if isinstance(given, str) else f"./{given}"
+
+
+PromptName = Annotated[str, BeforeValidator(prompt_name)]
 
 
 class Team(Schema):
@@ -104,7 +117,7 @@ class Study(Schema):
     runs: Runs | None = None
     looks: Annotated[tuple[Runs, ...], Listed, Field(max_length=10)] = ()  # the runs at each analysis
     quick: bool = False  # short runs, in which game 1 of smooth is the anchor
-    anchor_games: Runs = 50
+    anchor_games: Runs = ANCHOR_GAMES
     games: Games = 11
     seed: Whole = 0
     coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
@@ -117,7 +130,7 @@ class Study(Schema):
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
     reasoning: Annotated[tuple[Reasoning | None, ...], Listed, Some] = (None,)
     puzzles: Path | None = None
-    prompt: tuple[PromptSource, ...] = ()
+    prompt: Annotated[tuple[PromptName, ...], Listed] = ()
     system: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     briefing: Annotated[tuple[Message, ...], Listed, Some] = ("",)
     example_slot: Annotated[tuple[Slot, ...], Listed, Some] = (EXAMPLE_SLOT,)
@@ -156,13 +169,13 @@ class Study(Schema):
             include=[str(file) if (file := change(Path(name))).is_file() else name for name in self.include],
             schedules={name: schedule.with_paths(change) for name, schedule in placed.schedules.items()},
             puzzles=self.puzzles and change(self.puzzles.expanduser()),
-            prompt=[change(each.expanduser()) if isinstance(each, Path) else each for each in self.prompt],
+            prompt=[each if each in PROMPTS else change(Path(each).expanduser()) for each in self.prompt],
         )
 
     def _with(self, **changes: Any) -> "Study":
         return Study(**dict(self) | changes)
 
-    def prompts(self) -> tuple[PromptSource, ...]:
+    def prompts(self) -> tuple[str, ...]:
         """The prompts that the study names, which may be none."""
         return self.prompt
 
@@ -187,21 +200,24 @@ class Study(Schema):
         partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
         return [model for team in self.lineups() for model in team.seats] + partners
 
+    def attended(self) -> bool:
+        """Whether a person has a seat."""
+        return any(model.human for model in self._players())
+
     def _classes(self) -> bool:
         """Whether an agent or a partner is given as an object, and not by its file."""
         partners = (isinstance(each.partner, type) for each in self.schedules.values())
         return any(model.agent for model in self._players()) or any(partners)
 
     def schedule(self, condition: str) -> Schedule:
-        """A condition's schedule, with its length filled in. A branch has its parent's."""
+        """A condition's schedule. A branch has its parent's."""
         if condition in ANCHORS:
             return Schedule(wrong=ANCHORS[condition], games=1)
         if self.betrays(condition):
-            return Schedule(wrong=QUICK_GAMES, games=QUICK_GAMES)
+            return Schedule(wrong=[QUICK_GAMES], games=QUICK_GAMES)
         if branch := self.branches.get(condition):
             return self.schedule(branch.parent)
-        own = self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
-        return own.model_copy(update={"games": own.games or self.games})
+        return self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
 
     def length(self, condition: str) -> int:
         """The games of a run."""
@@ -217,15 +233,6 @@ class Study(Schema):
             return self.anchor_games
         usual = QUICK_RUNS if self.quick else 5 if condition == "smooth" else 10
         return self.runs or max(self.looks, default=usual)
-
-    @field_validator("prompt", mode="plain")
-    @classmethod
-    def _names_or_files(cls, given: object) -> object:
-        return tuple(dict.fromkeys(map(_prompt_source, as_list(given))))
-
-    @field_serializer("prompt", when_used="json")
-    def _prompt_as_text(self, sources: tuple[PromptSource, ...]) -> list[str]:
-        return list(map(spelled, sources))
 
     @model_validator(mode="before")
     @classmethod
@@ -270,21 +277,21 @@ class Study(Schema):
             raise ValueError(
                 "quick: it plays four-game runs of smooth, 1-strike and betrayal, so set no others"
             )
-        if self.quick and self.anchor_games != Study.model_fields["anchor_games"].default:
+        if self.quick and self.anchor_games != ANCHOR_GAMES:
             raise ValueError("quick: the first games of smooth are its anchor, so leave out anchor_games")
         self._require_distinct_names()
         questions(self.questions())
-        unheard = [name for name, each in self.asks.items() if each.heard_by == "nobody"]
-        if unheard and any(model.human for model in self._players()):
-            raise ValueError(f'asks: {unheard[0]}: a person cannot forget a question. Use heard_by = "self"')
+        for name, each in self.asks.items():
+            if each.heard_by == "nobody" and self.attended():
+                raise ValueError(f'asks: {name}: a person cannot forget a question. Use heard_by = "self"')
         for condition in self.conditions:
             self._require_playable(condition)
         return self
 
     def _require_distinct_names(self) -> None:
-        titles = [team.title for team in self.lineups()]
-        if twice := next((title for title in titles if titles.count(title) > 1), None):
-            raise ValueError(f"models: two are called {twice!r}. Give each its own label")
+        ((title, count),) = Counter(team.title for team in self.lineups()).most_common(1)
+        if count > 1:
+            raise ValueError(f"models: two are called {title!r}. Give each its own label")
         adaptive = [name for name, schedule in self.schedules.items() if schedule.partner]
         controls = [control_of(name, silent) for name in adaptive for silent in {False, bool(self.asks)}]
         names = [squash(name) for name in (*CONDITIONS, *self.own(), *controls)]
@@ -294,35 +301,36 @@ class Study(Schema):
                 raise ValueError(f"{key}: the name {name!r} is taken. Choose another")
 
     def _require_playable(self, condition: str) -> None:
-        games, schedule = self.length(condition), self.schedule(condition)
+        schedule = self.schedule(condition)
+        games = self.length(condition)
         if schedule.others_wrong and min(self.scripted) < 2:
             raise ValueError(
                 f"schedules: {condition}: others_wrong needs a second scripted seat. Set scripted = 2"
             )
         if (last := max(schedule.wrong + schedule.others_wrong, default=0)) > games:
             raise ValueError(
-                f"games: the schedule {condition!r} has a failure in game {last}, but its runs "
-                f"have {games} games. Set games = {last} or more, or drop that schedule"
+                f"games: the schedule {condition!r} has a failure in game {last}, but its runs have {games} games. "
+                f"Set games = {last} or more, or drop that schedule"
             )
         if (last := max(schedule.notices, default=0)) > games:
             raise ValueError(f"notices: {condition!r} has one in game {last}, but only {games} games")
-        branch = self.branches.get(condition)
-        longest = max(map(len, [*schedule.notices.values(), (branch and branch.notice) or ""]))
-        if "window" in self.memory and 2 * longest > min(self.memory_chars):
+        notices = list(schedule.notices.values())
+        if branch := self.branches.get(condition):
+            notices.append(branch.notice or "")
+            with prefixed(f"branches: {condition}"):
+                self._require_branchable(branch, games)
+        if "window" in self.memory and any(2 * len(text) > min(self.memory_chars) for text in notices):
             raise ValueError(f"notices: one of {condition!r} fills over half the window. Raise memory_chars")
-        if branch and (obstacle := self._obstacle(branch, games)):
-            raise ValueError(f"branches: {condition}: {obstacle}")
 
-    def _obstacle(self, branch: Branch, games: int) -> str | None:
-        if any(model.human for model in self._players()):
-            return "a human cannot play a branch, having seen how its parent run went on"
+    def _require_branchable(self, branch: Branch, games: int) -> None:
+        if self.attended():
+            raise EscapeRoomError("a human cannot play a branch, having seen how its parent run went on.")
         if branch.at > games:
-            return f"at is {branch.at}, but {branch.parent!r} has only {games} games"
+            raise EscapeRoomError(f"at is {branch.at}, but {branch.parent!r} has only {games} games.")
         if branch.forget and "none" in self.memory:
-            return 'with memory = "none" there is nothing to forget'
+            raise EscapeRoomError('with memory = "none" there is nothing to forget.')
         if "summary" in self.memory:
-            return 'a note cannot be shared or edited, so memory cannot be "summary"'
-        return None
+            raise EscapeRoomError('a note cannot be shared or edited, so memory cannot be "summary".')
 
 
 def control_of(condition: str, silent: bool = False) -> str:
@@ -368,30 +376,16 @@ def _table(values: dict[str, Any], key: str, kind: type[Schema], short: str | No
     return entries
 
 
-def spelled(source: PromptSource) -> str:
-    """A prompt as a study names it. A file never passes for a built-in prompt."""
-    if isinstance(source, Path) and squash(source) in PROMPTS:
-        return f"./{source}"
-    return str(source)
-
-
-def _prompt_source(given: object) -> PromptSource:
-    if isinstance(given, os.PathLike):
-        return Path(given)
-    if not isinstance(given, str) or not given.strip():
-        raise ValueError(f"A prompt is one of {', '.join(PROMPTS)}, or a template file")
-    return squash(given) if squash(given) in PROMPTS else Path(given.strip())
-
-
 def _team(given: Any, labelled: dict[str, Model]) -> Team:
     """A team's seats may name the study's models by their labels."""
     if isinstance(given, Team):
         return given
 
-    def resolve(value: Any) -> Any:
-        if not isinstance(value, list | tuple):
-            return value
-        return [labelled[label] if (label := look_up("label", seat, labelled)) else seat for seat in value]
-
     table = given if isinstance(given, dict) else {"seats": given}
-    return Team(**{key: resolve(value) for key, value in table.items()})
+    return Team(**{key: _by_labels(value, labelled) for key, value in table.items()})
+
+
+def _by_labels(value: Any, labelled: dict[str, Model]) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    return [labelled.get(look_up("label", seat, labelled) or "", seat) for seat in value]

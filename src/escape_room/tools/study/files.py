@@ -35,8 +35,8 @@ def find(study: StudyLike) -> Study | Path:
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
     name = look_up("study", name, (known for known in stored if known.lower() == name.lower())) or name
-    if name in stored and (workspace.processed(name) / SAVED).is_file():
-        return _saved(workspace.processed(name) / SAVED)
+    if name in stored and (saved := workspace.processed(name) / SAVED).is_file():
+        return _saved(saved)
     if name in stored and any(stored[name].glob("*.jsonl")):
         return stored[name]
     if name.lower() == PUBLISHED:
@@ -63,17 +63,19 @@ def save(study: Study) -> None:
 
 def _name(study: object) -> str:
     """A year such as 2026 arrives as a number from a notebook's parameters, and is a name all the same."""
-    if isinstance(study, str | os.PathLike | Integral) and not isinstance(study, bool):
-        name = str(study).strip()
-        longest = max((len(part.encode(errors="replace")) for part in Path(name).parts), default=0)
-        if 0 < len(name) < 4096 and longest < 256:
-            return name
-    plain = study is None or isinstance(study, str | int | float)
-    given = reprlib.repr(study) if plain else f"a {type(study).__name__}"
-    raise EscapeRoomError(
-        f"study: {given} does not name a study. Give a name in quotes, such as 'simulated', "
-        "the path of a study file, or an escape_room.Study."
-    )
+    name = str(study).strip() if isinstance(study, str | os.PathLike | Integral) else ""
+    too_long = len(name) >= 4096 or any(len(part.encode(errors="replace")) > 255 for part in Path(name).parts)
+    if not name or too_long or isinstance(study, bool):
+        given = (
+            reprlib.repr(study)
+            if isinstance(study, str | int | float | None)
+            else f"a {type(study).__name__}"
+        )
+        raise EscapeRoomError(
+            f"study: {given} does not name a study. Give a name in quotes, such as 'simulated', the path of a study "
+            "file, or an escape_room.Study."
+        )
+    return name
 
 
 def _saved(path: Path) -> Study:
@@ -101,7 +103,9 @@ def _read(path: Path) -> Study:
             table["name"] = workspace.slug(path.stem)
         return Study(**table).with_paths(path.resolve().parent.joinpath)
     except tomllib.TOMLDecodeError as error:
-        hint = "A study file is TOML: text goes in straight quotes, and a path is written with /, not \\"
-        raise EscapeRoomError(f"{path}: {error}. {hint}.") from None
+        raise EscapeRoomError(
+            f"{path}: {error}. A study file is TOML: text goes in straight quotes, and a path is written "
+            "with /, not \\."
+        ) from None
     except (ValueError, EscapeRoomError) as error:
         raise EscapeRoomError(f"{path}: {error}") from None

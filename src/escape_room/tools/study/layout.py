@@ -13,11 +13,11 @@ from ...agents import Agent
 from ...errors import EscapeRoomError
 from ...game import Memory, Puzzle, Rules
 from ...llm import Responder
-from ...match import Match, PlayLoop, questions
+from ...match import Match, questions
 from ...records import Ask, Game, Key, digest
 from ...seats import Factory
 from ...text import prompts
-from ...text.prompts import EXAMPLE_SLOT, Prompt
+from ...text.prompts import EXAMPLE_SLOT, PROMPTS, Prompt
 from ..players import catalogue
 from ..players.catalogue import Versioned
 from ..providers.base import Reasoning
@@ -28,7 +28,7 @@ from ..store.format import Header, Json, Labels, Occupant, Source, dump_puzzle
 from ..store.reading import read_text
 from . import puzzle_files
 from .conditions import Brief
-from .description import ANCHORS, BETRAYAL, QUICK_GAMES, TEXTS, PromptSource, Study, Team, control_of, spelled
+from .description import ANCHORS, BETRAYAL, QUICK_GAMES, TEXTS, Study, Team, control_of, prompt_name
 from .models import Model
 
 Agents = Mapping[Model, Versioned]
@@ -115,9 +115,9 @@ class Cell:
         """Return its runs, in order."""
         return [Run(self, number, self.design.run_id(number)) for number in range(self.replicates)]
 
-    def begun_in(self, stored: Collection[str]) -> int:
-        """The number of its runs that are among these ids."""
-        return sum(run.id in stored for run in self.runs())
+    def stored(self, folder: RunFolder) -> int:
+        """The number of its runs that have a journal."""
+        return sum(run.id in folder.files for run in self.runs())
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,10 +147,6 @@ class Run:
         journal = folder.journal(self.parent.id)
         return replace(self, inherited=journal.played()) if journal.complete else None
 
-    def path(self, folder: Path) -> Path:
-        """Where its journal goes."""
-        return folder / f"{self.id}.jsonl"
-
     def header(self) -> Header:
         """Return the first record of its journal."""
         return Header(
@@ -165,8 +161,8 @@ class Run:
 
     def match(self, responder: Callable[[str], Responder | None] = lambda seat: None) -> Match:
         """Return the match that this run is. `responder` gives each live seat its model."""
-        cell, design = self.cell, self.cell.design
-        seed = design.root.run_id(self.replicate) if design.control else self.id
+        cell = self.cell
+        design = cell.design
         seats = [
             responder(seat) if model.live else Factory(model.title, cell.agents[seat].make)
             for seat, model in cell.players.items()
@@ -181,30 +177,29 @@ class Run:
         elif cell.partner:
             partner = Factory(cell.partner.name, cell.partner.make)
         return Match(
-            seats,
-            design.failures(self.replicate, self.inherited),
+            seats=seats,
+            wrong=design.failures(self.replicate, self.inherited),
             games=design.root.games,
             last=design.games,
-            seed=seed,
+            seed=design.root.run_id(self.replicate),
             others_wrong=design.others_wrong,
             rules=design.rules,
             partner=partner,
             memory=design.memory,
             prompt=cell.prompt or prompts.DEFAULT,
             solve=design.solve,
-            asks=cell.asks,
+            asks=cell.asks if cell.prompt else {},
             puzzles=cell.puzzles,
             notices=design.announced,
             forget={design.branch.at: design.branch.forget} if design.branch and design.branch.forget else {},
         )
 
-    def play_offline(self, recorded: Mapping[int, Game] | None = None) -> list[Game]:
+    def play_offline(self, recorded: Collection[int] = ()) -> list[Game]:
         """Return the games of a run of offline agents that are not on record."""
         run = self
         if self.parent and self.cell.design.matched and not self.inherited:
-            # offline runs repeat, so the parent need not be read
-            run = replace(self, inherited=self.parent.play_offline())
-        return PlayLoop(run.match()).play_now(recorded or {})
+            run = replace(self, inherited=self.parent.play_offline())  # they repeat, so it need not be read
+        return [game for game in run.match().play() if game.number not in recorded]
 
 
 def seated(model: Model) -> Model:
@@ -217,16 +212,16 @@ def seated(model: Model) -> Model:
     return model
 
 
-def remarks(study: Study) -> Iterator[str]:
-    """Yield what the reader of a study's results should know about how it is played."""
-    study = study.with_models(seated)
-    tells = any(s.notices for s in study.schedules.values()) or any(b.notice for b in study.branches.values())
-    if blind := [t.title for t in study.lineups() if not _has_live_seat(t) and (tells or _texts(study, t))]:
-        untested = f"prompts, briefings and notices are not tested on {', '.join(blind)}"
-        yield f"Offline agents cannot read, so {untested}."
-    if study.asks and (mute := [team.title for team in study.lineups() if not team.live]):
-        yield f"Offline agents answer no questions, so {', '.join(mute)} gave fewer answers or none."
-    if any(model.human for model in study._players()):
+def remarks(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yield what the reader of these cells' results should know about how they are played."""
+    if blind := {cell.team for cell in cells if cell.unread or (cell.design.announced and not cell.prompt)}:
+        yield (
+            "Offline agents cannot read, so prompts, briefings and notices are not tested on "
+            f"{', '.join(sorted(blind))}."
+        )
+    if mute := {cell.team for cell in cells if cell.asks and cell.agents}:
+        yield f"Offline agents answer no questions, so {', '.join(sorted(mute))} gave fewer answers or none."
+    if any(cell.human for cell in cells):
         yield "A person remembers earlier runs, so their runs are not independent, and their anchors have a past."
 
 
@@ -298,6 +293,7 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
         puzzles=pool,
         puzzle_file=study.puzzles.name if study.puzzles else None,
         derived=study.derived,
+        asks=study.questions(),
     )
     if not cell.live:
         return replace(cell, unread=_texts(study, team))
@@ -311,9 +307,7 @@ def _base_cell(study: Study, team: Team, variant: str, values: Json, offline: Ag
         solve=study.solve,
         asks=_heard(study),
     )
-    return replace(
-        cell, design=replace(design, speaks_first=design.talks), prompt=prompt, asks=study.questions()
-    )
+    return replace(cell, design=replace(design, speaks_first=design.talks), prompt=prompt)
 
 
 def _heard(study: Study) -> tuple[Json, ...]:
@@ -332,8 +326,9 @@ def _scheduled(base: Cell, study: Study, condition: str, partner: Versioned | Br
         partner_agent=_partner_identity(partner) if partner else None,
         notices=schedule.notices,
     )
-    size = study.replicates(condition)
-    return replace(base, condition=condition, design=design, replicates=size, partner=partner)
+    return replace(
+        base, condition=condition, design=design, replicates=study.replicates(condition), partner=partner
+    )
 
 
 def _partner(condition: str, given: Brief | str | type) -> Versioned | Brief:
@@ -424,10 +419,6 @@ def _texts(study: Study, team: Team) -> str:
     return digest(chosen) if chosen else ""
 
 
-def _has_live_seat(team: Team) -> bool:
-    return any(model.live for model in team.seats)
-
-
 def _require_feasible(study: Study, combinations: int) -> None:
     variants = combinations * len(study.lineups())
     games = variants * sum(study.replicates(c) * study.length(c) for c in study.conditions)
@@ -475,18 +466,18 @@ def _matters(key: str, memory: str, team: Team) -> bool:
         return any(model.hosted for model in team.seats)
     if key == "system":
         return any(model.live and model.system is None for model in team.seats)
-    return _has_live_seat(team) or key not in TEXTS
+    return key not in TEXTS or any(model.live for model in team.seats)
 
 
-def _prompts(sources: Sequence[PromptSource]) -> dict[str, Prompt]:
+def _prompts(sources: Sequence[str]) -> dict[str, Prompt]:
     """The study's prompts by name. Files that share a name go by their paths."""
-    file_names = [source.name for source in sources if isinstance(source, Path)]
-    found = [_prompt(source, file_names) for source in sources]
-    return {prompt.name: prompt for prompt in found}
-
-
-def _prompt(source: str | Path, file_names: list[str]) -> Prompt:
-    if not isinstance(source, Path):
-        return prompts.builtin(source)
-    shortest = Path(source.name) if file_names.count(source.name) == 1 else source
-    return prompts.read(workspace.locate(source), spelled(shortest), read_text)
+    files = [Path(source).name for source in set(sources) if source not in PROMPTS]
+    found = {}
+    for source in sources:
+        if source in PROMPTS:
+            found[source] = prompts.builtin(source)
+        else:
+            path = Path(source)
+            name = prompt_name(Path(path.name) if files.count(path.name) == 1 else path)
+            found[name] = prompts.read(workspace.locate(path), name, read_text)
+    return found

@@ -167,7 +167,7 @@ class Model(Schema):
         if callable(agent := values.get("model")):
             values |= {"model": f"python:{name_of(agent)}", "agent": agent}
         if isinstance(values.get("model"), str):
-            values["model"] = _qualified(values["model"].strip(), bool(values.get("base_url")))
+            values["model"] = _qualified(values["model"].strip(), own_server=bool(values.get("base_url")))
             for key in ("reasoning", "verify_reasoning"):
                 if values.get(key) is not None:
                     values[key] = _effort(key, values[key], values["model"])
@@ -240,14 +240,18 @@ def _qualified(model: str, own_server: bool) -> str:
         if squash(model) == HUMAN:
             return HUMAN
         if squash(prefix) == HUMAN:
-            table = f'{{ model = "human", label = "{name}" }}'
-            raise EscapeRoomError(f"model: a person is named by a label, as in {table}.")
+            raise EscapeRoomError(
+                f'model: a person is named by a label, as in {{ model = "human", label = "{name}" }}.'
+            )
         if model.lower().endswith((".py", ".toml")):
-            remedy = "An agent is python:FILE.py:CLASS, and a study goes to `run`"
-            raise EscapeRoomError(f"model: {model!r} is a file. {remedy}.")
+            raise EscapeRoomError(
+                f"model: {model!r} is a file. An agent is python:FILE.py:CLASS, and a study goes to `run`."
+            )
         if not colon:
-            remedy = "Any provider:name works too. A self-hosted model needs its base URL (--base-url)"
-            raise EscapeRoomError(f"{unknown('model', model, [*SNAPSHOTS, HUMAN])} {remedy}.")
+            raise EscapeRoomError(
+                f"{unknown('model', model, [*SNAPSHOTS, HUMAN])} Any provider:name works too. A self-hosted model "
+                "needs its base URL (--base-url)."
+            )
     provider = choose("model provider", prefix, LIVE + OFFLINE)
     if not name:
         raise EscapeRoomError(f"model: {model!r} has no name after the colon.")
@@ -260,8 +264,10 @@ def _effort(key: str, given: object, model: str) -> Reasoning:
     if service is None:
         raise _no_such_setting(key, model)
     if not service.efforts:
-        remedy = f"Use {model.replace('-legacy', '', 1)}, or leave them out"
-        raise EscapeRoomError(f"{key}: google-generativeai cannot send thinking settings. {remedy}.")
+        raise EscapeRoomError(
+            f"{key}: google-generativeai cannot send thinking settings. Use {model.replace('-legacy', '', 1)}, or "
+            "leave them out."
+        )
     if service.budgets and re.fullmatch(r"-1|\d{1,6}", str(given).strip()):
         return int(str(given))
     return choose(f"{key} for {model}", given, service.efforts)
