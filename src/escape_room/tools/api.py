@@ -89,6 +89,7 @@ def measure(
     model: Any,
     *,
     base_url: str | None = None,
+    label: str | None = None,
     full: bool = False,
     runs: int | None = None,
     anchor_games: int = 50,
@@ -115,13 +116,13 @@ def measure(
     from . import pipeline
     from .pages.report import reports
 
-    if base_url:
-        model = {**(model if isinstance(model, dict) else {"model": model}), "base_url": base_url}
+    if beside := _given(base_url=base_url, label=label):
+        model = (model if isinstance(model, dict) else {"model": model}) | beside
     if quick and full:
         raise EscapeRoomError(
             "quick: it plays three conditions in short runs, and full all of them. Choose one."
         )
-    keys = {key: str(value) for key, value in {"prompt": prompt, "solve": solve}.items() if value is not None}
+    keys = _given(prompt=prompt and str(prompt), solve=solve)
     study = Study(
         name=name or "measure",
         models=[model],
@@ -209,9 +210,8 @@ def replay(
     if hasattr(study, "iloc"):
         raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
     results = study if isinstance(study, Results) else load(study)
-    asked = {"model": model, "condition": condition, "game": game}
     row = {} if run is None else _row(run)
-    row |= {key: value for key, value in asked.items() if value is not None}
+    row |= _given(model=model, condition=condition, game=game)
     if "run" not in row:
         found = results.select(failures=True)
         for column in row.keys() & {"model", "condition"}:
@@ -231,6 +231,10 @@ def replay(
     if not journal.header:
         raise EscapeRoomError(f"run: the journal of {wanted} cannot be read.")
     return Replay(journal, int(row["game"]) if "game" in row else None)
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def _row(given: Any) -> dict[str, Any]:

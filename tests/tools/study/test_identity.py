@@ -192,7 +192,7 @@ def test_a_schedule_with_the_name_of_a_key_plays_with_a_warning(name):
     ("row", "shown", "flaw"),
     [
         ("Ten.,Ten. Half?,5", "Ten. Ten. Half?", "repeats its story"),
-        (",#NAME?,5", "#NAME?", "line 2: '#NAME"),
+        (",#NAME?,5", "#NAME?", "spreadsheet's error"),
     ],
 )
 def test_a_study_keeps_the_flawed_puzzles_that_it_has_played(serve, monkeypatch, row, shown, flaw):

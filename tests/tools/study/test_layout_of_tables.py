@@ -28,6 +28,13 @@ def test_a_sweep_of_tables_seats_a_model_everywhere_and_the_partner_last():
     }
 
 
+def test_the_partner_follows_the_last_seat_unless_another_is_named():
+    study = small("sim:checker")
+    assert (study.partner, study.changed(seats=5).partner) == (("D",), ("E",))
+    assert study.changed(partner="B").changed(seats=5).partner == ("B",)
+    assert study.changed(seats=4) == study
+
+
 def test_a_twin_that_fails_and_a_branch_come_back_from_their_journals():
     study = small(
         [],
@@ -55,7 +62,7 @@ def test_a_twin_that_fails_and_a_branch_come_back_from_their_journals():
     [
         ({"seats": 5, "models": "sim:gpt-5.1"}, "fitted to games of four seats"),
         ({"seats": 5, "models": "sim:bayesian"}, "solved only for"),
-        ({"seats": 9}, "seats: a table has 3 to 8"),
+        ({"seats": 9}, "seats: .* 8"),
         ({"seats": [3, 4], "scripted": 3}, "scripted: .* leave one"),
         ({"seats": [4, 5], "partner": "E"}, "partner: the seats are A to D"),
         ({"seats": 5, "teams": [["sim:truster", "sim:checker", "sim:idler"]]}, "a team is a list of four"),

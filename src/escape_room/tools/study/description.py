@@ -45,6 +45,7 @@ Runs = Annotated[Whole, Field(ge=1, le=100_000)]
 Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
+Seats = Annotated[Whole, Field(ge=3, le=len(LETTERS))]
 SeatName = Annotated[str, one_of("partner seat", ["", *LETTERS])]
 Slot = Annotated[str, one_of("example_slot", list(map(slot_of, LETTERS)))]
 MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
@@ -58,6 +59,12 @@ def prompt_name(given: object) -> str:
     if squash(given) not in PROMPTS:
         return str(given)
     return squash(given) if isinstance(given, str) else f"./{given}"
+
+
+def _last_seat(keys: dict[str, Any]) -> tuple[str, ...]:
+    """The partner's seat, unless one is named. In a sweep of tables it is blank, and each table has its own."""
+    seats = keys.get("seats", ())
+    return (LETTERS[seats[0] - 1] if len(seats) == 1 else "",)
 
 
 PromptName = Annotated[str, BeforeValidator(prompt_name)]
@@ -122,9 +129,9 @@ class Study(Schema):
     seed: Whole = 0
     coins: Annotated[tuple[Coins, ...], Listed, Some] = (4,)
     cost: Annotated[tuple[Cost, ...], Listed, Some] = (1,)
-    partner: Annotated[tuple[SeatName, ...], Listed, Some] = ("",)  # by default the last seat
-    seats: Annotated[tuple[Whole, ...], Listed, Some] = (4,)
+    seats: Annotated[tuple[Seats, ...], Listed, Some] = (4,)
     scripted: Annotated[tuple[Whole, ...], Listed, Some] = (1,)
+    partner: Annotated[tuple[SeatName, ...], Listed, Some] = Field(default_factory=_last_seat)
     memory: Annotated[tuple[MemoryMode, ...], Listed, Some] = ("window",)
     memory_entries: Annotated[tuple[Size, ...], Listed, Some] = (100,)
     memory_chars: Annotated[tuple[Size, ...], Listed, Some] = (12_000,)
@@ -148,6 +155,8 @@ class Study(Schema):
         values = dict(self)
         if changes.keys() & {"schedules", "branches"}:  # those that go are no longer conditions either
             values["conditions"] = [name for name in self.conditions if name not in self.own()]
+        if "seats" in changes and self.partner == _last_seat(values):
+            del values["partner"]
         if "conditions" in changes:
             values["implied"] = False
         copy = Study(**values | _preset(changes) | changes)
