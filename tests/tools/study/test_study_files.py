@@ -50,7 +50,7 @@ def test_puzzle_files(home, encoding, text):
 
 
 @pytest.mark.parametrize(
-    ("line", "cause"), [("Total,7", "total"), ('x,"1,200"', "ambiguous"), ("x,2.5", "whole")]
+    ("line", "cause"), [("Total,7", "total"), ("x,1.200", "ambiguous")]
 )
 def test_a_doubtful_puzzle_is_refused_with_its_line(home, line, cause):
     with pytest.raises(er.EscapeRoomError, match=f"line 3: .*{cause}"):

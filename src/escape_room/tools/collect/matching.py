@@ -42,7 +42,7 @@ def match(study: Study) -> Matched:
     study = study.with_models(lambda model: layout.seated(model).changed(bare=model.model in aliases))
     prompt = _first_prompt(headers)
     cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
-    remarks = list(layout.remarks(cells))
+    remarks = list(layout.remarks_on(cells))
 
     for model in study._players():
         if (

@@ -212,7 +212,12 @@ def seated(model: Model) -> Model:
     return model
 
 
-def remarks(cells: Sequence[Cell]) -> Iterator[str]:
+def remarks(study: Study) -> Iterator[str]:
+    """Yield the remarks on a study's cells."""
+    return remarks_on(cells(study))
+
+
+def remarks_on(cells: Sequence[Cell]) -> Iterator[str]:
     """Yield what the reader of these cells' results should know about how they are played."""
     if blind := {cell.team for cell in cells if cell.unread or (cell.design.announced and not cell.prompt)}:
         yield (
