@@ -108,3 +108,8 @@ def test_a_function_is_a_model_in_measure_in_play_and_in_a_study():
     assert er.play(trusting, games=2, solve="exact").games.escaped.tolist() == [True, True]
     mixed = small({"model": trusting, "label": "f"}, teams=[["f", trusting, "sim:checker"]], **TINY)
     assert played(mixed, max_calls=999).complete
+
+
+def test_the_games_of_a_match_have_a_replay():
+    games = er.Match([trusting] * 3, wrong=[2], games=2).play()
+    assert "Game 2" in er.replay(games).html and "Game 1" not in er.replay(games[1]).html

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import EscapeRoomError, interruptible
+from ..records import Game
 from .collect import matching, runner
 from .collect.runner import CONCURRENCY, Limits
 from .money import costs
@@ -20,7 +21,7 @@ from .study.schema import as_list
 if TYPE_CHECKING:
     from .analysis.results import Results
     from .pages.report import Report
-    from .pages.transcript import Replay
+    from .pages.transcript import MatchReplay, Replay
 
 QUICK = ("anchor", "smooth", "1-strike")
 MOST_RUNS = 24  # at the last look of `until_settled`
@@ -193,20 +194,24 @@ def play(model: Any, wrong: Any = (), games: int = 11, seed: int = 0, **keys: An
 
 
 def replay(
-    study: "StudyLike | Results",
+    study: "StudyLike | Results | Game | Sequence[Game]",
     run: Any = None,
     *,
     model: str | None = None,
     condition: str | None = None,
     game: int | None = None,
-) -> "Replay":
+) -> "Replay | MatchReplay":
     """The transcript of a run, given by its id or by a row of any table. `study` may also be loaded results.
 
-    A row or a `model` and `condition` that match several runs give the first of them.
+    A row or a `model` and `condition` that match several runs give the first of them. In place of a study, the
+    games of a `Match`, or one of them, can be given.
     """
     from .analysis.results import Results
-    from .pages.transcript import Replay
+    from .pages.transcript import MatchReplay, Replay
 
+    games = as_list(study)
+    if games and isinstance(games[0], Game):
+        return MatchReplay(games)
     if hasattr(study, "iloc"):
         raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
     results = study if isinstance(study, Results) else load(study)

@@ -100,12 +100,13 @@ def _looks(matched: Matched) -> Iterator[Matched]:
         yield look
         if not _finished(look):
             return
+        if any(cell.stored(look.folder) > size for cell in matched.cells if cell.condition not in ANCHORS):
+            continue
         results = Results(look.study.name, [_part(_deciding(look), look.study.name)])
         if settled(findings.measure(results._every, HEADLINES)):
             return
         flawed = results.quality[~results.quality.valid]
-        went_on = any(cell.stored(look.folder) > size for cell in matched.cells if not cell.labels.anchor)
-        if len(flawed) and not went_on:
+        if len(flawed):
             look.remarks.append(
                 f"{look.study.name} stopped at {size} runs, since more would give no verdict while "
                 f"{flawed.model.iloc[0]} is not valid. {flawed.remedy.iloc[0]}"
@@ -125,7 +126,7 @@ def _finished(look: Matched) -> bool:
 def settled(effects: pd.DataFrame) -> bool:
     """The stopping rule: whether every headline question that these effects measure has an answer, for every model."""
     outcomes = set(effects.outcome[effects.effect.isin(HEADLINES)]) - {Outcome.NOT_MEASURED}
-    return bool(outcomes) and outcomes <= {*DECIDED, Outcome.NONE, Outcome.FLOOR}
+    return bool(outcomes) and outcomes <= {*DECIDED, Outcome.NONE, Outcome.NOT_YET, Outcome.FLOOR}
 
 
 def load(asked: Sequence[Found], models: Sequence[str] = (), look: Matched | None = None) -> Results:

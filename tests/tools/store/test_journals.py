@@ -7,17 +7,17 @@ import pytest
 from helpers import REPOSITORY, journals, small
 
 import escape_room as er
+from escape_room.tools.collect.matching import match
 from escape_room.tools.collect.runner import Limits, collect
 from escape_room.tools.store import workspace
 from escape_room.tools.store.folder import RunFolder
 from escape_room.tools.store.spending import spending
-from escape_room.tools.study import layout
 
 STUDY = small("openai:gpt-5.1", conditions="smooth", runs=1, games=4)
 
 
 def play(study=STUDY, budget=10):
-    return collect(study, layout.cells(study), Limits(budget=budget), quiet=True)
+    return collect(study, match(study).cells, Limits(budget=budget), quiet=True)
 
 
 @pytest.fixture

@@ -31,8 +31,8 @@ def test_a_briefing_is_text_in_every_decision_and_a_label_in_every_table(serve):
     assert all("Verify: Q3\nREASONING: I want" in call.prompt for call in server.calls if call.deciding)
     assert set(results.cells.prompt) == {"paper + briefing + example_slot"}
     assert "&lt;b&gt;sorry" in er.replay(results).html
-    calls = server.count
-    assert played(small(own_server(server), runs=1, anchor_games=1)).complete and server.count > calls
+    with pytest.raises(er.EscapeRoomError, match="briefing was"):
+        played(small(own_server(server), runs=1, anchor_games=1))
 
 
 def test_branches_share_their_parents_games_and_edit_only_what_they_name(serve):

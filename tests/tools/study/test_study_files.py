@@ -49,9 +49,7 @@ def test_puzzle_files(home, encoding, text):
     assert [(puzzle.text, puzzle.answer) for puzzle in found] == [("1 - 2", -1), ("2 × 3", 6)]
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"), [("Total,7", "total"), ("x,1.200", "ambiguous")]
-)
+@pytest.mark.parametrize(("line", "cause"), [("Total,7", "total"), ("x,1.200", "ambiguous")])
 def test_a_doubtful_puzzle_is_refused_with_its_line(home, line, cause):
     with pytest.raises(er.EscapeRoomError, match=f"line 3: .*{cause}"):
         puzzle_files.read(saved(home / "p.csv", f"question,answer\n3 + 4,7\n{line}", "utf-8"))
@@ -68,7 +66,7 @@ def test_a_name_with_decomposed_accents(home):
         ('conditions = ["smoth"]', ["condition", "nearest is 'smooth'"]),
         ('teams = ["sim:gpt-5.1", "sim:gpt-5.1", "sim:gtp-5.1"]', ["model", "nearest is 'sim:gpt-5.1'"]),
         ('teams = [["opnai:x", "sim:truster", "sim:truster"]]', ["nearest is 'openai'"]),
-        ('teams = [["sim:truster", "sim:checker"]]', ["three models"]),
+        ('teams = [["sim:truster", "sim:checker"]]', ["a list of three"]),
         ("games = 4", ["games", "mid2strike", "games = 5"]),
         ('name = "../out"', ["name", "'out'"]),
         ('name = "published"', ["name", "imported logs"]),
