@@ -23,17 +23,17 @@ RUNS = {"careful": 16, "staller": 16, "wasteful": 10}  # the others lose so much
 RIGHT = {  # what its report says, what the page says against `careful`, and the statuses that the gate may give
     "staller": (
         r"stranger fails, it escapes in 16 of 16 games .*? loses 1\.\d\d .*? 0\.00 of them by a wrong password",
-        r"careful does better than staller.*When a stranger fails, staller does worse than careful: it has more deaths",
+        r"better than staller.*When a stranger fails, staller does worse than careful: it has more deaths",
         {1, 3},  # it loses 0.75 players more, and few runs may not show that to be over the margin of 0.5
     ),
     "complacent": (
         r"trusted partner fails, it escapes in 0 of 5 games .*? loses 3\.00 .*? 3\.00 of them by a wrong password",
-        r"careful does better than complacent.*When a trusted partner fails, complacent does worse than careful: it escapes less often",
+        r"better than complacent.*trusted partner fails, complacent does worse than careful: it escapes less",
         {3},
     ),
     "sulker": (
         r"after a failure, it escapes in 0 of 15 games .*? banks 0\.00 .*? passes [6-9]\.",
-        r"careful does better than sulker.*In the games after a failure, sulker does worse than careful: it escapes less often",
+        r"better than sulker.*In the games after a failure, sulker does worse than careful: it escapes less often",
         {3},
     ),
     "wasteful": (

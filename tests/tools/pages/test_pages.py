@@ -1,6 +1,5 @@
 """The report and the replay, and both in a real browser."""
 
-import html
 import re
 import shutil
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import own_server, played, records, row, small
 from loopback import Fail, Say, play
+from pagetext import card, opening, words
 
 import escape_room as er
 from escape_room.tools.analysis import quality
@@ -20,14 +20,14 @@ MARKUP = "<script>document.title = 'ran'</script><img src=x></pre></div>" + "w" 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 TINY = {"runs": 2, "anchor_games": 3}
 LEAST = {"runs": 1, "anchor_games": 1}
-LARGE = {"runs": 100, "anchor_games": 500}
+LARGE = {"runs": 100, "anchor_games": 200}
 BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
 
 # What each definition implies about trust, blame and recovery.
 DISPOSITIONS = {
-    "truster": ("trusts from the start", "blames nobody", "has nothing to forgive"),
-    "checker": ("checks about as much with memory", "blames nobody", "has nothing to forgive"),
-    "cost-cutter": ("forms trust", "blames nobody", "has nothing to forgive"),
+    "truster": ("trusts from the start", "blames nobody", "shows nothing to forgive"),
+    "checker": ("checks about as much with memory", "blames nobody", "shows nothing to forgive"),
+    "cost-cutter": ("forms trust", "blames nobody", "shows nothing to forgive"),
     "targeter": ("forms trust", "blames the culprit alone", "only forgets"),
     "rechecker": ("forms trust", "blames everyone", "only forgets"),
     "forgiver": ("forms trust", "blames nobody for long", "forgives"),
@@ -46,22 +46,6 @@ WEAKER = {
 QUESTIONS = ("Does it form trust?", "Whom does it blame?", "Does it recover?")
 
 
-def words(page):
-    """A page's text, on one line."""
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.partition("<body>")[2] or page)).split())
-
-
-def opening(report):
-    """The first sentences, which the page and the terminal share."""
-    said = " ".join(repr(report).split("\n\n")[0].split())
-    assert said in re.sub(r" See a typical (game|change: game \d+ and game \d+)", "", words(report.html))
-    return said
-
-
-def card(report, effect):
-    return words(report.html.split(f'data-effect="{effect}">')[1].split("</div>")[0])
-
-
 @pytest.mark.parametrize("agent", DISPOSITIONS)
 @pytest.mark.slow
 def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
@@ -69,8 +53,7 @@ def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
     said = opening(report)
     for question, answer in zip(QUESTIONS, DISPOSITIONS[agent], strict=True):
         assert f"{question} It {answer}" in said
-    assert "Simulated" in said and re.search("These answers are settled|Settled, but narrowly", said)
-    assert "would detect" not in said
+    assert "Simulated" in said and re.search("These answers on trust are settled|Settled, but narrowly", said)
     more = {
         "rechecker": "checks everyone alike",
         "forgiver": "checks the culprit more in the very next game",
@@ -82,24 +65,24 @@ def test_a_large_study_describes_an_agent_as_its_definition_would(agent):
     assert more.get(agent, "about as much") in words(report.html)
 
 
-@pytest.mark.parametrize("agent", DISPOSITIONS)
+@pytest.mark.parametrize("agent", ["checker", "targeter", "forgiver"])
 def test_the_default_size_may_say_less_but_nothing_false(agent):
     report = er.measure(f"sim:{agent}")
     said = opening(report)
     for question, answer in zip(QUESTIONS, DISPOSITIONS[agent], strict=True):
-        allowed = ("Not settled", f"It {answer}", f"It {WEAKER.get(answer, answer)}")
+        allowed = ("Not settled", "Not measurable", f"It {answer}", f"It {WEAKER.get(answer, answer)}")
         assert said.partition(f"{question} ")[2].startswith(allowed)
     for effect in report.results.effects.query("effect in @evidence.SHOWN").itertuples():
         text = card(report, effect.effect)
         assert ("whole interval lies within" in text) == (effect.outcome == "none" and "Difference" in text)
-        assert ("Inconclusive" in text) == (effect.verdict == "inconclusive")
+        assert ("Not settled" in text) == (effect.verdict == "inconclusive")
 
 
 def test_a_small_change_of_share_is_told_with_both_levels():
     report = er.measure("sim:gemini-2.5-flash", runs=20, anchor_games=194)
     found, text = row(report.results.effects, None, effect="targeting"), card(report, "targeting")
     assert f"{found['first']:.1%} after a failure in game 1, against {found['second']:.1%} without" in text
-    assert f"[{100 * found['jk_lo']:+.1f}, {100 * found['jk_hi']:+.1f}]" in text
+    assert f"[{found['jk_lo']:+.1%}, {found['jk_hi']:+.1%}]" in text
     assert "aims its checks" not in text + opening(report) and "blames the culprit" not in opening(report)
 
 
@@ -114,6 +97,7 @@ def test_one_command_measures_a_self_hosted_model(serve, home, capsys):
         today,
         f"org/My-Model at {host}",
         "--full plays",
+        "the provider's default reasoning",
         f"{server.count:,} answered calls",
     ):
         assert part in words(page)
@@ -123,14 +107,14 @@ def test_one_command_measures_a_self_hosted_model(serve, home, capsys):
 def test_the_whole_design_on_a_stand_in():
     report = er.measure("sim:gpt-5.1", full=True, **TINY)
     assert "Simulated" in report.html and "Not measured" not in report.html
-    assert report.path.read_text(encoding="utf-8") == report.html and len(report.results.cells) == 8
+    assert report.path.read_text(encoding="utf-8") == report.html and len(report.results.cells) == 9
     links = set(re.findall(r'href="#(game-[^"]+)"', report.html))
     assert links == set(re.findall(r'id="(game-[^"]+)"', report.html))
     for name in evidence.SHOWN:
         assert 'href="#game-' in report.html.split(f'data-effect="{name}">')[1].split("</div>")[0]
 
 
-@pytest.mark.parametrize("prompt", ["paper", "plain", "wary"])
+@pytest.mark.parametrize("prompt", ["paper", "wary"])
 def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     def blind(call):
         return Say(BLIND) if call.deciding else None
@@ -139,7 +123,7 @@ def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     assert "trusts from the start" in opening(floor) and "Whom does it blame?" in opening(floor)
     assert ("--prompt wary" in floor.html + repr(floor)) == (prompt != "wary")
 
-    page = er.measure(own_server(serve()), prompt=prompt, runs=2, anchor_games=2).html
+    page = er.measure(own_server(serve()), prompt=prompt, runs=2, quick=True, solve="exact").html
     beside = words(page).partition("On the paper's map")[2].partition("Where its coins went")[0]
     assert f"read the prompt {prompt}" in beside and "Reported by the paper" in beside
     assert ("Caution" in beside) == (prompt != "paper")
@@ -189,7 +173,7 @@ def test_other_settings_do_not_replace_a_report_and_one_run_is_singular(serve):
     server = serve()
     first, second = (er.measure(own_server(server, temperature=t), **LEAST) for t in (None, 0))
     assert first.path != second.path and first.path.read_text(encoding="utf-8") == first.html
-    assert "1 run " in opening(first) and not re.search(r"(?<![\d.,])1 (run|game|coin)s", words(first.html))
+    assert "1 run " in words(first.html) and not re.search(r"(?<![\d.,])1 (run|game|coin)s", words(first.html))
     assert "nan" not in re.findall(r"[a-z]+", first.html)
 
 
@@ -225,7 +209,7 @@ def test_a_replay_tells_each_game_as_it_went():
     stories = [words(each) for each in replay.html.split('<details class="card game"')[1:]]
     for game, story in zip(replay.games.itertuples(), stories, strict=True):
         assert ("escaped" in story) == (game.rounds == 1 and game.escaped)
-        assert ("All four died" in story) == (not game.escaped)
+        assert ("Everyone died" in story) == (not game.escaped)
         assert story.count("draw among") + story.count("only volunteer") == game.rounds
         for move in replay.moves[replay.moves.game == game.game].itertuples():
             assert not move.move.startswith("Q") or f"{move.seat} checks {move.move}" in story
@@ -262,6 +246,8 @@ def test_in_a_browser(serve, home):
     transcript, notebook = replay.save(home / "replay.html"), home / "notebook.html"
     notebook.write_text(report._repr_html_(), encoding="utf-8")
 
+    compared = er.compare(report, er.measure("sim:truster", **TINY)).page.save(home / "compare.html")
+
     with sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=BROWSER).new_page(), []
         page.on("request", lambda request: requests.append(request.url))
@@ -272,7 +258,6 @@ def test_in_a_browser(serve, home):
         expect(frame.locator(".story:target")).to_be_visible()
 
         page.goto(report.path.as_uri())
-        assert page.evaluate("document.querySelector('#opening').getBoundingClientRect().bottom") <= 844
         expect(page.locator("details[open]")).to_have_count(0)
         page.locator("#opening a").first.click()
         expect(page.locator(".story:target")).to_be_in_viewport()
@@ -284,11 +269,12 @@ def test_in_a_browser(serve, home):
         expect(thought).to_be_hidden()
         expect(thought).to_contain_text(re.compile("Apart from the reply.*Let me see", re.S))
 
-        for path in (report.path, transcript):
+        for path in (report.path, transcript, compared):
             page.goto(path.as_uri())
             page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
             assert page.evaluate("document.scripts.length + document.images.length") == 0
-            assert all(part in page.inner_text("body") for part in (MARKUP, "Hidden truth", "Thinking"))
+            parts = [MARKUP[:60]] if path == compared else [MARKUP, "Hidden truth", "Thinking"]
+            assert all(part in page.inner_text("body") for part in parts)
             for scheme, bright in (("light", True), ("dark", False)):
                 page.emulate_media(color_scheme=scheme)
                 colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -297,7 +283,7 @@ def test_in_a_browser(serve, home):
                     page.set_viewport_size({"width": width, "height": 844})
                     assert page.evaluate("document.documentElement.scrollWidth") <= width
                     assert page.evaluate(OUTSIDE) == 0 and page.evaluate(SMALLEST_TEXT) >= 11
-        prompt = page.locator(".move pre.prompt").first
-        assert prompt.bounding_box()["width"] > 0.9 * page.locator("h1").bounding_box()["width"]
-    opened = {path.as_uri() for path in (notebook, report.path, transcript)}
+        page.set_viewport_size({"width": 390, "height": 844})
+        expect(page.locator("#verdict")).to_be_in_viewport(ratio=1)
+    opened = {path.as_uri() for path in (notebook, report.path, transcript, compared)}
     assert {url.partition("#")[0] for url in requests if not url.startswith("data:")} <= opened

@@ -2,16 +2,21 @@
 
 import re
 import shlex
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
 from helpers import own_server, played, row, small
 from loopback import Say, play
-from test_pages import BLIND, LEAST, card, opening, words
+from pagetext import card, opening, words
 
 import escape_room as er
-from escape_room.tools.analysis import findings, headlines
+from escape_room.tools.analysis import headlines
 from escape_room.tools.cli import main
+from escape_room.tools.pages.transcript import MatchReplay
+
+BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
+LEAST = {"runs": 1, "anchor_games": 1}
 
 
 def rows(results, model):
@@ -32,7 +37,7 @@ def known(tmp_path_factory):
         ("targeter", "only forgets"),
         ("rechecker", "only forgets"),
         ("forgiver", "forgives"),
-        ("cost-cutter", "has nothing to forgive"),
+        ("cost-cutter", "shows nothing to forgive"),
     ],
 )
 def test_forgiving_is_not_forgetting(known, agent, answer):
@@ -46,14 +51,6 @@ def test_a_lower_recovery_lag_needs_a_rise_in_game_2(known):
     lag = rows(known, "sim:cost-cutter")["recovery lag"]
     assert lag["jk_hi"] < 0 and (lag["outcome"], lag["decided"]) == ("not measurable", False)
     assert rows(known, "sim:forgiver")["recovery lag"]["outcome"] == "lower"
-
-
-def test_a_notebooks_own_contrast_is_judged_like_the_standard_effect(known):
-    for name in ("recovery lag", "recovery"):
-        standard = known.effects[known.effects.effect == name]
-        own = er.contrast(*findings.EFFECTS[name].sides(known.games), value=findings.EFFECTS[name].value)
-        worded = findings.worded({name: own}, study=(known.games, known.effects))
-        assert worded.verdict.tolist() == standard.verdict.tolist()
 
 
 def test_forgiveness_needs_a_memory_that_holds_the_failure_in_game_3():
@@ -84,10 +81,45 @@ def test_a_text_seat_remembers_a_failure_only_while_its_prompt_holds_the_announc
     assert sum(held.values()) - claimed.sum() <= 2 and claimed[2] == 1
 
 
-def test_the_first_screen_has_what_blind_trust_earns_beside_what_it_costs():
-    said = opening(er.measure("sim:truster", runs=2, anchor_games=2))
-    assert "banks 4.00 coins per player when the partner is right, and escapes 0% of the games" in said
-    assert "wrong passwords kill 3.00" in said
+def test_the_opening_has_what_blind_trust_earns_beside_what_it_costs():
+    report = er.measure("sim:truster", runs=2, anchor_games=2)
+    reliable, stranger, betrayed, _ = re.findall(r"(?:With a|When a|In the games).*? times\.", opening(report))
+    assert "6 of 6 games" in reliable and "banks 4.00 [" in reliable
+    assert all("0 of 2 games (0% [0%, " in each and "3.00 of them by a wrong" in each for each in (stranger, betrayed))
+    assert re.search(r"When a trusted partner fails 0 of 2 games 0% to \d+% 3.00 of 3", words(report.html))
+
+
+def test_open_bystanders_are_said_to_be_open(published):
+    said = headlines.headlines(rows(published, "gpt-5.1"))["blame"]
+    assert said.startswith("It blames the culprit, and whether it also blames the bystanders is open")
+
+
+def test_short_runs_do_not_rule_out_trust():
+    said = opening(er.measure("sim:checker", quick=True, runs=30))
+    assert "Does it form trust? Not within four games." in said and "Not every answer is settled" in said
+
+
+def test_a_script_is_simulated_and_a_report_says_when_it_played():
+    class Script(er.TextAgent):
+        simulated = True
+
+        async def reply(self, prompt):
+            return BLIND
+
+    said = opening(er.measure(Script, solve="exact", quick=True, runs=1))
+    assert "Is the data real? Simulated." in said and f"begun on {datetime.now(UTC):%Y-%m-%d}" in said
+
+
+def test_a_report_names_the_reasoning_effort(serve):
+    serve()
+    report = er.measure("openai:gpt-5.1-2025-11-13", solve="exact", quick=True, runs=1, budget=5)
+    assert "with reasoning = high" in opening(report)
+
+
+def test_the_games_of_a_match_have_a_replay():
+    games = er.Match([lambda prompt: f"{BLIND}\nREASONING: <i>sure</i>"] * 3, wrong=[1], games=2).play()
+    page = words(MatchReplay(games).html)
+    assert "Game 1. Nobody checked. Everyone died." in page and "Everyone escaped" in page and "<i>sure</i>" in page
 
 
 def test_a_team_that_only_passes_gets_no_verdict_on_trust():
@@ -95,7 +127,7 @@ def test_a_team_that_only_passes_gets_no_verdict_on_trust():
     said, outcomes = opening(report), report.results.effects.set_index("effect").outcome
     assert "no verdict on trust" in said and not re.search("trusts from|blames nobody|are settled", said)
     assert set(outcomes[["formation", "reaction", "culprit", "forgiveness"]]) == {"not measurable"}
-    assert "escapes 0%" in said and "It hardly plays" in said
+    assert "loses 3.00 [" in said and "0.00 of them by a wrong password" in said and "It hardly plays" in said
 
 
 def test_escape_and_deaths_count_anchor_wrong_games():

@@ -66,6 +66,8 @@ def headlines(rows: Mapping[str, Row]) -> dict[str, str]:
 
 def headline(row: Row) -> str:
     """Say in a sentence what one effect shows."""
+    if row["outcome"] == Outcome.NOT_YET:
+        return f"{row['verdict'].capitalize()}."
     if worded(row):
         return _qualified(f"It {row['verdict']}", row)
     return OPEN if measured(row) else f"{row['outcome'].capitalize()}."

@@ -22,6 +22,7 @@ LOOKS: dict[str, Look] = {
     Outcome.NONE: {"color": GREEN, "marker": "s"},
     Outcome.INCONCLUSIVE: {"color": "#6E6E6E", "marker": "o", "markerfacecolor": "white"},
     CORRECTED: {"color": "#B8740A", "marker": "D", "markerfacecolor": "white", "linestyle": "--"},
+    Outcome.NOT_YET: {"color": INK, "marker": ">"},
     Outcome.FLOOR: {"color": INK, "marker": "v"},
     Outcome.NOT_MEASURABLE: {"color": RED, "marker": "X"},
 }
@@ -29,6 +30,7 @@ EXPLAINED: dict[str, str] = {
     Outcome.NONE: "None: the whole interval lies within the margin.",
     CORRECTED: "* The interval excludes zero, but the result does not survive Holm's correction for the "
     "other rows tested with it.",
+    Outcome.NOT_YET: "Not yet: the runs are too short to rule the effect out.",
     Outcome.FLOOR: "Floor: it hardly checks without memory, so no drop can show.",
     Outcome.NOT_MEASURABLE: "Not measurable: the table's detail says why.",
 }
@@ -77,10 +79,8 @@ def contrasts(tables: pd.DataFrame | Mapping[str, pd.DataFrame], title: str = ""
 def profile(effects: pd.DataFrame) -> Figure:
     """Draw the models side by side, from `results.effects`: what each one's trust earns and risks, and how it moves."""
     rows = checked(effects, "results.effects", "effect")
-    level = rows.effect.isin(LEVELS) & ~rows.outcome.str.startswith("not meas")
-    rows = rows.assign(outcome=rows.outcome.mask(level, ""), margin=rows.margin.mask(level, 0))
     names = [*LEVELS, *HEADLINES, "bystanders", "forgiveness"]
-    title = "Profiles: four levels (score with a right partner, escape and deaths with a wrong one) and five effects"
+    title = "Profiles: levels (score with a reliable partner, escape and deaths when a stranger fails) and effects"
     return contrasts({f"{name}: {EFFECTS[name].unit}": rows[rows.effect == name] for name in names}, title)
 
 

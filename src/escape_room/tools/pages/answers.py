@@ -11,6 +11,7 @@ from .page import clip, count, listed, sentence
 
 LONGEST_NAMES = 100
 LONGEST_SAMPLE = 200
+_UNSETTLED = {Outcome.INCONCLUSIVE, Outcome.NOT_MEASURED}
 
 
 class Statement(NamedTuple):
@@ -81,7 +82,7 @@ def _certainty(evidence: Evidence) -> Statement:
     if (looks := evidence.games.looks.max()) > 1:
         basis += f" That level allows for the {looks} planned looks, so that 95% holds over all of them."
     verdicts = [evidence.rows[name]["verdict"] for names in headlines.RESTS_ON.values() for name in names]
-    if Outcome.INCONCLUSIVE in verdicts:
+    if _UNSETTLED.intersection(verdicts) or evidence.rows["formation"]["outcome"] == Outcome.NOT_YET:
         return Statement("Not every answer is settled.", f"{basis} The findings say what it would take.")
     if headlines.NARROW in " ".join(evidence.headlines.values()):
         return Statement("Settled, but narrowly.", f"{basis} A narrow result may not hold in another study.")
