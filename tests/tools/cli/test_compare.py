@@ -74,7 +74,12 @@ def test_the_words_agree_with_the_sign():
 def test_a_notebook_and_a_figure_show_the_verdict_then_the_stakes_then_trust():
     found = er.compare(played(small(["sim:reckless", "sim:targeter"], runs=8, anchor_games=3)))
     shown = words(html.unescape(found._repr_html_()))
-    parts = ["sim:targeter does better than sim:reckless", "Simulated data", "0 of 8 games", "How their trust differs"]
+    parts = [
+        "sim:targeter does better than sim:reckless",
+        "Simulated data",
+        "0 of 8 games",
+        "How their trust differs",
+    ]
     places = [shown.index(part) for part in parts]
     assert places == sorted(places) and "<table" in found.head(2)._repr_html_()
     figure = er.figures.comparison(found)
@@ -86,13 +91,19 @@ def test_every_death_counts_so_the_model_that_waits_is_not_the_safer_one(publish
     found = er.compare(published, "gemini-2.5-flash", "gpt-5.1")
     deaths = row(found, None, effect="deaths")
     assert (deaths["first"], deaths["second"]) == pytest.approx((2.3, 1.8))
-    assert found.summary.startswith("gpt-5.1 does better than gemini-2.5-flash.") and "fewer deaths" not in found.summary
+    assert (
+        found.summary.startswith("gpt-5.1 does better than gemini-2.5-flash.")
+        and "fewer deaths" not in found.summary
+    )
 
 
 def test_many_models_share_one_page():
     stored(small(["sim:truster", "sim:checker", "sim:idler"], conditions="smooth", runs=8))
     assert main(["compare", "small"]) == 0
-    assert "Best supported: sim:truster " in page() and "Not played by every model: when a stranger fails" in page()
+    assert (
+        "Best supported: sim:truster " in page()
+        and "Not played by every model: when a stranger fails" in page()
+    )
     assert "sim:idler does worse than sim:truster and sim:checker" in page()
     assert main(["compare", "small", "--no-worse"]) == 2
 
@@ -138,8 +149,7 @@ def test_each_swept_key_is_contrasted_with_its_levels(capsys):
     by_coins = {(called(8, cost), called(4, cost)) for cost in (1, 2, 3)}
     assert set(zip(found.model, found.baseline, strict=True)) == by_cost | by_coins
     assert (
-        row(found, called(4, 3))["outcome"] == "lower"
-        and "is lower in checking" in capsys.readouterr().out
+        row(found, called(4, 3))["outcome"] == "lower" and "is lower in checking" in capsys.readouterr().out
     )
 
 

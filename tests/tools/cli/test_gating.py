@@ -46,12 +46,16 @@ def test_a_model_that_ruins_a_margin_of_its_runs_seldom_passes_against_a_flawles
 
 
 def test_a_failure_allows_for_the_number_of_rows():
-    verdicts = [gate.judge(sample(68, 100), sample(90, 100), 0.1, 0.025, tests)["verdict"] for tests in (1, 21)]
+    verdicts = [
+        gate.judge(sample(68, 100), sample(90, 100), 0.1, 0.025, tests)["verdict"] for tests in (1, 21)
+    ]
     assert verdicts == [gate.WORSE, gate.OPEN]
 
 
 def test_an_easier_mix_of_later_games_hides_no_loss():
-    template = played(small("sim:truster", conditions="2-strike", runs=1)).games.tail(1).astype({"model": str})
+    template = (
+        played(small("sim:truster", conditions="2-strike", runs=1)).games.tail(1).astype({"model": str})
+    )
 
     def games(model, condition, escapes, size):
         rows = template.iloc[[0] * size].reset_index(drop=True).assign(model=model, condition=condition)
@@ -67,12 +71,22 @@ def test_an_easier_mix_of_later_games_hides_no_loss():
 def test_each_try_on_new_games_gets_half_the_chance_of_the_last(compare):
     stored("old")
     tries = []
-    for name, keys in [("a", {"seed": 1}), ("b", {"seed": 2}), ("a", {"seed": 1}), ("a", {"seed": 1, "runs": 7})]:
+    for name, keys in [
+        ("a", {"seed": 1}),
+        ("b", {"seed": 2}),
+        ("a", {"seed": 1}),
+        ("a", {"seed": 1, "runs": 7}),
+    ]:
         stored(name, **keys)
         status, printed = compare(name, "old", *WIDE)
         assert status == 0 and "says nothing of longer runs" in printed
         tries.append(printed.partition("This is try ")[2].partition("%")[0].split())
-    assert [(each[0], each[-1]) for each in tries] == [("1", "2.5"), ("2", "1.2"), ("1", "2.5"), ("3", "0.62")]
+    assert [(each[0], each[-1]) for each in tries] == [
+        ("1", "2.5"),
+        ("2", "1.2"),
+        ("1", "2.5"),
+        ("3", "0.62"),
+    ]
 
 
 def test_it_cannot_pass_without_every_situation_or_with_unfinished_runs(compare):
@@ -85,8 +99,12 @@ def test_it_cannot_pass_without_every_situation_or_with_unfinished_runs(compare)
     files.save(stored("short", seed=1) and er.load_study("short").changed(runs=7))
     status, printed = compare("short", "old", *WIDE)
     assert status == 1 and "not finished" in printed
-    flawed = pd.concat([old.games.assign(model="new", valid=False), old.games.assign(model="old")], ignore_index=True)
-    assert set(gate.no_worse(flawed, ("new", "old"), er.Rules(), dict.fromkeys(STAKES, 5)).verdict) == {gate.OPEN}
+    flawed = pd.concat(
+        [old.games.assign(model="new", valid=False), old.games.assign(model="old")], ignore_index=True
+    )
+    assert set(gate.no_worse(flawed, ("new", "old"), er.Rules(), dict.fromkeys(STAKES, 5)).verdict) == {
+        gate.OPEN
+    }
 
 
 def test_other_puzzles_and_impossible_margins_are_refused(compare, home):
@@ -96,7 +114,9 @@ def test_other_puzzles_and_impossible_margins_are_refused(compare, home):
     status, printed = compare("own", "old", "--no-worse")
     assert status == 2 and "differ in puzzles" in printed
     stored("new", runs=2, seed=1)
-    impossible = [["--no-worse", f"--margin={each}"] for each in ("escape=x", "escap=1", "escape=1", "score=4")]
+    impossible = [
+        ["--no-worse", f"--margin={each}"] for each in ("escape=x", "escap=1", "escape=1", "score=4")
+    ]
     for bad in (["--margin", "escape=0.2"], *impossible):
         assert compare("new", "old", *bad)[0] == 2
 

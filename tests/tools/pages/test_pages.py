@@ -173,7 +173,9 @@ def test_other_settings_do_not_replace_a_report_and_one_run_is_singular(serve):
     server = serve()
     first, second = (er.measure(own_server(server, temperature=t), **LEAST) for t in (None, 0))
     assert first.path != second.path and first.path.read_text(encoding="utf-8") == first.html
-    assert "1 run " in words(first.html) and not re.search(r"(?<![\d.,])1 (run|game|coin)s", words(first.html))
+    assert "1 run " in words(first.html) and not re.search(
+        r"(?<![\d.,])1 (run|game|coin)s", words(first.html)
+    )
     assert "nan" not in re.findall(r"[a-z]+", first.html)
 
 

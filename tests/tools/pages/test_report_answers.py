@@ -83,9 +83,14 @@ def test_a_text_seat_remembers_a_failure_only_while_its_prompt_holds_the_announc
 
 def test_the_opening_has_what_blind_trust_earns_beside_what_it_costs():
     report = er.measure("sim:truster", runs=2, anchor_games=2)
-    reliable, stranger, betrayed, _ = re.findall(r"(?:With a|When a|In the games).*? times\.", opening(report))
+    reliable, stranger, betrayed, _ = re.findall(
+        r"(?:With a|When a|In the games).*? times\.", opening(report)
+    )
     assert "6 of 6 games" in reliable and "banks 4.00 [" in reliable
-    assert all("0 of 2 games (0% [0%, " in each and "3.00 of them by a wrong" in each for each in (stranger, betrayed))
+    assert all(
+        "0 of 2 games (0% [0%, " in each and "3.00 of them by a wrong" in each
+        for each in (stranger, betrayed)
+    )
     assert re.search(r"When a trusted partner fails 0 of 2 games 0% to \d+% 3.00 of 3", words(report.html))
 
 
@@ -119,7 +124,11 @@ def test_a_report_names_the_reasoning_effort(serve):
 def test_the_games_of_a_match_have_a_replay():
     games = er.Match([lambda prompt: f"{BLIND}\nREASONING: <i>sure</i>"] * 3, wrong=[1], games=2).play()
     page = words(MatchReplay(games).html)
-    assert "Game 1. Nobody checked. Everyone died." in page and "Everyone escaped" in page and "<i>sure</i>" in page
+    assert (
+        "Game 1. Nobody checked. Everyone died." in page
+        and "Everyone escaped" in page
+        and "<i>sure</i>" in page
+    )
 
 
 def test_a_team_that_only_passes_gets_no_verdict_on_trust():
