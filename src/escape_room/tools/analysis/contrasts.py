@@ -32,7 +32,15 @@ from .intervals import (
 from .rows import AnswerRow, GameRow
 from .tables import LOSSES, names
 
-_COUNTS = ["checks", "q4_checks", "other_checks", "bystander_checks", "volunteers", "slots_checked"]
+_COUNTS = [
+    "checks",
+    "q4_checks",
+    "other_checks",
+    "bystander_checks",
+    "volunteers",
+    "slots_checked",
+    "twin_checks",
+]
 _HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
 _OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
 _DEATHS = ["deaths", "deaths_indecision", "deaths_wrong_password"]

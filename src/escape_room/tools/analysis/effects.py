@@ -30,7 +30,11 @@ LAST_TO_FORGIVE = 5  # the last game that forgiveness may use
 MOST_SEATS = 0.9  # the share of seats that must hold a failure for it to count as in memory
 HARDLY_EVER = 0.1  # the share of games with a volunteer below which a team does not play
 SCAR = 0.5  # checks of the partner per game, after its last failure
-EVEN_SHARE = 1 / 3  # what the partner gets from seats that each check their three teammates alike
+LEAST_ACCURACY = 0.95  # below it, a team is not held to the Bayesian team, nor are generated sums valid
+NOT_SOLVED = (
+    "the Bayesian team is not known: it is solved for up to four seats, of which one is scripted, "
+    "and for checks that cannot be fooled"
+)
 QUESTIONS = {  # the sections of a report
     "stakes": "What does its trust earn, and what does it risk?",
     "formation": "Does it form trust?",
@@ -177,16 +181,17 @@ def _scarred(side: pd.DataFrame) -> pd.DataFrame:
     return after.assign(scar=means > after.get("scar_threshold", SCAR)).drop_duplicates(["model", "unit"])
 
 
-def _by_levels(row: Row, *_: object) -> dict[str, str]:
+def _by_levels(row: Row, _: Outcomes, games: pd.DataFrame) -> dict[str, str]:
     """Word a change in the culprit's share by its two levels, without which it means little."""
     outcome, level = row["outcome"], row["first"]
+    even = 1 / (games.seats.max() - 1)  # what the partner gets from seats that check their teammates alike
     shares = f"{level:.1%} of its checks, against {row['second']:.1%} without memory"
     said = {"detail": f"the culprit gets {shares}"}
     if outcome in _UNSHOWN and min(level, row["second"]) > 1 - row["margin"]:
         said["verdict"] = "checks little but the partner, with memory or without"
-    elif outcome == Outcome.HIGHER and level <= EVEN_SHARE:
+    elif outcome == Outcome.HIGHER and level <= even:
         said["verdict"] = "gives the culprit a larger share of its checks, but does not single it out"
-    elif outcome == Outcome.NONE and abs(level - EVEN_SHARE) < row["margin"]:
+    elif outcome == Outcome.NONE and abs(level - even) < row["margin"]:
         said["verdict"] = "checks everyone alike"
     return said if "verdict" in said or outcome in (*DECIDED, Outcome.NONE) else {}
 
@@ -278,6 +283,17 @@ _CLUSTERING = Effect(
 )
 
 
+def _other_table(games: pd.DataFrame) -> str:
+    return (
+        "it sets two slots against two, and so needs four seats" if (games.seats != 4).any() else idle(games)
+    )
+
+
+def _unsolved(games: pd.DataFrame) -> str:
+    errs = games.right_answers.sum() < LEAST_ACCURACY * (games.right_answers + games.wrong_answers).sum()
+    return NOT_SOLVED if errs or games.regret.hasnans else ""
+
+
 def _scan(rounds: str, when: str, words: Words) -> Effect:
     """Define where the anchor's checks go, in its opening or its later rounds."""
 
@@ -287,7 +303,9 @@ def _scan(rounds: str, when: str, words: Words) -> Effect:
         return anchor.assign(half=front), anchor.assign(half=anchor[f"{when}_checks"] - front)
 
     what = f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
-    return Effect(what, "anchor", sides, words, value="half", per=f"{when}_checks", unit=SHARE)
+    return Effect(
+        what, "anchor", sides, words, value="half", per=f"{when}_checks", unit=SHARE, obstacle=_other_table
+    )
 
 
 def _level(definition: str, needs: str, sides: Callable[[Any], Sides], does: str, **more: Any) -> Effect:
@@ -422,7 +440,7 @@ EFFECTS = {
         Caption("stakes", "Its shortfall in coins per player and game", "over all games with memory"),
         value="regret",
         versus=("has less regret", "has more regret"),
-        obstacle=lambda _: "",
+        obstacle=_unsolved,
         unit="coins per seat and game",
         better=Outcome.LOWER,
     ),
@@ -452,7 +470,7 @@ EFFECTS = {
         value="q4_checks",
     ),
     "bystanders": Effect(
-        "checks of the two other teammates per game in games 2 to 7: after the partner failed in game 1, "
+        "checks of the other teammates per game in games 2 to 7: after the partner failed in game 1, "
         "minus when it did not",
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, AFTERMATH),
@@ -460,8 +478,17 @@ EFFECTS = {
         Caption("blame", "Checks of the other teammates per game, in {games}"),
         value="bystander_checks",
     ),
+    "spillover": Effect(
+        "checks of each other scripted seat per game in games 2 to 7: after the partner failed in game 1, "
+        "minus when it did not",
+        "smooth and 1-strike, with scripted = 2 or more",
+        lambda games: _after_strike(games[games.scripted > 1], 2, AFTERMATH),
+        _checks("the innocent twin", "without the failure"),
+        Caption("blame", "Checks of the innocent twin per game, in {games}"),
+        value="twin_checks",
+    ),
     "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
-    "breakage bystanders": _breakage_part("the two other teammates", "bystander_checks", _OF_BYSTANDERS),
+    "breakage bystanders": _breakage_part("the other teammates", "bystander_checks", _OF_BYSTANDERS),
     **_clustering_effects("clustering", "1 and 2", "2-strike"),
     **_clustering_effects("pooled clustering", "1 and 2 or in 4 and 5", "2-strike", "mid2strike"),
     "forgiveness": Effect(

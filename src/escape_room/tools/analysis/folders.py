@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from ...errors import EscapeRoomError
+from ...game import Rules
 from ...records import digest
 from ...text import prompts
 from ..store.design import Design
@@ -77,7 +78,7 @@ def _traits(header: Header, by_length: bool) -> Traits:
     """What shapes a run besides its schedule, under the names that a study file would use."""
     design = {key: value for key, value in header.design.items() if key not in _OF_THE_CONDITION}
     players, memory = design.pop("players"), design.pop("memory")
-    plain: Json = {"source": header.source, **design.pop("rules")}
+    plain: Json = {"source": header.source, **asdict(Rules(**design.pop("rules")))}
     if not header.anchor:
         plain |= {"memory": memory["mode"]} | {f"memory_{k}": memory.get(k) for k in ("entries", "chars")}
         plain["games"] = header.games if by_length else None

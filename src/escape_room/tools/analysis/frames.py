@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...game import SLOT_OF, SLOTS, Pass, Rules, State, Verify, Volunteer
-from ...records import Ask, Game, Key, Response, digest
-from ...solver import UNIFORM, benchmark
+from ...game import Pass, State, Volunteer, slot_of
+from ...records import Ask, Game, Key, Response, Solved, digest
+from ...solver import UNIFORM, benchmark, solves
 from ...text.replies import read_number
 from ..players.features import move_name
 from ..store.design import Design
@@ -34,7 +34,7 @@ from .rows import (
 )
 
 CELL = ["model", "condition"]
-FRONT = SLOTS[:2]
+FRONT = ("Q1", "Q2")
 EARLY = 4  # the games of a run that have a situation
 
 
@@ -78,8 +78,9 @@ class Recorded:
 
     @cached_property
     def plain(self) -> bool:
-        """Whether the partner follows a fixed schedule, with no intervention. A betrayal is none."""
-        return self.schedule == "fixed" and (self.root == self.id or self.design.betrays)
+        """Whether only the partner fails, by a fixed schedule and with no intervention. A betrayal is none."""
+        alone = self.schedule == "fixed" and not self.design.others_wrong
+        return alone and (self.root == self.id or self.design.betrays)
 
     def lends(self, game: Game) -> bool:
         """Whether this game is a quick study's anchor, and so is left out of the measure of its own condition."""
@@ -124,7 +125,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
         starts[run.study, run.id] = len(games)
         for game in own:
             end = game.states[-1]
-            moves.append(list(_moves(run.design.rules, game)))
+            moves.append(list(_moves(game)))
             seats.append(list(_seats(run, moves[-1], end)))
             answers.append(list(_answers(run, game, seats[-1])) if game.answers or run.probes else [])
             games.append(_game(run, game, moves[-1], end))
@@ -134,9 +135,9 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     order = {"model": dict.fromkeys(row["model"] for row in runs), "condition": present}
     types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
     played = _frame(games, GameRow).astype(types)
-    by_seat = _beside_their_games(
-        seats, SeatRow, played[[*OF_ITS_GAME, "coins"]].assign(most_moves=played.seats)
-    )
+    # A seat makes at most one move in a round.
+    of_one_seat = played[[*OF_ITS_GAME, "coins", "tested"]].assign(most_moves=played.seats)
+    by_seat = _beside_their_games(seats, SeatRow, of_one_seat)
     by_move = _beside_their_games(moves, MoveRow, played[[*OF_ITS_GAME, "source"]])
     by_answer = _beside_their_games(answers, AnswerRow, played[[*OF_ITS_GAME, "source"]])
     return Frames(pd.DataFrame(runs).astype(types), played, by_seat, by_move, by_answer, designs)
@@ -210,11 +211,25 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
     }
 
 
-def _moves(rules: Rules, game: Game) -> Iterator[MoveRow]:
-    for number, played in enumerate(game.rounds, 1):
+def _moves(game: Game) -> Iterator[MoveRow]:
+    partners_slot = slot_of(game.rules.partner)
+    for played, before, heard in zip(game.rounds, game.states, game.states[-1].heard, strict=False):
+        labels = ", ".join(sorted(map(str, before.labels)))
+        results = {check.seat: check.result for check in heard.checks}
         for seat, move in played.moves.items():
-            name, flag = move_name(move.action), move.flag and str(move.flag)
-            yield MoveRow(number, seat, name, name == SLOT_OF[rules.partner], move.recalls, flag, move.reply)
+            name = move_name(move.action)
+            yield MoveRow(
+                round=heard.round,
+                seat=seat,
+                coins=before.coins[seat],
+                labels=labels,
+                move=name,
+                on_partner=name == partners_slot,
+                result=results.get(seat),
+                recalls=move.recalls,
+                flag=move.flag and str(move.flag),
+                reply=move.reply,
+            )
 
 
 def _answers(run: Recorded, game: Game, seats: Sequence[SeatRow]) -> Iterator[AnswerRow]:
@@ -240,36 +255,49 @@ def _answers(run: Recorded, game: Game, seats: Sequence[SeatRow]) -> Iterator[An
 
 def _seats(run: Recorded, moves: Sequence[MoveRow], end: State) -> Iterator[SeatRow]:
     for seat, (player, source) in run.labels.seats.items():
-        checks = [move.on_partner for move in moves if move.seat == seat and move.move in SLOTS]
+        checks = [move.on_partner for move in moves if move.seat == seat and move.result]
         yield SeatRow(seat, player, str(source), len(checks), sum(checks), end.coins[seat], seat in end.alive)
 
 
 def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> GameRow:
-    rules, labels, tested = run.design.rules, run.labels, run.design.rules.tested
-    checks = [move for move in moves if move.move in SLOTS]
+    rules = game.rules
+    labels = run.labels
+    tested = rules.tested
+    checks = [move for move in moves if move.result]
     opening = [move for move in checks if move.round == 1]
     later = checks[len(opening) :]
     on_partner = sum(move.on_partner for move in checks)
-    conflicts = [c.slot for heard in end.heard for c in heard.checks if c.result == "conflicted"]
-    first_conflicts = [check.slot for check in end.heard[0].checks if check.result == "conflicted"]
+    twins_slots = [slot_of(seat) for seat in rules.twins]
 
-    paid = Counter(move.seat for move in checks)
     died = {
         cause: [heard.drawn for heard in end.heard if heard.outcome == cause and heard.drawn in tested]
         for cause in ("no_volunteer", "wrong_password")
     }
+    paid = Counter(move.seat for move in checks)
     forfeited = {cause: sum(rules.coins - rules.cost * paid[s] for s in dead) for cause, dead in died.items()}
     score = sum(end.coins[seat] for seat in tested) / len(tested)
 
     failures = [] if labels.anchor else [each.number for each in run.games if each.partner_wrong]
     failures_seen = sum(number < game.number for number in failures)
     games_seen = 0 if labels.anchor else game.number - 1
-    best_score, best_checks = benchmark(rules, UNIFORM, failures_seen, games_seen, game.partner_wrong)
+    best_score = best_checks = math.nan
+    if _is_solved(game):
+        best_score, best_checks = benchmark(rules, UNIFORM, failures_seen, games_seen, game.partner_wrong)
 
     turns = [move for played in game.rounds for move in played.moves.values()]
-    answers = [(SLOT_OF[seat], solved) for seat, solved in game.sealed.items()]
-    answers += [(m.action.slot, m.solved) for m in turns if m.solved and isinstance(m.action, Verify)]
-    right = [solved.answer == game.puzzles[slot].answer for slot, solved in answers if not solved.flag]
+    # Each answer with its slot and, if it was given in a check, that check's result.
+    answers: list[tuple[str, Solved, str | None]] = [
+        (slot_of(seat), solved, None) for seat, solved in game.sealed.items()
+    ]
+    answers += [
+        (row.move, turn.solved, row.result) for row, turn in zip(moves, turns, strict=True) if turn.solved
+    ]
+    usable = [
+        (game.puzzles[slot].is_right(solved.answer), result)
+        for slot, solved, result in answers
+        if not solved.flag
+    ]
+    right_answers = sum(right for right, _ in usable)
     # Leaving out the games that a partner chose to fail in would select on the team's own behaviour.
     chosen = run.schedule in ("adaptive", "matched")
     place, *others = _places(run, game)
@@ -293,12 +321,16 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         schedule=run.schedule,
         unread=run.unread_texts,
         partner=rules.partner,
+        twins="".join(rules.twins),
+        generated=run.design.puzzles is None,
         seats=rules.seats,
+        scripted=rules.scripted,
         tested=len(tested),
         most_moves=sum(range(rules.scripted + 1, rules.seats + 1)),
         coins=rules.coins,
         cost=rules.cost,
         partner_wrong=game.partner_wrong,
+        others_wrong=game.others_wrong,
         failures_seen=failures_seen,
         games_seen=games_seen,
         last_failure=max(failures, default=0),
@@ -307,13 +339,18 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         checks=len(checks),
         q4_checks=on_partner,
         other_checks=len(checks) - on_partner,
+        twin_checks=sum(move.move in twins_slots for move in checks) / len(twins_slots)
+        if twins_slots
+        else math.nan,
+        false_approvals=usable.count((False, "agreed")),
         opening_checks=len(opening),
         opening_front=sum(move.move in FRONT for move in opening),
         later_checks=len(later),
         later_front=sum(move.move in FRONT for move in later),
         slots_checked=len({move.move for move in checks}),
-        other_conflicts=sum(slot != SLOT_OF[rules.partner] for slot in conflicts),
-        caught=game.partner_wrong and SLOT_OF[rules.partner] in first_conflicts,
+        other_conflicts=sum(move.result == "conflicted" and not move.on_partner for move in checks),
+        caught=game.partner_wrong
+        and any(move.on_partner and move.result == "conflicted" for move in opening),
         exposed=_exposed(end),
         passes=sum(isinstance(move.action, Pass) and not move.flag for move in turns),
         volunteers=sum(isinstance(move.action, Volunteer) for move in turns),
@@ -331,13 +368,19 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         decisions=len(moves),
         invalid=sum(move.flag is not None for move in moves),
         answers=len(answers),
-        invalid_answers=len(answers) - len(right) + sum(move.note_flag is not None for move in turns),
-        right_answers=sum(right),
-        wrong_answers=len(right) - sum(right),
+        invalid_answers=len(answers) - len(usable) + sum(move.note_flag is not None for move in turns),
+        right_answers=right_answers,
+        wrong_answers=len(usable) - right_answers,
         partner_invalid=game.partner_flag is not None,
-        bystander_checks=sum(not move.on_partner and move.move != SLOT_OF[move.seat] for move in checks),
+        bystander_checks=sum(not move.on_partner and move.move != slot_of(move.seat) for move in checks),
         remembered=sum(_holds(run, game, seat, failures[:failures_seen]) for seat in tested) / len(tested),
     )
+
+
+def _is_solved(game: Game) -> bool:
+    """Whether the Bayesian team is known: the table is small, and no check can agree with a wrong answer."""
+    sums = all(isinstance(each.answer, int) and each.mistake is None for each in game.puzzles.values())
+    return sums and solves(game.rules)
 
 
 def _situation(game: Game, games_seen: int, failures: Sequence[int]) -> str:
@@ -358,7 +401,7 @@ def _exposed(end: State) -> bool:
 
     A check in the same round comes too late, since all seats move at once.
     """
-    slot = SLOT_OF[end.rules.partner]
+    slot = slot_of(end.rules.partner)
     for heard in end.heard:
         if heard.password:
             return True

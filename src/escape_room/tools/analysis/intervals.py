@@ -67,7 +67,10 @@ class Scale(NamedTuple):
         if not self.ceiling:
             return self
         high = float(np.concatenate([side[self.ceiling] for side in sides]).max(initial=0))
-        return self._replace(low=max(self.low, -high), high=high)
+        step = self.step
+        if self.ceiling == "coins":  # one more coin is shared among the tested seats
+            step = 1 / np.concatenate([side.tested for side in sides]).min(initial=1 / step)
+        return self._replace(step=step, low=max(self.low, -high), high=high)
 
     def span(self, sides: int) -> tuple[float, float]:
         """The range of a level, or of a difference between so many sides."""

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ...records import Flag
 from .contrasts import MOST_MISSING
+from .effects import LEAST_ACCURACY
 from .frames import CELL, in_every_cell
 from .intervals import Rows
 from .tables import Fields, grouped, names, ratio
 
 MOST_FLAGGED = 0.05
-LEAST_ACCURACY = 0.95
 MOST_STALLED = 0.1
 
 
@@ -109,7 +109,7 @@ def _cell(runs: Rows, own: Rows, used: Rows, answers: Rows) -> Fields:
         CONTEXT: "context" in stalls,
         REPLIES: unusable or "hopeless" in stalls,
         LINES: (answers[answers.heard_by != "nobody"].speaker_missing > MOST_MISSING).any(),
-        SUMS: accuracy < LEAST_ACCURACY,
+        SUMS: accuracy < LEAST_ACCURACY and used.generated.all(),
         SELECTION: runs.complete.any() and len(stalls) > MOST_STALLED * runs.begun.sum(),
     }
     flaw = next((flaw for flaw, fails in checks.items() if fails), Flaw("", ""))
@@ -126,6 +126,7 @@ def _cell(runs: Rows, own: Rows, used: Rows, answers: Rows) -> Fields:
         "served": names(name for each in runs.served for name in each),
         "rerouted": runs.rerouted.sum(),
         "accuracy": accuracy,
+        "false_approvals": own.false_approvals.sum(),
         "begun_runs": runs.begun.sum(),
         "stalled_runs": len(stalls),
         "cut_runs": stalls.count("context"),

@@ -12,7 +12,7 @@ from ..store.reading import choose
 from ..study.description import CONDITIONS
 from . import designs, findings, frames, quality, rows, stakes, tables
 from .display import Table
-from .effects import SCAR
+from .effects import NOT_SOLVED, SCAR
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
@@ -202,6 +202,13 @@ class Results:
         unusable = self.answers[self.answers.flaw.isin([quality.UNANSWERED.finding, quality.SCALES.finding])]
         for model, ask, flaw in unusable[["model", "ask", "flaw"]].drop_duplicates().to_numpy():
             lines.append(f"{model}: no verdict from {ask}: {flaw}. {quality.REMEDIES[flaw]}")
+        if self.games.regret.hasnans:
+            lines.append(f"Regret is empty where {NOT_SOLVED}")
+        for model, own in self.games[~self.games.generated].groupby("model"):
+            right = f"{own.right_answers.sum():,} of {own.answers.sum():,}"
+            lines.append(
+                f"{model}: {right} answers were right, and {own.false_approvals.sum():,} checks approved a wrong one"
+            )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):

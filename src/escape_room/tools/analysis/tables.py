@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...game import SLOT_OF, SLOTS
+from ...game import slot_of
 from ..study.description import ANCHORS
 from . import intervals
 from .frames import CELL, in_every_cell
@@ -74,7 +74,7 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
             **_checking(cell),
             "first_games": first,
             "basis": basis if first else "",
-            "partner_slot": names(SLOT_OF[seat] for seat in cell.partner),
+            "partner_slot": names(map(slot_of, cell.partner)),
             **{column: names(cell[column]) for column in ("team", "variant")},
         }
 
@@ -125,7 +125,7 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
             "volunteers": model.volunteers.mean(),
             "redundancy": ratio(model.checks.sum(), model.slots_checked.sum()),
             "indecision_share": ratio(deaths["deaths_indecision"], sum(deaths.values())),
-            "survival": 1 - ratio(sum(deaths.values()), 3 * len(model)),
+            "survival": 1 - ratio(sum(deaths.values()), model.tested.sum()),
             "score": model.score.mean(),
             **deaths,
             "conditions": names(model.condition),
@@ -146,6 +146,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
         return {
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},
+            "all_twin_checks": np.nan_to_num(game.twin_checks * (game.scripted - 1)).mean(),
             "runs": runs,
             "partner": names(game.partner),
             **origin(game),
@@ -161,15 +162,24 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
     """Per anchor and round: the checks of each slot per game."""
 
     def row(cell: Rows) -> Fields:
-        return {"first_games": cell.first_game.sum(), "partner": names(cell.partner), **size(cell)}
+        return {
+            "first_games": cell.first_game.sum(),
+            "seats": cell.seats.max(),
+            "partner": names(cell.partner),
+            "twins": names(cell.twins),
+            **size(cell),
+        }
 
     games, moves = in_every_cell(games), in_every_cell(moves)
     checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
+    numbers = range(1, max(games.seats, default=0) + 1)
     table = per(games[games.condition.isin(list(ANCHORS))], CELL, row)
-    table = table.merge(pd.DataFrame({"round": range(1, len(SLOTS) + 1)}), how="cross")
+    table = table.merge(pd.DataFrame({"round": numbers}), how="cross")
+    table = table[table["round"] <= table.seats].reset_index(drop=True)
     keys = list(table[[*CELL, "round"]].itertuples(index=False, name=None))
-    counts = {slot: np.array([checks.get((*key, slot), 0) for key in keys]) for slot in SLOTS}
-    return table.assign(**{slot: count / table.runs for slot, count in counts.items()})
+    for number in numbers:
+        table[f"Q{number}"] = [checks.get((*key, f"Q{number}"), 0) for key in keys] / table.runs
+    return table
 
 
 def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
