@@ -1,15 +1,16 @@
 """The outcomes of many simulated studies at once. A test keeps them equal to `results.effects` and `er.compare`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from escape_room.tools.analysis.contrasts import Outcome
-from escape_room.tools.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, MOST_SEATS, Effect, cell
+from escape_room.tools.analysis.contrasts import Contrast, Outcome
+from escape_room.tools.analysis.differences import STAKES, like_for_like
+from escape_room.tools.analysis.effects import EFFECTS, HEADLINES, LAST_TO_FORGIVE, LEVELS, MOST_SEATS, cell
 from escape_room.tools.analysis.frames import in_every_cell
 from escape_room.tools.analysis.intervals import (
     ROWS,
@@ -21,18 +22,34 @@ from escape_room.tools.analysis.intervals import (
     ratios,
     sample,
 )
+from escape_room.tools.analysis.rows import STRANGER
 from escape_room.tools.pipeline import settled
+from escape_room.tools.study.description import BETRAYAL
 
 Draw = Mapping[str, np.ndarray]  # by condition, the places of the units that each study holds: (study, unit)
+TESTED = [name for name in EFFECTS if name not in LEVELS]  # a level has no outcome
 REACHES = range(3, LAST_TO_FORGIVE + 1)  # the last games that `forgiveness` may use
 
 
+def _contrasts(games: pd.DataFrame) -> Iterator[tuple[str, list[Contrast]]]:
+    """Yield each effect, and each of the stakes that `compare` tests, with its contrast at each reach."""
+    for name, effect in EFFECTS.items():
+        parts = [games[games.game <= last] for last in REACHES] if name == "forgiveness" else [games]
+        yield name, [effect.contrast(part) for part in parts]
+    model = games.model.iloc[0]
+    for situation, (side, _) in like_for_like(games, (model, model)):
+        for name in STAKES:
+            if situation != STRANGER or name == "score":  # the other two are standard effects
+                yield f"{name} ({situation})", [Contrast([side], EFFECTS[name].value, None, None)]
+
+
 class Population:
-    """One agent's games, reduced to what each unit adds to each side of each standard effect."""
+    """One agent's games, reduced to what each unit adds to each side of each contrast."""
 
     def __init__(self, games: pd.DataFrame) -> None:
-        self.units = {str(name): pd.Index(own.unit.unique()) for name, own in games.groupby("condition")}
-        games, self.scales = in_every_cell(games), dict[str, Scale]()
+        drawn = games[games.condition != BETRAYAL]  # a betrayal is drawn with its smooth run
+        self.units = {str(name): pd.Index(own.unit.unique()) for name, own in drawn.groupby("condition")}
+        games = in_every_cell(games)
         held = cell(games, "1-strike", 2, LAST_TO_FORGIVE).pivot(
             index="unit", columns="game", values="remembered"
         )
@@ -40,14 +57,14 @@ class Population:
         games = games.assign(remembered=1.0)  # each study finds its own reach, in `reach`
         self.obstructed = {name for name, effect in EFFECTS.items() if effect.obstacle(games)}
         self.totals: dict[str, dict[str, Array]] = {}  # by effect and condition: (reach, unit, side, column)
-        for name, effect in EFFECTS.items():
-            self.scales[name] = effect.contrast(games).scale
-            parts = [games[games.game <= last] for last in REACHES] if name == "forgiveness" else [games]
-            found = [self._totals(effect, part) for part in parts]
+        self.scales: dict[str, Scale] = {}
+        for name, contrasts in _contrasts(games):
+            self.scales[name] = contrasts[0].scale
+            found = [self._totals(contrast) for contrast in contrasts]
             self.totals[name] = {each: np.stack([part[each] for part in found]) for each in self.units}
 
-    def _totals(self, effect: Effect, games: pd.DataFrame) -> dict[str, Array]:
-        samples = [sample(side, effect.value, effect.per) for side in effect.contrast(games).sides]
+    def _totals(self, contrast: Contrast) -> dict[str, Array]:
+        samples = [sample(side, contrast.value, contrast.per) for side in contrast.sides]
         by_unit = [pd.DataFrame(each.totals, index=each.units) for each in samples]
         return {
             condition: np.stack([side.reindex(units, fill_value=0) for side in by_unit], axis=1)
@@ -90,8 +107,9 @@ class Population:
 def effects(population: Population, draw: Draw, looks: int = 1) -> pd.DataFrame:
     """A row per effect and study, ready for `decided`."""
     tables = []
-    for name, scale in population.scales.items():
+    for name in TESTED:
         if groups := population.strata(name, draw):
+            scale = population.scales[name]
             table = _estimates(groups, scale, looks)
             if name == "formation":  # the one effect that subtracts the anchor's checks
                 anchor = ratios(sum(group.sum(axis=1) for group in groups))[:, 1]

@@ -6,7 +6,7 @@ from which all its studies are drawn.
 
 import itertools
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,15 @@ from escape_room.tools.analysis import tables
 from escape_room.tools.analysis.contrasts import DECIDED, Outcome
 from escape_room.tools.api import MOST_RUNS
 from escape_room.tools.study import layout
-from escape_room.tools.study.description import QUICK_RUNS, SCHEDULES
+from escape_room.tools.study.description import BETRAYAL, QUICK_RUNS, SCHEDULES
 from escape_room.tools.validity import simulation
 from escape_room.tools.validity.validation import SIMULATED
 
 STUDIES, PAIRS, DRIVER_STUDIES = 2000, 500, 200
 LARGER = 8
-RUNS = {
-    "known": 800,
-    "simulated": 300,
-}  # per condition, in each population, beside five times as many anchor games
+KNOWN_RUNS = 800  # per condition, in each population, beside five times as many anchor games
+STAND_IN_RUNS = 300
+TWIN = {"seats": 5, "scripted": 2, "conditions": ["smooth", "1-strike"], "games": 7}
 PAPER = {name: er.load_study("known").replicates(name) for name in ("anchor", *SCHEDULES)}
 MEASURE = {name: PAPER[name] for name in ("anchor", "smooth", "1-strike")}  # those of its effects
 LOOKS = [MOST_RUNS * third // 3 for third in (1, 2, 3)]  # those of `measure --until-settled`
@@ -66,11 +65,12 @@ def outcomes(agents: Mapping[str, Population], times: int, count: int = STUDIES)
     hardest to show beside the other agents, under Holm's correction, so `reached` is the lower of the two.
     """
     rng = np.random.default_rng(times)
-    sizes = {name: times * size for name, size in PAPER.items()}
-    found = pd.concat(
-        studies.effects(agent, agent.draw(sizes, count, rng)[0]).assign(model=model)
-        for model, agent in agents.items()
-    ).merge(right_outcomes(), on=["model", "effect"])
+    parts = []
+    for model, agent in agents.items():
+        sizes = {name: times * size for name, size in PAPER.items() if name in agent.units}
+        draw, _ = agent.draw(sizes, count, rng)
+        parts.append(studies.effects(agent, draw).assign(model=model))
+    found = pd.concat(parts).merge(right_outcomes(), on=["model", "effect"])
     families = found.index.to_series(), found.groupby(["effect", "study"]).ngroup()
     alone, together = (studies.founded(studies.decided(found, family)).outcome for family in families)
 
@@ -145,33 +145,45 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
     return table.assign(model=whole.model.item(), runs=whole.runs.item())
 
 
-def play(models: Iterable[str], conditions: Iterable[str], runs: int) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Play a large population for each agent."""
-    for model in models:
-        yield model, simulation.population(model, conditions, runs, 5 * runs, seed=2)
+def play(model: str, runs: int, **design: Any) -> pd.DataFrame:
+    """Play a large population of one agent's runs."""
+    study = er.Study(name=simulation.NAME, models=model, runs=runs, anchor_games=5 * runs, seed=2, **design)
+    return simulation.play(layout.cells(study), study.quick)
 
 
-def play_quick(model: str, runs: int) -> pd.DataFrame:
-    """Play a large population of an agent's short runs."""
-    study = er.Study(name=simulation.NAME, models=model, quick=True, runs=runs, seed=2)
-    return simulation.play(layout.cells(study), quick=True)
+def populations(played: Mapping[str, pd.DataFrame], conditions: Iterable[str]) -> dict[str, Population]:
+    """Reduce each agent's games in these conditions."""
+    return {
+        model: Population(games[games.condition.isin(list(conditions))]) for model, games in played.items()
+    }
 
 
 def main() -> None:
     """Run the simulations, and write the shipped tables."""
     fitted = [model.title for model in er.load_study("simulated").models]
-    played = dict(play(fitted, PAPER, RUNS["simulated"]))
-    stand_ins = {model: Population(games) for model, games in played.items()}
-    known = {m: Population(games) for m, games in play(right_outcomes().model.unique(), PAPER, RUNS["known"])}
+    agents = right_outcomes().model.unique()
+    conditions = [*PAPER, BETRAYAL]
+    stand_ins = {model: play(model, STAND_IN_RUNS, conditions=conditions) for model in fitted}
+    known = {model: play(model, KNOWN_RUNS, conditions=conditions) for model in agents}
+    whole = populations(known, PAPER)
+    short = {model: Population(play(model, KNOWN_RUNS, quick=True)) for model in agents}
+    twins = {model: Population(play(model, KNOWN_RUNS, **TWIN)) for model in agents}
+
+    by_size = []
+    for times in (1, LARGER):
+        by_size.append(outcomes(whole, times))
+        by_size.append(outcomes(twins, times).query("effect == 'spillover'"))
+    gates = []
+    for kind, played in {"stand-ins": stand_ins, "known": known}.items():
+        gates.append(
+            gate(populations(played, [*MEASURE, BETRAYAL]), MEASURE).assign(agents=kind, size="measure")
+        )
+        gates.append(gate(populations(played, PAPER), PAPER).assign(agents=kind, size="paper"))
     found = {
-        "drivers": [drivers(games) for games in played.values()],
-        "outcomes": [outcomes(known, times) for times in (1, LARGER)],
-        "looks": [looks(m, long, Population(play_quick(m, RUNS["known"]))) for m, long in known.items()],
-        "gate": [
-            gate(agents, sizes).assign(agents=kind, size=size)
-            for kind, agents in {"stand-ins": stand_ins, "known": known}.items()
-            for size, sizes in {"measure": MEASURE, "paper": PAPER}.items()
-        ],
+        "drivers": [drivers(games[games.condition != BETRAYAL]) for games in stand_ins.values()],
+        "outcomes": by_size,
+        "looks": [looks(model, whole[model], short[model]) for model in agents],
+        "gate": gates,
     }
     for name, parts in found.items():
         er.save(pd.concat(parts).round(4).assign(source="simulated"), SIMULATED / f"{name}.csv")

@@ -8,7 +8,6 @@ import validate
 from helpers import played, small
 
 import escape_room as er
-from escape_room.tools.analysis.effects import EFFECTS
 from escape_room.tools.validity import simulation
 
 
@@ -19,7 +18,7 @@ def whole(results, model):
 
 
 def assert_same(fast, real, keys):
-    real = real[real.outcome != "not measured"].astype({"model": str}).set_index(keys)
+    real = real[~real.outcome.isin(["not measured", ""])].astype({"model": str}).set_index(keys)
     fast = fast.set_index(keys).loc[real.index]
     assert fast.outcome.tolist() == real.outcome.tolist()
     for column in ("value", "se", "p_holm"):
@@ -35,13 +34,21 @@ def checked(models, conditions):
     return results, drawn
 
 
-@pytest.mark.parametrize("conditions", [validate.PAPER, validate.MEASURE])
+@pytest.mark.parametrize("conditions", [validate.PAPER, [*validate.MEASURE, "betrayal"]])
 def test_the_fast_path_gives_what_the_product_gives(conditions):
     models = ["sim:targeter", "sim:gpt-5.1"]
     results, drawn = checked(models, conditions)
     assert {"higher", "lower", "inconclusive"} <= set(results.effects.outcome)
     fast = studies.comparisons(*drawn[models[0]], *drawn[models[1]])
     assert_same(fast, er.compare(results, *models), "effect")
+
+
+def test_the_fast_path_follows_a_twin():
+    model = "sim:rechecker"
+    results = played(small(model, runs=6, **validate.TWIN))
+    fast = studies.alone(*whole(results, results.models.model.item()))
+    assert "spillover" in set(fast.effect)
+    assert_same(fast, results.effects, "effect")
 
 
 def test_the_fast_path_knows_the_floor_and_the_margin():
@@ -53,7 +60,7 @@ def test_the_fast_path_knows_the_floor_and_the_margin():
     ("model", "design"),
     [
         ("sim:idler", {}),
-        ("sim:cost-cutter", {"runs": 15}),
+        ("sim:cost-cutter", {"runs": 15, "games": 7}),
         ("sim:targeter", {"memory_chars": 3000}),
     ],
 )
@@ -92,7 +99,9 @@ def test_the_gate_passes_a_model_against_itself_and_fails_two_that_differ():
 def test_every_known_agent_has_one_right_outcome_for_every_effect():
     right = validate.right_outcomes()
     assert set(right.model) >= {model.title for model in er.load_study("known").models}
-    assert all(own.effect.is_unique and set(own.effect) >= set(EFFECTS) for _, own in right.groupby("model"))
+    assert all(
+        own.effect.is_unique and set(own.effect) == set(studies.TESTED) for _, own in right.groupby("model")
+    )
 
 
 def test_the_shipped_outcomes_follow_the_right_ones_and_every_miss_has_a_cause():
@@ -116,7 +125,7 @@ def test_no_absent_effect_is_claimed_too_often_unless_runs_are_added_without_a_p
 @pytest.mark.slow
 def test_planned_looks_make_fewer_false_claims_than_adding_runs_at_will():
     model = "sim:cost-cutter"
-    short = studies.Population(validate.play_quick(model, 300))
+    short = studies.Population(validate.play(model, 300, quick=True))
     found = validate.looks(model, short, short, count=1000).query("effect == 'reaction'")
     rates = found.set_index("design").false_claims
     assert rates["quick, until settled"] <= 0.05 < rates["unplanned"]

@@ -37,12 +37,15 @@ def coverage(games: pd.DataFrame) -> pd.DataFrame:
 
 def _trial(scale: Scale, pools: Sequence[Array], runs: int) -> dict[str, object]:
     """Draw `TRIALS` studies at once, as the strata of independent sides. Each pool holds its units' totals."""
-    rng, true, groups = np.random.default_rng(0), truth(pools), []
+    rng = np.random.default_rng(0)
+    true = truth(pools)
+    groups = []
     for index, (pool, size) in enumerate(zip(pools, (runs, ANCHOR_GAMES), strict=False)):
         groups.append(np.zeros((TRIALS, size, len(pools), 3)))
         groups[-1][:, :, index] = pool[rng.integers(len(pool), size=(TRIALS, size))]
     value, se, df = jackknife(groups, scale)
-    defined = np.isfinite(half := half_width(se, df))
+    half = half_width(se, df)
+    defined = np.isfinite(half)
     lo, hi = _bootstrap([group[defined] for group in groups], rng)
     return {
         "runs": runs,

@@ -24,8 +24,31 @@ from ..study.schema import Number, Schema
 from . import simulation
 from .coverage import SCALES
 
-SIZES = [*range(3, 13), 14, 16, 18, 20, 23, 26, *range(30, 50, 5), 50, 60, 70, 85, 100, 120, 150]
-SIZES += [200, 250, 300, 400, 500]
+SIZES = [
+    *range(3, 13),
+    14,
+    16,
+    18,
+    20,
+    23,
+    26,
+    30,
+    35,
+    40,
+    45,
+    50,
+    60,
+    70,
+    85,
+    100,
+    120,
+    150,
+    200,
+    250,
+    300,
+    400,
+    500,
+]
 DEFAULT_STAND_IN = "sim:claude-sonnet-4-6"
 FEWEST_PILOT_RUNS = 3
 
@@ -86,17 +109,23 @@ def plan_runs(
         raise EscapeRoomError("Give either like or pilot, not both.")
     player = layout.seated(Model.of(model))
     if asked.drop:
-        name, condition, size = "formation", "smooth", -asked.drop
+        name = "formation"
+        condition = "smooth"
+        size = -asked.drop
         what = f"a drop of {asked.drop:g} checks per game"
     else:
-        name, condition, size = "targeting", "1-strike", asked.share or 0
+        name = "targeting"
+        condition = "1-strike"
+        size = asked.share or 0
         what = f"a change of {size:+g} in the partner's share"
-    effect, scale = EFFECTS[name], SCALES[name]
+    effect = EFFECTS[name]
+    scale = SCALES[name]
     games, basis = _pilot(player, pilot) if pilot else _stand_in(player, like, condition)
     sides = [sample(side, effect.value, effect.per) for side in effect.sides(games)]
     if min(np.count_nonzero(side.totals[:, BOTTOM]) for side in sides) < FEWEST_PILOT_RUNS:
-        needed = f"{FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}"
-        raise EscapeRoomError(f"{basis}: a plan needs {needed}.")
+        raise EscapeRoomError(
+            f"{basis}: a plan needs {FEWEST_PILOT_RUNS} valid runs with checks in each of {effect.needs}."
+        )
     base = ratios(sides[1].totals.sum(axis=0))
     if not scale.low <= base + size <= scale.high:
         raise EscapeRoomError(f"A change of {size:+g} is impossible from the anchor's {base:.2f} in {basis}.")
@@ -105,9 +134,12 @@ def plan_runs(
     curve["power"] = chance_to_detect(abs(size), scale, sides, list(curve.to_numpy(float).T), apart=True)
     curve = curve[curve.power.shift(fill_value=0).cummax() < asked.power]  # up to the first that is enough
     runs, anchors, reached = curve.to_numpy(object)[-1]
-    sizes = {"runs": runs, "anchor_games": anchors}
-    cells = layout.cells(Study(name="plan", models=player, conditions=["anchor", condition], **sizes))
-    cost = costs.estimate((r for cell in cells for r in cell.runs()), CONCURRENCY) if player.live else None
+    cost = None
+    if player.live:
+        study = Study(
+            name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
+        )
+        cost = costs.estimate((run for cell in layout.cells(study) for run in cell.runs()), CONCURRENCY)
     question = f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power"
     basis += f" ({len(sides[0].units):,} runs, {len(sides[1].units):,} anchor games)"
     return RunPlan(question, basis, runs if reached >= asked.power else None, anchors, reached, curve, cost)

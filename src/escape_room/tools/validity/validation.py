@@ -43,7 +43,8 @@ def shipped() -> dict[str, pd.DataFrame]:
 
 def summary(found: Mapping[str, pd.DataFrame]) -> str:
     """Say in a few lines how well the stand-ins match the published logs, from the `shipped` tables."""
-    losses, forward = found["log_loss"], found["forward"]
+    losses = found["log_loss"]
+    forward = found["forward"]
     errors = (forward.simulated - forward.observed).abs().groupby(forward.measure).mean()
     lines = [
         f"{FOLDS}-fold log-loss, split by run: {np.average(losses.log_loss, weights=losses.decisions):.3f} over "
