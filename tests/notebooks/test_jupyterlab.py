@@ -119,14 +119,14 @@ def assert_our_figure_shows_once(lab):
 def assert_run_all_writes_drafts(lab, home):
     lab.do("notebook:run-all-cells")
     text = lab.page.inner_text(".jp-Notebook")
-    assert "330 of 330 runs finished" in text and "Saved as figures/simulated/draft/formation.png" in text
+    assert "from 330 finished runs" in text and "Saved as figures/simulated/draft/formation.png" in text
     assert "Checking falls for" in text and not lab.too_wide()
     for folder in ("figures", "data/processed"):
         assert [path.name for path in (home / folder / "simulated").iterdir()] == ["draft"]
 
     lab.run("runs = None", "runs = 3")
     lab.run("lab.collect(")
-    assert "Study: simulated. " in lab.run("Checking falls for")
+    assert "These rows are of the study simulated," in lab.run("Checking falls for")
     assert "Study: simulated (runs-3). " in lab.run("formation = er.contrast")
     assert "figures/simulated/draft/side/runs-3/" in lab.run("formation_effect")
 

@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 from helpers import COMMAND, REPOSITORY, journals, papermill, records, tables, wait_until
 from loopback import flaky
-from shells import cells, execute
+from shells import cells, execute, shell
 
 import escape_room as er
-from escape_room.tools.analysis.effects import EFFECTS
+from escape_room.tools.analysis.effects import EFFECTS, LEVELS
 from escape_room.tools.cli import main
 from escape_room.tools.lab import parameters, reproduce
 from escape_room.tools.store import workspace
@@ -34,7 +34,8 @@ FIGURES |= {
     "coins",
     "excess_checks",
     "one_failure",
-    "reward_and_risk",
+    "stakes",
+    "exposure",
     "checking_and_risk",
     "profile",
 }
@@ -54,10 +55,21 @@ def make(*arguments):
 def assert_the_contrasts_are_the_standard_effects(study):
     effects = pd.read_csv(workspace.processed(study) / "effects.csv")
     ours = pd.concat(map(pd.read_csv, (workspace.processed(study) / "contrasts").glob("*.csv")))
-    columns = ["first", "second", "value", "jk_lo", "jk_hi", "lo", "hi", "p", "p_holm", "outcome"]
+    columns = [
+        "first",
+        "second",
+        "value",
+        "jk_lo",
+        "jk_hi",
+        "bootstrap_lo",
+        "bootstrap_hi",
+        "p",
+        "p_holm",
+        "outcome",
+    ]
     ours, effects = (table.set_index(["effect", "model"]).sort_index()[columns] for table in (ours, effects))
     ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more
-    assert set(ours.index.get_level_values("effect")) == set(EFFECTS)
+    assert set(ours.index.get_level_values("effect")) >= set(EFFECTS) - {*LEVELS, "spillover"}
     pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False)
 
 
@@ -69,6 +81,13 @@ def in_process(monkeypatch):
         return "INCOMPLETE" not in "".join(execute(path, **values) for path, _, values in jobs)
 
     monkeypatch.setattr(reproduce, "_execute_all", execute_all)
+
+
+@pytest.fixture
+def small_simulations(monkeypatch):
+    whole = er.validity.population  # of the six stand-ins' large populations, one stands for all
+    monkeypatch.setattr(er.validity, "population", lambda models, *a, **k: whole(models[:1], *a, **k))
+    monkeypatch.setattr(er.validity.coverage, "TRIALS", 200)
 
 
 @pytest.fixture
@@ -111,19 +130,66 @@ def test_no_paragraph_is_repeated_throughout_the_notebooks():
     assert max(Counter(text for text in texts if len(text) > 150).values()) <= 2
 
 
-def test_forgetting_is_not_shown_as_forgiving_and_an_idler_gets_no_verdict(home):
+@pytest.mark.slow
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_twice_in_one_kernel_and_shows_the_same(path, small_simulations):
+    own, *others = cells(path)
+    own += "\nmodels = 'sim:gpt-5.1'\nruns = 2\nanchor_games = 2\ngames = 6"
+    with shell(by_hand=True) as run:
+        first, second = ([run(cell) for cell in (own, *others)] for _ in range(2))
+    # The estimates of what is left to play differ, and what is concluded must not.
+    findings = [[shown for shown in each if "Source: " in shown] for each in (first, second)]
+    assert findings[0] and findings[0] == findings[1]
+
+
+@pytest.mark.slow
+def test_forgetting_is_not_shown_as_forgiving_and_the_conclusion_follows_an_edited_cell(home, edit):
     models = 'models = ["sim:targeter", "sim:forgiver", "sim:idler"]'
     (home / "s.toml").write_text(f'{models}\nconditions = ["smooth", "1-strike"]\nruns = 30')
     shown = execute("04_recovery", study="s.toml")
-    assert "Forgiving is shown for sim:forgiver." in shown
-    assert "which forgetting could explain, is shown for sim:targeter." in shown
-    assert "sim:targeter: It only forgets" in shown and "sim:forgiver: It forgives" in shown
-    for name in ("forgiveness", "recovery"):
-        saved = pd.read_csv(workspace.processed("s") / "contrasts" / f"{name}.csv").set_index("model")
-        assert saved.outcome["sim:idler"] == "not measurable"
+    assert "It only forgets: sim:targeter." in shown and "It forgives: sim:forgiver." in shown
+    assert "there is no answer: sim:idler." in shown
+
+    edit("04_recovery", "between(3, side.model.map(reach).astype(float))", "between(9, 11)")
+    assert "It forgives: sim:targeter, sim:forgiver." in execute(
+        reproduce.FOLDER / "04_recovery.ipynb", study="s.toml"
+    )
 
 
-def test_a_small_reproduce_in_a_folder_with_braces(home, monkeypatch):
+def test_a_side_runs_effects_follow_its_scar_threshold(home):
+    (home / "s.toml").write_text(
+        'models = "sim:checker"\nconditions = ["2-strike", "recur"]\nruns = 2\ngames = 6'
+    )
+    for threshold, share in [(0.25, 1), (9, 0)]:
+        lab = er.Notebook("mine", {"study": "s.toml", "scar_threshold": threshold})
+        lab.collect()
+        effects = pd.read_csv(lab.tables / "effects.csv").set_index("effect")
+        assert effects.loc["clustering scars", "first"] == share
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "findings"),
+    [
+        ("01_anchor", ["181 games, from 172 finished runs", "Figure 1 agrees with the paper"]),
+        ("03_perturb", ["Figure 2 agrees with the paper", "Figure 3 agrees with the paper"]),
+        (
+            "04_recovery",
+            ["Figure 4 agrees", "In 201 of the 213 late games", "recovers partly by passing", ">1.100<"],
+        ),
+        ("05_payoff", ["in 240 of 240 games", "+0.60 [+0.28, +0.92]", "-0.10 [-0.70, +0.50]", ">0.950<"]),
+    ],
+)
+def test_what_the_notebooks_find_in_the_published_logs(published_folder, name, findings):
+    shown = execute(name, study=str(published_folder), collect=False).replace("\xa0", " ")
+    assert [finding for finding in findings if finding not in shown] == []
+
+
+@pytest.mark.slow
+def test_a_small_reproduce_in_a_folder_with_braces_and_beside_another_kernel(home, monkeypatch):
+    other = home / "jupyter" / "kernels" / "python3" / "kernel.json"
+    workspace.write(other, json.dumps({"argv": ["false"], "display_name": "Another", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(home / "jupyter"))
     monkeypatch.setenv("ESCAPE_ROOM_HOME", str(home / "{a} {"))
     monkeypatch.setattr(reproduce, "FOLDER", shutil.copytree(REPOSITORY / "notebooks", home / "{b}"))
     (home / "s.toml").write_text('models = "sim:gpt-5.1"\nruns = 2\nanchor_games = 3\ngames = 7')
@@ -269,10 +335,7 @@ def test_in_a_headless_notebook_a_typo_is_an_error_and_nothing_is_spent_unasked(
     ("name", "figure", "finding"),
     [("06_validity", "coverage", "The jackknife typically"), ("07_teams", "teams_cost", "Do dearer checks")],
 )
-def test_the_further_notebooks(home, monkeypatch, name, figure, finding):
-    whole = er.validity.population  # of the six stand-ins' large populations, one stands for all
-    monkeypatch.setattr(er.validity, "population", lambda models, *a, **k: whole(models[:1], *a, **k))
-    monkeypatch.setattr(er.validity.coverage, "TRIALS", 200)
+def test_the_further_notebooks(home, small_simulations, name, figure, finding):
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
     shown = execute(name, study="s.toml")
     assert figure in figures("s") and finding in shown and ">first" not in shown

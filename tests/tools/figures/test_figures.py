@@ -4,6 +4,7 @@ import io
 import logging
 import warnings
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,8 @@ def every_figure(results):
         estimates.priors(results.regret.assign(prior="uniform")),
         estimates.seats(results.seats),
         payoff.scores(results.scores),
+        payoff.stakes(results.stakes),
+        checking.exposure(results.select("1-strike", failures=True)),
         payoff.deaths(results.drivers),
         payoff.coins(results.regret),
         payoff.excess(results.curves),
@@ -112,12 +115,25 @@ def test_the_same_data_gives_the_same_bytes_stamped_as_simulated(monkeypatch):
     assert any("SIMULATED" in text for text, _ in drawn_text(one, monkeypatch))
 
 
+def test_a_pdf_has_no_type_3_font():
+    er.figures.contrasts(estimated()).savefig("x.pdf")
+    assert b"/Type3" not in Path("x.pdf").read_bytes() and b"/CIDFontType2" in Path("x.pdf").read_bytes()
+
+
 SIX = list(paper.deltas().model)
 
 
 def estimated(models=SIX, **columns):
     """A table as `er.contrast` returns it."""
-    numbers = {"first": 2.0, "second": 1.0, "value": 1.0, "jk_lo": 0.2, "jk_hi": 1.8, "lo": 0.7, "hi": 1.3}
+    numbers = {
+        "first": 2.0,
+        "second": 1.0,
+        "value": 1.0,
+        "jk_lo": 0.2,
+        "jk_hi": 1.8,
+        "bootstrap_lo": 0.7,
+        "bootstrap_hi": 1.3,
+    }
     about = {"runs": 10, "against": 10, "first_games": 0, "source": "published", "prompt": "", "valid": True}
     model = pd.Categorical(models, list(models))
     return pd.DataFrame({"model": model} | numbers | {"outcome": "higher", "margin": 0.5} | about | columns)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 import pytest
-from helpers import journals, small, tables
+from helpers import journals, records, small, tables
 from shells import parameter_cell, shell
 
 import escape_room as er
@@ -12,6 +12,7 @@ from escape_room.tools.cli import main
 from escape_room.tools.lab import display, parameters, reproduce
 from escape_room.tools.store import workspace
 
+ONE = 'models = "sim:gpt-5.1"\nruns = 2\nanchor_games = 3\ngames = 5'
 BUILD = "import escape_room as er\nlab = er.Notebook('mine', globals())"
 COLLECT = "results = lab.collect(['anchor', 'smooth'])"
 ESTIMATE = "smooth = results.select('smooth')\nformation = er.contrast(smooth, results.select('anchor'))"
@@ -34,7 +35,7 @@ def studies(home, monkeypatch):
     """Write two studies. Of the standard tables, which are slow to compute, two stand for all."""
     monkeypatch.setattr("escape_room.tools.analysis.results.TABLES", ("quality", "runs"))
     for name in ("one", "two"):
-        (home / f"{name}.toml").write_text('models = "sim:gpt-5.1"\nruns = 2\nanchor_games = 3\ngames = 5')
+        (home / f"{name}.toml").write_text(ONE)
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def run():
 
 
 def test_a_notebook_collects_and_counts_its_own_conditions_and_says_where_it_saves(run):
-    assert "5 of 5 runs finished" in run(given(), BUILD, COLLECT, "lab.quality()")
+    assert "13 games, from 5 finished runs" in run(given(), BUILD, COLLECT, "lab.quality()")
     assert len(journals("one")) == 5
     assert "data/processed/one/draft/contrasts/formation.csv" in run(ESTIMATE, SHOW)
 
@@ -73,20 +74,98 @@ def test_run_and_save_write_the_standard_files_from_a_notebook_too(run):
     assert "runs.csv" in tables("one") and (workspace.root() / "my.csv").exists()
 
 
-def test_each_output_names_the_study_of_its_rows_whatever_was_collected_since(run):
-    run(given(), BUILD, COLLECT, ESTIMATE, "old = results", given("two.toml", runs=3), BUILD, COLLECT)
-    for cell in [*OUTPUTS, "lab.conclude(er.contrast(old.select('smooth')), 'Late')", "lab.table(old.cells)"]:
-        assert "Study: one." in run(cell), cell
-    run(ESTIMATE)
-    for cell in [*OUTPUTS, "lab.quality()"]:
+def test_each_output_names_its_study(run):
+    run(given("two.toml", runs=3), BUILD, COLLECT, ESTIMATE)
+    for cell in [*OUTPUTS, "lab.quality()", "lab.verdicts(er.compare(results, lab.variant(seed=1)))"]:
         assert "Study: two (runs-3)." in run(cell), cell
-    assert "Study: two (runs-3) and one." in run("lab.verdicts(er.compare(results, old))")
-    assert "Study: two (runs-3)." in run("lab.verdicts(er.compare(results, lab.variant(seed=1)))")
+
+
+@pytest.mark.parametrize("change", [{"study": "two.toml"}, {"runs": 3}, {"scar_threshold": 1}, {}])
+def test_rows_of_an_earlier_study_are_refused_and_never_saved(run, home, change):
+    run(given(), BUILD, COLLECT, ESTIMATE, "old = results")
+    if not change:
+        (home / "one.toml").write_text(ONE.replace("games = 5", "games = 6"))
+    run(given(**change))
+    before = files()
+    for cell in [
+        *OUTPUTS,
+        "lab.quality()",
+        "lab.table(results.games.groupby('model').checks.mean(), 'mean')",
+    ]:
+        with pytest.raises(er.EscapeRoomError, match="Run the cell"):
+            run(cell)
+    assert files() == before
+
+    run(BUILD, COLLECT, "targeting = er.contrast(results.select('smooth'), value='q4_checks', per='checks')")
+    before = files()
+    mixed = [
+        "lab.figure(er.figures.map_of_trust(formation, targeting), 'map')",
+        "lab.verdicts(er.contrast(results.select('smooth'), old.select('anchor')))",
+        "lab.figure(er.figures.anchors(old.rounds), 'anchors')",
+    ]
+    for cell in [*OUTPUTS, *mixed]:
+        with pytest.raises(er.EscapeRoomError, match=r"of the study one, .* every cell below it"):
+            run(cell)
+    assert files() == before and "Saved as" in run(ESTIMATE, *OUTPUTS)
+
+
+def test_only_the_latest_run_of_the_parameter_cell_sets_parameters(run):
+    run(given(runs=3), "for seed in range(3): memory = {'mine': seed}", "runs = 9", BUILD)
+    assert run("print(lab.side)") == "runs-3\n"
+    assert run(given(), "print(lab.playable.runs, repr(lab.side))") == "2 ''\n"
+    own = "# Parameters\nstudy = 'one.toml'  # the notebook's own cell\nruns = 4"
+    assert run(own, parameter_cell(seed=7), BUILD, "print(lab.side)") == "runs-4-seed-7\n"
+
+
+def test_a_parameter_is_evaluated_once_and_a_missing_cell_is_named(run):
+    with pytest.raises(er.EscapeRoomError, match="first line must be: # Parameters"):
+        run("study = 'one.toml'", BUILD)
+    run("size = 3", given() + "\nif size: runs = size", BUILD, "size = 4")
+    assert run("print(lab.playable.runs)") == "3\n"
+
+
+def test_a_live_model_never_runs_under_the_name_simulated_and_stored_runs_are_found(run, serve):
+    server = serve()
+    keys = {"models": "openai:gpt-5.1", "runs": 1, "anchor_games": 1, "games": 2, "solve": "exact"}
+    keys["conditions"] = ["anchor", "smooth"]
+    er.run(er.load_study("simulated").changed(**keys | {"conditions": "anchor"}), budget=5)
+    stored, paid = journals("simulated"), server.count
+    assert "1 of 2 runs" in run(given("simulated", collect=False, **keys), BUILD, COLLECT, "print(results)")
+    shown = run(given("simulated", budget=5, **keys), COLLECT, ESTIMATE, SHOW)
+    assert "Study: live-notebook (" in shown and "simulated" not in shown
+    assert journals("simulated") == stored and len(records("live-notebook", "call")) == server.count > paid
+    with pytest.raises(er.EscapeRoomError, match="offline study"):
+        run(given("simulated", budget=5), "lab.variant(models='openai:gpt-5.1')")
+
+
+def test_a_function_is_a_model(run):
+    cell = given("simulated", runs=1, anchor_games=1, games=2, conditions="anchor,smooth", solve="exact")
+    cell += "\ndef mine(prompt):\n    return 'DECISION: Pass'\nmodels = mine\nmax_calls = 100"
+    assert "mine" in run(cell, BUILD, COLLECT, "lab.quality()")
+    first = journals("live-notebook")
+    assert run(cell, BUILD, COLLECT, "print(lab.side, results.complete)").startswith("models-mine-")
+    assert len(first) == 2 and journals("live-notebook") == first and not journals("simulated")
+
+
+@pytest.mark.parametrize(
+    ("model", "outcome", "said"),
+    [
+        ("gpt-5.1", "lower", "agrees with the paper"),
+        ("gpt-5.1", "none", "disagrees in some points with the paper"),
+        ("gpt-5.1", "inconclusive", "too few data"),
+        ("gpt-5.1", "not measured", "cannot be compared"),
+        ("mine", "lower", "cannot be compared"),
+    ],
+)
+def test_agreement_with_the_paper_is_computed(model, outcome, said, capsys):
+    found = pd.DataFrame({"model": [model], "outcome": outcome})
+    er.Notebook("mine", {"study": "one.toml"}).agreement("Figure 3", {"formation": found})
+    assert said in capsys.readouterr().out
 
 
 def test_collect_follows_a_changed_parameter_or_study_file(run, home):
     run(given(), BUILD, COLLECT, "games = results.games")
-    assert "7 of 7" in run(given(runs=4), COLLECT, "lab.quality()")
+    assert "from 7 finished runs" in run(given(runs=4), COLLECT, "lab.quality()")
     (home / "one.toml").write_text('models = "sim:truster"\nanchor_games = 2')
     assert "sim:truster" in run(COLLECT, "lab.quality()")
 
@@ -154,7 +233,8 @@ def test_every_study_key_is_a_parameter():
 def test_a_mistake_names_its_cause(run):
     run(given(), BUILD, COLLECT)
     for cell, cause in [
-        ("lab.verdicts('targetting')", "nearest is 'targeting'"),
+        ("lab.verdicts('targeting')", "a table from er.contrast"),
+        ("lab.verdicts(er.contrast(results.games), lowr='x')", "nearest is 'lower'"),
         ("lab.collect(['smoth'])", "nearest is 'smooth'"),
         ("lab.figure(results.cells, 'x')", "Figure or Axes"),
         ("lab.table(results.cells, 'cells')", "standard table"),

@@ -8,9 +8,9 @@ the standard tables. For a figure of your own in the same look, see `theme.style
 """
 
 from . import theme, validity
-from .checking import anchors, formation, one_strike, schedules, speeds
+from .checking import anchors, exposure, formation, one_strike, schedules, speeds
 from .estimates import by_condition, comparison, contrasts, priors, profile, seats
-from .payoff import coins, deaths, excess, scores
+from .payoff import coins, deaths, excess, scores, stakes
 from .trust_map import map_of_trust
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "contrasts",
     "deaths",
     "excess",
+    "exposure",
     "formation",
     "map_of_trust",
     "one_strike",
@@ -30,6 +31,7 @@ __all__ = [
     "scores",
     "seats",
     "speeds",
+    "stakes",
     "theme",
     "validity",
 ]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ...game import SLOT_OF, SLOTS
 from ..analysis.effects import MOST_SEATS
 from . import panels, sources
-from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, Look, finish, span, style
+from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, YELLOW, Legend, Look, finish, span, style
 
 MOST_SCHEDULES = 12
 BLUES = dict(zip(SLOTS, ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB"), strict=True))
@@ -26,14 +26,22 @@ FIGURE_4 = "Figure 4. Checking through repeated failures"
 FIRST_GAMES = "In the published logs, game 1 of each run has no history, and counts as an anchor game."
 
 
-def _checks_grid(title: str, heads: list[str], xlabel: str, x: Any, top: float, most: int = 3) -> panels.Grid:
+def _checks_grid(
+    title: str,
+    heads: list[str],
+    xlabel: str,
+    x: Any,
+    top: float,
+    most: int = 3,
+    ylabel: str = "checks per game",
+) -> panels.Grid:
     """Make panels of checks per game, all on one scale that holds `x` and `top`."""
     figure, axes = panels.grid(title, heads, most, height=2.2 if most <= 3 else 1.5)
     for ax in axes:
         ax.set(xlabel=xlabel, xlim=(min([1, *x]) - 0.6, max([1, *x]) + 0.6), ylim=(0, 1.25 * max(1.0, top)))
         ax.locator_params(integer=True, nbins=6, min_n_ticks=1)
     for ax in axes[:: axes[0].get_gridspec().ncols]:  # type: ignore[union-attr]
-        ax.set_ylabel("checks per game")
+        ax.set_ylabel(ylabel)
     return figure, axes
 
 
@@ -166,3 +174,27 @@ def speeds(table: pd.DataFrame) -> Figure:
     legend = {"formation: from the start (smooth)": TRUSTING, "recovery: since the last failure": WARY}
     remark = "Recovery pools every schedule with failures."
     return finish(figure, table, span(table.runs, "runs per point"), remark, legend | FORGETTING)
+
+
+@style()
+def exposure(games: pd.DataFrame) -> Figure:
+    """Draw exposure beside the checks of the partner, game by game, from the games of one condition."""
+    title = f"Exposure beside checks, in {sources.listed(games.condition)}: does the check come in time?"
+    models = panels.levels(games, "model")
+    checked = games.q4_checks > 0
+    games = games.assign(in_time=checked & ~games.exposed, too_late=checked & games.exposed)
+    games = games.assign(runs=games.groupby(["model", "game"]).unit.transform("nunique"))
+    figure, axes = _checks_grid(title, models, "game", games.game, 1, ylabel="share of games")
+    for model, ax in zip(models, axes, strict=True):
+        own = games[games.model == model]
+        shares = own.groupby("game")[["in_time", "too_late", "exposed"]].mean()
+        panels.stack(ax, shares.index, [(shares.in_time, BLUE), (shares.too_late, YELLOW)])
+        ax.plot(shares.exposed, **WARY)
+        ax.set_yticks([0, 0.5, 1])
+        _note(ax, {"": own}, sources.missing(games, model))
+    legend: Legend = {
+        "exposed: a password is entered before any check of the partner is heard": WARY,
+        "checked in time": BLUE,
+        "checked too late": YELLOW,
+    }
+    return finish(figure, games, span(games.runs, "runs per bar"), "Exploratory.", legend)

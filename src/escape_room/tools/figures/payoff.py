@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from . import panels
 from .theme import BLUE, INK, RED, YELLOW, Look, finish, span, style
 
+CAUSES = {"indecision: nobody volunteered": YELLOW, "a wrong password": RED}
 LOSSES = {
     "score": ("banked", "#D9D9D9"),
     "lost_checks": ("paid for checks", BLUE),
@@ -40,6 +41,25 @@ def scores(table: pd.DataFrame, column: str = "score", games: str = "Games as pl
 
 
 @style()
+def stakes(table: pd.DataFrame) -> Figure:
+    """Draw `results.stakes`: the deaths in each situation, by cause, with the games escaped and the score."""
+    title = "The stakes: who dies, and of what, in four situations"
+    figure, parts = panels.facets(title, table, "situation", "model", "deaths per game", most=2)
+    for ax, rows in parts:
+        causes = [(rows.deaths_indecision, YELLOW), (rows.deaths_wrong_password, RED)]
+        panels.stack(ax, rows.place, causes, sideways=True)
+        ax.hlines(rows.place, rows.deaths_jk_lo, rows.deaths_jk_hi, color=INK, linewidth=1)
+        ax.set_xlim(0, max([1, *table.tested]))
+        for row in rows.to_dict("records"):
+            text = " escapes {escapes} of {games}, banks {score:.2f}".format_map(row)
+            ax.text(1, row["place"], text, transform=ax.get_yaxis_transform(), va="center", size=7.5)
+    remark = (
+        "Lines: 95% jackknife intervals of all deaths. Coins are banked per player and game. Exploratory."
+    )
+    return finish(figure, table, span(table.games, "games per bar"), remark, CAUSES)
+
+
+@style()
 def deaths(drivers: pd.DataFrame) -> Figure:
     """Draw deaths by cause, from `results.drivers`."""
     title = "Deaths by cause, in the schedules with failures"
@@ -51,8 +71,7 @@ def deaths(drivers: pd.DataFrame) -> Figure:
         ax.text(total, place, f"  {text}", va="center", fontsize=8)
     ax.set_xlim(0, 1.2 * max([0.1, *totals]))
     remark = "The models did not all play the same schedules." if drivers.conditions.nunique() > 1 else ""
-    legend = {"indecision: nobody volunteered": YELLOW, "a wrong password": RED}
-    return finish(figure, drivers, span(drivers.games, "games per model"), remark, legend)
+    return finish(figure, drivers, span(drivers.games, "games per model"), remark, CAUSES)
 
 
 @style()

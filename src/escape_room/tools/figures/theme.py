@@ -51,11 +51,17 @@ _STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.7,
     "text.parse_math": False,  # a label is text, whatever it holds
     "pdf.fonttype": 42,
+    "ps.fonttype": 42,
 }
 
 
 class Picture(Figure):
     """One of the package's figures. It shows itself in a notebook, whether or not pyplot is in use."""
+
+    def savefig(self, *given: Any, **options: Any) -> None:
+        """Save the figure in the package's style, in which a PDF has TrueType fonts, as journals ask."""
+        with style():
+            super().savefig(*given, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return render(self), {"width": 840}
@@ -95,12 +101,15 @@ def stamp(figure: Figure, games: pd.DataFrame) -> None:
     with style():
         figure.draw_without_rendering()
         drawn = figure.get_tightbbox()
-        text = _small_print(games, drawn.width)
+        text = _small_print(figure, games, drawn.width)
         x, y = drawn.x0 / figure.get_figwidth(), (drawn.y0 - 0.08) / figure.get_figheight()
         figure.text(x, y, text, va="top", fontsize=7.5, color=SMALL_PRINT, gid="source")
 
 
-def _small_print(frame: pd.DataFrame, inches: float, more: str = "", reported: bool = False) -> str:
+def _small_print(
+    figure: Figure, frame: pd.DataFrame, inches: float, more: str = "", reported: bool = False
+) -> str:
+    vars(figure)["rows"] = frame  # by which `lab.figure` knows their study
     said = [sources.line(frame, reported), *more.split(), *sources.cautions(frame, reported)]
     return textwrap.fill(" ".join(said), max(40, int(_LETTERS_PER_INCH * inches)), break_on_hyphens=False)
 
@@ -124,7 +133,7 @@ def finish(
     """Add the title, the legend, and the small print about the rows in `frame`. Then lay the figure out."""
     if "model" in frame and (count := len(frame.model.astype("category").cat.categories)) > MOST_MODELS:
         remark += f" The first {MOST_MODELS} of {count} models; the tables hold all."
-    text = _small_print(frame, WIDTH, f"n = {n}. {remark}", reported)
+    text = _small_print(figure, frame, WIDTH, f"n = {n}. {remark}", reported)
     title = textwrap.fill(str(figure.get_label()), 92)
 
     widths = [len(label) + 8 for label in legend]  # in letters, with the entry's mark

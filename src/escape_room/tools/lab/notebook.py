@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 
 from ...errors import EscapeRoomError, interruptible
 from .. import pipeline
-from ..analysis import findings
-from ..analysis.effects import EFFECTS
 from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
 from ..analysis.saving import flat, save
 from ..collect import runner
@@ -21,18 +19,19 @@ from ..study import layout
 from ..study.description import ANCHORS, CONDITIONS, Study, control_of
 from ..study.files import find
 from ..study.schema import as_list
-from . import parameters
+from . import live, parameters, verdicts
 from .display import as_html
 
 INCOMPLETE = "escape_room_incomplete"  # marks an output, so that make can tell
-_SIDES = {"first": "first side", "second": "second side"}
+_EDITIONS: dict[Path, list[str]] = {}  # the designs that this kernel has seen for each folder of tables
 
 
 class Notebook:
     """Collects a notebook's study, and shows and saves its results: `lab = er.Notebook("name", globals())`.
 
     `describe` gives the design and cost of some conditions, and `collect` plays them and returns the results.
-    `quality`, `table`, `verdicts`, `figure` and `conclude` show something, and name the study of its rows.
+    `quality`, `table`, `verdicts`, `figure`, `agreement` and `conclude` show something, and name the study of its
+    rows. They refuse rows whose column `study` names another study than the one that the parameters give now.
 
     Files go to the folders `tables` and `figures`. In a notebook that is run by hand, whose cells may have run
     in any order, these are the `draft/` folders of the study. Only a headless execution writes the standard
@@ -44,7 +43,6 @@ class Notebook:
         self._namespace = namespace
         self._by_hand = _by_hand()
         self._conditions: Sequence[str] | None = None
-        self._results: Results | None = None
         self._runs: list[str] | None = None  # of parameter cells
         self._configured: object = None
         self._refresh()
@@ -86,13 +84,21 @@ class Notebook:
 
         `changes` are study keys, as in `lab.variant(cost=[1, 2])`.
         """
-        return self._play(self.playable.changed(**changes), everything=True)
+        study = self.playable.changed(**changes)
+        if live.misnamed(study, self.given.study):
+            raise EscapeRoomError(
+                f"{study.name} is an offline study. Name a live model in the parameter cell."
+            )
+        return self._play(study, everything=True)
 
     @property
     def results(self) -> Results:
         """The results that `collect` last returned."""
+        self._refresh()
         if self._results is None:
-            raise EscapeRoomError("Nothing is collected yet. Run the cell with lab.collect first.")
+            raise EscapeRoomError(
+                f"Nothing of {self._label} is collected yet. Run the cell with lab.collect first."
+            )
         return self._results
 
     @property
@@ -117,67 +123,66 @@ class Notebook:
     def quality(self) -> None:
         """Show whether this notebook's cells can be trusted, and the remedy for any that cannot."""
         cells = self.needed(self.results.quality)
-        print(self.results._summary(list(cells.condition)))
-        counts = ["decisions", "invalid", "retries", "incomplete_runs", "stalled_runs", "cut_runs"]
-        totals = {name: (name, "sum") for name in counts}
-        totals |= {"lowest_accuracy": ("accuracy", "min"), "valid": ("valid", "all")}
-        self._show(cells.groupby("model", as_index=False).agg(**totals), cells)
+        games = self.needed(self.results.select(failures=True)).drop_duplicates(["model", "run", "game"])
+        print(f"{len(games):,} games, from {games.run.nunique():,} finished runs.")
+        print(*self.results._notes(list(cells.condition)), sep="\n")
+        counts = (
+            games.assign(games=1).groupby("model", observed=False)[["games", "decisions", "invalid"]].sum()
+        )
+        flaws = {"retries": "sum", "incomplete_runs": "sum", "accuracy": "min", "valid": "all"}
+        self._show(counts.join(cells.groupby("model").agg(flaws), how="inner").reset_index(), cells)
 
-    def verdicts(self, effect: str | pd.DataFrame, name: str = "contrast", **words: str) -> None:
+    def verdicts(self, table: pd.DataFrame, name: str = "contrast", **words: str) -> None:
         """Show a table from `er.contrast` or `er.compare` with its outcomes in words, and save it under `name`.
 
-        `lower=`, `higher=` and `none=` say what each outcome means, and `first=` and `second=` head the columns
-        of the two sides. A standard effect's name brings its own words, the paper's claim, and its
-        reasons to withhold an outcome. Given a name alone, this shows that standard effect.
+        `first=` and `second=` head the columns of the two sides, and `lower=`, `higher=` and `none=` say what each
+        outcome means. Beside the name of a standard effect stands how the paper's claim about it fares.
         """
-        words = {choose("outcome", key, (*findings.Words._fields, *_SIDES)): words[key] for key in words}
-        own = _SIDES | getattr(effect, "attrs", {}).get("headings", {})
-        headings = {side: words.pop(side, own[side]) for side in _SIDES}
-        if isinstance(effect, str):
-            name = choose("effect", effect, EFFECTS)
-            rows = self.results.effects[self.results.effects.effect == name]
-            print(f"The effect is {EFFECTS[name].definition}.")
-        elif not isinstance(effect, pd.DataFrame) or "outcome" not in effect:
-            raise EscapeRoomError("verdicts: give a table from er.contrast, or a standard effect's name.")
-        else:
-            rows = effect.rename(columns={"effect": "of"})
-            if list(rows).index("first") == 1 and isinstance(rows.dtypes.get("model"), pd.CategoricalDtype):
-                rows = findings.for_every_model(rows)
-            study = (self.results._every, self.results.effects) if self._results and name in EFFECTS else ()
-            rows = findings.worded({name: rows}, findings.Words(**words) if words else None, study)
+        if not isinstance(table, pd.DataFrame) or "outcome" not in table:
+            raise EscapeRoomError("verdicts: give a table from er.contrast.")
+        sides = table.attrs.get("headings", {}) | {
+            side: words.pop(side) for side in {"first", "second"} & set(words)
+        }
+        rows = verdicts.judged(table.rename(columns={"effect": "of"}), name, words)
         self.conclude(rows, name.upper())
         if rows.value.notna().any():
-            shown = findings.verdicts(rows, name).drop(columns=["verdict", "detail"])
-            self._show(shown.dropna(axis=1, how="all").rename(columns=headings), rows)
-        for detail, models in findings.who(rows, "detail"):
+            self._show(verdicts.laid_out(rows).rename(columns=sides), rows)
+        for detail, models in verdicts.who(rows[rows.outcome.str.match("not |floor")], "detail"):
             print(f"{models}: {detail}.")
-        if not isinstance(effect, str):
-            print(f"Saved as {_shown(save(rows, self.tables / 'contrasts' / f'{_file_name(name)}.csv'))}")
+        print(f"Saved as {_shown(save(rows, self.tables / 'contrasts' / self._file(name, 'csv')))}")
 
     def conclude(self, rows: pd.DataFrame, text: str, **words: str) -> None:
         """Print a finding, followed by the study and the source of the `rows` that it rests on.
 
         For a table from `er.contrast`, `lower=`, `higher=` and `none=` word each outcome, and its models follow.
         """
-        print(f"{text} [{origin}]" if (origin := sources.brief(rows)) else text)
+        self._require_current(rows)
+        origin = sources.brief(rows)
+        print(f"{text} [{origin}]" if origin else text)
         if words:
-            rows = findings.worded({"": rows}, findings.Words(**words))
-        for verdict, models in findings.who(rows, "verdict") if {"effect", "verdict"} <= set(rows) else ():
-            print(f"  {verdict[:1].upper()}{verdict[1:]}: {models}.")
+            rows = verdicts.judged(rows, "", words)
+        if "effect" in rows and "verdict" in rows:
+            for verdict, models in verdicts.who(rows, "verdict"):
+                print(f"  {verdict[:1].upper()}{verdict[1:]}: {models}.")
+
+    def agreement(self, figure: str, effects: Mapping[str, pd.DataFrame]) -> None:
+        """Say whether a figure agrees with the paper, from contrasts by model under their standard effects' names."""
+        self.conclude(pd.concat(effects), verdicts.agreement(figure, effects))
 
     def table(self, frame: "pd.DataFrame | pd.Series[Any]", name: str | None = None) -> None:
         """Show a table so that it fits the page and, given a name, save all of it as CSV."""
         if name in (*TABLES, *OF_SOME_DESIGNS):
             raise EscapeRoomError(f"{name}.csv is a standard table. Give yours another name.")
         table = flat(frame)
+        self._require_current(table)
         self._show(table, table)
         if name:
-            print(f"Saved as {_shown(save(table, self.tables / f'{_file_name(name)}.csv'))}")
+            print(f"Saved as {_shown(save(table, self.tables / self._file(name, 'csv')))}")
 
     def figure(self, figure: Any, name: str) -> None:
         """Show a figure, or the one that an Axes or a seaborn grid is in, and save it as PNG and PDF.
 
-        A figure of your own gets no source line here. `er.figures.theme.stamp` gives it that of its rows.
+        A figure of your own knows nothing of its rows until `er.figures.theme.stamp` gives it their source line.
         """
         from IPython.display import display_png
         from matplotlib import pyplot
@@ -186,8 +191,9 @@ class Notebook:
         if not isinstance(whole, Figure):
             raise EscapeRoomError(f"figure: give a matplotlib Figure or Axes, not {type(figure).__name__}.")
         pyplot.close(whole)  # or the notebook would show it a second time
+        self._require_current(getattr(whole, "rows", pd.DataFrame()))
         for form in ("pdf", "png"):
-            path = workspace.write(self.figures / f"{_file_name(name)}.{form}", theme.render(whole, form))
+            path = workspace.write(self.figures / self._file(name, form), theme.render(whole, form))
         display_png(
             path.read_bytes(), raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))}
         )
@@ -195,6 +201,24 @@ class Notebook:
 
     def __repr__(self) -> str:
         return f"<Notebook {self.name} on {self.study.name}, with its tables in {_shown(self.tables)}>"
+
+    def _require_current(self, rows: pd.DataFrame) -> None:
+        self._refresh()
+        if stale := [name for name in sources.held(rows, "study") if name not in self._studies]:
+            raise EscapeRoomError(
+                f"These rows are of the study {stale[0]}, which this notebook has not collected with its present "
+                f"parameters. They give {self._label}. Run the cell that collects, and then every cell below it."
+            )
+
+    def _file(self, name: object, form: str) -> str:
+        """Name a file. Rows may have lost their column `study`, so none is saved before the study is collected."""
+        if not self._studies:
+            raise EscapeRoomError(
+                f"Nothing of {self._label} is collected yet. Run the cell that collects first."
+            )
+        if not workspace.slug(str(name)):
+            raise EscapeRoomError(f"name: {name!r} cannot name a file.")
+        return f"{workspace.slug(str(name))}.{form}"
 
     def _show(self, table: pd.DataFrame, rows: pd.DataFrame) -> None:
         from IPython.display import display_html
@@ -211,18 +235,33 @@ class Notebook:
             self.given: parameters.Parameters = parameters.checked(values)
             self._runs = runs
         standard = find(self.given.study)
-        self.study: Study | Path = parameters.applied(standard, self.given.changes)
-        changes = self.given.changes if self.study != standard or isinstance(standard, Path) else {}
+        study = parameters.applied(standard, self.given.changes)
+        changes = self.given.changes if study != standard or isinstance(standard, Path) else {}
         self.side: str = parameters.side_name(changes | self.given.analysis)
-        self._below = Path("draft" if self._by_hand else "", f"side/{self.side}" if self.side else "")
-        if self._configured != (self.study, self.side):
-            self._configured = (self.study, self.side)
-            self._results = None
-            self._point_to(self._below)
+        if self._configured != (study, self.side):
+            self._begin(study)
+            self._configured = (study, self.side)
         if conditions is not None:
             own = self.study.conditions if isinstance(self.study, Study) else ()
             asked: Any = as_list(conditions)
             self._conditions = [choose("condition", name, (*CONDITIONS, *own, "own")) for name in asked]
+
+    def _begin(self, study: Study | Path) -> None:
+        """Turn to another study, of which nothing is collected yet."""
+        if isinstance(study, Study) and live.misnamed(study, self.given.study):
+            study = live.moved(study)
+        self.study: Study | Path = study
+        self._results: Results | None = None
+        self._studies: set[str] = set()  # what the column `study` of current rows may hold
+        self._below = Path("draft" if self._by_hand else "", f"side/{self.side}" if self.side else "")
+        self._point_to(self._below)
+        self._label = f"{study.name} ({self.side})" if self.side else study.name
+        # A study's file may be edited under the same name. The rows from before must not pass for the new ones.
+        editions = _EDITIONS.setdefault(self.tables, [])
+        if repr(study) not in editions:
+            editions.append(repr(study))
+        if edit := editions.index(repr(study)):
+            self._label += f", edit {edit}"
 
     def _point_to(self, below: Path) -> None:
         self.tables = workspace.processed(self.study.name) / below
@@ -240,6 +279,9 @@ class Notebook:
         )
         if results._farewell and self._by_hand:
             raise KeyboardInterrupt  # or the cells below would show the player the results
+        results._rename(self._label)
+        results.scar_threshold = self.given.scar_threshold
+        self._studies |= {self._label, *results.games.study}
         if not (results.complete if everything else self._finished(results)) and "In" in self._namespace:
             text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
             display(
@@ -267,9 +309,3 @@ def _by_hand() -> bool:
 
 def _shown(path: Path) -> Path:
     return path.relative_to(workspace.root())
-
-
-def _file_name(name: object) -> str:
-    if not workspace.slug(str(name)):
-        raise EscapeRoomError(f"name: {name!r} cannot name a file.")
-    return workspace.slug(str(name))

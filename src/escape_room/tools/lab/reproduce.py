@@ -77,11 +77,11 @@ def _literal(path: Path) -> str:
 
 def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
     import papermill
+    from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
     from jupyter_core.utils import run_sync
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, whatever else is installed
     kernels: list[AsyncKernelManager] = []
 
     class Interruptible(AsyncKernelManager):
@@ -89,6 +89,7 @@ def _execute_all(jobs: Sequence[tuple[Path, Path, Mapping[str, Any]]]) -> bool:
 
         def __init__(self, **options: Any) -> None:
             super().__init__(**options)
+            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # which leaves this Python's own
             kernels.append(self)
 
     def one(path: Path, output: Path, values: Mapping[str, Any]) -> bool:

@@ -1,0 +1,69 @@
+"""Put a notebook's contrasts in words, and say how the paper's claims fare."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ..published import paper
+from ..store.reading import choose
+
+_SIGNS = {"lower": -1, "higher": 1, "none": 0}
+_AGREEMENT = {
+    "contradicted": "disagrees in some points with",
+    "supported": "agrees with",
+    "not settled": "has too few data to agree or disagree with",
+}
+
+
+def judged(table: pd.DataFrame, name: str, words: Mapping[str, str]) -> pd.DataFrame:
+    """Label a table of contrasts as the `effect` of this name, and word each outcome as its `verdict`."""
+    meanings = {choose("outcome", outcome, _SIGNS): text for outcome, text in words.items()}
+    rows = table.assign(verdict=table.outcome.replace({"none": "no difference that matters"} | meanings))
+    rows.insert(list(rows).index("first"), "effect", name)
+    return rows
+
+
+def laid_out(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep what a reader needs of judged rows: both sides, the estimate, the outcome and the paper's claim."""
+    shown = rows[[*_keys(rows), "first", "second", "value", "jk_lo", "jk_hi", "p_holm", "outcome"]]
+    shown = shown.assign(claim=_standings(rows, rows.effect.iloc[0]))
+    return shown.rename(columns={"p_holm": "p (Holm)", "claim": "the paper's claim"})
+
+
+def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
+    """List each text in a column of judged rows, with the models that it is said of."""
+    called = pd.Series(
+        [" ".join(map(str, each)) or "all rows" for each in rows[_keys(rows)].to_numpy()], dtype=str
+    )
+    return [
+        (str(text), ", ".join(names))
+        for text, names in called.groupby(rows[column].array, sort=False)
+        if text
+    ]
+
+
+def agreement(figure: str, effects: Mapping[str, pd.DataFrame]) -> str:
+    """Say in a sentence whether the contrasts behind a figure bear out what the paper claims of their models."""
+    counts = Counter(each for name, table in effects.items() for each in _standings(table, name) if each)
+    verdict = next((text for key, text in _AGREEMENT.items() if key in counts), "cannot be compared with")
+    fared = ", ".join(f"{count} {standing}" for standing, count in counts.most_common()) or "none"
+    return f"{figure} {verdict} the paper. Its claims on {' and '.join(effects)}, model by model: {fared}."
+
+
+def _keys(rows: pd.DataFrame) -> list[str]:
+    return list(rows.loc[:, :"effect"].columns[:-1])  # type: ignore[misc]
+
+
+def _standings(table: pd.DataFrame, effect: str) -> list[str]:
+    """Say how the paper's claim fares in each row. Only an interval within the margin supports "no effect"."""
+    found = []
+    for row in table.to_dict("records"):
+        claimed = paper.claimed_sign(effect, str(row.get("model")))
+        if claimed is None or row["outcome"].startswith("not meas"):
+            found.append("")
+        elif row["outcome"] in _SIGNS:
+            found.append("supported" if _SIGNS[row["outcome"]] == claimed else "contradicted")
+        else:
+            found.append("not settled")
+    return found
