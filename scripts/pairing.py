@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import escape_room as er
-from escape_room.match import PlayLoop
+from escape_room.match import Table
 from escape_room.records import Game, stream
 from escape_room.tools.analysis.frames import Recorded
 from escape_room.tools.analysis.intervals import (
@@ -38,17 +38,19 @@ DICE = ("same", "new")
 
 def play(run: layout.Run, dice: str) -> list[Game]:
     """Play one offline run, with the same or new random numbers after its branch point."""
-    match, games = PlayLoop(run.match()), []
 
-    def finished(game: Game) -> None:
-        games.append(game)
-        if dice == "new" and game.number == run.cell.design.shared:
-            for name, seat in match.seats.items():
-                seat.rng.setstate(stream(run.id, name).getstate())
+    class Rerolling(Table):
+        async def play_game(self, number: int) -> Game:
+            game = await super().play_game(number)
+            if dice == "new" and number == run.cell.design.shared:
+                for seat in self.seats:
+                    seat.rng.setstate(stream(run.id, seat.name).getstate())
+            return game
 
+    table = Rerolling(run.match())
     with suppress(StopIteration):  # offline agents never wait, so one step plays the whole run
-        match.play({}, finished).send(None)
-    return games
+        table.play().send(None)
+    return table.games
 
 
 def population(model: str, dice: str, runs: int = POPULATION) -> er.Results:

@@ -4,14 +4,13 @@ import pytest
 from helpers import played, records, row, small
 
 import escape_room as er
-from escape_room.tools.analysis import designs, findings, recovery
+from escape_room.tools.analysis import designs
 
 
 def test_a_schedule_of_ones_own():
     results = played(small("sim:truster", conditions=[], schedules={"late": {"wrong": [2, 14], "games": 15}}))
     assert results.curves.game[results.curves.partner_wrong].tolist() == [2, 14]
     assert row(results.cells, "sim:truster", "late")["games"] == 2 * 13
-    assert row(recovery.scars(results.games), "sim:truster", "late")["scars"] == 0
 
 
 def test_a_mixed_team_has_results_per_team_and_per_seat():
@@ -47,10 +46,8 @@ def test_each_variant_is_compared_with_the_anchor_under_its_own_rules():
     assert len(records("small", "run")) == 8 * 4 + 4 * 3  # memory does not shape an anchor
 
 
-def test_payoffs_are_compared_at_the_same_cost_only():
-    results = played(small(["sim:checker", "sim:targeter"], cost=[1, 2]))
-    _, dear = findings.payoff(results.scores, results.deltas, results.drivers).split("\n\n")
-    assert "sim:checker [cost=2]" in dear and "cost=1" not in dear
+def test_a_sweep_of_cost_says_that_stand_ins_cannot_follow_it():
+    results = played(small("sim:checker", cost=[1, 2]))
     assert "cannot react to a cost" in repr(results)
 
 

@@ -1,13 +1,14 @@
 """The measures, on agents whose behaviour is known."""
 
 import math
+from unittest import mock
 
 import pandas as pd
 import pytest
 from helpers import played, row, small
+from shells import cells
 
 import escape_room as er
-from escape_room.tools.analysis import recovery
 from escape_room.tools.analysis.tables import LOSSES
 from escape_room.tools.store import workspace
 
@@ -46,14 +47,30 @@ def test_the_share_tells_the_targeter_from_the_rechecker(known):
     assert not effect(known, "rechecker", "targeting")["decided"]
 
 
+def as_in(notebook, name, results):
+    """Run the one cell of a notebook that computes `name`, on these results."""
+    (cell,) = [cell for cell in cells(notebook) if f"\n{name} = er." in cell]
+    lab = mock.Mock(**{"given.scar_threshold": 0.5})
+    names = {"er": er, "lab": lab, "results": results, "smooth": results.select("smooth")}
+    exec(cell, names)
+    return names[name]
+
+
 def test_scars_tell_the_targeter_from_the_forgiver(known):
-    scars = recovery.scars(known.games)
-    assert (
-        row(scars, "sim:targeter", "2-strike")["rate"]
-        > 0.8
-        > 0.4
-        > row(scars, "sim:forgiver", "2-strike")["rate"]
-    )
+    scars = as_in("04_recovery", "scars", known)
+    assert row(scars, "sim:targeter", "2-strike")["rate"] > 0.8
+    assert row(scars, "sim:forgiver", "2-strike")["rate"] < 0.4
+
+
+def test_forgetting_follows_the_memory():
+    results = played(small("sim:checker", conditions="1-strike", games=6, memory=["none", "full"]))
+    assert as_in("06_validity", "forgetting", results).value.tolist() == [1, 0]
+
+
+def test_a_habit_is_an_opening_that_repeats():
+    results = played(small(["sim:truster", "sim:checker"], conditions="smooth", games=9, runs=5))
+    fixed, random = as_in("06_validity", "habit", results).value
+    assert fixed == 1 and random < 0.6
 
 
 def test_every_coin_is_accounted_for(known):
@@ -69,18 +86,12 @@ def test_failure_games_count_for_the_score_but_not_for_the_volume(known):
     assert row(known.cells, "sim:checker", "anchor-wrong")["games"] == 50
 
 
-def test_forgetting_follows_the_memory():
-    study = small("sim:checker", conditions="1-strike", games=6, memory=["none", "full"])
-    assert recovery.forgetting(played(study).moves).share.tolist() == [1, 0]
-
-
 def test_what_is_absent_is_empty_and_never_zero():
     er.run(small("sim:truster", conditions="smooth", runs=1))
-    cells, deltas = (
-        pd.read_csv(workspace.processed("small") / f"{name}.csv") for name in ("cells", "deltas")
-    )
-    assert cells.volume.tolist() == [0]
-    assert cells[["volume_jk_lo", "volume_jk_hi", "q4_share"]].isna().all(axis=None)
+    volumes = pd.read_csv(workspace.processed("small") / "cells.csv")
+    deltas = pd.read_csv(workspace.processed("small") / "deltas.csv")
+    assert volumes.volume.tolist() == [0]
+    assert volumes[["volume_jk_lo", "volume_jk_hi", "q4_share"]].isna().all(axis=None)
     assert deltas[["formation", "targeting"]].isna().all(axis=None)
 
 

@@ -14,7 +14,6 @@ from .effects import AFTERMATH, EFFECTS, Row, idle, length
 from .effects import Words as Words
 from .headlines import with_interval
 from .intervals import ENDS
-from .legacy import payoff as payoff
 from .rows import RELIABLE, STRANGER
 from .tables import names
 
