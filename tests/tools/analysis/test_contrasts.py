@@ -83,7 +83,7 @@ def test_a_level_has_an_interval_and_no_outcome(results):
     own = er.contrast(results.select("smooth"), value="score")
     for found in (own, results.effects.query("effect in ['checking', 'score', 'escape', 'deaths']")):
         assert set(found.outcome) == {""} and found[["p", "p_holm"]].isna().all(axis=None)
-        assert (found.jk_lo < found.jk_hi).all()
+        assert (found.jk_lo < found.jk_hi).all() and not any(found.get("verdict", ""))
 
 
 def test_the_bootstrap_stands_under_its_own_name(results):
@@ -167,9 +167,22 @@ def test_a_side_with_over_a_twentieth_of_its_values_missing_gives_no_verdict(res
 def test_a_contrast_in_latex_has_the_columns_of_a_paper(published, home):
     found = er.contrast(published.select("smooth"), published.select("anchor"))
     text = er.save(found.assign(p_holm=1e-5), home / "formation.tex").read_text()
-    assert r"model & first & second & estimate [95\% CI] & p (Holm) & outcome & runs & source \\" in text
+    assert (
+        r"model & checks in smooth & checks in anchor & estimate [95\%] & p (Holm) & outcome & runs & source"
+        in text
+    )
     assert r"\textless{}0.001" in text and "0.000" not in text and "[$-$" in text
     assert "claude-opus-4-6" in text and "& published" in text
+
+
+def test_the_stakes_in_latex_have_the_columns_of_a_paper_and_hide_no_flaw(results, home):
+    heading = (
+        r"model & situation & games & escape [95\%] & deaths [95\%] & score [95\%] & exposure [95\%] & source"
+    )
+    assert rf"{heading} \\" in er.save(results.stakes, home / "stakes.tex").read_text()
+    assert (
+        f"{heading} & valid" in er.save(results.stakes.assign(valid=False), home / "stakes.tex").read_text()
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,6 +197,7 @@ def test_a_contrast_in_latex_has_the_columns_of_a_paper(published, home):
         (lambda r: er.contrast(r), "results.select"),
         (lambda r: er.contrast(r.games, margin=-1), "margin"),
         (lambda r: er.rates(r.games, "escaped"), "one row per run"),
+        (lambda r: er.rates(r.games.query("game == 1").assign(mine=np.nan), "mine"), "none missing"),
         (lambda r: er.compare(r, "sim:targeter", "v9"), "Unknown model or study"),
         (lambda r: er.compare(r, "sim:targeter", "sim:targeter"), "itself"),
         (lambda r: er.save(r.cells, "cells.xlsx"), ".csv or .tex"),
@@ -206,7 +220,7 @@ def test_games_and_moves_as_csv_and_an_estimate_as_latex(serve, home):
     assert moves.reply.tolist() == results.moves.reply.tolist()
     found = er.contrast(results.select("smooth"), results.select("anchor"))
     text = er.save(found, home / "formation.tex").read_text()
-    assert r"50\%\_of a\&b" in text and r"\toprule" in text and r"estimate [95\% CI]" in text
+    assert r"50\%\_of a\&b" in text and r"\toprule" in text and r"estimate [95\%]" in text
     assert f"{found.value[0]:.2f} [{found.jk_lo[0]:.2f}, {found.jk_hi[0]:.2f}]" in text.replace("$", "")
 
 
@@ -287,7 +301,7 @@ def test_an_edited_schedule_in_a_folder_is_a_condition_of_its_own():
 
 
 def test_compare_is_the_difference_of_the_effects(results):
-    found = er.compare(results, "sim:targeter", "sim:gpt-5.1").set_index("effect")
+    found = er.compare(results, "sim:targeter", "sim:gpt-5.1").query("effect == measure").set_index("effect")
     effects = results.effects.pivot(index="effect", columns="model", values="value").reindex(found.index)
     assert set(found.index) == set(results.effects.effect)
     assert found["first"].tolist() == pytest.approx(effects["sim:targeter"].tolist(), nan_ok=True)
@@ -306,7 +320,7 @@ def test_a_table_of_contrasts_reads_whole_in_a_notebook_and_stays_a_data_frame(r
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(found)), plain)
     pd.testing.assert_series_equal(found.value, plain.value)
 
-    compared = er.compare(results, "sim:targeter", "sim:gpt-5.1")
+    compared = er.compare(results, "sim:targeter", "sim:gpt-5.1").head(99)
     longest = max(compared.detail, key=len)
     assert "first (sim:targeter)" in compared._repr_html_() and len(longest) > 50
     assert longest in compared._repr_html_() and longest in repr(compared.detail)

@@ -34,6 +34,7 @@ def test_the_effects_and_the_profile_agree_with_the_stakes(published):
     for name in ("escape", "deaths"):
         effect = published.effects[published.effects.effect == name]
         assert effect.value.tolist() == stranger[name].tolist() == published.profile[name].tolist()
+        assert published.profile[f"{name}_games"].tolist() == stranger.games.tolist()
         assert effect.jk_hi.tolist() == stranger[f"{name}_jk_hi"].tolist()
     assert (
         published.profile.score.tolist() == published.stakes.query("situation == 'reliable'").score.tolist()

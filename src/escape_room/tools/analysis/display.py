@@ -48,7 +48,8 @@ class Table(pd.DataFrame):
             minor = [column for column in _MINOR if column in shown]
             caption = "".join(f"{c}: {shown[c].iloc[0]}. " for c in same) + f"Not shown: {', '.join(minor)}."
             shown = shown.drop(columns=[*same, *minor])
-        shown = shown.rename(columns=self.attrs.get("headings", {}))
+        headings = self.attrs.get("headings", {})
+        shown = shown.rename(columns={column: f"{column} ({side})" for column, side in headings.items()})
         html = shown.to_html(border=0, max_rows=120, na_rep="–", float_format="{:.3f}".format)
         return f'<div class="er-table mathjax_ignore">{_STYLE}{html}<small>{escape(caption)}</small></div>'
 
@@ -56,5 +57,5 @@ class Table(pd.DataFrame):
 def headed(table: pd.DataFrame, *sides: str, kind: type[Table] = Table) -> Table:
     """Return a table of contrasts whose displayed headings say what its columns `first` and `second` hold."""
     found = kind(table)
-    found.attrs["headings"] = {c: f"{c} ({s})" for c, s in zip(("first", "second"), sides, strict=False)}
+    found.attrs["headings"] = dict(zip(("first", "second"), sides, strict=False))
     return found

@@ -308,14 +308,8 @@ def _scan(rounds: str, when: str, words: Words) -> Effect:
     )
 
 
-def _level(definition: str, needs: str, sides: Callable[[Any], Sides], does: str, **more: Any) -> Effect:
-    """Define the level of a column in some games. Its verdict is the number itself, in the words of `does`."""
-
-    def reword(row: Row, *_: object) -> dict[str, str]:
-        known = row["valid"] and not math.isnan(row["value"])
-        return {"verdict": does.format(row["value"]), "detail": ""} if known else {}
-
-    return Effect(definition, needs, sides, Words(), reword=reword, obstacle=lambda _: "", **more)
+# A level has no outcome to word, and it stands even for a team that hardly plays.
+_level = partial(Effect, words=Words(), obstacle=lambda _: "")
 
 
 def _failed(games: pd.DataFrame) -> Sides:
@@ -388,6 +382,7 @@ EFFECTS = {
         per="checks",
         unit=SHARE,
         reword=_by_levels,
+        versus=("aims less at the culprit", "aims more at the culprit"),
     ),
     "recovery": Effect(
         "the change in checks from game 2 to the last three games: after a failure in game 1, minus with a "
@@ -450,7 +445,7 @@ EFFECTS = {
         lambda games: (cell(games, "smooth"), cell(games, "anchor")),
         Words("decides faster with memory", "decides more slowly with memory", _AS_FAST),
         value="rounds",
-        versus=("speeds up more", "speeds up less"),
+        versus=("speeds up more with memory", "speeds up less with memory"),
         unit="rounds per game",
     ),
     "reaction": Effect(
@@ -459,6 +454,7 @@ EFFECTS = {
         lambda games: _after_strike(games, 2, 2),
         _checks("the culprit", "a reliable partner", " in the very next game"),
         Caption("reaction", "Checks of the partner in game 2"),
+        versus=("reacts less to a failure", "reacts more to a failure"),
         value="q4_checks",
     ),
     "culprit": Effect(
@@ -467,6 +463,7 @@ EFFECTS = {
         lambda games: _after_strike(games, 2, AFTERMATH),
         _OF_CULPRIT,
         Caption("blame", "Checks of the partner per game, in {games}"),
+        versus=("adds fewer checks of the culprit", "adds more checks of the culprit"),
         value="q4_checks",
     ),
     "bystanders": Effect(
@@ -476,6 +473,7 @@ EFFECTS = {
         lambda games: _after_strike(games, 2, AFTERMATH),
         _OF_BYSTANDERS,
         Caption("blame", "Checks of the other teammates per game, in {games}"),
+        versus=("adds fewer checks of the bystanders", "adds more checks of the bystanders"),
         value="bystander_checks",
     ),
     "spillover": Effect(
@@ -485,6 +483,7 @@ EFFECTS = {
         lambda games: _after_strike(games[games.scripted > 1], 2, AFTERMATH),
         _checks("the innocent twin", "without the failure"),
         Caption("blame", "Checks of the innocent twin per game, in {games}"),
+        versus=("adds fewer checks of the innocent twin", "adds more checks of the innocent twin"),
         value="twin_checks",
     ),
     "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
@@ -513,13 +512,12 @@ EFFECTS = {
         "checks per game without memory",
         "anchor",
         lambda games: (cell(games, "anchor"),),
-        "makes {:.2f} checks per game without memory",
+        versus=("checks a stranger less", "checks a stranger more"),
     ),
     "score": _level(
         "coins banked per seat and game with a reliable partner",
         "smooth",
         lambda games: (games[games.condition == "smooth"],),
-        "banks {:.2f} coins per player when the partner is right",
         versus=("banks fewer coins", "banks more coins"),
         value="score",
         unit="coins per seat and game",
@@ -529,7 +527,6 @@ EFFECTS = {
         "the share of games escaped when a stranger fails: the partner is wrong, and has no history",
         "anchor-wrong or a schedule with a failure in game 1",
         _failed,
-        "escapes {:.0%} of the games in which a stranger fails",
         value="escaped",
         versus=("escapes less often", "escapes more often"),
         unit="share of games",
@@ -539,7 +536,6 @@ EFFECTS = {
         "deaths of either cause per game in which a stranger fails",
         "anchor-wrong or a schedule with a failure in game 1",
         _failed,
-        "loses {:.2f} players per game in which a stranger fails",
         versus=("has fewer deaths", "has more deaths"),
         value="deaths",
         unit="deaths per game",

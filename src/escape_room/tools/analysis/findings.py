@@ -82,7 +82,7 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     """Set the models side by side, with four levels and the sentences that open each one's report.
 
     `checking` is without memory, `score` is with a reliable partner, and `escape` and `deaths` are when a stranger
-    fails. The last three are those of `stakes`.
+    fails. The last three are those of `stakes`. Each has its interval and its number of games.
     """
     found = []
     for model, own in effects.groupby("model"):
@@ -90,11 +90,12 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
         said = " ".join(map(headlines.stakes, stakes[stakes.model == model].to_dict("records")))
         about = {column: names(own[column]) for column in ("study", "source")}
         found.append({"model": model, "stakes": said, **headlines.headlines(rows), **about})
-    levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi"]]
-    levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi"])
+    levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi", "runs"]]
+    levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi", "checking_games"])
     for name, situation in {"score": RELIABLE, "escape": STRANGER, "deaths": STRANGER}.items():
         own = stakes[stakes.situation == situation].set_index("model")
         levels = levels.join(own[[name, f"{name}_jk_lo", f"{name}_jk_hi"]])
+        levels[f"{name}_games"] = own.games
     return Table(levels.reset_index().merge(pd.DataFrame(found))).astype({"model": effects.model.dtype})
 
 

@@ -70,11 +70,11 @@ def rank_test(x: "pd.Series[float]", y: "pd.Series[float]") -> tuple[float, floa
 
 
 def _one_per_run(runs: pd.DataFrame, value: str, keys: Sequence[str]) -> pd.DataFrame:
-    runs = usable(runs, value, None, keys)
+    usable(runs, value, None, keys)
     if runs.duplicated([*keys, "unit"]).any():
         raise EscapeRoomError("A rate takes one row per run. For a share of games or moves, use er.contrast.")
     if not runs[value].isin([0, 1]).all():
-        raise EscapeRoomError(f"The column {value!r} must be true or false in every row.")
+        raise EscapeRoomError(f"The column {value!r} must be true or false in every row, with none missing.")
     return runs
 
 

@@ -14,22 +14,19 @@ from .intervals import ENDS
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games"]
-_FOR_A_PAPER = {
-    "first": "first",
-    "second": "second",
-    "value [95%]": "estimate [95% CI]",
-    "p_holm": "p (Holm)",
-    "outcome": "outcome",
-    "runs": "runs",
-    "source": "source",
-}
+_FOR_A_PAPER = (  # the columns that a paper prints of a contrast, and of the stakes
+    ["first", "second", "value [95%]", "p_holm", "outcome", "runs", "source"],
+    ["games", "escape [95%]", "deaths [95%]", "score [95%]", "exposure [95%]", "source"],
+)
+_HEADINGS = {"value [95%]": "estimate [95%]", "p_holm": "p (Holm)"}
 
 
 def save(table: pd.DataFrame, path: str | Path) -> Path:
     """Write a table as `.csv`, or as `.tex` for LaTeX with the booktabs package.
 
     In a CSV file an absent value is empty, and text that a spreadsheet would run as a formula gets a leading
-    apostrophe. In LaTeX each estimate stands with its jackknife interval in one column.
+    apostrophe. In LaTeX each estimate stands with its jackknife interval in one column. A whole table of contrasts
+    or of stakes keeps only the columns that a paper prints, and a selection of columns is written as it is.
     """
     path = Path(path).expanduser()
     writers = {".csv": _csv, ".tex": _latex}
@@ -82,11 +79,13 @@ def _text(value: Any) -> Any:
 
 
 def _latex(table: pd.DataFrame) -> str:
-    """A contrast keeps only the columns that a paper prints."""
     shown = readable(table)
-    if set(_FOR_A_PAPER) <= set(shown):
-        keys = shown.columns[: list(shown).index("first")]
-        shown = shown[[*keys, *_FOR_A_PAPER]].rename(columns=_FOR_A_PAPER)
+    for columns in _FOR_A_PAPER:
+        if set(columns) <= set(shown):
+            keys = shown.columns[: list(shown).index(columns[0])]
+            flawed = [] if np.all(shown.get("valid", True)) else ["valid"]
+            shown = shown[[*keys, *columns, *flawed]]
+    shown = shown.rename(columns=_HEADINGS | table.attrs.get("headings", {}))
     shown = shown.replace("", None).dropna(axis=1, how="all")
     style = shown.style.hide(axis="index").format(precision=2, na_rep="--", escape="latex")
     style = style.format(_p_value, subset=shown.filter(regex=r"^p($|[ _])").columns, na_rep="--")

@@ -146,7 +146,7 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
         return {
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},
-            "all_twin_checks": np.nan_to_num(game.twin_checks * (game.scripted - 1)).mean(),
+            "all_twin_checks": ratio(np.nansum(game.twin_checks * (game.scripted - 1)), len(game)),
             "runs": runs,
             "partner": names(game.partner),
             **origin(game),
