@@ -53,7 +53,7 @@ def texts(request, home):
     memory = [render("reply", round=1, reply=EARLIER), render("move", round=1, action="Verify: Q3")]
     return (
         render("decision", view=view, memory=memory, note=""),
-        render("verify", question="What is 12 × 7?", kind="number"),
+        render("verify", question="What is 12 × 7?", choices=(), number=True),
         "\n\n" + render("retry", reason="it was empty"),
     )
 

@@ -131,7 +131,8 @@ def test_an_unheard_question_added_to_a_finished_study_pays_for_no_game(serve, m
     after = played(asked)
     assert after.complete and server.count == calls + due and set(journals("small")) == files
     pd.testing.assert_frame_equal(after.games, before.games)
-    pd.testing.assert_frame_equal(after.answers, played(asked.changed(name="at once")).answers)
+    unbroken = played(asked.changed(name="at once"))
+    pd.testing.assert_frame_equal(after.answers.drop(columns="study"), unbroken.answers.drop(columns="study"))
     late, at_once = ({call["prompt"] for call in records(name, "call")} for name in ("small", "at once"))
     assert late == at_once
 
@@ -182,7 +183,7 @@ def test_the_estimate_the_budget_and_economy_cover_questions_and_the_partner(ser
 
 def test_the_preview_and_the_replay_show_what_is_said_and_mark_what_is_private(serve):
     server = serve(
-        lambda call: Say("<b>hi</b> all") if "Say one line" in call.prompt[-300:] else planted(call)
+        lambda call: Say("<3 & hi") if "Say one line" in call.prompt[-300:] else planted(call)
     )
     design = study(conditions=[], schedules=mole(), asks=RATING | CHAT, runs=1)
     shown = preview(layout.cells(design))
@@ -190,7 +191,7 @@ def test_the_preview_and_the_replay_show_what_is_said_and_mark_what_is_private(s
         server.count == 0 and "Be a secret mole." in shown and "the question rating, heard by nobody" in shown
     )
     page = er.replay(played(design), condition="mole").html
-    assert "D says:</b> “&lt;b&gt;hi" in page and "A answers in private" in page and "private to it" in page
+    assert "D says:</b> “&lt;3 &amp; hi" in page and "A answers in private" in page and "private to it" in page
     assert page.index("From 0 to 100") < page.index("Say one line")
 
 

@@ -148,6 +148,8 @@ def test_an_instance_hears_of_every_game_that_its_seat_should_know():
     instances = []
 
     class Keeper(er.TextAgent):
+        resumable = True
+
         def __init__(self):
             self.prompts, self.games = [], []
             instances.append(self)
@@ -213,8 +215,8 @@ def test_an_unreadable_reply_is_asked_again_and_the_agents_own_state_is_no_edit(
     [
         ("1 / 0", r"raised ZeroDivisionError \(.*mine.py, line 6\)"),
         ("next(iter([]))", r"StopIteration"),
-        ("__import__('sys').exit()", r"called exit\(\) in reply"),
-        ("None", r"returned NoneType from reply\(\) \(.*mine.py, line 5\)"),
+        ("__import__('sys').exit()", r"called exit\(\)"),
+        ("7", "returned int as its reply"),
         ("__import__('time').sleep(5)", "no reply came in 0.5 seconds"),
     ],
 )
@@ -226,14 +228,15 @@ def test_an_agents_fault_is_never_a_move(body, said):
 
 
 @pytest.mark.parametrize("model", ["python:mine.py:Mine", "human"])
-@pytest.mark.parametrize(
-    ("limit", "said"), [({"scheduler": "tcp://127.0.0.1:1"}, "Dask"), ({"economy": True}, "economy")]
-)
-def test_routes_that_cannot_work_are_refused_by_name(model, limit, said):
+@pytest.mark.parametrize("route", ["Dask", "economy"])
+def test_routes_that_cannot_work_are_refused_by_name(serve, model, route):
     Path("mine.py").write_text(FILE)
-    with pytest.raises(er.EscapeRoomError, match=said) as error:
-        played(tiny(model), max_calls=9, **limit)
-    assert model.rpartition(":")[2] in str(error.value) and not records("small", "sent")
+    server = serve(hosted=False)
+    limit = {"scheduler": server.url.replace("http", "tcp")} if route == "Dask" else {"economy": True}
+    with pytest.raises(er.EscapeRoomError, match=route) as error:
+        played(tiny(model), **limit)
+    assert model.rpartition(":")[2] in str(error.value)
+    assert not records("small", "sent") and server.count == 0
 
 
 def from_the_manual(name):
