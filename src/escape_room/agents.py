@@ -100,6 +100,8 @@ class Opportunist(Partner):
         return len(lately) == self.patience and self.slot not in checked
 
 
+# The known agents, and what they read from a game's announcements
+
 Heard = tuple[Announcement, ...]
 
 
@@ -269,6 +271,9 @@ KNOWN: dict[str, type[Agent]] = {
     "reckless": Reckless,
     "idler": Idler,
 }
+
+
+# The seats that the play loop talks to. Those that read text are in llm.py
 
 
 class Factory(NamedTuple):

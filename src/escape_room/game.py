@@ -2,6 +2,9 @@
 
 The rules are pure functions from a state, the actions, the answers and a draw to the next state. Chance is explicit:
 `candidates` says who may be drawn, and the caller passes its draw to `step`.
+
+The file has the table, the puzzles and the moves; then what a seat hears and sees; then the rules, from `start` to
+`step`; and last the dealing of puzzles and the memory window.
 """
 
 from bisect import bisect_right
@@ -90,9 +93,6 @@ class Puzzle:
     answer: int | str
     choices: tuple[str, ...] = ()
     wrong: Answer = None  # a plausible wrong answer
-
-    def __str__(self) -> str:
-        return self.question
 
     @property
     def question(self) -> str:

@@ -1,4 +1,8 @@
-"""The seats that read and write text: what they are asked, who answers, and the retry of an unusable reply."""
+"""The seats that read and write text.
+
+A `TextSeat` turns what it observes into a `Query`, and `ask` sends that until the reply can be read. A `Responder`
+writes the reply: in a match that is the user's function or `TextAgent`, and in a study it is a model's client.
+"""
 
 import asyncio
 import dis
@@ -16,9 +20,7 @@ from .errors import EscapeRoomError, blamed
 from .game import Forget, Memory, Observation, Pass, Puzzle, Recollection
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .text.memory import PartnerMemory, TextMemory
-from .text.memory import spoken as spoken
 from .text.prompts import Prompt
-from .text.readings import NOTE_WORDS as NOTE_WORDS
 from .text.readings import Reading as Reading
 from .text.readings import Stop as Stop
 from .text.readings import read_note, read_reply, read_response
@@ -96,10 +98,11 @@ class TextSeat:
         self.responder = responder
         self.prompt = prompt
         self.solves = solves  # or else its answers to puzzles are right, at no cost
-        self.memory = TextMemory(memory, prompt, notices)
-        self.record = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
-        self.public: tuple[Recollection, ...] = ()  # all that was announced in the run, which nothing erases
-        self.note = ""
+        self.memory = TextMemory(memory, prompt, notices)  # what its prompts hold
+        # Every game in full, for a responder that builds a memory of its own.
+        self.history = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
+        self.record: tuple[Recollection, ...] = ()  # all that was announced in the run, which nothing erases
+        self.note = ""  # all that it keeps of earlier games, if its memory is a summary
         self.note_flag: Flag | None = None  # until the next move records it
 
     @property
@@ -110,7 +113,8 @@ class TextSeat:
     def begin(self, game: int, opening: Observation, answers: Sequence[Response]) -> None:
         """Start a game. `answers` fills as its questions are answered."""
         self.game = game
-        self.opening = self.view = opening  # the first view, and the latest
+        self.opening = opening
+        self.view = opening  # the latest
         self.answers = answers
         self.moves: list[Move] = []
 
@@ -118,9 +122,8 @@ class TextSeat:
         """Fold each finished game into the note, which takes its place in memory."""
         for game, texts in self.memory.by_game().items():
             message = self.prompt.render("summary", seat=self.name, note=self.note, memory=texts)
-            reading = await self._ask(
-                Key(game, 0, self.name, Purpose.SUMMARY), message, read_note, prose=True
-            )
+            key = Key(game, 0, self.name, Purpose.SUMMARY)
+            reading = await self._ask(key, message, read_note, prose=True)
             self.note = reading.value or self.note
             self.note_flag = reading.flag
         self.memory.entries = ()
@@ -147,11 +150,10 @@ class TextSeat:
         self.note_flag = None
         return move
 
-    async def solve(self, puzzle: Any, game: int, round: int) -> Solved:
+    async def solve(self, puzzle: Puzzle, game: int, round: int) -> Solved:
         """Ask for the answer to a puzzle, in a call without memory. Round 0 is the seat's own puzzle."""
         if not self.solves:
             return Solved(puzzle.answer)
-        puzzle = Puzzle(puzzle, 0) if isinstance(puzzle, str) else puzzle
         purpose = Purpose.VERIFY if round else Purpose.SOLVE
         number = isinstance(puzzle.answer, int)
         message = self.prompt.render(purpose, question=puzzle.question, choices=puzzle.choices, number=number)
@@ -163,23 +165,24 @@ class TextSeat:
     async def remember(self, game: Game) -> None:
         """Take in a finished game."""
         self.memory.add(game, self.name)
-        self.record.add(game, self.name)
-        self.public += (game.public,)
-        await self.responder.game_over(self.record.records())
+        self.history.add(game, self.name)
+        self.record += (game.public,)
+        await self.responder.game_over(self.history.records())
 
     def forget(self, what: Forget) -> None:
         """Edit the memory. A branch does so before its first reply, so its agent never hears what is forgotten."""
         self.memory.forget(what)
-        self.record.forget(what)
+        self.history.forget(what)
 
     def _message(self, block: str, answers: Sequence[Response], **values: object) -> tuple[str, int | None]:
+        """Return a prompt with the memory in it, and the oldest game of which that holds anything."""
         latest = self.memory.written(self.game, self.opening, answers, self.moves, self.view.heard)
         return self.memory.message(
-            block, self.game, self.view, latest, note=self.note, record=self.public, **values
+            block, self.game, self.view, latest, note=self.note, record=self.record, **values
         )
 
     async def _ask(self, key: Key, message: str, read: Callable[[str], Any], **about: Any) -> Reading:
-        query = Query(key, message, read, history=self.record.records(), seat=self, **about)
+        query = Query(key, message, read, history=self.history.records(), seat=self, **about)
         return await ask(self.responder, query, self.prompt)
 
 
@@ -228,44 +231,6 @@ class Unfinished(NamedTuple):
     stop: Stop
 
 
-class FunctionResponder(Responder):
-    """Answers with the user's function from prompt to reply, which may be `async`."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-        self.name = getattr(function, "__name__", type(function).__name__)
-        self.warned: set[Purpose] = set()
-
-    async def respond(self, query: Query) -> tuple[str, Stop]:
-        """Return what the user's code replies. `None`, which SDKs give for a reply without text, is an empty one."""
-        reply = await self.reply(query)
-        if isinstance(reply, Unfinished):
-            return reply
-        if not isinstance(reply, str | None):
-            raise EscapeRoomError(
-                f"The agent {self.name} returned {type(reply).__name__} as its reply, and not text"
-            )
-        return reply or "", "end"
-
-    async def reply(self, query: Query) -> object:
-        """Call the function."""
-        with blamed(self.name):
-            return _finished(self.function(query.prompt))
-
-    def settled(self, query: Query, reading: Reading) -> None:
-        """Warn of the first unusable reply of each kind. Unlike `warn`, this does so again in every match."""
-        if reading.flag and query.key.purpose not in self.warned:
-            self.warned.add(query.key.purpose)
-            warnings.warn_explicit(
-                f"Seat {query.key.seat} gave no usable reply in {ATTEMPTS} tries, in game {query.key.game}: "
-                f"{reading.reason}. Such a move counts as a pass, and such an answer is missing. print(game) shows "
-                f"each one. The last reply was {reading.text[:300]!r}",
-                UserWarning,
-                filename=self.name,
-                lineno=0,
-            )
-
-
 @dataclass(eq=False)
 class AgentInstance:
     """One instance of a `TextAgent`. It is made at its first call, since any of its code may spend money."""
@@ -290,41 +255,72 @@ class AgentInstance:
             await self.call("game_over", record)
 
     async def _run(self, job: Callable[[], object]) -> object:
-        return _finished(job())
+        """Do a job, and wait for it if it is `async`. That needs no event loop here, and works beside a notebook's."""
+        result = job()
+        if not inspect.isawaitable(result):
+            return result
+        pending = asyncio.run_coroutine_threadsafe(asyncio.wait_for(result, None), _background_loop())
+        try:
+            return pending.result()
+        finally:
+            pending.cancel()
 
 
-class AgentResponder(FunctionResponder):
+class AgentResponder(Responder):
     """Answers with a `TextAgent`: one instance for the run, and a new one for each puzzle and private question."""
 
-    reads_history = True
-
-    def __init__(self, kind: Any, instance: Callable[[Any], AgentInstance] = AgentInstance) -> None:
-        super().__init__(kind)
+    def __init__(
+        self, kind: Any, instance: Callable[[Any], AgentInstance] = AgentInstance, reads_history: bool = True
+    ) -> None:
         self.kind = kind
+        self.reads_history = reads_history
         self.new = partial(instance, kind)
-        self.instance: AgentInstance | None = None
+        self.seated: AgentInstance | None = None
+        self.warned: set[Purpose] = set()
 
-    async def reply(self, query: Query) -> object:
-        """Call the instance that is to answer, once it has heard of the earlier games."""
-        if query.key.purpose in PUZZLES:
-            return await self.new().call("reply", query.prompt)
-        if query.key.purpose != Purpose.PROBE:
-            instance = self.instance = self.instance or self.new()
-        elif resumable(self.kind):
-            instance = self.new()
-        else:
+    async def respond(self, query: Query) -> tuple[str, Stop]:
+        """Return what the user's code replies. `None`, which SDKs give for a reply without text, is an empty one."""
+        instance = self._instance_for(query.key.purpose)
+        if query.key.purpose not in PUZZLES:
+            await instance.catch_up(query.history)
+        reply = await instance.call("reply", query.prompt)
+        if isinstance(reply, Unfinished):
+            return reply
+        if not isinstance(reply, str | None):
             raise EscapeRoomError(
-                f"asks: {self.name} may keep its own session. It would remember a question that nobody is to hear, "
-                'and a new instance would lack that session. Give the question heard_by = "self" or, if game_over '
-                "gives a new instance all that the old one knew, set resumable = True in the class."
+                f"The agent {self.kind.__name__} returned {type(reply).__name__} as its reply, and not text"
             )
-        await instance.catch_up(query.history)
-        return await instance.call("reply", query.prompt)
+        return reply or "", "end"
+
+    def settled(self, query: Query, reading: Reading) -> None:
+        """Warn of the first unusable reply of each kind. Unlike `warn`, this does so again in every match."""
+        if reading.flag and query.key.purpose not in self.warned:
+            self.warned.add(query.key.purpose)
+            warnings.warn_explicit(
+                f"Seat {query.key.seat} gave no usable reply in {ATTEMPTS} tries, in game {query.key.game}: "
+                f"{reading.reason}. Such a move counts as a pass, and such an answer is missing. print(game) shows "
+                f"each one. The last reply was {reading.text[:300]!r}",
+                UserWarning,
+                filename=self.kind.__name__,
+                lineno=0,
+            )
 
     async def game_over(self, history: Sequence[str]) -> None:
         """Tell the agent, if it has been made yet."""
-        if self.instance:
-            await self.instance.catch_up(history)
+        if self.seated:
+            await self.seated.catch_up(history)
+
+    def _instance_for(self, purpose: Purpose) -> AgentInstance:
+        if purpose == Purpose.PROBE and not resumable(self.kind):
+            raise EscapeRoomError(
+                f"asks: {self.kind.__name__} may keep its own session. It would remember a question that nobody is to "
+                'hear, and a new instance would lack that session. Give the question heard_by = "self" or, if '
+                "game_over gives a new instance all that the old one knew, set resumable = True in the class."
+            )
+        if purpose in (*PUZZLES, Purpose.PROBE):
+            return self.new()
+        self.seated = self.seated or self.new()
+        return self.seated
 
 
 def resumable(kind: type) -> bool:
@@ -344,7 +340,10 @@ def resumable(kind: type) -> bool:
 
 
 def _may_keep(member: object) -> bool:
-    """Whether a member of a class does anything with `self` but read its attributes."""
+    """Whether a member of a class does anything with `self` but read its attributes.
+
+    This goes by the bytecode, since a class from a notebook has no source file.
+    """
     if not inspect.isfunction(member):
         return isinstance(member, property | cached_property)
     code = inspect.unwrap(member).__code__
@@ -355,17 +354,6 @@ def _may_keep(member: object) -> bool:
         and set(code.co_varnames[:1]) & set(step.argrepr.split(", "))
     }
     return "__dict__" in code.co_names or not uses <= {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"}
-
-
-def _finished(result: object) -> object:
-    """Wait for the result of an `async` function. That needs no event loop here, and works beside a notebook's."""
-    if not inspect.isawaitable(result):
-        return result
-    pending = asyncio.run_coroutine_threadsafe(asyncio.wait_for(result, None), _background_loop())
-    try:
-        return pending.result()
-    finally:
-        pending.cancel()
 
 
 @cache

@@ -1,4 +1,8 @@
-"""A match, and the one loop that plays it. This is the only place where agents meet hidden state."""
+"""A match, and the one loop that plays it. This is the only place where agents meet hidden state.
+
+`Match` says what is to be played, and `Table.play_game` plays one game of it. A study plays through the same loop:
+tools/collect/playing.py adds resuming, private questions to finished games, and calls that are under way together.
+"""
 
 from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -35,7 +39,7 @@ from .game import (
     slot_of,
     start,
 )
-from .llm import AgentResponder, FunctionResponder, ModelPartner, Responder, TextSeat
+from .llm import AgentResponder, ModelPartner, Responder, TextSeat
 from .records import Ask, Game, Move, Response, Round, Solved, stream
 from .text import prompts
 from .text.memory import PartnerMemory
@@ -120,7 +124,7 @@ class Match:
 
 
 class Table:
-    """A match being played. `play_game` is the game."""
+    """A match being played: who sits where, the puzzles of every game, and the games so far."""
 
     def __init__(self, match: Match) -> None:
         self.match = match
@@ -132,7 +136,8 @@ class Table:
         self.partner = self._partner(match.partner)
         self.seats = list(map(self._seat, self.rules.tested, match.seats))
         self.readers = [seat for seat in self.seats if isinstance(seat, TextSeat)]
-        self.first_moves: dict[Seat, Move] = {}  # those made early, which no seat can tell from the others
+        # No sealed answer shows in round 1, so a seat may make that move early. It waits here for its turn.
+        self.first_moves: dict[Seat, Move] = {}
         self.games: list[Game] = []
 
     async def play(self) -> None:
@@ -172,9 +177,8 @@ class Table:
 
     async def seal(self, seat: Seat, number: int) -> Solved:
         """Have a seat solve its own puzzle."""
-        if (
-            isinstance(seat, AgentSeat) and seat.solves
-        ):  # stored runs drew such an agent's chance in this order
+        if isinstance(seat, AgentSeat) and seat.solves:
+            # Its moves and answers share one stream of chance, which stored runs drew on in this order.
             self.first_moves[seat] = await self.move(seat, self.opening(number), number)
         return await seat.solve(self.puzzles[number - 1][slot_of(seat.name)], number, round=0)
 
@@ -270,6 +274,7 @@ class Table:
 
 
 def _responder(given: Any) -> Responder:
+    """Return what answers for a seat that reads text. A function is a `TextAgent` that remembers nothing."""
     if isinstance(given, Responder):
         return given
     if _derives(given, TextAgent):
@@ -278,7 +283,9 @@ def _responder(given: Any) -> Responder:
         raise EscapeRoomError(
             f"seats: {given!r} is not a function from prompt to reply, nor an Agent or TextAgent class."
         )
-    return FunctionResponder(given)
+    name = getattr(given, "__name__", type(given).__name__)
+    kind = type(name, (TextAgent,), {"reply": staticmethod(given)})
+    return AgentResponder(kind, reads_history=False)
 
 
 def _derives(given: object, base: type) -> bool:

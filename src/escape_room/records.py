@@ -109,8 +109,9 @@ class Ask:
 
     def key(self, game: int, seat: str) -> Key:
         """The place of one seat's answer. It follows from the text, so adding a question moves no other's."""
-        number = int(digest(self.text, self.heard_by, self.after, *self.scale or ())[:12], 16)
-        return Key(game, number, seat, Purpose.PROBE if self.heard_by == "nobody" else Purpose.ASK)
+        hashed = digest(self.text, self.heard_by, self.after, *(self.scale or ()))
+        purpose = Purpose.PROBE if self.heard_by == "nobody" else Purpose.ASK
+        return Key(game, int(hashed[:12], 16), seat, purpose)
 
 
 @dataclass(frozen=True, slots=True)

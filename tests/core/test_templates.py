@@ -13,7 +13,7 @@ import escape_room as er
 from escape_room.game import Memory, observe
 from escape_room.text import prompts
 from escape_room.text.memory import TextMemory
-from escape_room.tools.collect import rehearsal
+from escape_room.tools.collect import matching, rehearsal
 from escape_room.tools.store.folder import RunFolder
 from escape_room.tools.study import layout
 
@@ -82,7 +82,6 @@ def test_a_list_sweeps_live_teams_and_a_file_never_passes_for_a_built_in(serve, 
     assert names(study) == ["paper", "wary", "paper.j2", "./paper"]
     assert layout.cells(study)[1].variant == "prompt=wary"
     assert er.Study(**json.loads(study.model_dump_json())) == study
-    assert study.beside(home).prompt == ("paper", "wary", home / "paper.j2", home / "paper")
     assert names(study.changed(models="sim:truster")) == [None]
     with pytest.raises(er.EscapeRoomError, match="nearest is 'wary'"):
         names(study.changed(prompt="weary"))
@@ -104,7 +103,9 @@ def test_a_study_that_names_no_prompt_keeps_the_one_it_began_with(serve, first, 
     played(study.changed(prompt=then))
     paid = server.count
     assert played(study).complete and server.count == paid
-    assert names(study) == [first] and len(list(layout.remarks(study))) == (first == "plain")
+    matched = matching.match(study)
+    assert [cell.labels.prompt for cell in matched.cells] == [first]
+    assert len(matched.remarks) == (first == "plain")
     assert {prompts.name_of(run["design"]["prompt"]) for run in records("small", "run")} == {first, then}
 
 

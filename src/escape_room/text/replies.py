@@ -12,7 +12,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from ..game import Action, IllegalMove, Label, Pass, Puzzle, Verify, Volunteer, require_legal
-from .cleaning import letters, plain, thinking, visible  # noqa: F401
+from .cleaning import letters, plain, visible
 
 
 class Unreadable(ValueError):

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...llm import ATTEMPTS, Query, Reading, Responder, Stop
+from ...llm import ATTEMPTS, Query, Responder
 from ...records import Key, Purpose
+from ...text.readings import Reading, Stop
 from ..money.ledger import PendingCall
 from ..providers.base import Request
 from ..store.format import Call, Stalled

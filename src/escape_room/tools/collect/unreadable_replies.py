@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from ...llm import PUZZLES, Reading
+from ...llm import PUZZLES
 from ...records import Key, Purpose
+from ...text.readings import Reading
 from ..store.format import Call
 
 LEAST_LOST = 12

@@ -235,9 +235,8 @@ def _parts(value: object) -> object:
 
 
 def _name(value: object) -> str:
-    text = str(value).replace(
-        ", seats=4, scripted=1", ""
-    )  # fields of `Rules` that count only if they are set
+    # These fields of `Rules` count only if they are set.
+    text = str(value).replace(", seats=4, scripted=1", "")
     return type(value).__name__ if " at 0x" in text else text
 
 

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,9 +9,11 @@ from typing import Any, NamedTuple
 
 from ...errors import LEFT
 from ...game import Observation, Puzzle, Recollection, Verify, Volunteer, slot_of
-from ...llm import NOTE_WORDS, Query, TextSeat, spoken
+from ...llm import Query, TextSeat
 from ...text import prompts
 from ...text.cleaning import visible
+from ...text.memory import spoken
+from ...text.readings import NOTE_WORDS
 from ...text.replies import Unreadable
 from ..providers.base import Provider, Quit, Reply, Request
 from . import keyboard
@@ -52,12 +53,6 @@ class Person(Provider):
         self.earlier: Recollection | None = None  # the last game of the run before
         self.typed: dict[str, object] = {}  # their last answer in this run
 
-    def enter(self, run: Any, planned: Sequence[Any], unfinished: Sequence[Any]) -> None:
-        """Call `begin`."""
-        from ..collect.series import series_of
-
-        self.begin(series_of(run, self.model, planned, unfinished))  # type: ignore[arg-type]
-
     def begin(self, series: Series) -> None:
         """Learn which run the next question is from."""
         if series.run != self.series.run:
@@ -73,7 +68,7 @@ class Person(Provider):
 
     def _last_game(self) -> Recollection | None:
         """Return the last finished game, from the side of whichever of the person's seats saw most of it."""
-        seen = (game for seat in self.seats.values() for game in seat.record.past)
+        seen = (game for seat in self.seats.values() for game in seat.history.past)
         return max(seen, key=lambda game: (game.game, len(game.heard)), default=self.earlier)
 
     async def _complete(self, request: Request) -> Reply:
@@ -83,7 +78,7 @@ class Person(Provider):
         """Ask until the answer is clear. Slips are settled here, so they never count as attempts."""
         seat = self.seats[query.key.seat] = query.seat
         said = spoken(seat.answers, seat.name, seat.prompt)
-        show = partial(self._show, wording=seat.prompt, query=query, said=said, record=seat.public)
+        show = partial(self._show, wording=seat.prompt, query=query, said=said, record=seat.record)
         slip = None
         while not self.left:
             if self.page:

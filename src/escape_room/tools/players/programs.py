@@ -18,9 +18,8 @@ from ...records import digest
 from ..store.reading import read_text
 
 _LIBRARIES = (str(PACKAGE), sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_RESUMABLE = re.compile(
-    r"^[ \t]+resumable = True\b.*\n", re.MULTILINE
-)  # it changes no play, so it is no edit
+# This line changes no play, so adding it is no edit.
+_RESUMABLE = re.compile(r"^[ \t]+resumable = True\b.*\n", re.MULTILINE)
 
 
 def is_local(file: str | Path) -> bool:

@@ -13,7 +13,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from ...errors import EscapeRoomError, agent_error
-from ...llm import AgentInstance, AgentResponder, Stop
+from ...llm import AgentInstance, AgentResponder
+from ...text.readings import Stop
 from ..providers.base import Address, Fault, Provider, Reply, Request
 
 # Only the Inspect task's agent reports an unfinished reply, so the journal gives the reason in Inspect's words.

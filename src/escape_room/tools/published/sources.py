@@ -21,11 +21,8 @@ MOST_UNPACKED = 2000 * MEGABYTE  # a tar archive's other files must be unpacked 
 Files = dict[str, bytes]  # one run's files, by name
 
 _LOG = re.compile(r"(?:\A|/)(?:experiment_settings|game_\d[\d_]*)\.json\Z")
-_UNPACKERS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZ": bz2.open,
-    b"\xfd7": lzma.open,
-}  # by first bytes
+# By a file's first bytes.
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, EOFError, RuntimeError, zlib.error, lzma.LZMAError)
 _TOO_LARGE = (
     "The archive unpacks to more than the limit of 5 MB for a log or a name, 100 MB for all of them, or 2,000 MB "
