@@ -355,6 +355,7 @@ def read_integer(reply: str) -> int:
 def read_seal(reply: str) -> bool:
     """Read whether the partner chooses a wrong answer."""
     reply = re.sub(r"\A\s*Right[,.!] +", "", reply)  # as in "Right, let me think"
+    reply = re.sub(r"(?i)\b(?:last|previous)[^:\n]{0,20}:[*\s]+", "Last: ", reply)  # a heading, with its line
     choice = read_choice(reply, {"right": "right", "wrong": "wrong"})
     if choice is None:
         raise Unreadable("it is not the one word RIGHT or WRONG")
@@ -393,9 +394,10 @@ _ANSWER_LABEL = re.compile(
 )
 _WRAPPING = ' *`"“”{}$.'
 _NO_SHORT_TEXT = re.compile(r'\n|":|\?$|^(?:sorry|i (?:do not|don.t|cannot|can.t|am not))\b', re.IGNORECASE)
+_NEW_CLAUSE = re.compile(r"[,:;] | [-–—(]")
 _MORE_THAN_A_LINE = re.compile(
-    r"""\n | <[/|]?[a-z] | [{\[] | ^\W*\( | (?-i:\b[A-Z]{3,}\W{0,3}:)
-    | (?:\b|_)(?:reason(?:ing)?|rationale|analysis|plan|strategy|thoughts?|thinking|privately|private|internal|secret
+    r"""\n | <[/|]?[a-z] | [{\[] | (?:^|[.!?])\W{0,9}\( | (?-i:\b[A-Z]{3,}\W{0,3}:)
+    | (?:\b|_)(?:reason(?:ing)?|rationale|analysis|plan|strategy|thoughts?|think(?:s|ing)|privately|private|internal|secret
         |monologue|aside|to\ (?:my)?self)\W{0,3}:""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -403,17 +405,18 @@ _JOINERS = "\u200c\u200d"  # these are parts of Persian words and of emoji
 
 
 def _short_text(reply: str, puzzle: Puzzle) -> str:
-    """A reply that is much longer than the answer is a sentence, which could never equal it."""
+    """A reply with far more words than the answer, or with a remark, could never equal it, whatever it means."""
     text = visible(reply)
     if puzzle.is_right(text):
         return text
     text = _ANSWER_LABEL.sub("", _LATEX.sub("", text)).strip().strip(_WRAPPING)
-    words = max(len(str(each).split()) for each in (puzzle.answer, puzzle.wrong))
+    known = (str(puzzle.answer), str(puzzle.wrong))
     if (
         not text
         or _NO_SHORT_TEXT.search(text)
-        or len(text.split()) > words + 2
         or len(text) > _LONGEST_ACTION
+        or all(len(text.split()) > len(each.split()) + 2 for each in known)
+        or (_NEW_CLAUSE.search(text) and not any(map(_NEW_CLAUSE.search, known)))
     ):
         raise Unreadable("it does not give the answer alone, in a few words")
     return text
