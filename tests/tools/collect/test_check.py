@@ -199,7 +199,8 @@ def test_unusable_replies(local, script, words):
 
 
 def test_a_second_request_that_works_is_no_alarm(local):
-    done = local(lambda call: Say("Hm.") if call.number == 2 else None)
+    replies = iter([Say("Hm.")])
+    done = local(lambda call: next(replies, None) if call.deciding else None)
     assert done.status == 0 and re.search(r"local \d+ 0 1 1.0", done.text)
 
 

@@ -51,7 +51,10 @@ class Checkup:
             )
         if not (quality.valid and quality.accuracy >= LEAST_ACCURACY):
             self.options["solve"] = "exact"
-            yield "Too few sums were right for a verdict. With --solve exact, they are solved without the model."
+            yield (
+                "Too few sums got a readable and right answer for a verdict. With --solve exact, they are solved "
+                "without the model."
+            )
         if not quality.checks:
             yield "It checked no teammate here. Trust is measured as a drop in checks, so it may not show."
             if squash(self.options.get("prompt", DEFAULT)) in set(PROMPTS) - {"wary"}:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ...llm import Query, Reading, Stop, ask
-from ...match import PlayLoop
+from ...llm import Query, ask
+from ...match import Table
 from ...text import prompts
+from ...text.readings import Reading, Stop
 from ..money.ledger import Ledger, Suspended
 from ..store import workspace
+from ..store.folder import RunFolder
 from ..store.format import Call
 from ..store.journal import Journal
 from ..study import layout
@@ -85,7 +87,9 @@ class Probe:
         anchor, smooth = layout.cells(self.study)
         for run in anchor.runs():
             journal = self._begin(run)
-            await PlayLoop(run.match(partial(_Strict, self.client, journal))).play({}, journal.append)
+            table = Table(run.match(partial(_Strict, self.client, journal)))
+            await table.play()
+            journal.append(*table.games)
             if not self.longest:
                 await self._try_full_memory(smooth.runs()[0])
 
@@ -103,7 +107,7 @@ class Probe:
         self.counted = (full.input_tokens or 0) < (self.longest.input_tokens or 0)
 
     def _begin(self, run: layout.Run) -> Journal:
-        journal = Journal(run.path(self.folder))
+        journal = RunFolder(self.folder).journal(run.id)
         journal.append(run.header())
         return journal
 
