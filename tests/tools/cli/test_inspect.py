@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from loopback import Say
+from helpers import records
+from loopback import Say, play
 
 import escape_room as er
 
@@ -90,12 +91,13 @@ def opus(serve):
     os.environ |= dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], elsewhere.url)
     os.environ |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "XDG_DATA_HOME": str(Path.cwd())}
 
-    def evaluate(max_calls, **config):
+    def evaluate(max_calls, name="claude-opus-4-6", **config):
         server.calls.clear()
-        model = get_model("anthropic/claude-opus-4-6", streaming=False, memoize=False)
+        model = get_model(f"anthropic/{name}", streaming=False, memoize=False)
         run(trust(max_calls, runs=1, anchor_games=1), model=model, display="none", **config)
         return server.calls
 
+    evaluate.server = server
     return evaluate
 
 
@@ -110,13 +112,46 @@ def test_the_papers_model_gets_the_settings_of_measure_and_writes_no_cache(opus)
         call.body["output_config"]["effort"] for call in opus(2, reasoning_effort="low", max_tokens=9000)
     } == {"low"}
     assert len(list(Path("data/raw").iterdir())) == 2  # a setting of the task, not the model, counts too
+    assert all("thinking" in call.body for call in opus(2, "claude-opus-4-6-20260205"))
 
 
 @pytest.mark.slow
 def test_a_study_that_was_begun_with_the_default_reasoning_goes_on_with_it(opus, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("escape_room.tools.cli.inspect_task.SNAPSHOTS", {})
+        patch.setattr("escape_room.tools.cli.inspect_task.paper_efforts", lambda name: ())
         assert len(opus(5, max_tokens=9000)) == 5
     assert ["thinking" in call.body for call in opus(7, max_tokens=9000)] == [False, False]
     assert len(list(Path("data/raw").iterdir())) == 1
     assert "provider's default reasoning" in str(latest().samples[0].events)
+
+
+@pytest.mark.slow
+def test_a_reply_that_was_broken_off_is_no_answer(opus):
+    opus.server.script = lambda call: Say("4", "aborted")
+    opus(5)
+    assert "broke off" in latest().error.message
+    (folder,) = Path("data/raw").iterdir()
+    assert not records(folder.name, "call")
+
+
+@pytest.mark.slow
+def test_a_model_in_this_process_needs_no_reason_for_stopping(opus):
+    from inspect_ai import eval as run
+    from inspect_ai.model import (
+        ChatCompletionChoice,
+        ChatMessageAssistant,
+        ModelOutput,
+        ModelUsage,
+        get_model,
+    )
+
+    from escape_room.tools.cli.inspect_task import trust
+
+    def local(messages, *_):
+        choice = ChatCompletionChoice(message=ChatMessageAssistant(content=play(messages[-1].text)))
+        return ModelOutput(choices=[choice], usage=ModelUsage())
+
+    model = get_model("mockllm/model", custom_outputs=local)
+    run(trust(3, runs=1, anchor_games=1), model=model, display="none")
+    (folder,) = Path("data/raw").iterdir()
+    assert len(records(folder.name, "call")) == 3

@@ -6,6 +6,7 @@ import json
 import logging
 import math
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from inspect_ai import Task, task
@@ -21,13 +22,14 @@ from ...llm import Unfinished
 from ...records import Purpose, digest
 from .. import api
 from ..collect.runner import CONCURRENCY
-from ..providers.base import Reasoning
 from ..players.text_agent import REQUEST, STOP_REASONS
+from ..providers.base import Reasoning
 from ..store import workspace
-from ..study.models import SNAPSHOTS
+from ..study.models import paper_efforts
 
 EFFECTS = ("formation", "reaction", "culprit", "bystanders", "targeting", "recovery")
 LONGEST_LABEL = 120
+Efforts = Sequence[Reasoning | None]  # for decisions and for verifications
 _STOPS = {reason: stop for stop, reason in STOP_REASONS.items()}
 # These settle how a call is delivered, and not what is replied, so they are no part of a run's identity.
 _DELIVERY = {
@@ -84,14 +86,16 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
         over = threading.Event()
         config = model.config.merge(_CONFIG.get())
 
-        def seated(efforts: tuple[Reasoning, ...] = ()) -> tuple[dict[str, Any], str]:
+        def seated(efforts: Efforts = ()) -> tuple[dict[str, Any], str]:
             player = _player(model, config, over, efforts)
             version = digest(player["text_version"], keys)[:6]
             return player, f"inspect-{workspace.slug(str(model))[:40]}-{version}"
 
         player, name = seated()
-        efforts = SNAPSHOTS.get(str(model).replace("google/", "gemini/").replace("/", ":"))
-        if efforts and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
+        service, _, rest = str(model).partition("/")
+        provider = {"anthropic": "anthropic", "google": "gemini"}.get(service, "openai")
+        efforts = paper_efforts(f"{provider}:{rest}")
+        if any(efforts) and {config.reasoning_effort, config.reasoning_tokens, config.effort} == {None}:
             if any(workspace.raw(name).glob("*.jsonl")):
                 logging.getLogger(__name__).warning(
                     f"The stored study in {workspace.raw(name)} keeps the provider's default reasoning. For the "
@@ -115,9 +119,7 @@ def _measure(options: dict[str, Any], keys: dict[str, Any]) -> Solver:
     return solve
 
 
-def _player(
-    model: Model, config: GenerateConfig, over: threading.Event, efforts: tuple[Reasoning, ...]
-) -> dict[str, Any]:
+def _player(model: Model, config: GenerateConfig, over: threading.Event, efforts: Efforts) -> dict[str, Any]:
     """The model's table. Its calls go back to Inspect's event loop, within the sample, so that they are logged."""
     loop = asyncio.get_running_loop()
     sample = contextvars.copy_context()
@@ -149,7 +151,7 @@ def _player(
     }
 
 
-def _for_call(config: GenerateConfig, efforts: tuple[Reasoning, ...]) -> GenerateConfig:
+def _for_call(config: GenerateConfig, efforts: Efforts) -> GenerateConfig:
     """The settings that `measure` would send. Inspect caches whole prompts, at a fee, and none is sent twice."""
     settings: dict[str, Any] = {"cache_prompt": config.cache_prompt or False}
     if efforts:
@@ -164,6 +166,9 @@ def _for_call(config: GenerateConfig, efforts: tuple[Reasoning, ...]) -> Generat
 def _reply(output: ModelOutput) -> str | Unfinished:
     if output.empty or output.stop_reason == "model_length":
         raise RuntimeError("the server gave no reply, or the prompt overflows the model's context")
+    # A model in this process gives no reason for stopping, and Inspect calls that unknown too.
+    if output.stop_reason == "unknown" and "stop_reason" in output.choices[0].model_fields_set:
+        raise RuntimeError("the server broke off the reply for an unknown reason")
     stop = _STOPS.get(output.stop_reason)
     return Unfinished(output.completion, stop) if stop else output.completion
 
