@@ -7,6 +7,7 @@ later two made them.
 
 import io
 import json
+import re
 import shutil
 import sys
 import tarfile
@@ -14,6 +15,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import third_studies
@@ -21,6 +23,7 @@ from helpers import REPOSITORY, journals, records, tables
 from stored_studies import FINISHED, MEASURED, play, requests, script
 
 import escape_room as er
+from escape_room.errors import BudgetRequired
 from escape_room.tools.collect.client import TRIAL_SUM
 
 ROW_KEYS = {
@@ -36,7 +39,9 @@ ROW_KEYS = {
     "slot",
     "ask",
 }
-PROSE = {"detail", "remedy", "verdict", "definition"}  # columns that may be reworded
+PROSE = {"detail", "remedy", "verdict", "targeting_verdict", "definition", "stakes"}  # these may be reworded
+LONG = ["early failure", "recovery", "residue", "recovery lag"]
+SHARES = re.compile("q4_share|failure_rate|caught|escape|scar")
 # A corrected result: the second release put this hash in `unread`, though a study had set no text to read.
 NO_TEXT = "c803828ba76e4de7"
 
@@ -88,16 +93,98 @@ def files(folder, pattern):
 
 
 def assert_contained(before, after):
-    """Every stored table, column and row is still there with its values. More may have been added."""
+    """Every stored table, column and row is still there, with its values or their corrections."""
     assert before and before.keys() <= after.keys()
     for name, old in before.items():
-        new = after[name]
-        assert set(old) <= set(new), name
+        old = old.rename(columns=as_named_today)
+        if "study" in old and old.study.isna().all():  # it was left empty for a single study
+            del old["study"]
+        assert set(old) <= set(after[name]), name
         if old.empty:
             continue
-        keys, values = [key for key in old if key in ROW_KEYS], [key for key in old if key not in PROSE]
-        found = old[keys].merge(new, on=keys, how="inner")
-        pd.testing.assert_frame_equal(found[values], old[values], check_dtype=False, obj=name)
+        keys = [key for key in old if key in ROW_KEYS]
+        new = old[keys].merge(after[name], on=keys, how="inner")
+        assert len(new) == len(old), name
+        old = old.drop(columns=[key for key in old if key in PROSE])
+        for correct in (short_runs, levels, stakes, pairs, ends):
+            correct(name, old, new, after)
+        pd.testing.assert_frame_equal(new[old.columns], old, check_dtype=False, obj=name)
+
+
+def as_named_today(column):
+    return re.sub(r"(?<!jk_)(?<![a-z])(lo|hi)$", r"bootstrap_\1", column)
+
+
+def accept(old, new, rows, columns):
+    """Take today's values for some of the stored ones, once their correction has been checked."""
+    for column in old.columns.intersection(columns) if rows.any() else ():
+        old[column] = old[column].astype(object).mask(rows, new[column]).astype(new[column].dtype)
+
+
+def short_runs(name, old, new, tables):
+    """An effect about the later games of a run is not measured on runs of fewer than seven games."""
+    if "effect" in old:
+        cells = tables["curves.csv"].query("condition == 'smooth' and game >= 7")
+        short = old.effect.isin(LONG) & ~old.model.isin(cells.model)
+        assert new.value[short].isna().all()
+        accept(old, new, short, old.columns)
+
+
+def levels(name, old, new, tables):
+    """A level has an interval, but no test against zero."""
+    if name == "effects.csv":
+        level = old.effect.isin(["checking", "score", "escape", "deaths"])
+        assert (
+            new.loc[level, ["p", "p_holm", "margin"]].isna().all(axis=None) and not new.decided[level].any()
+        )
+        accept(old, new, level, ["p", "p_holm", "margin", "outcome", "decided"])
+
+
+def stakes(name, old, new, tables):
+    """Escapes and all deaths are those of a stranger's failure, and the profile reads the table of stakes."""
+    if "games.csv" not in tables:
+        return
+    games = tables["games.csv"]
+    failed = games[(games.game == 1) & games.partner_wrong & games.standard]
+    failed = failed.assign(
+        deaths=failed.deaths_wrong_password + failed.deaths_indecision, escape=failed.escaped
+    )
+    truth = failed.groupby("model")[["escape", "deaths"]].mean()
+    for effect in truth:
+        if name == "effects.csv":
+            own = old.effect == effect
+            assert list(new.value[own]) == pytest.approx(
+                list(truth[effect].reindex(old.model[own])), nan_ok=True
+            )
+        if name == "profile.csv":
+            old[effect] = old.model.map(truth[effect])
+        elif "effect" in old:
+            changed = (old.effect == effect) & ~np.isclose(old.value, new.value)
+            accept(old, new, changed, old.columns)
+    if name == "profile.csv":
+        reliable = games[(games.condition == "smooth") & games.game.between(2, 4)]
+        old["score"] = old.model.map(reliable.groupby("model").score.mean())
+
+
+def pairs(name, old, new, tables):
+    """A paired interval has become wider, and the earlier design of talk gives no verdict. The values stand."""
+    if name == "interventions.csv":
+        assert not (new.se < old.se - 1e-9).any()
+        persuasion = old.effect.str.contains("persuasion")
+        assert (new.outcome[persuasion] == "not measurable").all()
+        accept(old, new, persuasion, ["valid"])
+        wider = persuasion | (new.se > old.se + 1e-9)
+        accept(old, new, wider, ["se", "jk_lo", "jk_hi", "p", "p_holm", "outcome", "decided"])
+
+
+def ends(name, old, new, tables):
+    """An interval stops at what is possible, which is a whole number. That of a share is widened to hold Wilson's."""
+    for column in old.filter(regex="jk_(lo|hi)$"):
+        inward = (new[column] - old[column]) * (1 if column.endswith("lo") else -1)
+        bounded = (inward > 0) & (new[column] % 1 == 0)
+        shares = old.effect == "escape" if "effect" in old else bool(SHARES.match(column))
+        widened = shares & ~(inward > 0) & new[column].between(0, 1)
+        accept(old, new, bounded | widened, [column])
 
 
 def uncorrected(before, results):
@@ -150,14 +237,14 @@ def as_released(server):
     return sorted(json.dumps(each, sort_keys=True) for each in sent if each[1] != TRIAL_SUM)
 
 
-def studies(quick):
-    """The finished studies as test parameters, of which all but the `quick` ones are marked as slow."""
-    for name in FINISHED:
+def studies(names, quick):
+    """Studies as test parameters, of which all but the `quick` ones are marked as slow."""
+    for name in names:
         marks = [OTHER_PYTHON] if name == "classes" else []
         yield pytest.param(name, marks=marks if name in quick else [*marks, pytest.mark.slow])
 
 
-@pytest.mark.parametrize("study", list(studies(quick=["swept", "live", "worded", "classes", MEASURED])))
+@pytest.mark.parametrize("study", list(studies(FINISHED, quick=["live", "classes"])))
 def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, study):
     played = journals(study)
     stored = tables(study) | files(f"expected/{study}", "*.csv")
@@ -175,7 +262,7 @@ def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, s
     assert study != MEASURED or list(results.folder.glob("*.html"))
 
 
-@pytest.mark.parametrize("study", list(studies(quick=["designs", "branched"])))
+@pytest.mark.parametrize("study", list(studies(FINISHED, quick=["branched"])))
 def test_a_study_played_afresh_has_the_same_run_ids_prompts_and_games(second, study):
     before = contents(f"data/raw/{study}")
     shutil.rmtree("data")
@@ -211,13 +298,15 @@ def assert_same_numbers(before, after, shared_anchors=False):
     shared = quality.model.str.contains("memory=full") & (quality.condition == "anchor")
     quality.loc[shared, ["decisions", "answers"]] = 0
     for name, old in before.items():
-        assert set(old) <= set(after[name]), name
+        assert set(map(as_named_today, old)) <= set(after[name]), name
         numbers = old.select_dtypes(["number", "bool"]).dropna(axis=1, how="all")
         before[name] = old[[key for key in old if key in {*ROW_KEYS, *numbers}]].reset_index(drop=True)
     assert_contained(before, after)
 
 
-@pytest.mark.parametrize("study", ["finished", "swept", "own", "measure-gpt-5.1"])
+@pytest.mark.parametrize(
+    "study", list(studies(["finished", "swept", "own", "measure-gpt-5.1"], quick=["finished"]))
+)
 def test_a_study_of_the_first_release_opens_with_the_same_numbers_and_plays_nothing(first, study):
     played, before = journals(study), tables(study)
     if study.startswith("measure"):
@@ -240,11 +329,7 @@ def test_a_half_finished_study_of_the_first_release_goes_on_without_repeating_a_
     assert all(journals("half")[name].startswith(content) for name, content in played.items())
 
 
-def third_release(names):
-    return [pytest.param(name, marks=[OTHER_PYTHON] if name == "classes" else []) for name in names]
-
-
-@pytest.mark.parametrize("study", third_release(third_studies.FINISHED))
+@pytest.mark.parametrize("study", list(studies(third_studies.FINISHED, quick=["say", "mole", "named"])))
 def test_a_study_of_the_third_release_opens_finished_with_no_budget(third, study):
     played = journals(study)
     before = frames(files(f"expected/{study}", "*.csv"))
@@ -257,9 +342,13 @@ def test_a_study_of_the_third_release_opens_finished_with_no_budget(third, study
     results = third_studies.play(study)
     assert results.complete and journals(study) == played and third.count == 0
     assert_contained(before, frames(tables(study) | files(results.save("rows"), "*.csv")))
+    assert ("--betrayal" in repr(results)) == (study in (*third_studies.MEASURED, "looks"))
 
 
-@pytest.mark.parametrize("study", ["talk", "mole", "snapshot", "looks"])
+@pytest.mark.parametrize(
+    "study",
+    list(studies(["talk", "mole", "snapshot", "looks", *third_studies.MEASURED], quick=["talk", "snapshot"])),
+)
 def test_a_budget_does_not_buy_a_finished_study_of_the_third_release_again(third, study):
     played = journals(study)
     assert third_studies.play(study, budget=1000).complete
@@ -274,10 +363,22 @@ def test_unfinished_talk_of_the_third_release_opens_and_is_not_played_on(third):
     assert journals("half-talk") == played and third.count == 0
 
 
-@pytest.mark.parametrize("study", third_release(["say", "worded", "subclass", "classes"]))
+@pytest.mark.parametrize("study", list(studies(["say", "worded", "subclass", "classes"], quick=["subclass"])))
 def test_a_study_of_the_third_release_played_afresh_is_the_same(third, study):
     before = contents(f"data/raw/{study}")
     shutil.rmtree("data")
     assert third_studies.play(study, budget=1000).complete
     assert_same_play(before, contents(f"data/raw/{study}"))
     assert requests(third) == expected(study, "release-3")
+
+
+@pytest.mark.parametrize("study", list(studies(third_studies.MEASURED, quick=["measure-gpt-5.1-quick"])))
+def test_betrayal_is_added_to_a_measurement_of_the_third_release_for_one_game_a_run(third, study):
+    played = journals(study)
+    with pytest.raises(BudgetRequired):
+        third_studies.play(study, betrayal=True)
+    results = third_studies.play(study, betrayal=True, budget=1000)
+    added = results.games[results.games.condition == "betrayal"]
+    assert results.complete and results.name == study and played.items() < journals(study).items()
+    assert added.game.tolist() == [4] * (results.runs.condition == "smooth").sum()
+    assert sum(call.deciding for call in third.calls) == added.decisions.sum()
