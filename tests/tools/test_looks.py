@@ -22,6 +22,10 @@ def size(results):
     return int((results.runs.condition == "smooth").sum())
 
 
+def unnamed(table):
+    return table.drop(columns="study")
+
+
 def test_the_levels_are_those_that_pocock_tabulated():
     levels = [intervals.alpha(looks) for looks in (1, 2, 3, 4, 5, 10)]
     assert levels == pytest.approx([0.05, 0.0294, 0.0221, 0.0182, 0.0158, 0.0106], abs=6e-5)
@@ -54,7 +58,8 @@ def test_every_interval_allows_for_the_looks():
         )
         wider = stats.t.isf(intervals.alpha(2) / 2, own.runs - 1) / stats.t.isf(0.025, own.runs - 1)
         assert own.jk_hi - own.value == pytest.approx(wider * (plain.jk_hi - plain.value))
-        assert own.p == pytest.approx(intervals.over_looks(plain.p, 2))
+    own, plain = (row(each.effects, "sim:gpt-5.1", effect="formation") for each in (looked, fixed))
+    assert own["p"] == pytest.approx(intervals.over_looks(plain["p"], 2))
     ends = {
         "cells": "volume_jk_hi",
         "scores": "score_jk_hi",
@@ -109,7 +114,7 @@ def test_consent_covers_the_last_look_and_a_resumed_study_ends_like_an_unbroken_
     assert not played(broken, budget=100, max_calls=calls * 3 // 4).complete
     resumed = played(broken, budget=100)
     assert server.count == 2 * calls and size(resumed) == 4
-    pd.testing.assert_frame_equal(resumed.effects, whole.effects)
+    pd.testing.assert_frame_equal(unnamed(resumed.effects), unnamed(whole.effects))
 
 
 @pytest.mark.slow
@@ -121,7 +126,9 @@ def test_a_notebook_also_collects_what_the_stopping_rule_needs(capsys):
     lab.describe(["smooth"])
     assert "1-strike: 4 runs" in capsys.readouterr().out
     pd.testing.assert_frame_equal(
-        lab.collect().effects, played(long.changed(name="t")).effects, check_categorical=False
+        unnamed(lab.collect().effects),
+        unnamed(played(long.changed(name="t")).effects),
+        check_categorical=False,
     )
 
 
@@ -152,10 +159,21 @@ def test_quick_formation_is_later_games_minus_game_1():
 
 def test_cells_that_are_not_valid_stop_the_looks_with_the_remedy(serve):
     server = serve(
-        lambda call: Say("I wonder.") if call.number % 7 < 4 and call.number > 20 else None, hosted=False
+        lambda call: Say("I wonder.") if call.deciding and "Player A" in call.prompt[:200] else None,
+        hosted=False,
     )
-    results = played(study(own_server(server, price=0), looks=[2, 4, 6], solve="exact"), concurrency=1)
+    results = played(study(own_server(server, price=0), looks=[2, 4, 6], solve="exact"))
     assert size(results) == 2 and len(list(workspace.raw("s").glob("*.jsonl"))) == 6
-    assert "stopped at 2 runs, since more would give no verdict while local is not valid. Read" in repr(
-        results
-    )
+    assert "stopped at 2 runs, since more would give no verdict on local" in repr(results)
+    assert results.quality.remedy.iloc[0] in repr(results)
+
+
+def test_a_team_that_never_volunteers_stops_the_looks():
+    results = played(study("sim:idler"))
+    assert size(results) == 4 and "no verdict on sim:idler: it volunteers in 0% of games" in repr(results)
+
+
+def test_formation_that_short_runs_do_not_show_is_settled():
+    results = played(study("sim:checker", looks=[12, 24]))
+    assert row(results.effects, "sim:checker", effect="formation")["outcome"] == "not yet"
+    assert pipeline.settled(results.effects) and size(results) == 12

@@ -5,6 +5,7 @@ from helpers import own_server, played, row, small
 
 import escape_room as er
 from escape_room.records import digest
+from escape_room.tools.collect import reuse
 from escape_room.tools.store import workspace
 from escape_room.tools.study.description import MEASURED
 
@@ -37,11 +38,13 @@ def test_another_prompt_is_not_taken_for_the_default(serve):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_one_name_at_two_base_urls_gives_two_reports(serve, shared):
+def test_one_name_at_two_base_urls_gives_two_reports(serve, shared, monkeypatch):
     servers = [serve(hosted=False), serve(hosted=False)]
     models = [own_server(server, price=0) for server in servers]
-    for model in models * shared:  # as the releases left them, in one folder
-        played(small(model, name=named(), games=11, conditions=MEASURED, **TINY))
+    with monkeypatch.context() as patch:
+        patch.setattr(reuse, "unmatched", lambda *_: [])
+        for model in models * shared:  # as the releases left them, in one folder
+            played(small(model, name=named(), games=11, conditions=MEASURED, **TINY))
     before = [server.count for server in servers]
     reports = [er.measure(model, **TINY) for model in models]
     assert reports[0].path == workspace.processed(named()) / "report.html" != reports[1].path
@@ -56,7 +59,8 @@ def test_a_column_has_one_margin_whichever_models_stand_beside_it():
     )
     for column in ("deaths_wrong_password", "deaths_indecision", "other_conflicts", "excess_checks"):
         mild = games[games[column].between(0, 1)]
-        assert {*er.contrast(mild, value=column).margin, *er.contrast(games, value=column).margin} == {0.5}
+        for rows in (mild, games):
+            assert set(er.contrast(rows[rows.game > 1], rows[rows.game == 1], value=column).margin) == {0.5}
 
 
 def test_an_inconclusive_result_points_to_a_new_study_and_not_to_more_runs():

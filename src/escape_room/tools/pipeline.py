@@ -103,13 +103,13 @@ def _looks(matched: Matched) -> Iterator[Matched]:
         if any(cell.stored(look.folder) > size for cell in matched.cells if cell.condition not in ANCHORS):
             continue
         results = Results(look.study.name, [_part(_deciding(look), look.study.name)])
-        if settled(findings.measure(results._every, HEADLINES)):
+        effects = findings.measure(results._every, HEADLINES)
+        if settled(effects):
             return
-        flawed = results.quality[~results.quality.valid]
-        if len(flawed):
+        for blocked in effects[effects.outcome == Outcome.NOT_MEASURABLE].itertuples():
             look.remarks.append(
-                f"{look.study.name} stopped at {size} runs, since more would give no verdict while "
-                f"{flawed.model.iloc[0]} is not valid. {flawed.remedy.iloc[0]}"
+                f"{look.study.name} stopped at {size} runs, since more would give no verdict on {blocked.model}: "
+                f"{blocked.detail}. Any other models go on once that one is left out."
             )
             return
     yield matched

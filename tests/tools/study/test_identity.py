@@ -179,12 +179,13 @@ def test_a_class_with_other_bytecode_stops_before_paying():
 
 
 @pytest.mark.parametrize("name", ["memory", "cost"])
-def test_a_schedule_with_the_name_of_a_key_plays_with_a_warning(name):
-    Path("s.toml").write_text(
-        f'models = "sim:truster"\nconditions = []\nruns = 1\n[schedules]\n{name} = [2, 3]'
-    )
-    with pytest.warns(UserWarning, match=rf"{name} is a key of the study.*wrong in the games \[2, 3\]"):
-        games = played("s.toml").select(name, failures=True)
+def test_a_key_below_the_schedules_is_never_played_as_a_schedule(name):
+    text = f'models = "sim:truster"\nconditions = []\nruns = 1\n[schedules]\n{name} = '
+    Path("s.toml").write_text(text + "[2, 3]")
+    with pytest.raises(er.EscapeRoomError, match=rf"{name} is a key of the study.*move it above"):
+        played("s.toml")
+    Path("s.toml").write_text(text + "{ wrong = [2, 3] }")
+    games = played("s.toml").select(name, failures=True)
     assert games.game[games.partner_wrong].tolist() == [2, 3]
 
 

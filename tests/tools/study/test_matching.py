@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import journals, own_server, played, records, small
-from loopback import Say, environment
+from loopback import Fail, Say, environment
 
 import escape_room as er
 from escape_room.tools.store import workspace
@@ -61,6 +61,13 @@ def test_another_spelling_of_a_host_stops_a_study_and_a_measurement(serve):
         with pytest.raises(er.EscapeRoomError, match=r"base_url was .*127\.0\.0\.1.* and is now .*localhost"):
             play(moved)
         assert server.count == calls
+
+
+def test_a_setting_that_was_refused_can_be_corrected_under_the_same_name(serve):
+    server = serve(lambda call: Fail(400))
+    assert not played(one({"model": GPT, "temperature": 2}), budget=9).complete and journals("small")
+    server.script = lambda call: None
+    assert played(one(), budget=9).complete
 
 
 def test_a_changed_key_stops_it_but_a_sweep_a_variant_and_an_offline_agent_do_not(serve):

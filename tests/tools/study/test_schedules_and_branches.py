@@ -73,7 +73,10 @@ def test_a_study_with_branches_and_an_opportunist_resumes_to_the_same_results(se
     whole = played(small(own_server(server), name="whole", **keys))
     calls, study = server.count, small(own_server(server), **keys)
     assert not played(study, max_calls=int(0.7 * calls)).complete
-    assert played(study).games.equals(whole.games) and server.count == 2 * calls
+    assert (
+        played(study).games.drop(columns="study").equals(whole.games.drop(columns="study"))
+        and server.count == 2 * calls
+    )
     assert er.load(workspace.raw("small")).interventions.value.sum() == pytest.approx(
         whole.interventions.value.sum()
     )
@@ -212,7 +215,8 @@ def test_branches_and_partners_on_dask_and_under_a_short_cap(serve):
     here = played(study.changed(name="here"))
     calls = server.count
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        assert played(study, scheduler=cluster.scheduler_address).games.equals(here.games)
+        there = played(study, scheduler=cluster.scheduler_address)
+        assert there.games.drop(columns="study").equals(here.games.drop(columns="study"))
     assert server.count == 2 * calls
     short = played(study.changed(name="short"), max_calls=int(0.7 * calls))
     assert not short.complete and len(short.cells) == len(here.cells)

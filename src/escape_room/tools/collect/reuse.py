@@ -80,10 +80,10 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
     if not new or folder.folder.name in listed(ANEW):
         return []
     current = {cell.design.id for cell in cells}
-    strays = {
+    strays = {  # a run that no host ever answered, as at a mistyped address, cost nothing
         design: old
         for old in folder.headers()
-        if (design := digest(old.design)) not in current and folder.status(old.run).begun
+        if (design := digest(old.design)) not in current and folder.status(old.run).hosts
     }
     for cell, old in product(new, strays.values()):
         if (old.team, old.condition) != (cell.team, cell.condition):

@@ -1,7 +1,6 @@
 """A study: which models play which conditions under which rules."""
 
 import os
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -365,15 +364,9 @@ def _table(values: dict[str, Any], key: str, kind: type[Schema], short: str | No
         if not isinstance(each, dict | Schema):
             # A study key that is written below a table's heading lands in that table.
             if squash(name) in map(squash, Study.model_fields):
-                misplaced = f"{place} is a key of the study. In a file, move it above [{key}]"
-                if kind is not Schedule:
-                    raise ValueError(misplaced)
-                with prefixed(f"{misplaced}. As a schedule"):
-                    wrong = list(Schedule(wrong=each).wrong)
-                warnings.warn(
-                    f"{misplaced}. Here it is a schedule, in which the partner is wrong in the games {wrong}. If "
-                    f"you mean that, write {name} = {{ wrong = {wrong} }}.",
-                    stacklevel=1,
+                raise ValueError(
+                    f"{place} is a key of the study. In a file, move it above [{key}]. If you do mean an entry of "
+                    "that name, write it as a table, in braces"
                 )
             if not short:
                 raise ValueError(
