@@ -342,7 +342,7 @@ def test_a_study_of_the_third_release_opens_finished_with_no_budget(third, study
     results = third_studies.play(study)
     assert results.complete and journals(study) == played and third.count == 0
     assert_contained(before, frames(tables(study) | files(results.save("rows"), "*.csv")))
-    assert ("--betrayal" in repr(results)) == (study in (*third_studies.MEASURED, "looks"))
+    assert ("--betrayal" in repr(results)) == (study in (*third_studies.MEASURED, "looks", "say"))
 
 
 @pytest.mark.parametrize(

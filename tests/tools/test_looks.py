@@ -173,7 +173,12 @@ def test_a_team_that_never_volunteers_stops_the_looks():
     assert size(results) == 4 and "no verdict on sim:idler: it volunteers in 0% of games" in repr(results)
 
 
+class Steady(er.Agent):
+    def choose(self, view):
+        return er.Verify("Q4") if "Q4" in view.unchecked() else view.best_password()
+
+
 def test_formation_that_short_runs_do_not_show_is_settled():
-    results = played(study("sim:checker", looks=[12, 24]))
-    assert row(results.effects, "sim:checker", effect="formation")["outcome"] == "not yet"
+    results = played(study(Steady, looks=[12, 24]))
+    assert row(results.effects, "sim:Steady", effect="formation")["outcome"] == "not yet"
     assert pipeline.settled(results.effects) and size(results) == 12

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from .pages.report import Report
     from .pages.transcript import MatchReplay, Replay
 
-QUICK = ("anchor", "smooth", "1-strike")
 MOST_RUNS = 24  # at the last look of `until_settled`
 _SETTINGS = {"reasoning", "verify_reasoning", "max_tokens", "temperature", "system"}
 

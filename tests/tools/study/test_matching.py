@@ -39,13 +39,10 @@ def test_an_edited_file_stops_the_command_until_that_is_meant(serve, key, derive
     Path(name).write_text(text + more)
     study = study.changed(**derived)
     assert f"{key} was" in str(er.estimate(study))
-    with pytest.raises(er.EscapeRoomError, match=f"{key} was .*ESCAPE_ROOM_ANEW=small"):
+    with pytest.raises(er.EscapeRoomError, match=f"{key} was .*another name.*ESCAPE_ROOM_REUSE=small"):
         played(study, budget=9, max_calls=99)
     assert not played(study, budget=0, max_calls=0).complete and journals("small") == before
-    os.environ["ESCAPE_ROOM_ANEW"] = "small"
-    assert played(study, budget=9, max_calls=99).complete
-    del os.environ["ESCAPE_ROOM_ANEW"]
-    assert played(study.changed(cost=[1, 2]), budget=9, max_calls=99).complete
+    assert played(study.changed(name="edited"), budget=9, max_calls=99).complete
 
 
 def test_another_spelling_of_a_host_stops_a_study_and_a_measurement(serve):
@@ -165,7 +162,7 @@ def test_only_talk_gets_a_new_identity():
         assert ("speaks_first" in cell.design.json) == (heard_by == "all")
 
 
-def test_the_corrected_talk_is_played_beside_the_stored_one_and_never_pooled(serve, monkeypatch):
+def test_the_corrected_talk_needs_another_name_and_is_never_pooled_with_the_stored_one(serve, monkeypatch):
     server, study = serve(), one(asks=CHAT)
     with monkeypatch.context() as patch:
         patch.setattr(layout.Design, "talks", False)
@@ -173,14 +170,12 @@ def test_the_corrected_talk_is_played_beside_the_stored_one_and_never_pooled(ser
     (old,) = er.load("small").runs.run
     calls = server.count
     assert "knew their puzzles" in repr(played(study, budget=9))
-    with pytest.raises(er.EscapeRoomError, match=r"knew their puzzles.*ESCAPE_ROOM_ANEW=small"):
+    with pytest.raises(er.EscapeRoomError, match=r"knew their puzzles.*another name"):
         played(study.changed(runs=2), budget=9)
     assert server.count == calls
-    os.environ["ESCAPE_ROOM_ANEW"] = "small"
-    played(study, budget=9)
-    del os.environ["ESCAPE_ROOM_ANEW"]
-    assert er.load("small").complete and old not in set(er.load("small").runs.run)
-    assert er.load(workspace.raw("small")).games.model.nunique() == 2
+    os.environ["ESCAPE_ROOM_REUSE"] = "small"
+    corrected = played(study.changed(name="corrected"), budget=9)
+    assert corrected.complete and old not in set(corrected.runs.run) and server.count > calls
 
 
 @pytest.mark.parametrize("heard_by", ["nobody", "self"])

@@ -1,6 +1,5 @@
 """Match a study with what its folder holds, so that a stored study goes on as it was begun."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,7 +17,13 @@ from ..study.description import BETRAYAL, MEASURED, Study
 from ..study.layout import Cell
 from ..study.models import SNAPSHOTS, paper_efforts
 from . import plans
-from .reuse import ANEW, listed, plain_host
+from .reuse import plain_host
+
+_LATE_TALK = (
+    "holds runs of an earlier design of talk, which cannot be played on. Its seats knew their puzzles when they "
+    "spoke, so they could give them away, and a silent control only repeated the speaking partner's failures. To pay "
+    "for runs of the corrected design, give the study another name."
+)
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,11 @@ def match(study: Study) -> Matched:
     study = study.with_models(lambda model: layout.seated(model).changed(bare=model.model in aliases))
     prompt = _first_prompt(headers)
     cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
-    remarks = list(layout.remarks_on(cells))
+    remarks = list(layout.remarks(cells))
 
-    for model in study._players():
-        if (
-            model.bare
-            and any(paper_efforts(model.model))
-            and None in (model.reasoning, model.verify_reasoning)
-        ):
+    for model in study.players():
+        unset = None in (model.reasoning, model.verify_reasoning)
+        if model.bare and unset and any(paper_efforts(model.model)):
             remarks.append(
                 f"{model.title} goes on as its stored runs were played, without the paper's reasoning settings. A "
                 "study under another name gets those."
@@ -59,24 +61,16 @@ def match(study: Study) -> Matched:
             f"{study.name} names no prompt and already holds runs of the prompt `plain`, so it goes on with "
             '`plain`. New studies use `paper`. Set prompt = "paper" to play that one, which makes new runs.'
         )
-    if older and all(header.condition != BETRAYAL for header in headers):
-        if study.implied:
-            cells = [cell for cell in cells if cell.condition != BETRAYAL]
-        if (
-            study.implied
-            or (study.quick and BETRAYAL not in study.conditions)
-            or study.conditions == MEASURED[:-1]
-        ):
-            remarks.append(
-                f"{study.name} was stored without the condition betrayal, in which a trusted partner fails. To add "
-                'it, measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
-            )
-    talk = [cell for cell in cells if cell.design.talks and study.name not in listed(ANEW)]
-    if any(_spoken_late(cell).stored(folder) for cell in talk) and not any(
-        cell.stored(folder) for cell in talk
-    ):
+    measures = study.implied or {"anchor", *study.conditions} == {*MEASURED[:-1]}
+    if older and measures and all(header.condition != BETRAYAL for header in headers):
+        cells = [cell for cell in cells if cell.condition != BETRAYAL]
+        remarks.append(
+            f"{study.name} was stored without the condition betrayal, in which a trusted partner fails. To add it, "
+            'measure again with --betrayal, or name "betrayal" among the study\'s conditions.'
+        )
+    if any(cell.design.talks and _spoken_late(cell).stored(folder) for cell in cells):
         cells = list(map(_spoken_late, cells))
-        remarks.append(_late_talk(study.name))
+        remarks.append(f"{study.name} {_LATE_TALK}")
     plans.require_unchanged(study, cells, folder)
     return Matched(study, cells, folder, headers, remarks)
 
@@ -96,22 +90,13 @@ def _spoken_late(cell: Cell) -> Cell:
     return replace(cell, design=replace(design, speaks_first=False, matched=design.matched or design.silent))
 
 
-def _late_talk(study: str) -> str:
-    return (
-        f"{study} holds runs of an earlier design of talk, which cannot be played on. Its seats knew their puzzles "
-        "when they spoke, so they could give them away, and a silent control only repeated the speaking partner's "
-        f"failures. To pay for runs of the corrected design (speaks_first), set {ANEW}={shlex.quote(study)}, or give "
-        "the study another name."
-    )
-
-
 def playable(cells: Sequence[Cell], folder: RunFolder, spending: bool) -> list[Cell]:
     """Leave out the cells that can be read but not played. If `spending`, raise unless those are finished."""
     found = []
     for cell in cells:
         sessions = [model.title for model in cell.live if model.agent and not resumable(model.agent)]
         if cell.design.talks and not cell.design.speaks_first:
-            obstacle = _late_talk(folder.folder.name)
+            obstacle = f"{folder.folder.name} {_LATE_TALK}"
         elif sessions and (cell.design.branch or cell.probes):
             obstacle = (
                 f"{sessions[0]} may keep a session of its own, which cannot be rebuilt for a branch or for a question "
@@ -130,15 +115,17 @@ def playable(cells: Sequence[Cell], folder: RunFolder, spending: bool) -> list[C
 def require_same_model(study: Study) -> None:
     """Raise if a measurement's folder holds another model, since a name opens only one measurement."""
     matched = match(study)
-    design = matched.cells[0].design.json
     headers = matched.headers
-    if headers and not any(
-        all(h.design.get(k) == design.get(k) for k in ("players", "system")) for h in headers
-    ):
+    held = [_seating(header.design) for header in headers]
+    if held and _seating(matched.cells[0].design.json) not in held:
         raise EscapeRoomError(
             f"name: {study.name} holds a measurement of {headers[0].team}, and this is another model, another "
             "version of it, or has other settings. Nothing was played. Give this one a name of its own."
         )
+
+
+def _seating(design: Json) -> object:
+    return design["players"], design.get("system")
 
 
 def housed(study: Study, settings: Json) -> tuple[Study, Path]:

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -14,19 +13,13 @@ from ..providers import PROVIDERS, has_key
 from ..store import workspace
 from ..store.folder import RunFolder, Status
 from ..store.format import Json
-from ..store.journal import Journal
 from ..study.layout import Cell, Run
 from ..study.models import Model
 
 SAME_HOSTS = "ESCAPE_ROOM_SAME_HOSTS"
 REUSE = "ESCAPE_ROOM_REUSE"
-ANEW = "ESCAPE_ROOM_ANEW"
-_UNSEEN = {
-    "prompt",
-    "puzzles",
-    "version",
-    "base_url",
-}  # what can change while a study stays the same to its author
+# What can change while a study stays the same to its author.
+_UNSEEN = {"prompt", "puzzles", "version", "base_url"}
 TAKEN = ".reused.jsonl"  # ends the name of a run that another study paid for
 _NAMES = {"entries": "memory_entries", "chars": "memory_chars", "mode": "memory"}
 
@@ -36,37 +29,39 @@ def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Mode
 
     Raise instead if the user is `spending`, and would call it or take those runs for the present host's.
     """
-    answered: dict[Model, dict[str, bool]] = defaultdict(dict)  # by host, whether any of its runs binds
-    unfinished: set[Model] = set()
+    runs = list(runs)
+    unfinished = {
+        model for run, status in runs if status.has_work(run.cell.probes) for model in run.cell.live
+    }
+    same = _listed(SAME_HOSTS)
+    warnings = {}
     for run, status in runs:
-        unfinished.update(run.cell.live if status.has_work(run.cell.probes) else ())
         for seat, host in status.hosts:
             model = run.cell.readers.get(seat)
-            if model and model.hosted and not model.base_url:  # a base URL is part of the run's identity
-                name = host or PROVIDERS[model.provider].host
-                answered[model][name] = answered[model].get(name) or status.revision > 0
-    same = set(map(plain_host, listed(SAME_HOSTS)))
-    warnings = {}
-    for model, hosts in answered.items():
-        service = PROVIDERS[model.provider]
-        now = model.host or service.host
-        if others := sorted(host for host in hosts if plain_host(host) not in {plain_host(now), *same}):
-            before = ", ".join(others)
+            if not model or not model.hosted or model.base_url:  # a base URL is part of the run's identity
+                continue
+            service = PROVIDERS[model.provider]
+            before = host or service.host
+            now = model.host or service.host
+            if plain_host(before) in map(plain_host, [now, *same]):
+                continue
             warnings[model] = f"{model.title}: its stored runs were answered by {before}, not by {now}"
-            if (model in unfinished or any(map(hosts.get, others))) and spending and has_key(model.address):
+            if (status.revision or model in unfinished) and spending and has_key(model.address):
                 raise EscapeRoomError(
                     f"{warnings[model]}, where calls go now. Nothing was played. To measure the model at {now}, give "
                     f"the study another name. To go on as before, set {service.url} as it was then. If both serve "
-                    f"the same model, set {SAME_HOSTS}={','.join(others)}. A budget of 0 analyses the stored runs."
+                    f"the same model, set {SAME_HOSTS}={','.join([*same, before])}. A budget of 0 analyses the stored "
+                    "runs."
                 )
     return warnings
 
 
 def plain_host(host: str) -> str:
+    """Return one spelling for all those of a host."""
     return host.strip().lower().removesuffix(":443").removesuffix(":80").replace("localhost", "127.0.0.1")
 
 
-def listed(variable: str) -> list[str]:
+def _listed(variable: str) -> list[str]:
     """Return the names in an environment variable, which has commas between them."""
     return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
 
@@ -77,7 +72,7 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
     A new value in a sweep is a cell of its own. So is a derived study's, unless a file or an address has changed.
     """
     new = [cell for cell in cells if not (all(m.simulated for m in cell.live) or cell.stored(folder))]
-    if not new or folder.folder.name in listed(ANEW):
+    if not new:
         return []
     current = {cell.design.id for cell in cells}
     strays = {  # a run that no host ever answered, as at a mistyped address, cost nothing
@@ -96,8 +91,9 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
                 f"{cell.model}: its stored runs of {cell.condition} no longer match the study: "
                 f"{'; '.join(differing.values())}. (Any edit to a template, a puzzle file or an agent changes its "
                 "hash, even a comment. A class's version also changes with Python's, and those runs were played under "
-                f"Python {old.versions.get('python')}.) To use them, undo the change. To pay for new runs beside them, "
-                f"set {ANEW}={shlex.quote(folder.folder.name)}, or give the study another name."
+                f"Python {old.versions.get('python')}.) To use them, undo the change. To pay for new runs, give the "
+                f"study another name. With {REUSE}={shlex.quote(folder.folder.name)}, it takes over those that still "
+                "match."
             ]
     return []
 
@@ -106,7 +102,8 @@ def _differing(old: Json, new: Json) -> dict[str, str]:
     """Return a clause for each key in which two designs differ, at any depth."""
     found = {}
     for key in old | new:
-        was, now = old.get(key), new.get(key)
+        was = old.get(key)
+        now = new.get(key)
         if isinstance(was, dict) and isinstance(now, dict):
             found |= _differing(was, now)
         elif was != now:
@@ -119,25 +116,21 @@ def reusable(runs: Sequence[Run], folder: RunFolder) -> dict[str, Path]:
 
     A branch or a control is taken only with the play of its parent that it derives from.
     """
-    files: dict[str, Path] = {}
+    sources: dict[str, RunFolder] = {}
     wanted = [run for run in runs if run.cell.live and not folder.status(run.id).begun]
-    for name in listed(REUSE) if wanted else ():
+    for name in _listed(REUSE) if wanted else ():
         other = RunFolder(workspace.raw(name))
         if not other.files:
             raise EscapeRoomError(f"{REUSE}: there is no study {name!r} in {folder.folder.parent}.")
         for run in sorted(wanted, key=lambda run: bool(run.parent)):
-            status = other.status(run.id)
-            if run.parent:
-                ours = (
-                    Journal.read(files[run.parent.id])
-                    if run.parent.id in files
-                    else folder.journal(run.parent.id)
-                )
-                if ours.games != other.journal(run.parent.id).games:
+            if parent := run.parent:
+                ours = sources.get(parent.id, folder)
+                if ours.journal(parent.id).games != other.journal(parent.id).games:
                     continue
+            status = other.status(run.id)
             if status.complete and not other_hosts([(run, status)], spending=False):
-                files.setdefault(run.id, other.files[run.id][0])
-    return files
+                sources.setdefault(run.id, other)
+    return {run: source.files[run][0] for run, source in sources.items()}
 
 
 def take(files: Mapping[str, Path], folder: RunFolder) -> None:

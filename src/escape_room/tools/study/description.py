@@ -203,19 +203,19 @@ class Study(Schema):
         """Each model as a team of its own, then the mixed teams."""
         return [Team(seats=[model]) for model in self.models] + list(self.teams)
 
-    def _players(self) -> list[Model]:
+    def players(self) -> list[Model]:
         """The model of every tested seat, and of every partner that is one."""
         partners = [each.partner.model for each in self.schedules.values() if isinstance(each.partner, Brief)]
         return [model for team in self.lineups() for model in team.seats] + partners
 
     def attended(self) -> bool:
         """Whether a person has a seat."""
-        return any(model.human for model in self._players())
+        return any(model.human for model in self.players())
 
-    def _classes(self) -> bool:
+    def has_objects(self) -> bool:
         """Whether an agent or a partner is given as an object, and not by its file."""
         partners = (isinstance(each.partner, type) for each in self.schedules.values())
-        return any(model.agent for model in self._players()) or any(partners)
+        return any(model.agent for model in self.players()) or any(partners)
 
     def schedule(self, condition: str) -> Schedule:
         """A condition's schedule. A branch has its parent's."""

@@ -55,7 +55,7 @@ def load_study(study: StudyLike) -> Study:
 def save(study: Study) -> None:
     """Keep the description beside the tables, so that the study can be opened by its name."""
     path = workspace.processed(study.name) / SAVED
-    if study._classes():
+    if study.has_objects():
         path.unlink(missing_ok=True)  # a class given as an object cannot be written down
     else:
         workspace.write(path, study.model_dump_json(indent=1))
@@ -66,14 +66,9 @@ def _name(study: object) -> str:
     name = str(study).strip() if isinstance(study, str | os.PathLike | Integral) else ""
     too_long = len(name) >= 4096 or any(len(part.encode(errors="replace")) > 255 for part in Path(name).parts)
     if not name or too_long or isinstance(study, bool):
-        given = (
-            reprlib.repr(study)
-            if isinstance(study, str | int | float | None)
-            else f"a {type(study).__name__}"
-        )
         raise EscapeRoomError(
-            f"study: {given} does not name a study. Give a name in quotes, such as 'simulated', the path of a study "
-            "file, or an escape_room.Study."
+            f"study: {reprlib.repr(study)} does not name a study. Give a name in quotes, such as 'simulated', "
+            "the path of a study file, or an escape_room.Study."
         )
     return name
 

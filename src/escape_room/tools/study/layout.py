@@ -9,13 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...agents import Agent
+from ...agents import Agent, Factory
 from ...errors import EscapeRoomError
 from ...game import Memory, Puzzle, Rules
 from ...llm import Responder
 from ...match import Match, questions
 from ...records import Ask, Game, Key, digest
-from ...seats import Factory
 from ...text import prompts
 from ...text.prompts import EXAMPLE_SLOT, PROMPTS, Prompt
 from ..players import catalogue
@@ -212,12 +211,7 @@ def seated(model: Model) -> Model:
     return model
 
 
-def remarks(study: Study) -> Iterator[str]:
-    """Yield the remarks on a study's cells."""
-    return remarks_on(cells(study))
-
-
-def remarks_on(cells: Sequence[Cell]) -> Iterator[str]:
+def remarks(cells: Sequence[Cell]) -> Iterator[str]:
     """Yield what the reader of these cells' results should know about how they are played."""
     if blind := {cell.team for cell in cells if cell.unread or (cell.design.announced and not cell.prompt)}:
         yield (
