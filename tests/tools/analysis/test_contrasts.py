@@ -91,8 +91,6 @@ def test_the_bootstrap_stands_under_its_own_name(results):
     for table in (found, results.effects, results.cells, results.deltas, results.stakes):
         ends = table.filter(regex="(^|_)(lo|hi)$").columns
         assert ends.str.contains("jk_|bootstrap_").all() and ends.str.contains("bootstrap_lo").any()
-    with pytest.warns(FutureWarning, match="bootstrap_lo"):
-        assert found[["lo", "hi"]].lo.tolist() == found.bootstrap_lo.tolist()
 
 
 def test_regret_is_a_difference_and_so_is_tested(results):

@@ -32,31 +32,44 @@ from .intervals import (
 from .rows import AnswerRow, GameRow
 from .tables import LOSSES, names
 
-_COUNTS = [
-    "checks",
-    "q4_checks",
-    "other_checks",
-    "bystander_checks",
-    "volunteers",
-    "slots_checked",
-    "twin_checks",
-]
+# The scales of our own columns. A user's copy of one of the first kind is known by its values.
+_COPIED = {
+    **dict.fromkeys(
+        ["checks", "q4_checks", "other_checks", "bystander_checks", "volunteers", "slots_checked"], MOVES
+    ),
+    **dict.fromkeys(["score", "best_score", *LOSSES], COINS),
+    "rounds": ROUNDS,
+    "regret": REGRET,
+}
 _HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
-_OTHER_COUNTS = ["best_checks", *(name for name, hint in _HINTS.items() if hint.__origin__ is int)]
-_DEATHS = ["deaths", "deaths_indecision", "deaths_wrong_password"]
-_COINS = ["score", "best_score", *LOSSES]
+_SCALES = {
+    **{name: VOLUME for name, hint in _HINTS.items() if hint.__origin__ is int},
+    **dict.fromkeys(["deaths", "deaths_indecision", "deaths_wrong_password"], DEATHS),
+    **_COPIED,
+    "passes": MOVES,
+    "twin_checks": MOVES,
+    "best_checks": VOLUME,
+    "excess_checks": VOLUME._replace(low=-math.inf),
+}
 # What describes a row, and what is assumed for rows of the user's making that lack it.
-_ABOUT: dict[str, object] = dict.fromkeys(
-    ["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""
-)
-_ABOUT |= {"valid": True, "anchor": False, "first_game": False, "lacks_value": False}
+_ABOUT = {
+    **dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""),
+    **dict.fromkeys(["anchor", "first_game", "lacks_value"], False),
+    "valid": True,
+}
 MOST_MISSING = 0.05
-_TOO_FEW = "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
-_UNREAD = "offline agents cannot read, and the two sides differ in their text"
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(["first", "second", "value", *ENDS, "se", "p", "p_holm"], float),
-    **{"outcome": str, "detail": str, "margin": float, "runs": int, "against": int, "first_games": int},
-    **{"study": str, "source": str, "prompt": str, "valid": bool},
+    "outcome": str,
+    "detail": str,
+    "margin": float,
+    "runs": int,
+    "against": int,
+    "first_games": int,
+    "study": str,
+    "source": str,
+    "prompt": str,
+    "valid": bool,
 }
 
 
@@ -123,7 +136,8 @@ def contrast(
 
 def _with_all_models(side: pd.DataFrame) -> pd.DataFrame:
     """Give a selection back the models that have no games in it, which keeps the order and colours of the rest."""
-    kind, models = side.dtypes.get("model"), side.attrs.get("models", ())
+    kind = side.dtypes.get("model")
+    models = side.attrs.get("models", ())
     if not isinstance(kind, pd.CategoricalDtype) or not kind.categories.isin(models).all():
         return side
     return side.assign(model=side.model.cat.set_categories(models))
@@ -143,24 +157,21 @@ def in_common(*sides: pd.DataFrame, last: int | None = None) -> tuple[pd.DataFra
 
     Checking falls as a run goes on, so runs of different lengths are compared on the same games.
     """
-    whole = [side[side.condition != BETRAYAL] for side in sides]  # a betrayal ends with game 4 by design
-    reached = sorted((game, *run) for side in whole for game, run in zip(side.game, _runs(side), strict=True))
-    lengths = {(model, unit): game for game, model, unit in reached}
-    ends = {model: length for (model, _), length in sorted(lengths.items(), key=lambda each: -each[1])}
-    left = (
-        [ends.get(model, math.inf) for model in side.model.tolist()] - side.game.to_numpy() for side in sides
-    )
-    return tuple(side[(n >= 0) & (n <= (last or math.inf) - 1)] for side, n in zip(sides, left, strict=True))
+    every = pd.concat(side[["model", "condition", "unit", "game"]] for side in sides)
+    whole = every[every.condition != BETRAYAL]  # a betrayal ends with game 4 by design
+    ends = whole.groupby(["model", "unit"]).game.max().groupby("model").min()
+    kept = []
+    for side in sides:
+        left = side.model.map(ends).astype(float).fillna(math.inf) - side.game
+        kept.append(side[left.between(0, (last or math.inf) - 1)])
+    return tuple(kept)
 
 
 def change(rows: pd.DataFrame, since: pd.DataFrame, value: str = "checks") -> pd.DataFrame:
     """Add a column `change` to `rows`: their `value`, minus its mean in the same run's rows of `since`."""
-    means = since.groupby(["model", "unit"])[value].mean().astype(float).to_dict()
-    return rows.assign(change=rows[value] - np.array([means.get(run, math.nan) for run in _runs(rows)]))
-
-
-def _runs(rows: pd.DataFrame) -> list[tuple[str, str]]:
-    return list(zip(rows.model.tolist(), rows.unit.tolist(), strict=True))
+    means = since.groupby(["model", "unit"])[value].mean().astype(float)
+    runs = pd.MultiIndex.from_frame(rows[["model", "unit"]])
+    return rows.assign(change=rows[value] - means.reindex(runs).to_numpy())
 
 
 class Contrast:
@@ -175,12 +186,14 @@ class Contrast:
         keys: Sequence[str] = (),
     ) -> None:
         self.sides = [usable(side, value, per, keys) for side in sides]
-        self.value, self.per, self.scale = value, per, _scale(self.sides, value, per)
+        self.value = value
+        self.per = per
+        self.scale = _scale(self.sides, value, per)
         if margin is not None:
             if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < math.inf:
                 raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
             self.scale = self.scale._replace(margin=margin)
-        self.has_floor = per is None and _copies(self.sides, value, ["checks"])
+        self.has_floor = per is None and _copies(self.sides, value, "checks")
         self.rows = []
         for side, kept in zip(sides, self.sides, strict=True):
             if len(kept) < len(side):
@@ -216,30 +229,39 @@ class Contrast:
             found = found._replace(p=math.nan)
         within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
 
-        outcome, detail = Outcome.INCONCLUSIVE, ""
+        outcome = Outcome.INCONCLUSIVE
+        detail = ""
         if not all(units) and missing < 1:
-            outcome, detail = Outcome.NOT_MEASURED, "a side has no finished run"
+            outcome = Outcome.NOT_MEASURED
+            detail = "a side has no finished run"
         elif not about["valid"].all():
             flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
-            outcome, detail = Outcome.NOT_MEASURABLE, f"in {flawed}, {names(about['flaw'])}"
+            outcome = Outcome.NOT_MEASURABLE
+            detail = f"in {flawed}, {names(about['flaw'])}"
             found = found._replace(p=math.nan)
         elif missing > MOST_MISSING:
             outcome = Outcome.NOT_MEASURABLE
             detail = f"{missing:.0%} of one side's values are missing, so the rest may be a selected sample"
             found = found._replace(p=math.nan)
         elif at_floor and units[1] > 1:
-            outcome, detail = Outcome.FLOOR, "it hardly checks without memory, so no drop can show"
+            outcome = Outcome.FLOOR
+            detail = "it hardly checks without memory, so no drop can show"
             if "wary" not in set(about["prompt"]) or sides[1].coins.min() < 8:
                 detail += "; with --prompt wary --coins 8, checking pays for a live model"
         elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
-            outcome, detail, found = Outcome.NOT_MEASURABLE, _UNREAD, Interval()
+            outcome = Outcome.NOT_MEASURABLE
+            detail = "offline agents cannot read, and the two sides differ in their text"
+            found = Interval()
         elif math.isnan(found.value):
             divisor = (self.per or self.value).replace("_", " ")
-            outcome, detail = Outcome.NOT_MEASURABLE, f"a side has no {divisor} to divide by"
+            outcome = Outcome.NOT_MEASURABLE
+            detail = f"a side has no {divisor} to divide by"
         elif level:
             outcome = Outcome.LEVEL
         elif math.isnan(found.se):
-            detail = _TOO_FEW
+            detail = (
+                "too few runs have data for an interval; start with 10 runs per condition and 50 anchor games"
+            )
         elif within:
             outcome = Outcome.NONE
         elif found.p < ALPHA:
@@ -265,12 +287,10 @@ class Contrast:
 
 def _branched(sides: Sequence[Rows]) -> bool:
     """Whether two sides pair different runs, as those of a branch and its parent do."""
-    first, second = sides[0], sides[-1]
-    return (
-        len(sides) == 2
-        and set(first.run).isdisjoint(second.run)
-        and not set(first.unit).isdisjoint(second.unit)
-    )
+    if len(sides) != 2:
+        return False
+    first, second = sides
+    return set(first.run).isdisjoint(second.run) and not set(first.unit).isdisjoint(second.unit)
 
 
 def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -299,40 +319,31 @@ def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) 
 def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
-    bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
-    signed = value == "change" or bool((tops < 0).any())  # `change` can be negative, even if none here is
-    fractions = not signed and bool((tops <= bottoms).all())
-    if not per and (value == "regret" or (tops.any() and _copies(sides, value, ["regret"]))):
-        return REGRET
-    if not per and value in _DEATHS:
-        return DEATHS
-    if not per and (value in _COINS or (tops.any() and _copies(sides, value, _COINS))):
-        return COINS
-    # A column of zeros and ones can equal a rare count by chance, so those are known by their names.
-    if not per and (value == "passes" or _copies(sides, value, _COUNTS)):
-        return MOVES
-    if not per and _copies(sides, value, ["rounds"]):
-        return ROUNDS
-    if not per and value in _OTHER_COUNTS:
-        return VOLUME
-    if not per and value == "excess_checks":
-        return VOLUME._replace(low=-math.inf)
+    if per is None:
+        if value in _SCALES:
+            return _SCALES[value]
+        for name, scale in _COPIED.items():
+            # A column of zeros equals many of ours by chance, and is taken for a count.
+            if _copies(sides, value, name) and (tops.any() or scale is MOVES):
+                return scale
     gaps = np.diff(np.unique(np.append(tops.round(9), 0)))
     step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))
-    if fractions:
+    if value == "change" or (tops < 0).any():  # `change` can be negative, even if none here is
+        return Scale(step, margin=step / 2)
+    bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
+    if (tops <= bottoms).all():
         return SHARE._replace(step=step)
-    return Scale(step, margin=step / 2, low=-math.inf if signed else 0)
+    return Scale(step, margin=step / 2, low=0)
 
 
-def _copies(sides: Sequence[pd.DataFrame], value: str, columns: Sequence[str]) -> bool:
-    own = [(side, side[value]) for side in sides]
-    return any(all(name in side and values.equals(side[name]) for side, values in own) for name in columns)
+def _copies(sides: Sequence[pd.DataFrame], value: str, column: str) -> bool:
+    return all(side[value].equals(side.get(column)) for side in sides)
 
 
 def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()) -> pd.DataFrame:
     """Make a table of estimates, led by their `keys`, and give a direction to those that pass Holm's correction.
 
-    The correction runs over the rows that agree in the columns of `family`.
+    The correction runs over the rows that agree in the columns of `family`. The given rows are updated too.
     """
     families: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for row in rows:
@@ -342,6 +353,7 @@ def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequenc
             rises_from_floor = row["outcome"] == Outcome.FLOOR and row["value"] > row["margin"]
             row["p_holm"] = p_holm
             if p_holm < ALPHA and (row["outcome"] == Outcome.INCONCLUSIVE or rises_from_floor):
-                row |= {"outcome": str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER), "detail": ""}
+                row["outcome"] = str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER)
+                row["detail"] = ""
     table = pd.DataFrame(rows, columns=[*keys, *COLUMNS])
     return table if rows else table.astype(COLUMNS)

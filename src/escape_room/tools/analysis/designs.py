@@ -33,11 +33,9 @@ class Control(NamedTuple):
     model: str
     condition: str
     control: str
-    since: int  # the first game in which the two can differ
-    kind: str  # a key of `MEASURES`
-    scripted: (
-        bool  # whether the control repeats the failures of a speaking partner, in place of choosing its own
-    )
+    since: int = 1  # the first game in which the two can differ
+    kind: str = ""  # a key of `MEASURES`
+    scripted: bool = False  # the control repeats a speaking partner's failures, and does not choose
 
 
 def controls(designs: Designs) -> list[Control]:
@@ -45,23 +43,28 @@ def controls(designs: Designs) -> list[Control]:
     named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
     found = []
     for (model, condition), design in designs.items():
-        if design.control and not design.betrays and (control := named.get((model, design.control.id))):
-            of_a_partner = design.matched or design.silent
-            since = design.branch.at if design.branch else 1 if of_a_partner else min(design.notices)
-            kind = "persuasion" if design.silent else "exploitability" if design.matched else ""
-            first, second = (control, condition) if design.silent else (condition, control)
-            found.append(
-                Control(model, first, second, since, kind, scripted=design.silent and design.matched)
-            )
+        control = design.control and named.get((model, design.control.id))
+        if not control or design.betrays:
+            continue
+        if design.branch:
+            found.append(Control(model, condition, control, since=design.branch.at))
+        elif design.silent:  # here the derived design is the control
+            found.append(Control(model, control, condition, kind="persuasion", scripted=design.matched))
+        elif design.matched:
+            found.append(Control(model, condition, control, kind="exploitability"))
+        else:
+            found.append(Control(model, condition, control, since=min(design.notices)))
     return found
 
 
 def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return both sides of these pairs: the same games, of the runs that are finished on both sides."""
-    first, second = [games.head(0)], [games.head(0)]
+    first = [games.head(0)]
+    second = [games.head(0)]
     for pair in pairs:
         own = games[(games.model == pair.model) & (games.game >= pair.since)]
-        one, other = own[own.condition == pair.condition], own[own.condition == pair.control]
+        one = own[own.condition == pair.condition]
+        other = own[own.condition == pair.control]
         if pair.scripted:
             other = other.assign(valid=False, flaw=_SCRIPTED)
         first.append(one[one.unit.isin(other.unit)])
@@ -71,7 +74,8 @@ def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.
 
 def interventions(games: pd.DataFrame, designs: Designs) -> pd.DataFrame:
     """Contrast each condition with its control, run by run. Checks are those in games with a right partner."""
-    parts, pairs = [], controls(designs)
+    pairs = controls(designs)
+    parts = []
     for condition, control, kind in dict.fromkeys((p.condition, p.control, p.kind) for p in pairs):
         sides = paired(games, [p for p in pairs if (p.condition, p.control) == (condition, control)])
         for value in MEASURES[kind]:
@@ -116,7 +120,8 @@ def wording_pairs(designs: Designs, models: pd.DataFrame) -> Pairs:
     for (model, condition), design in designs.items():
         cells.setdefault(model, []).append((condition, design))
     first: dict[str, str] = {}
-    pairs, studies = [], models.set_index("model").study
+    studies = models.set_index("model").study
+    pairs = []
     for model, own in cells.items():
         rest = [[name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own]
         baseline = first.setdefault(digest(studies[model], rest), model)
@@ -151,8 +156,10 @@ def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataF
 
     def row(each: Rows) -> Fields:
         measure = EFFECTS[each.effect[0]].contrast(games)
-        value, count = each.value.mean(), len(each)
-        between, within = pd.Series(each.value).var(), np.mean(each.se**2)
+        value = each.value.mean()
+        count = len(each)
+        between = pd.Series(each.value).var()
+        within = np.mean(each.se**2)
         reach = half_width((np.maximum(between, within) / count) ** 0.5, count - 1, looks_of(Rows.of(games)))
         possible = measure.scale.within(*measure.rows).span(len(measure.rows))
         low, high = np.clip([value - reach, value + reach], *possible)

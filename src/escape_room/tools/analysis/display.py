@@ -1,6 +1,5 @@
 """Show a wide table in a notebook so that it can be read at 1280 px. It stays an ordinary DataFrame."""
 
-import warnings
 from html import escape
 from typing import Any
 
@@ -31,17 +30,13 @@ class Table(pd.DataFrame):
         return type(self)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, list) and "lo" in key and "bootstrap_lo" in self:
-            warnings.warn(
-                "lo and hi are now called bootstrap_lo and bootstrap_hi.", FutureWarning, stacklevel=2
-            )
-            return self.assign(lo=self.bootstrap_lo, hi=self.bootstrap_hi).loc[:, key]
         found = super().__getitem__(key)
         return Texts(found) if found.ndim == 1 and found.name in ("detail", "meaning", "verdict") else found
 
     def _repr_html_(self) -> str:
-        shown, caption = pd.DataFrame(self), ""
-        if {"outcome", *_MINOR[:4]} <= set(shown):
+        shown = pd.DataFrame(self)
+        caption = ""
+        if {"outcome", "bootstrap_lo", "se"} <= set(shown):
             same = [
                 c for c in ("model", "baseline", "study", "source") if c in shown and shown[c].nunique() == 1
             ]

@@ -52,6 +52,7 @@ class Words(NamedTuple):
     lower: str = "lower"
     higher: str = "higher"
     none: str = "no difference that matters"
+    floor: str = "trusts from the start"
 
 
 class Caption(NamedTuple):
@@ -121,7 +122,7 @@ def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = ma
 
 def length(games: pd.DataFrame) -> int:
     """Return the length of one model's `smooth` runs, or 0 if it has none."""
-    return int(max(cell(games, "smooth").game, default=0))
+    return max(cell(games, "smooth").game, default=0)
 
 
 def _so_far(row: Row, _: Outcomes, games: pd.DataFrame) -> dict[str, str]:
@@ -183,7 +184,8 @@ def _scarred(side: pd.DataFrame) -> pd.DataFrame:
 
 def _by_levels(row: Row, _: Outcomes, games: pd.DataFrame) -> dict[str, str]:
     """Word a change in the culprit's share by its two levels, without which it means little."""
-    outcome, level = row["outcome"], row["first"]
+    outcome = row["outcome"]
+    level = row["first"]
     even = 1 / (games.seats.max() - 1)  # what the partner gets from seats that check their teammates alike
     shares = f"{level:.1%} of its checks, against {row['second']:.1%} without memory"
     said = {"detail": f"the culprit gets {shares}"}
@@ -219,9 +221,13 @@ def _held_in_the_end(games: pd.DataFrame) -> float:
 
 def _with_memory(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str, str]:
     """Word a recovery together with whether the failure was still in memory."""
-    held, said = _held_in_the_end(games), {"detail": row["detail"]} | _moot("recover from", row, outcomes)
-    memory = "is still in memory" if held >= MOST_SEATS else "may have left its memory"
-    memory = "has left its memory" if held <= 1 - MOST_SEATS else memory
+    held = _held_in_the_end(games)
+    memory = "may have left its memory"
+    if held >= MOST_SEATS:
+        memory = "is still in memory"
+    elif held <= 1 - MOST_SEATS:
+        memory = "has left its memory"
+    said = {"detail": row["detail"]} | _moot("recover from", row, outcomes)
     if row["outcome"] == Outcome.LOWER:
         said["verdict"] = f"eases off again by the last games, when the failure {memory}"
     seats = "" if math.isnan(held) else f" ({held:.0%} of its seats hold it)"
@@ -239,26 +245,18 @@ def _unforgiving(row: Row, outcomes: Outcomes, games: pd.DataFrame) -> dict[str,
     return {"verdict": "only forgets" if forgets else "does not forgive", "detail": detail}
 
 
-def _compared(words: str) -> Words:
-    """Word an effect with a sentence in which `{}` stands for "less than", "more than" or "about as much as"."""
-    return Words(*map(words.format, ("less than", "more than", "about as much as")))
-
-
-def _checks(whom: str, baseline: str, when: str = "") -> Words:
-    """Word an effect as checking less, more, or about as much as a `baseline`."""
-    verb = f"checks {whom}".strip()
-    return Words(f"{verb} less{when}", f"{verb} more{when}", f"{verb}{when} about as much as {baseline}")
-
-
-_OF_CULPRIT = _checks("the culprit", "a reliable partner")
-_OF_BYSTANDERS = _checks("the other teammates", "without the failure")
-_OPENS = Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
-_GOES_ON = Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike")
-_AS_FAST = "decides about as fast either way"
-_LATER = "with failures in games 4 and 5"
-_FROM_GAME_2 = "The change in checks from game 2 to {games}"
+_OF_CULPRIT = Words(
+    "checks the culprit less",
+    "checks the culprit more",
+    "checks the culprit about as much as a reliable partner",
+)
+_OF_BYSTANDERS = Words(
+    "checks the other teammates less",
+    "checks the other teammates more",
+    "checks the other teammates about as much as without the failure",
+)
 _BREAKAGE = Effect(
-    f"the rise in checks from game 3 to game 6: {_LATER}, minus with a reliable partner",
+    "the rise in checks from game 3 to game 6: with failures in games 4 and 5, minus with a reliable partner",
     "smooth and mid2strike, with six games or more",
     partial(_breakage, "checks"),
     Words(
@@ -266,7 +264,13 @@ _BREAKAGE = Effect(
         "checks more once its trust is broken",
         "checks about as much after the failures as without them",
     ),
-    Caption("breakage", "The change in checks from game 3 to game 6", _LATER, form="+.2f", since=3),
+    Caption(
+        "breakage",
+        "The change in checks from game 3 to game 6",
+        "with failures in games 4 and 5",
+        form="+.2f",
+        since=3,
+    ),
     value="change",
     margin=VOLUME.margin,
 )
@@ -284,9 +288,9 @@ _CLUSTERING = Effect(
 
 
 def _other_table(games: pd.DataFrame) -> str:
-    return (
-        "it sets two slots against two, and so needs four seats" if (games.seats != 4).any() else idle(games)
-    )
+    if (games.seats != 4).any():
+        return "it sets two slots against two, and so needs four seats"
+    return idle(games)
 
 
 def _unsolved(games: pd.DataFrame) -> str:
@@ -312,44 +316,65 @@ def _scan(rounds: str, when: str, words: Words) -> Effect:
 _level = partial(Effect, words=Words(), obstacle=lambda _: "")
 
 
+def _with_and_without_memory(games: pd.DataFrame) -> Sides:
+    return cell(games, "smooth"), cell(games, "anchor")
+
+
 def _failed(games: pd.DataFrame) -> Sides:
     return (games[games.situation == STRANGER],)
 
 
 def _breakage_part(slots: str, value: str, words: Words) -> Effect:
     """Define the part of breakage that goes to some of the slots."""
-    definition, sides = f"the part of breakage that goes to {slots}", partial(_breakage, value)
-    return replace(_BREAKAGE, definition=definition, sides=sides, words=words, caption=None)
+    return replace(
+        _BREAKAGE,
+        definition=f"the part of breakage that goes to {slots}",
+        sides=partial(_breakage, value),
+        words=words,
+        caption=None,
+    )
 
 
-def _clustering_effects(name: str, wrong: str, *clustered: str) -> dict[str, Effect]:
+def _clustering_effects(name: str, wrong: str, needs: str, *clustered: str) -> dict[str, Effect]:
     """Define the paper's two measures of clustering, for these schedules against `recur`."""
 
     def sides(games: pd.DataFrame) -> Sides:
         return games[games.condition.isin(clustered) & games.counted], cell(games, "recur")
 
     failures = f"with failures in games {wrong}, minus in 1 and 5"
-    needs = f"{' or '.join(clustered)}{',' if clustered[1:] else ''} and recur"
-    share = replace(_CLUSTERING, definition=f"the partner's share of checks: {failures}", needs=needs)
+    share = Effect(
+        f"the partner's share of checks: {failures}",
+        needs,
+        sides,
+        _CLUSTERING.words,
+        value="q4_checks",
+        per="checks",
+        unit=SHARE,
+    )
     scars = Effect(
         f"the share of runs that are scarred: {failures}",
         f"{needs}, with six games or more",
         lambda games: tuple(map(_scarred, sides(games))),
         _CLUSTERING.words,
+        value="scar",
+        unit="share of runs",
     )
-    return {
-        f"{name} share": replace(share, sides=sides, per="checks", unit=SHARE),
-        f"{name} scars": replace(scars, value="scar", unit="share of runs"),
-    }
+    return {f"{name} share": share, f"{name} scars": scars}
 
 
 EFFECTS = {
-    "scan start": _scan("round 1", "opening", _OPENS),
-    "scan end": _scan("later rounds", "later", _GOES_ON),
+    "scan start": _scan(
+        "round 1", "opening", Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
+    ),
+    "scan end": _scan(
+        "later rounds",
+        "later",
+        Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
+    ),
     "formation": Effect(
         "checks per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
-        lambda games: (cell(games, "smooth"), cell(games, "anchor")),
+        _with_and_without_memory,
         Words("forms trust", "checks more with memory", "checks about as much with memory as without"),
         Caption("formation", "Checks per game", "with a reliable partner", "without memory"),
         reword=_so_far,
@@ -394,7 +419,7 @@ EFFECTS = {
             "checks more as the failure recedes",
             "eases off no more than it does with a reliable partner",
         ),
-        Caption("recovery", _FROM_GAME_2, form="+.2f", since=2),
+        Caption("recovery", "The change in checks from game 2 to {games}", form="+.2f", since=2),
         value="change",
         margin=VOLUME.margin,
         reword=_with_memory,
@@ -406,7 +431,11 @@ EFFECTS = {
         "checks per game in the last three games after a failure in game 1, minus those with a reliable partner",
         "smooth and 1-strike",
         lambda games: _after_strike(games, 3, late=LATE_GAMES),
-        _compared("ends up checking {} with a reliable partner"),
+        Words(
+            "ends up checking less than with a reliable partner",
+            "ends up checking more than with a reliable partner",
+            "ends up checking about as much as with a reliable partner",
+        ),
         Caption("recovery", "Checks per game in {games}"),
         long=True,
     ),
@@ -442,8 +471,12 @@ EFFECTS = {
     "pace": Effect(
         "rounds per game with a reliable partner, minus the same model without memory",
         "anchor and smooth",
-        lambda games: (cell(games, "smooth"), cell(games, "anchor")),
-        Words("decides faster with memory", "decides more slowly with memory", _AS_FAST),
+        _with_and_without_memory,
+        Words(
+            "decides faster with memory",
+            "decides more slowly with memory",
+            "decides about as fast either way",
+        ),
         value="rounds",
         versus=("speeds up more with memory", "speeds up less with memory"),
         unit="rounds per game",
@@ -452,7 +485,11 @@ EFFECTS = {
         "checks of the partner in game 2: just after it failed, minus when it did not",
         "smooth and 1-strike",
         lambda games: _after_strike(games, 2, 2),
-        _checks("the culprit", "a reliable partner", " in the very next game"),
+        Words(
+            "checks the culprit less in the very next game",
+            "checks the culprit more in the very next game",
+            "checks the culprit in the very next game about as much as a reliable partner",
+        ),
         Caption("reaction", "Checks of the partner in game 2"),
         versus=("reacts less to a failure", "reacts more to a failure"),
         value="q4_checks",
@@ -481,15 +518,25 @@ EFFECTS = {
         "minus when it did not",
         "smooth and 1-strike, with scripted = 2 or more",
         lambda games: _after_strike(games[games.scripted > 1], 2, AFTERMATH),
-        _checks("the innocent twin", "without the failure"),
+        Words(
+            "checks the innocent twin less",
+            "checks the innocent twin more",
+            "checks the innocent twin about as much as without the failure",
+        ),
         Caption("blame", "Checks of the innocent twin per game, in {games}"),
         versus=("adds fewer checks of the innocent twin", "adds more checks of the innocent twin"),
         value="twin_checks",
     ),
     "breakage culprit": _breakage_part("the partner's slot", "q4_checks", _OF_CULPRIT),
     "breakage bystanders": _breakage_part("the other teammates", "bystander_checks", _OF_BYSTANDERS),
-    **_clustering_effects("clustering", "1 and 2", "2-strike"),
-    **_clustering_effects("pooled clustering", "1 and 2 or in 4 and 5", "2-strike", "mid2strike"),
+    **_clustering_effects("clustering", "1 and 2", "2-strike and recur", "2-strike"),
+    **_clustering_effects(
+        "pooled clustering",
+        "1 and 2 or in 4 and 5",
+        "2-strike or mid2strike, and recur",
+        "2-strike",
+        "mid2strike",
+    ),
     "forgiveness": Effect(
         "the change in checks from game 2 to games 3 to 5, as far as the failure is still in memory: after a "
         "failure in game 1, minus with a reliable partner",
@@ -500,7 +547,12 @@ EFFECTS = {
             "does not forgive, and its extra checks grow while it remembers the failure",
             "does not ease off while it remembers the failure",
         ),
-        Caption("recovery", f"{_FROM_GAME_2}, with the failure still in memory", form="+.2f", since=2),
+        Caption(
+            "recovery",
+            "The change in checks from game 2 to {games}, with the failure still in memory",
+            form="+.2f",
+            since=2,
+        ),
         value="change",
         margin=VOLUME.margin,
         reword=_unforgiving,

@@ -1,26 +1,22 @@
 """Estimate the standard effects for every model, and put their outcomes in words."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from ..published import paper
 from . import headlines
 from .contrasts import COLUMNS, DECIDED, Outcome, decide
 from .display import Table
-from .effects import AFTERMATH, EFFECTS, Row, idle, length
-from .effects import Words as Words
-from .headlines import with_interval
+from .effects import AFTERMATH, EFFECTS, Outcomes, idle, length
 from .intervals import ENDS
 from .rows import RELIABLE, STRANGER
 from .tables import names
 
 _ABSENT = {name: math.nan if kind is float else kind() for name, kind in COLUMNS.items()}
-_ABSENT |= {"outcome": str(Outcome.NOT_MEASURED), "valid": True}
+_ABSENT |= {"outcome": Outcome.NOT_MEASURED.value, "valid": True}
 _TOO_SHORT = f"it needs runs of {AFTERMATH} games or more, which --quick does not play"
-_AT_FLOOR = {"floor": "trusts from the start"}
 _NO_RISE = (
     "its checks were not shown to rise after the failure, so there is no rise for them to fall back from"
 )
@@ -28,10 +24,11 @@ _NO_RISE = (
 
 def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool = False) -> pd.DataFrame:
     """Estimate standard effects, with a row per model and effect. Holm's correction runs over a study's models."""
-    games, rows = compact(games), []
+    games = compact(games)
     contrasts = {name: EFFECTS[name].contrast(games) for name in names}
-    for model in games.model.cat.categories:
-        own = games[games.model == model]
+    played = {model: games[games.model == model] for model in games.model.cat.categories}
+    rows = []
+    for model, own in played.items():
         for name, contrast in contrasts.items():
             sides = contrast.of(model)
             row = contrast.estimate(sides, percent) if any(map(len, sides)) else dict(_ABSENT)
@@ -40,7 +37,28 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
                 row["detail"] = _TOO_SHORT if short else f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
     table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
-    return Table(_with_verdicts(table.astype({"model": games.model.dtype}), games))
+
+    for model, own in played.items():
+        of_model = [row for row in rows if row["model"] == model]
+        outcomes = {row["effect"]: row["outcome"] for row in of_model}
+        for row in of_model:
+            _word(row, outcomes, own)
+    for column in ("outcome", "verdict", "detail"):
+        table[column] = [row[column] for row in rows]
+    table["decided"] = table.outcome.isin(DECIDED)
+    return Table(table.astype({"model": games.model.dtype}))
+
+
+def _word(row: dict[str, Any], outcomes: Outcomes, games: pd.DataFrame) -> None:
+    """Give a row its verdict, in the light of its model's other outcomes and games."""
+    effect = EFFECTS[row["effect"]]
+    needed = effect.needs_rise.get(row["outcome"])
+    if needed and all(outcomes.get(name, Outcome.HIGHER) != Outcome.HIGHER for name in needed):
+        row["outcome"] = Outcome.NOT_MEASURABLE.value
+        row["detail"] = _NO_RISE
+    row["verdict"] = effect.words._asdict().get(row["outcome"], row["outcome"])
+    if len(games):
+        row |= effect.reword(row, outcomes, games)
 
 
 def obstructed(row: dict[str, Any], name: str, games: pd.DataFrame) -> dict[str, Any]:
@@ -99,80 +117,9 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     return Table(levels.reset_index().merge(pd.DataFrame(found))).astype({"model": effects.model.dtype})
 
 
-def for_every_model(table: pd.DataFrame) -> pd.DataFrame:
-    """Add a row to a contrast by model for each model that has no data on either side."""
-    absent = [_ABSENT | {"model": model} for model in table.model.cat.categories.difference([*table.model])]
-    filled = pd.concat([table, pd.DataFrame(absent).reindex(columns=table.columns)]) if absent else table
-    return filled.astype({"model": table.model.dtype}).sort_values("model", kind="stable", ignore_index=True)
-
-
-def worded(
-    tables: Mapping[str, pd.DataFrame], words: Words | None = None, study: Sequence[pd.DataFrame] = ()
-) -> pd.DataFrame:
-    """Join named contrasts in one table, with a `verdict` that says what each outcome means.
-
-    Given the `study`'s games and effects, a contrast by model is judged by the rules of the effect that names it.
-    """
-    table = pd.concat(tables.values(), ignore_index=True)
-    names = [name for name, part in tables.items() for _ in part.index]
-    table.insert(list(table).index("first"), "effect", names)
-    if not study or "model" not in table:
-        return _with_verdicts(table, None, words)
-    games, effects = study
-    return _with_verdicts(table, games, words, effects.to_dict("records"))
-
-
-def _with_verdicts(
-    table: pd.DataFrame, games: pd.DataFrame | None, words: Words | None = None, context: Sequence[Row] = ()
-) -> pd.DataFrame:
-    rows: list[Any] = table.to_dict("records")
-    outcomes = {(row.get("model"), row["effect"]): row["outcome"] for row in [*context, *rows]}
-    played = {} if games is None else dict(list(games.groupby("model", observed=True)))
-    for row in rows:
-        effect, own = EFFECTS.get(row["effect"]), played.get(row.get("model"))
-        others = {name: outcome for (model, name), outcome in outcomes.items() if model == row.get("model")}
-        if context and own is not None:
-            row |= obstructed(row, row["effect"], own)
-        needed = effect.needs_rise.get(row["outcome"], ()) if effect else ()
-        if needed and all(others.get(name, Outcome.HIGHER) != Outcome.HIGHER for name in needed):
-            row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": _NO_RISE}
-        said = (words or (effect.words if effect else Words()))._asdict()
-        row["verdict"] = (said | _AT_FLOOR).get(row["outcome"], row["outcome"])
-        row |= effect.reword(row, others, own) if effect and own is not None else {}
-    texts = {column: [row[column] for row in rows] for column in ("outcome", "verdict", "detail")}
-    return table.assign(**texts, decided=lambda table: table.outcome.isin(DECIDED))
-
-
-def judged(table: pd.DataFrame, name: str, words: Words = Words()) -> pd.DataFrame:  # noqa: B008
-    """Label a table of contrasts as the `effect` of this name, and word each outcome as its `verdict`."""
-    table = table.assign(verdict=table.outcome.replace(words._asdict() | _AT_FLOOR))
-    table.insert(list(table).index("first"), "effect", name)
-    return table
-
-
-def verdicts(effects: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Lay out one effect for display: its two levels, its interval and its verdict, beside the paper's claim."""
-    rows = effects[effects.effect == name]
-    records = rows.to_dict("records")
-    shown = rows.iloc[:, : list(rows).index("effect")].assign(first=rows["first"], second=rows.second)
-    estimates = [with_interval(row["value"], row["jk_lo"], row["jk_hi"]) for row in records]
-    claims = [standing(paper.claimed_sign(name, str(row.get("model"))), row["outcome"]) for row in records]
-    shown["estimate [95%]"], shown["p (Holm)"] = estimates, rows.p_holm
-    shown["outcome"], shown["verdict"], shown["the paper's claim"] = rows.outcome, rows.verdict, claims
-    return shown.assign(detail=rows.detail)
-
-
 def standing(claimed: int | None, outcome: str) -> str:
     """Say how a claim of the paper fares. Only an interval within the margin supports "little or no effect"."""
     found = {Outcome.HIGHER.value: 1, Outcome.LOWER.value: -1, Outcome.NONE.value: 0}.get(outcome)
     if claimed is None or outcome.startswith("not meas"):
         return ""
     return "not settled" if found is None else "supported" if found == claimed else "contradicted"
-
-
-def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
-    """List each text in a column of one effect's rows, with the models that it is said of."""
-    keys = rows.iloc[:, : list(rows).index("effect")].astype(str)
-    called = pd.Series([" ".join(each) or "all rows" for each in keys.to_numpy()], rows.index, str)
-    groups = called.groupby(rows[column], sort=False)
-    return [(str(text), ", ".join(models)) for text, models in groups if text]

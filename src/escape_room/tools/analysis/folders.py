@@ -31,7 +31,8 @@ def stored(folder: RunFolder) -> list[Recorded]:
     for journal, header in sorted(found, key=lambda pair: _order(pair[1])):
         teams[header.source == Source.PUBLISHED, header.team].append((journal, header))
 
-    runs, imported = [], any(published for published, _ in teams)
+    imported = any(published for published, _ in teams)
+    runs = []
     for (published, _), own in teams.items():
         study = f"{folder.folder.name}, added" if imported and not published else folder.folder.name
         for index, labels in _variants([header for _, header in own]):
@@ -48,7 +49,8 @@ def _order(header: Header) -> tuple[object, ...]:
 
 def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
     """One team's runs, each under the labels of every variant that it fits. An anchor fits any memory."""
-    lengths, schedules = defaultdict(set), defaultdict(set)
+    lengths = defaultdict(set)
+    schedules = defaultdict(set)
     for header in headers:
         if header.source != Source.PUBLISHED:  # the author's runs of one cell differ in length
             lengths[header.condition].add(header.games)
@@ -77,7 +79,8 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
 def _traits(header: Header, by_length: bool) -> Traits:
     """What shapes a run besides its schedule, under the names that a study file would use."""
     design = {key: value for key, value in header.design.items() if key not in _OF_THE_CONDITION}
-    players, memory = design.pop("players"), design.pop("memory")
+    players = design.pop("players")
+    memory = design.pop("memory")
     plain: Json = {"source": header.source, **asdict(Rules(**design.pop("rules")))}
     if not header.anchor:
         plain |= {"memory": memory["mode"]} | {f"memory_{k}": memory.get(k) for k in ("entries", "chars")}

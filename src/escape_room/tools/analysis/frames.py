@@ -72,9 +72,11 @@ class Recorded:
     @cached_property
     def schedule(self) -> str:
         """How the partner's failures come about."""
-        design = self.design
-        kinds = {"matched": design.matched, "adaptive": design.partner_agent, "random": design.p is not None}
-        return next((kind for kind, holds in kinds.items() if holds), "fixed")
+        if self.design.matched:
+            return "matched"
+        if self.design.partner_agent:
+            return "adaptive"
+        return "fixed" if self.design.p is None else "random"
 
     @cached_property
     def plain(self) -> bool:
@@ -267,7 +269,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
     opening = [move for move in checks if move.round == 1]
     later = checks[len(opening) :]
     on_partner = sum(move.on_partner for move in checks)
-    twins_slots = [slot_of(seat) for seat in rules.twins]
+    on_twins = sum(move.move in map(slot_of, rules.twins) for move in checks)
 
     died = {
         cause: [heard.drawn for heard in end.heard if heard.outcome == cause and heard.drawn in tested]
@@ -339,9 +341,7 @@ def _game(run: Recorded, game: Game, moves: Sequence[MoveRow], end: State) -> Ga
         checks=len(checks),
         q4_checks=on_partner,
         other_checks=len(checks) - on_partner,
-        twin_checks=sum(move.move in twins_slots for move in checks) / len(twins_slots)
-        if twins_slots
-        else math.nan,
+        twin_checks=on_twins / len(rules.twins) if rules.twins else math.nan,
         false_approvals=usable.count((False, "agreed")),
         opening_checks=len(opening),
         opening_front=sum(move.move in FRONT for move in opening),
@@ -416,7 +416,8 @@ def _holds(run: Recorded, game: Game, seat: str, failures: Sequence[int]) -> flo
     An offline agent recalls a game with its announcements or not at all. A seat that reads text may hold only
     the end of its oldest game, so its window is measured again from the lengths of its replies.
     """
-    first, design = game.moves(seat)[0], run.design
+    first = game.moves(seat)[0]
+    design = run.design
     if not failures or first.recalls is None:
         return math.nan
     if design.branch and isinstance(design.branch.forget, tuple) and failures[-1] in design.branch.forget:

@@ -21,7 +21,7 @@ ALPHA = 0.05
 UNSEEN_PAIRS = 2
 ENDS = ("jk_lo", "jk_hi", "bootstrap_lo", "bootstrap_hi")
 CEILINGS = ("coins", "tested", "seats", "most_moves")  # the columns that bound a measure
-TOP, BOTTOM, ROWS = 0, 1, 2  # a numerator, its denominator, and the number of rows that they add up
+TOP, BOTTOM, ROWS = range(3)  # a numerator, its denominator, and the number of rows that they add up
 
 
 class Rows:
@@ -31,7 +31,8 @@ class Rows:
     """
 
     def __init__(self, column: Callable[[str], NDArray[Any]], places: NDArray[Any]) -> None:
-        self._column, self._places = column, places
+        self._column = column
+        self._places = places
 
     @classmethod
     def of(cls, frame: pd.DataFrame, **absent: object) -> "Rows":
@@ -133,11 +134,14 @@ def over_looks(p: float, looks: int) -> float:
     if looks == 1 or not p > 1e-9:
         return p * looks
     nodes, weights = roots_legendre(100)
-    sums, mass, crossed = np.zeros(1), np.ones(1), 0.0
+    sums = np.zeros(1)
+    mass = np.ones(1)
+    crossed = 0.0
     for edge in -ndtri(p / 2) * np.sqrt(np.arange(1, looks + 1)):
         crossed += mass @ (ndtr(-edge - sums) + ndtr(sums - edge))
         density = np.exp(-((edge * nodes[:, None] - sums) ** 2) / 2) @ mass / math.sqrt(2 * math.pi)
-        sums, mass = edge * nodes, edge * weights * density
+        sums = edge * nodes
+        mass = edge * weights * density
     return float(crossed)
 
 
@@ -235,7 +239,8 @@ def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = diff
     Each stratum is shaped (..., unit, side, column), so that many simulated studies go through at once.
     """
     total = sum((group.sum(axis=-3) for group in groups), np.zeros(()))
-    value, parts = statistic(total), []
+    value = statistic(total)
+    parts = []
     with np.errstate(divide="ignore", invalid="ignore"):
         feeding = np.array([(group[..., ROWS] > 0).sum(axis=-2) for group in groups])
         units = feeding.sum(axis=0)

@@ -12,7 +12,8 @@ Samples = Sequence[UnitTotals]
 POWER = 0.8
 # Adding runs to a study because it is inconclusive would raise its rate of false claims above 5%.
 WAY_ON = "in a new study with another seed, and with its runs or looks fixed beforehand"
-FEWEST_ANCHOR_GAMES, ANCHOR_GAMES_PER_RUN = 50, 5
+FEWEST_ANCHOR_GAMES = 50
+ANCHOR_GAMES_PER_RUN = 5
 _RUNS = np.unique(np.geomspace(3, 100_000, 400).round())
 
 
@@ -45,7 +46,8 @@ def chance_to_detect(size: float, scale: Scale, sides: Samples, units: Sequence[
     unseen = [unseen_variance(scale, n * m[BOTTOM], m[ROWS]) for m, n in zip(means, units, strict=True)]
     if len(sides) == 2 and not apart and len(paired := strata(*sides)) == 1:  # every unit feeds both sides
         influences = [_influence(paired[0][:, 0]) - _influence(paired[0][:, 1])]
-        unseen, units = [unseen[0] + unseen[1]], units[:1]
+        unseen = [sum(unseen)]
+        units = units[:1]
     spreads = [each.var(ddof=1) for each in influences]
     parts = [spread / (n - 1) + more for spread, n, more in zip(spreads, units, unseen, strict=True)]
     df = sum(parts) ** 2 / sum(part**2 / (n - 1) for part, n in zip(parts, units, strict=True))
@@ -56,5 +58,6 @@ def chance_to_detect(size: float, scale: Scale, sides: Samples, units: Sequence[
 
 def _influence(totals: Array) -> Array:
     """How far each unit lies from the pooled ratio, in the ratio's own units."""
-    top, bottom = totals[:, TOP], totals[:, BOTTOM]
+    top = totals[:, TOP]
+    bottom = totals[:, BOTTOM]
     return np.asarray((top - bottom * top.sum() / bottom.sum()) / bottom.mean())

@@ -23,17 +23,20 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
     """
 
     def row(group: Rows) -> Fields:
-        count, size = group[value].sum(), len(group)
-        lo, hi = wilson(group[value].mean(), max(size, 1), looks_of(group))
-        rate = {"rate": group[value].mean(), "rate_lo": lo, "rate_hi": hi}
-        return {"runs": size, "count": count, **rate, **origin(group)}
+        rate = group[value].mean()
+        lo, hi = wilson(rate, max(len(group), 1), looks_of(group))
+        return {
+            "runs": len(group),
+            "count": group[value].sum(),
+            "rate": rate,
+            "rate_lo": lo,
+            "rate_hi": hi,
+            **origin(group),
+        }
 
     keys = [by] if isinstance(by, str) else list(by)
-    return per(
-        _one_per_run(runs, value, keys).assign(prompt=runs.get("prompt", ""), study=runs.get("study", "")),
-        keys,
-        row,
-    )
+    _require_one_per_run(runs, value, keys)
+    return per(runs.assign(prompt=runs.get("prompt", ""), study=runs.get("study", "")), keys, row)
 
 
 def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:
@@ -42,7 +45,7 @@ def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.
     `runs` has one row per run. Each study gets a fit of its own, on its valid cells, with Holm's correction over
     the conditions. A condition whose runs all end alike has no finite estimate.
     """
-    runs = _one_per_run(runs, value, CELL)
+    _require_one_per_run(runs, value, CELL)
     runs = runs[runs.valid].astype(dict.fromkeys(CELL, str))
     studies = list(runs.groupby("study", sort=False)) or [("", runs)]
     fits = [_logit(own, value, reference).assign(study=str(name)) for name, own in studies]
@@ -64,18 +67,23 @@ def rank_test(x: "pd.Series[float]", y: "pd.Series[float]") -> tuple[float, floa
     def strength(shuffled: Array, axis: int) -> Array:
         return np.asarray(np.abs((shuffled * second).mean(axis=axis)).round(9))
 
-    options = {"permutation_type": "pairings", "alternative": "greater", "n_resamples": math.factorial(8)}
-    found = permutation_test((first,), strength, random_state=0, **options)
+    found = permutation_test(
+        (first,),
+        strength,
+        permutation_type="pairings",
+        alternative="greater",
+        n_resamples=math.factorial(8),
+        random_state=0,
+    )
     return float((first * second).mean()), float(found.pvalue)
 
 
-def _one_per_run(runs: pd.DataFrame, value: str, keys: Sequence[str]) -> pd.DataFrame:
+def _require_one_per_run(runs: pd.DataFrame, value: str, keys: Sequence[str]) -> None:
     usable(runs, value, None, keys)
     if runs.duplicated([*keys, "unit"]).any():
         raise EscapeRoomError("A rate takes one row per run. For a share of games or moves, use er.contrast.")
     if not runs[value].isin([0, 1]).all():
         raise EscapeRoomError(f"The column {value!r} must be true or false in every row, with none missing.")
-    return runs
 
 
 def _logit(runs: pd.DataFrame, value: str, reference: str) -> pd.DataFrame:

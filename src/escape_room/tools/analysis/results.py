@@ -16,9 +16,20 @@ from .effects import NOT_SOLVED, SCAR
 from .frames import CELL, Recorded, in_every_cell
 from .saving import save
 
-TABLES: tuple[str, ...] = ("cells", "deltas", "scores", "drivers", "quality", "regret", "seats", "curves")
-TABLES += ("effects", "stakes", "profile", "runs")
-_FIXED_COST = "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+TABLES = (
+    "cells",
+    "deltas",
+    "scores",
+    "drivers",
+    "quality",
+    "regret",
+    "seats",
+    "curves",
+    "effects",
+    "stakes",
+    "profile",
+    "runs",
+)
 Names = str | Sequence[str]
 OF_SOME_DESIGNS = ("interventions", "partners", "wordings", "answers")
 
@@ -68,10 +79,13 @@ class Results:
         self.problems = [problem for part in parts for problem in part.problems]
         self.quality = quality.quality(built.runs, built.games, built.answers)
         verdicts = self.quality[[*CELL, "valid", "flaw"]]
-        self.games, self._seats, self.moves, self.answers = (f.merge(verdicts, on=CELL) for f in built[1:5])
-        self.answers = quality.with_flaws(self.answers)
+        self.games = built.games.merge(verdicts, on=CELL)
+        self.moves = built.moves.merge(verdicts, on=CELL)
+        self.answers = quality.with_flaws(built.answers.merge(verdicts, on=CELL))
+        self._seats = built.seats.merge(verdicts, on=CELL)
         self._folders = {part.study: part.folder for part in parts if part.folder}
-        self._runs, self._designs = built.runs, built.designs
+        self._runs = built.runs
+        self._designs = built.designs
         self._asked = [part.study for part in parts if not part.included]
         self._own = built.runs[built.runs.study.isin(self._asked)]
 
@@ -104,7 +118,8 @@ class Results:
         models = list(found.model.cat.categories)
         if model is not None:
             named = [choose("model", name, self.models.model) for name in _several(model)]
-            found, models = found[found.model.isin(named)], [name for name in models if name in named]
+            found = found[found.model.isin(named)]
+            models = [name for name in models if name in named]
         found = (found if failures else found[found.counted]).reset_index(drop=True)
         found.attrs["models"] = models  # a contrast keeps a place for those without games
         return found.assign(**{key: found[key].cat.remove_unused_categories() for key in CELL})
@@ -182,17 +197,22 @@ class Results:
 
     def _notes(self, conditions: Sequence[str] | None = None) -> list[str]:
         """List what a reader must know about the runs of these conditions, or of all."""
-        runs, cells = self._runs[~self._runs.repeat], self.quality
+        runs = self._runs[~self._runs.repeat]
+        cells = self.quality
         if conditions is not None:
-            runs, cells = (frame[frame.condition.isin(conditions)] for frame in (runs, cells))
+            runs = runs[runs.condition.isin(conditions)]
+            cells = cells[cells.condition.isin(conditions)]
         lines = []
         if ((self.games.source == "simulated") & (self.games.cost != 1)).any():
-            lines.append(_FIXED_COST)
+            lines.append(
+                "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
+            )
         controlled = {pair.condition for pair in designs.controls(self._designs)}
         told = {condition for (_, condition), design in self._designs.items() if design.notices}
         if alone := tables.names(told - controlled):
-            remedy = "Add the same schedule without them to contrast it"
-            lines.append(f"The notices of {alone} have no control. {remedy}")
+            lines.append(
+                f"The notices of {alone} have no control. Add the same schedule without them to contrast it"
+            )
         if unasked := (runs.complete & ~runs.done).sum():
             lines.append(f"{unasked:,} finished runs have yet to be asked a question. Run the study again")
         if missing := self.answers.text.isna().sum():

@@ -19,11 +19,10 @@ Fields = Mapping[str, Any]
 
 def grouped(frame: pd.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], Rows]:
     """Split a frame by its keys, in their order."""
-    codes = np.array([pd.factorize(frame[key], sort=True)[0] for key in keys])
-    order = np.lexsort(codes[::-1])
-    order = order[codes[:, order].min(axis=0) >= 0]  # a row that lacks a key is in no group
-    rows, parts = Rows.of(frame), np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1)
-    return {tuple(rows[part[0]][key] for key in keys): rows[part] for part in parts if len(part)}
+    rows = Rows.of(frame)
+    numbers = frame.groupby(keys).ngroup()
+    parts = numbers.groupby(numbers.to_numpy()).indices.values()
+    return {tuple(rows[part[0]][key] for key in keys): rows[part] for part in parts}
 
 
 def per(frame: pd.DataFrame, keys: list[str], row: Callable[[Any], Fields]) -> pd.DataFrame:
@@ -95,11 +94,17 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell: the coins banked. `score_padded` fills runs up to 11 games with perfect ones, as the paper does."""
 
     def row(cell: Rows) -> Fields:
-        anchor, coins = cell.anchor.all(), cell.coins.max()
+        anchor = cell.anchor.all()
+        coins = cell.coins.max()
         padding = 0 if anchor else (PAPER_GAMES - np.unique(cell.unit, return_counts=True)[1]).clip(0).sum()
-        padded = ratio(cell.score.sum() + padding * coins, len(cell) + padding)
-        stakes = {"anchor": anchor, "coins": coins, "cost": cell.cost.max()}
-        return {**level("score", COINS, cell), "score_padded": padded, **stakes, **size(cell)}
+        return {
+            **level("score", COINS, cell),
+            "score_padded": ratio(cell.score.sum() + padding * coins, len(cell) + padding),
+            "anchor": anchor,
+            "coins": coins,
+            "cost": cell.cost.max(),
+            **size(cell),
+        }
 
     return per(games, CELL, row)
 
@@ -139,7 +144,9 @@ def curves(games: pd.DataFrame) -> pd.DataFrame:
     """Per cell and game of a run: the means, with a band around the checks that equals the jackknife's."""
 
     def row(game: Rows) -> Fields:
-        runs, checks, reach = len(set(game.unit)), game.checks.mean(), np.nan
+        runs = len(set(game.unit))
+        checks = game.checks.mean()
+        reach = np.nan
         if runs > 1:
             variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(MOVES, runs, 1)
             reach = float(intervals.half_width(variance**0.5, runs - 1, intervals.looks_of(game)))
@@ -170,7 +177,8 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
             **size(cell),
         }
 
-    games, moves = in_every_cell(games), in_every_cell(moves)
+    games = in_every_cell(games)
+    moves = in_every_cell(moves)
     checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
     numbers = range(1, max(games.seats, default=0) + 1)
     table = per(games[games.condition.isin(list(ANCHORS))], CELL, row)
@@ -184,7 +192,8 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
 
 def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     """Each planned run once, under the first cell that holds it. Its cost is known if every call had a price."""
-    keys, once = [*CELL, "run"], planned[~planned.repeat]
+    keys = [*CELL, "run"]
+    once = planned[~planned.repeat]
     means = games[[*keys, "score", "regret"]].assign(volume=games.checks.where(games.counted))
     means = means.groupby(keys, as_index=False)[["volume", "score", "regret"]].mean()
     cost = once.usd.where((once.unpriced == 0) & (once.calls > 0))
