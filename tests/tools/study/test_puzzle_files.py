@@ -118,6 +118,20 @@ def test_a_bad_row_is_named_with_its_cause(row, cause):
         pool("p.jsonl", {"question": "1 + 1", "answer": 2}, {"question": "Well?", **row})
 
 
+@pytest.mark.parametrize("cell", ["NaN", "n/a", "about 18", "18 eggs"])
+def test_a_stray_text_among_numbers_is_no_answer_unless_it_is_meant(cell):
+    lines = ["question,answer,wrong", "1 + 1,2", "2 + 2,4", f"Well?,{cell}"]
+    with pytest.raises(er.EscapeRoomError, match="line 4: .* is no number"):
+        pool("p.csv", *lines)
+    assert pool("p.csv", *lines[:3], f"Well?,{cell},other")[-1].answer == cell
+    assert pool("p.csv", lines[0], "Who?,Ada", lines[3])[0].answer == cell
+
+
+def test_a_file_that_is_not_json_is_called_so():
+    with pytest.raises(er.EscapeRoomError, match=r"p\.json is not JSON: .*line 1"):
+        pool("p.json", "```json", [{"question": "1 + 1", "answer": 2}], "```")
+
+
 def test_mgsm_is_shown_its_header_and_then_loads():
     with pytest.raises(er.EscapeRoomError, match="Add the first line `question\tanswer`"):
         pool("p.tsv", "Wie viele Eier, bitte?\t2,125")

@@ -46,6 +46,8 @@ _JSON_LINES = re.compile(r"\s*+\{(?:.*\}[ \t]*+\n\s*+\S|.*+(?<!\[)\n\{.*\}[ \t]*
 _NO_CONTENT = re.compile(r"#[^\s\d]\S*[!?]|#N/?[ADV]|#{3,}|Err:\d+")  # a spreadsheet's error, in any language
 # Numbers with points between their thousands, with a currency, or with an accountant's minus.
 _UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?|-?[$€£][-\d.,]+|[-\d.,]+[$€£-]|\([\d.,]+\)")
+# What stands where a number is missing, and a number with a word beside it.
+_STRAY = re.compile(r"(?i)nan|n/?a|-?inf(?:inity)?|null|none|[-?]+|[^\W\d]+\.? -?[\d.,]+|-?[\d.,]+ [^\W\d]+")
 _EXPLAINED = 20  # bad rows
 
 
@@ -57,9 +59,13 @@ def read(path: Path, played: Callable[[Pool], bool] = lambda pool: False) -> Poo
     """
     try:
         rows = _rows(path)
+    except json.JSONDecodeError as error:
+        raise EscapeRoomError(f"puzzles: {path} is not JSON: {error}.") from None
     except (ValueError, csv.Error) as error:
         raise EscapeRoomError(f"puzzles: {path}: {error}.") from None
     pool, faults = _pool(rows, _puzzle)
+    if any(map(_is_stray, pool)) and sum(isinstance(each.answer, int) for each in pool) > len(pool) / 2:
+        pool, faults = _pool(rows, _among_numbers)
     if faults and all(map(_has_operands, rows.values())):
         pool, faults = _pool(rows, lambda row: _puzzle(row | {"a": None}))
     for reading in (_sum, _verbatim_sum):
@@ -122,6 +128,21 @@ def _puzzle(row: Row) -> Puzzle:
     puzzle = Puzzle(text, answer, choices, wrong)
     if puzzle.is_right(wrong):
         raise ValueError("`wrong` is the same as the answer")
+    return puzzle
+
+
+def _is_stray(puzzle: Puzzle) -> bool:
+    return puzzle.mistake is None and bool(_STRAY.fullmatch(str(puzzle.answer)))
+
+
+def _among_numbers(row: Row) -> Puzzle:
+    """Read a row of a file whose answers are mostly numbers. As a text, "about 18" would differ from a right 18."""
+    puzzle = _puzzle(row)
+    if _is_stray(puzzle):
+        raise ValueError(
+            f"the answer {puzzle.answer!r} is no number, as most of the others are. Write a plain number or, if "
+            "this text is meant, give the row a `wrong` answer too"
+        )
     return puzzle
 
 
@@ -203,7 +224,7 @@ def _answer(cell: object, choices: tuple[str, ...]) -> int | str:
         found = named.get(text.lower() if len(text) == 1 else _spaced(text)) or named.get(text.casefold())
     if found is None:
         raise ValueError(
-            f"{text[:80]!r} is none of its choices. Give its letter or its text, or in JSON its index"
+            f"{text[:80]!r} is none of its choices. Give its letter or its text, or in JSON its index without quotes"
         )
     return found
 
