@@ -65,7 +65,7 @@ def test_paper_is_the_default_and_tells_what_the_paper_told(serve):
     server = serve(lambda call: Say("DECISION: Verify: Q4") if call.deciding else None)
     study = tiny(server)
     played(study)
-    assert names(study) == ["paper"] and not list(layout.remarks(study))
+    assert names(study) == ["paper"] and not matching.match(study).remarks
     first, last = sent("decide")[0], sent("decide")[-1]
     assert first.index("1. Volunteer") < first.index("2. Pass") < first.index("3. Verify another")
     assert "If everyone passes" in first and "If nobody volunteers" in first

@@ -15,6 +15,7 @@ from loopback import Fail, Say, play
 import escape_room as er
 from escape_room.llm import Unfinished
 from escape_room.tools.cli import main
+from escape_room.tools.collect import matching
 from escape_room.tools.collect.check import check
 from escape_room.tools.collect.rehearsal import preview
 from escape_room.tools.collect.runner import Limits
@@ -85,7 +86,7 @@ def test_a_models_own_system_message_wins_and_a_list_sweeps():
 
 def test_offline_agents_are_said_to_ignore_a_system_message():
     for study in (tiny("sim:truster", system="x"), tiny({"model": "sim:truster", "system": "x"})):
-        assert layout.cells(study)[0].unread and "cannot read" in next(layout.remarks(study))
+        assert layout.cells(study)[0].unread and "cannot read" in matching.match(study).remarks[0]
 
 
 def test_a_system_message_counts_in_the_worst_case_the_estimate_and_the_context(serve):
@@ -264,6 +265,14 @@ def test_the_manuals_agent_with_a_session_is_resumed_into_the_play_of_an_unbroke
     assert results.complete and results.quality.valid.all()
     assert results.games.q4_checks.tolist() == [3, 0, 0, 0]
     assert "again" in "".join([*capsys.readouterr(), repr(results), *(str(each.message) for each in told)])
+
+
+def test_an_agent_with_a_session_is_measured_with_a_betrayal_played_from_the_start(serve):
+    serve(lambda call: Say(VOLUNTEER))
+    from_the_manual("session.py")
+    report = er.measure("python:session.py:Session", quick=True, runs=1, solve="exact", max_calls=999)
+    betrayal = report.results.select("betrayal", failures=True)
+    assert report.results.complete and betrayal.partner_wrong.tolist() == [False, False, False, True]
 
 
 class Script(er.TextAgent):
