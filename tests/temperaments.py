@@ -11,7 +11,7 @@ from loopback import Say, play
 
 import escape_room as er
 from escape_room.tools.store import workspace
-from escape_room.tools.store.journal import Journal
+from escape_room.tools.store.folder import RunFolder
 from escape_room.tools.study import layout
 
 
@@ -60,10 +60,12 @@ def piloted(study, seed):
     folder = workspace.raw(pilot.name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    whole = RunFolder(workspace.raw(study.name))
     for cell in layout.cells(study):
         for run in rng.sample(cell.runs(), math.ceil(cell.replicates / 10)):
-            shutil.copy(run.path(workspace.raw(study.name)), folder)
-            paid += sum(place.call.usd for place in Journal.read(run.path(folder)).answered)
+            journal = whole.journal(run.id)
+            shutil.copy(journal.path, folder)
+            paid += sum(place.call.usd for place in journal.answered)
     home = workspace.raw(study.name)
     away = home.rename(workspace.root() / "away")  # or the estimate would read it, to offer its runs
     try:

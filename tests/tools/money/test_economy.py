@@ -55,7 +55,8 @@ def test_economy_gives_the_same_games_for_half_the_bill(serve, model):
     full, server.bill, server.calls = server.bill, 0, []
     cheap = played(small(model), budget=1000, economy=True)
     assert {call.tier for call in server.calls} == {"batch" if model == OPUS else "flex"}
-    assert records("small", "game") == records("standard", "game") and cheap.cells.equals(standard.cells)
+    assert records("small", "game") == records("standard", "game")
+    assert cheap.cells.drop(columns="study").equals(standard.cells.drop(columns="study"))
     assert server.bill == pytest.approx(full / 2) and spent()[:2] == (pytest.approx(full / 2), 0)
 
 
