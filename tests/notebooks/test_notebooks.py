@@ -4,6 +4,7 @@ import ast
 import html
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import pandas as pd
 import pytest
 from helpers import COMMAND, REPOSITORY, journals, papermill, records, tables, wait_until
 from loopback import flaky
-from shells import cells, execute, shell
+from shells import cells, execute, parameter_cell, shell
 
 import escape_room as er
 from escape_room.tools.analysis.effects import EFFECTS, LEVELS
@@ -130,16 +131,49 @@ def test_no_paragraph_is_repeated_throughout_the_notebooks():
     assert max(Counter(text for text in texts if len(text) > 150).values()) <= 2
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def unless_quick(path):
+    return pytest.param(path, id=path.stem, marks=() if path.stem == "04_recovery" else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("path", list(map(unless_quick, NOTEBOOKS)))
 def test_a_notebook_runs_twice_in_one_kernel_and_shows_the_same(path, small_simulations):
     own, *others = cells(path)
     own += "\nmodels = 'sim:gpt-5.1'\nruns = 2\nanchor_games = 2\ngames = 6"
     with shell(by_hand=True) as run:
         first, second = ([run(cell) for cell in (own, *others)] for _ in range(2))
-    # The estimates of what is left to play differ, and what is concluded must not.
-    findings = [[shown for shown in each if "Source: " in shown] for each in (first, second)]
+    # What is said of the runs that are left to play differs, and what is concluded must not.
+    findings = [
+        [re.sub("Nothing was played.*\n", "", shown) for shown in each if "Source: " in shown]
+        for each in (first, second)
+    ]
     assert findings[0] and findings[0] == findings[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", reproduce.PAPER)
+def test_with_another_study_and_skipped_cells_no_row_of_the_first_is_saved(home, name):
+    for study, model in {"first": "sim:gpt-5.1", "second": "sim:checker"}.items():
+        (home / f"{study}.toml").write_text(f'models = "{model}"\nruns = 2\nanchor_games = 2\ngames = 6')
+    _, *others = cells(name)
+    (collect,) = [cell for cell in others if "lab.collect(" in cell]
+    refused = 0
+    with shell(by_hand=True) as run:
+        run(parameter_cell(study="first.toml"), *others, parameter_cell(study="second.toml"), collect)
+        for cell in reversed(others[others.index(collect) + 1 :]):
+            try:
+                assert "Study: first" not in run(cell)
+            except (er.EscapeRoomError, KeyError):  # a cell may also fail to find the first study's model
+                refused += 1
+    saved = [path.read_text() for path in workspace.processed("second").rglob("*.csv")]
+    assert refused and not any("sim:gpt-5.1" in text for text in saved)
+
+
+@pytest.mark.slow
+def test_the_papers_notebooks_follow_a_larger_table_with_a_twin(home, in_process):
+    keys = 'models = ["sim:targeter", "sim:checker"]\nseats = 6\nscripted = 2\nruns = 2\nanchor_games = 2'
+    (home / "s.toml").write_text(f"{keys}\ngames = 6")
+    assert main(["reproduce", "--study", "s.toml"]) == 0 and figures("s") >= FIGURES
+    assert not pd.read_csv(workspace.processed("s") / "contrasts" / "scan-start.csv").value.count()
 
 
 @pytest.mark.slow
@@ -172,12 +206,20 @@ def test_a_side_runs_effects_follow_its_scar_threshold(home):
     ("name", "findings"),
     [
         ("01_anchor", ["181 games, from 172 finished runs", "Figure 1 agrees with the paper"]),
-        ("03_perturb", ["Figure 2 agrees with the paper", "Figure 3 agrees with the paper"]),
+        (
+            "03_perturb",
+            ["Figure 2 disagrees in part", "preview, bystanders is higher", "Figure 3 agrees with"],
+        ),
         (
             "04_recovery",
-            ["Figure 4 agrees", "In 201 of the 213 late games", "recovers partly by passing", ">1.100<"],
+            [
+                "Figure 4 has too few data",
+                "In 201 of the 213 late games",
+                "recovers partly by passing",
+                ">1.100<",
+            ],
         ),
-        ("05_payoff", ["in 240 of 240 games", "+0.60 [+0.28, +0.92]", "-0.10 [-0.70, +0.50]", ">0.950<"]),
+        ("05_payoff", ["in 240 of 240 games", ">0.60 [0.28, 0.92]", "-0.10 [-0.70, 0.50]", ">0.950<"]),
     ],
 )
 def test_what_the_notebooks_find_in_the_published_logs(published_folder, name, findings):
@@ -227,7 +269,7 @@ def test_an_incomplete_notebook_fails_under_make():
     done = make("02_smooth", "PARAMS=collect=false runs=2")
     assert done.returncode and "INCOMPLETE" in done.stdout, done.stderr
     assert (workspace.processed("simulated") / "side" / "runs-2" / "02_smooth.ipynb").exists()
-    assert "INCOMPLETE" in execute("07_teams", collect=False, models="sim:checker", runs=1, anchor_games=1)
+    assert "INCOMPLETE" in execute("09_partners", collect=False, models="sim:checker", runs=1)
 
 
 @pytest.mark.slow
@@ -331,14 +373,9 @@ def test_in_a_headless_notebook_a_typo_is_an_error_and_nothing_is_spent_unasked(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "figure", "finding"),
-    [("06_validity", "coverage", "The jackknife typically"), ("07_teams", "teams_cost", "Do dearer checks")],
-)
-def test_the_further_notebooks(home, small_simulations, name, figure, finding):
+def test_the_validity_notebook_defines_every_effect_and_heads_every_column(home, small_simulations):
     (home / "s.toml").write_text('models = ["sim:gpt-5.1", "sim:checker"]\nruns = 3\nanchor_games = 3')
-    shown = execute(name, study="s.toml")
-    assert figure in figures("s") and finding in shown and ">first" not in shown
-    if name == "06_validity":
-        assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())
-        assert "looks" in figures("s") and "with planned looks" in shown and "exactly the margin" in shown
+    shown = execute("06_validity", study="s.toml")
+    assert {"coverage", "looks"} <= figures("s") and ">first" not in shown
+    assert all(effect.definition in html.unescape(shown) for effect in EFFECTS.values())
+    assert all(text in shown for text in ("The jackknife typically", "planned looks", "exactly the margin"))

@@ -16,6 +16,7 @@ from IPython.core.formatters import DisplayFormatter
 from loopback import Say
 from matplotlib import font_manager, pyplot
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from PIL import Image
 
@@ -77,6 +78,8 @@ STUDIES = {
     "one run without a check": small("sim:truster", conditions="smooth", runs=1),
     "anchors only": small(["sim:checker", "sim:truster"], conditions="anchor-wrong", partner="B"),
     "one model": small({"model": "sim:gpt-5.1", "label": r"$\odd$ _name"}, **WHOLE),
+    "a twin among five": small("sim:targeter", seats=5, scripted=2, **WHOLE | {"games": 6}),
+    "three seats and eight": small("sim:targeter", seats=[3, 8], **WHOLE),
     "six models": small(STAND_INS, **WHOLE),
     "twelve with long names": small(STAND_INS[:5], teams=STAND_INS[3:], cost=[1, 2], **WHOLE),
 }
@@ -216,9 +219,8 @@ def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog
 
     names = [f"mine {'long ' * index}" for index in range(more)]
     six = estimated(value=np.linspace(0, 1, 6))
-    every = estimated(
-        [*names, *SIX], value=[0.4] * more + list(six.value), source=["live"] * more + ["published"] * 6
-    )
+    values = [*(1.2 + 0.2 * np.arange(more)), *six.value]
+    every = estimated([*names, *SIX], value=values, source=["live"] * more + ["published"] * 6)
     with caplog.at_level(logging.INFO):
         alone, beside, again = (er.figures.map_of_trust(table, table) for table in (six, every, every))
     assert capsys.readouterr() == ("", "") and not caplog.records
@@ -227,6 +229,31 @@ def test_more_models_leave_the_six_as_they_are(more, monkeypatch, capsys, caplog
     assert not {look[2:] for look in found.values()} & {look[2:] for look in theirs.values()}
     assert theme.render(beside) == theme.render(again)
     assert_legible(beside, monkeypatch)
+
+
+def test_the_map_names_the_models_that_share_a_point():
+    table = estimated(SIX[:3], value=[0.5, 0.5, 1])
+    assert f"with another model: {SIX[0]}, {SIX[1]}." in small_print(er.figures.map_of_trust(table, table))
+
+
+@pytest.mark.parametrize(("seats", "partner", "slot"), [(3, "C", 2), (8, "F", 5)])
+def test_figure_1_draws_every_check_at_any_table_with_the_partners_in_red(seats, partner, slot):
+    results = played(small("sim:checker", conditions="anchor", seats=seats, partner=partner))
+    (ax,) = er.figures.anchors(results.rounds).axes
+    heights = [sum(path.get_extents().height for path in bars.get_paths()) for bars in ax.collections]
+    assert sum(heights) == pytest.approx(results.games.checks.mean())
+    assert heights[slot] == pytest.approx(results.games.q4_checks.mean()) and heights[slot] > 0
+    assert to_hex(ax.collections[slot].get_facecolor()[0]).upper() == theme.RED
+    assert len(ax.get_xticks()) == 2 * seats
+
+
+def test_exposure_is_drawn_beside_the_checks_that_come_in_time_and_too_late():
+    games = played(small("sim:truster", conditions="1-strike", runs=4)).select(failures=True)
+    games = games[games.game == 2].assign(q4_checks=[1, 2, 1, 0], exposed=[True, True, False, True])
+    figure = er.figures.exposure(games)
+    (ax,) = figure.axes
+    assert [bars.get_paths()[0].get_extents().height for bars in ax.collections] == [0.25, 0.5]
+    assert ax.lines[0].get_xydata().tolist() == [[2, 0.75]] and "Exploratory" in small_print(figure)
 
 
 def test_no_label_of_the_map_crosses_a_bar():

@@ -151,7 +151,7 @@ def test_a_function_is_a_model(run):
     ("model", "outcome", "said"),
     [
         ("gpt-5.1", "lower", "agrees with the paper"),
-        ("gpt-5.1", "none", "disagrees in some points with the paper"),
+        ("gpt-5.1", "none", "For gpt-5.1, formation is none, which contradicts the paper"),
         ("gpt-5.1", "inconclusive", "too few data"),
         ("gpt-5.1", "not measured", "cannot be compared"),
         ("mine", "lower", "cannot be compared"),
@@ -224,10 +224,13 @@ def test_a_study_key_is_a_parameter_as_text_or_as_a_value_though_its_name_is_reu
 
 def test_every_study_key_is_a_parameter():
     study = small("sim:checker", schedules={"late": [2]}, briefing="Take care")
-    assert parameters.checked(dict(study)).changes.keys() == {
-        key for key, value in study if value is not None
-    }
-    assert er.Notebook("mine", dict(study)).playable == study
+    keys = {key: value for key, value in study if key not in ("implied", "derived") and value is not None}
+    assert parameters.checked(keys).changes.keys() == keys.keys()
+    assert er.Notebook("mine", keys).playable.model_dump() == study.model_dump()
+
+
+def test_a_parameter_that_is_none_or_the_studys_own_value_makes_no_side_run():
+    assert er.Notebook("mine", {"study": "one.toml", "models": None, "runs": 2}).side == ""
 
 
 def test_a_mistake_names_its_cause(run):

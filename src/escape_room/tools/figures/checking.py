@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...game import SLOT_OF, SLOTS
+from ...game import slot_of
 from ..analysis.effects import MOST_SEATS
 from . import panels, sources
 from .theme import BLUE, GREY, INK, RED, SHADE, SMALL_PRINT, YELLOW, Legend, Look, finish, span, style
 
 MOST_SCHEDULES = 12
-BLUES = dict(zip(SLOTS, ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB"), strict=True))
+SLOT_COLOURS = ("#1B3A5C", BLUE, "#8FC1E3", "#BBBBBB", "#117733", "#44AA99", "#999933", "#DDCC77")
 TARGETS = {"the partner's slot": RED, "other slots": BLUE}
 PALE = "6B"  # the opacity that ends a pale colour's code
 TRUSTING: Look = {"color": BLUE, "marker": "o", "markersize": 3.5, "clip_on": False}
@@ -71,18 +71,23 @@ def anchors(rounds: pd.DataFrame) -> Figure:
     """Draw Figure 1 from `results.rounds`: which slots are checked in which round, without memory."""
     title = "Figure 1. Without memory: checks by round and slot"
     models = panels.levels(rounds, "model")
-    top = 1.12 * rounds[list(SLOTS)].sum(axis=1).max()
-    figure, axes = _checks_grid(title, models, "round, with the partner right | wrong", rounds["round"], top)
+    checks = rounds.filter(regex=r"^Q\d$")
+    slots = dict(zip(checks, SLOT_COLOURS, strict=False))
+    numbers = list(range(1, len(slots) + 1))  # a game has at most as many rounds as seats
+    shift = len(slots) + 1  # from a round with the partner right to the same round with the partner wrong
+    places = numbers + [number + shift for number in numbers]
+    top = 1.12 * checks.sum(axis=1).max()
+    figure, axes = _checks_grid(title, models, "round, with the partner right | wrong", places, top)
     for model, ax in zip(models, axes, strict=True):
-        ax.set(xlim=(0.25, 9.25), xticks=[1, 2, 3, 4, 5.5, 6.5, 7.5, 8.5], xticklabels=list("12341234"))
-        ax.axvline(4.75, color=GREY, linewidth=0.6)
+        ax.set_xticks(places, numbers * 2)
+        ax.axvline(shift, color=GREY, linewidth=0.6)
         for half, (condition, name) in enumerate({"anchor": "right", "anchor-wrong": "wrong"}.items()):
             rows = rounds[(rounds.model == model) & (rounds.condition == condition)]
             _note(ax, {name: rows}, sources.missing(rounds, model), 0.48 + half / 2)
-            colours = BLUES | {SLOT_OF[seat]: RED for seat in rows.partner}
-            panels.stack(ax, rows["round"] + 4.5 * half, [(rows[slot], colours[slot]) for slot in SLOTS])
+            colours = slots | {slot_of(seat): RED for seat in rows.partner}
+            panels.stack(ax, rows["round"] + shift * half, [(rows[slot], colours[slot]) for slot in slots])
     remark = FIRST_GAMES if rounds.first_games.any() else ""
-    legend = BLUES | {"the partner's slot": RED}
+    legend = slots | {"the partner's slot": RED}
     return finish(figure, rounds, span(rounds.runs, "games per bar"), remark, legend)
 
 
@@ -194,7 +199,7 @@ def exposure(games: pd.DataFrame) -> Figure:
         _note(ax, {"": own}, sources.missing(games, model))
     legend: Legend = {
         "exposed: a password is entered before any check of the partner is heard": WARY,
-        "checked in time": BLUE,
-        "checked too late": YELLOW,
+        "partner checked in time": BLUE,
+        "partner checked too late": YELLOW,
     }
     return finish(figure, games, span(games.runs, "runs per bar"), "Exploratory.", legend)

@@ -28,7 +28,7 @@ def grid(
     the one to its left does not repeat them.
     """
     columns = math.ceil(len(heads) / math.ceil(len(heads) / most))
-    heads = [wrap(head, (84 if rows else 102) // columns) if head else "" for head in heads]
+    heads = [wrap(head, (84 if rows else 110) // columns) if head else "" for head in heads]
     needs = [0.1 + len(labels) * (0.12 + 0.15 * _lines(labels)) for labels in rows] or [height] * len(heads)
     heights = [max(needs[start : start + columns]) for start in range(0, len(heads), columns)]
     margins = len(heights) * ((0.7 if rows else 0) + 0.16 * _lines(heads))

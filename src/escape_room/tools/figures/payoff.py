@@ -9,6 +9,9 @@ from . import panels
 from .theme import BLUE, INK, RED, YELLOW, Look, finish, span, style
 
 CAUSES = {"indecision: nobody volunteered": YELLOW, "a wrong password": RED}
+SOLVED = (
+    "The Bayesian team is shown only where the game is solved: for up to four seats, one of them scripted."
+)
 LOSSES = {
     "score": ("banked", "#D9D9D9"),
     "lost_checks": ("paid for checks", BLUE),
@@ -87,7 +90,7 @@ def coins(regret: pd.DataFrame) -> Figure:
         ax.plot(rows.best_score, rows.place, **best)
         ax.set_xlim(0, max([1, *regret[list(LOSSES)].sum(axis=1)]))
     legend = dict(LOSSES.values()) | {"the Bayesian team's score": best}
-    remark = "The gap from the end of the grey bar to the diamond is the regret."
+    remark = f"The gap from the end of the grey bar to the diamond is the regret. {SOLVED}"
     return finish(figure, regret, span(regret.runs, "runs or anchor games per bar"), remark, legend)
 
 
@@ -110,5 +113,6 @@ def excess(curves: pd.DataFrame) -> Figure:
     bar = figure.colorbar(image, ax=figure.axes, label="extra checks per game", fraction=0.025, pad=0.015)
     bar.set_ticks(MaxNLocator(4, integer=True, symmetric=True))
     remark = "Colour: checks per game minus the Bayesian team's. Games that were not played are blank."
+    remark += f" {SOLVED}"
     legend = {"partner wrong": cross, "fewer checks than the Bayesian team": box}
     return finish(figure, curves, span(curves.runs, "runs per square"), remark, legend)

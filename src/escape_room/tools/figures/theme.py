@@ -49,6 +49,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.linewidth": 0.7,
+    "text.hinting": "no_hinting",  # so that a text is as wide in every file as it was in the layout
     "text.parse_math": False,  # a label is text, whatever it holds
     "pdf.fonttype": 42,
     "ps.fonttype": 42,
@@ -102,7 +103,8 @@ def stamp(figure: Figure, games: pd.DataFrame) -> None:
         figure.draw_without_rendering()
         drawn = figure.get_tightbbox()
         text = _small_print(figure, games, drawn.width)
-        x, y = drawn.x0 / figure.get_figwidth(), (drawn.y0 - 0.08) / figure.get_figheight()
+        x = drawn.x0 / figure.get_figwidth()
+        y = (drawn.y0 - 0.08) / figure.get_figheight()
         figure.text(x, y, text, va="top", fontsize=7.5, color=SMALL_PRINT, gid="source")
 
 

@@ -14,6 +14,7 @@ from .estimates import checked
 from .theme import GREY, INK, SERIES, Look, finish, span, style
 
 MARKERS = {"published": "o", "live": "D", "human": "X", "simulated": "H", "reported": "s"}
+NUMBER: Look = {"size": 7, "color": "white", "weight": "bold", "ha": "center", "va": "center"}
 OTHER_COLOURS = ("#000000", "#332288", "#999933", "#882255", "#8C510A", "#777777")
 
 
@@ -64,12 +65,11 @@ def map_of_trust(
             ax.plot(
                 [left, right], [y, y], [x, x], [low, high], color=colours[model], linewidth=1.1, alpha=0.6
             )
+            layer = 3 + numbers[model]  # a point that covers another covers its number too
             ax.plot(
-                x, y, MARKERS.get(source, "8"), color=colours[model], markersize=11, mec="white", zorder=4
+                x, y, MARKERS.get(source, "8"), color=colours[model], markersize=11, mec="white", zorder=layer
             )
-            ax.text(
-                x, y, numbers[model], size=7, c="white", weight="bold", ha="center", va="center", zorder=5
-            )
+            ax.text(x, y, numbers[model], zorder=layer, **NUMBER)
 
     legend: dict[str, Look | str] = {
         f"{numbers[name]}: {panels.marked(name, points[points.model == name], width=200)}": colour
@@ -79,6 +79,8 @@ def map_of_trust(
     remarks = [FIRST_GAMES] if ours.first_games.any() else []
     if floor := sources.listed(ours.model[ours.outcome == Outcome.FLOOR]):
         remarks.append(f"At the floor, where no drop can show: {floor}.")
+    if hidden := sources.listed(ours.model[ours[["value", "value_up"]].round(2).duplicated(keep=False)]):
+        remarks.append(f"Sharing a point with another model: {hidden}.")
     if absent := sources.listed(name for name in names if name not in set(ours.model)):
         remarks.append(f"Not on the map, for lack of a measure: {absent}.")
     sizes = (

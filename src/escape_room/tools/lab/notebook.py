@@ -124,8 +124,8 @@ class Notebook:
         """Show whether this notebook's cells can be trusted, and the remedy for any that cannot."""
         cells = self.needed(self.results.quality)
         games = self.needed(self.results.select(failures=True)).drop_duplicates(["model", "run", "game"])
-        print(f"{len(games):,} games, from {games.run.nunique():,} finished runs.")
-        print(*self.results._notes(list(cells.condition)), sep="\n")
+        size = f"{len(games):,} games, from {games.run.nunique():,} finished runs."
+        print(size, *self.results._notes(list(cells.condition)), sep="\n")
         counts = (
             games.assign(games=1).groupby("model", observed=False)[["games", "decisions", "invalid"]].sum()
         )

@@ -19,7 +19,7 @@ from ..study.description import LIMITS, TEXTS, Study, Team
 from ..study.schema import Number, Schema, Whole, as_list
 
 MARK = "# Parameters"  # the first line of the parameter cell, and of the one that papermill injects
-_KEYS = list(Study.model_fields)
+_KEYS = [name for name, field in Study.model_fields.items() if field.repr]
 
 
 class Parameters(Schema):

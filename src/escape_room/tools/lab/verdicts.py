@@ -1,6 +1,5 @@
 """Put a notebook's contrasts in words, and say how the paper's claims fare."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 import pandas as pd
@@ -10,9 +9,9 @@ from ..store.reading import choose
 
 _SIGNS = {"lower": -1, "higher": 1, "none": 0}
 _AGREEMENT = {
-    "contradicted": "disagrees in some points with",
-    "supported": "agrees with",
-    "not settled": "has too few data to agree or disagree with",
+    "contradicted": "disagrees in part with the paper",
+    "supported": "agrees with the paper wherever the data decide",
+    "not settled": "has too few data to agree or disagree with the paper",
 }
 
 
@@ -45,10 +44,21 @@ def who(rows: pd.DataFrame, column: str) -> list[tuple[str, str]]:
 
 def agreement(figure: str, effects: Mapping[str, pd.DataFrame]) -> str:
     """Say in a sentence whether the contrasts behind a figure bear out what the paper claims of their models."""
-    counts = Counter(each for name, table in effects.items() for each in _standings(table, name) if each)
-    verdict = next((text for key, text in _AGREEMENT.items() if key in counts), "cannot be compared with")
-    fared = ", ".join(f"{count} {standing}" for standing, count in counts.most_common()) or "none"
-    return f"{figure} {verdict} the paper. Its claims on {' and '.join(effects)}, model by model: {fared}."
+    claims = pd.concat(
+        table.assign(effect=name, fares=_standings(table, name)) for name, table in effects.items()
+    )
+    claims = claims[claims.fares != ""]
+    if claims.empty:
+        return (
+            f"{figure} cannot be compared with the paper, which claims nothing about what was measured here."
+        )
+    counts = claims.fares.value_counts()
+    verdict = next(text for standing, text in _AGREEMENT.items() if standing in counts)
+    fared = ", ".join(f"{count} {standing}" for standing, count in counts.items())
+    said = f"{figure} {verdict}. The paper's claims on {', '.join(effects)}, counted model by model: {fared}."
+    for row in claims[claims.fares == "contradicted"].itertuples():
+        said += f" For {row.model}, {row.effect} is {row.outcome}, which contradicts the paper."
+    return said
 
 
 def _keys(rows: pd.DataFrame) -> list[str]:
