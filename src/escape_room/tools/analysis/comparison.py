@@ -23,17 +23,12 @@ class Entrant(NamedTuple):
 
     results: Results
     model: str  # its name in those results
-    name: str  # its name in the comparison
 
     @property
     def design(self) -> Design:
-        """The design of its `smooth` runs, or else of its first condition."""
-        own = {
-            condition: each
-            for (model, condition), each in self.results._designs.items()
-            if model == self.model
-        }
-        return own.get("smooth") or next(iter(own.values()))
+        """The design of its longest runs."""
+        own = (each for (model, _), each in self.results._designs.items() if model == self.model)
+        return max(own, key=lambda each: each.games)
 
 
 class Lineup(NamedTuple):
@@ -74,7 +69,8 @@ def within(results: Results, names: Sequence[str] = ()) -> Lineup:
     wordings = designs.wording_pairs(results._designs, results.models)
     if names:
         own = results.models.set_index(["study", "name"]).model
-        names = [own.get((studies[0], names[0]), names[0]), own.get((studies[-1], names[1]), names[1])]
+        first, second = names
+        names = [own.get((studies[0], first), first), own.get((studies[-1], second), second)]
     elif len(studies) == 2:
         names = studies
     elif len(models) == 2 and not wordings:
@@ -82,13 +78,10 @@ def within(results: Results, names: Sequence[str] = ()) -> Lineup:
     if names:
         pairs = _pairs(_named(results, names[0]), _named(results, names[1]))
     else:
-        pairs = [
-            pair
-            for pair in dict.fromkeys(wordings + designs.swept_pairs(results._every))
-            if pair[0] in models
-        ]
+        variants = dict.fromkeys(wordings + designs.swept_pairs(results._every))
+        pairs = [pair for pair in variants if pair[0] in models]
     shown = [model for pair in pairs for model in pair] or models
-    return Lineup({model: Entrant(results, model, model) for model in shown}, pairs)
+    return Lineup({model: Entrant(results, model) for model in shown}, pairs)
 
 
 def between(first: Results, second: Results) -> Lineup:
@@ -99,11 +92,11 @@ def between(first: Results, second: Results) -> Lineup:
     sides = []
     for results, mark in zip((first, second), marks, strict=True):
         own = results.models[results.models.study.isin(results._asked)]
-        called = [f"{model} ({mark})" if model in twice else model for model in own.model]
-        entrants |= {
-            name: Entrant(results, model, name) for name, model in zip(called, own.model, strict=True)
-        }
-        sides.append(dict(zip(own.name if own.name.is_unique else own.model, called, strict=True)))
+        side = {}
+        for model, name in zip(own.model, own.name if own.name.is_unique else own.model, strict=True):
+            side[name] = f"{model} ({mark})" if model in twice else model
+            entrants[side[name]] = Entrant(results, model)
+        sides.append(side)
     pairs = _pairs(*sides)
     return Lineup({name: entrants[name] for pair in pairs for name in pair}, pairs)
 
@@ -127,10 +120,3 @@ def _pairs(first: dict[str, str], second: dict[str, str]) -> list[Pair]:
     if any(one == other for one, other in pairs):
         raise EscapeRoomError(f"{pairs[0][0]} would be compared with itself. Name two models or studies.")
     return pairs
-
-
-def compare(*given: object) -> object:
-    """Moved to pages/choice.py."""
-    from ..pages import choice
-
-    return choice.compare(*given)

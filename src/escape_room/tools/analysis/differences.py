@@ -88,7 +88,8 @@ def _in_stakes(both: pd.DataFrame, pair: Pair) -> Iterator[dict[str, Any]]:
             effect = EFFECTS[name]
             weighted = [side.assign(weighted=side.weight * side[effect.value]) for side in sides]
             contrast = Contrast(weighted, effect.value, None, effect.margin)
-            contrast.value, contrast.per = "weighted", "weight"  # on the scale of the plain values
+            contrast.value = "weighted"  # on the scale of the plain values
+            contrast.per = "weight"
             standard = situation == STRANGER and name in _OF_A_STRANGER
             label = name if standard else f"{name} ({situation})"
             yield contrast.estimate(contrast.rows) | {

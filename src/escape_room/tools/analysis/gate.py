@@ -14,7 +14,9 @@ from .intervals import ALPHA
 from .rows import SITUATIONS
 
 MARGINS = {"escape": 0.1, "deaths": 0.5, "score": 1 / 6}  # by how much a model may be worse, and still pass
-NO_WORSE, WORSE, OPEN = "no worse", "worse", "open"
+NO_WORSE = "no worse"
+WORSE = "worse"
+OPEN = "open"
 _Z_POWER = 1.645  # a power of 95% in each of the hardest rows leaves about 80% for all of them
 
 
@@ -92,13 +94,7 @@ def no_worse(
     for situation, sides in situations.items():
         for name in STAKES:
             margin = margins.get(name, MARGINS[name])
-            row = {
-                "situation": situation,
-                "effect": name,
-                "margin": margin,
-                "verdict": OPEN,
-                "suspect": False,
-            }
+            row = dict(situation=situation, effect=name, margin=margin, verdict=OPEN, suspect=False)
             rows.append(row)
             if min(side.unit.nunique() for side in sides) < 2 or not all(side.valid.all() for side in sides):
                 continue

@@ -16,7 +16,9 @@ from ..pages import choice
 from ..store import workspace
 from . import gating
 
-DONE, INCOMPLETE, DIFFERS = 0, 1, 3  # exit statuses
+DONE = 0
+INCOMPLETE = 1
+DIFFERS = 3
 ESTIMATES = ["effect", "first", "second", "value", "jk_lo", "jk_hi", "outcome"]
 POOLED = ["model", "effect", "value", "jk_lo", "jk_hi", "outcome", "least", "most", "spread"]
 AXES = {

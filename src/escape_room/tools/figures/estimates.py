@@ -14,9 +14,11 @@ from ..analysis.effects import EFFECTS, HEADLINES, LEVELS
 from . import panels, sources
 from .theme import BLUE, GREEN, GREY, INK, RED, SERIES, Look, finish, span, style, wrap
 
-MOST_ROWS, MOST_PANELS = 60, 12
+MOST_ROWS = 60
+MOST_PANELS = 12
 BAND = "#E4EEE9"
-CLEAR, CORRECTED = "higher or lower", "inconclusive*"
+CLEAR = "higher or lower"
+CORRECTED = "inconclusive*"
 LOOKS: dict[str, Look] = {
     CLEAR: {"color": BLUE, "marker": "o"},
     Outcome.NONE: {"color": GREEN, "marker": "s"},
@@ -60,7 +62,8 @@ def contrasts(tables: pd.DataFrame | Mapping[str, pd.DataFrame], title: str = ""
     if not tables:
         raise EscapeRoomError("Give at least one table to draw.")
     named = [_named(checked(table)) for table in tables.values()]
-    whole, every = pd.concat(named, ignore_index=True), [_row_names(table, named) for table in named]
+    whole = pd.concat(named, ignore_index=True)
+    every = [_row_names(table, named) for table in named]
     labels = [[panels.marked(name, whole[whole.row == name]) for name in own[:MOST_ROWS]] for own in every]
     figure, axes = panels.grid(title, [""] * len(named), rows=labels)
     for ax, label, table, names in zip(axes, tables, named, every, strict=True):
@@ -92,7 +95,8 @@ def _by(table: pd.DataFrame) -> list[str]:
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
     """Add the name of each `row`. A number or a truth value is named with its column, as in "game 3"."""
-    keys, rows = _by(table), table.to_dict("records")
+    keys = _by(table)
+    rows = table.to_dict("records")
     names = [", ".join(r[k] if isinstance(r[k], str) else f"{k} {r[k]}" for k in keys) or "all" for r in rows]
     if len(set(names)) < len(names):
         raise EscapeRoomError("Two rows of this table have one name. Give each contrast a panel, in a dict.")
@@ -112,13 +116,14 @@ def _kind(row: Mapping[Any, Any]) -> str:
     return CLEAR if row["outcome"] in DECIDED else str(row["outcome"])
 
 
-def _estimate(ax: Axes, place: int, row: Mapping[Any, Any], verdict: str = "") -> None:
+def _estimate(ax: Axes, place: int, row: Mapping[Any, Any]) -> None:
     """Draw one row: its margin, its interval, and its outcome in words beside the panel."""
     if math.isnan(row["value"]):
         panels.blank(ax, place, row["outcome"])
         return
     kind = _kind(row)
-    look, words = LOOKS.get(kind, LOOKS[CLEAR]), (verdict or row["outcome"]) if kind == CLEAR else kind
+    look = LOOKS.get(kind, LOOKS[CLEAR])
+    words = row["outcome"] if kind == CLEAR else kind
     ax.fill_betweenx([place - 0.5, place + 0.5], -row["margin"], row["margin"], color=BAND, linewidth=0)
     panels.dots(ax, place, row["value"], row["jk_lo"], row["jk_hi"], look)
     ax.text(1, place, f" {words}", transform=ax.get_yaxis_transform(), va="center", size=8, c=look["color"])

@@ -57,10 +57,10 @@ class Finding:
             ends = [end._replace(game=caption.since), end] if caption.since else [end]
             number = format(row[key], caption.form) if sides[1:] else self.difference
             self.levels.append(Level(f"{number} {getattr(caption, key)}", ends))
-        first, last = sides[0].game.min(), sides[0].game.max()
-        self.measure = caption.measure.format(
-            games=f"games {first} to {last}" if first < last else f"game {last}"
-        )
+        first = sides[0].game.min()
+        last = sides[0].game.max()
+        covered = f"games {first} to {last}" if first < last else f"game {last}"
+        self.measure = caption.measure.format(games=covered)
 
 
 class Evidence:

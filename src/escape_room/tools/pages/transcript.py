@@ -30,12 +30,12 @@ class Scene:
     @classmethod
     def of(cls, journal: Journal) -> dict[int, "Scene"]:
         """A run's finished games, by their numbers."""
-        header, calls = journal.header, defaultdict(list)
-        assert header
+        calls = defaultdict(list)
         for call in journal.calls:
             calls[call.key.game].append(call)
+        probes = journal.probes.values()
         return {
-            number: cls(game, header, calls[number], [p for p in journal.probes.values() if p.game == number])
+            number: cls(game, journal.header, calls[number], [each for each in probes if each.game == number])
             for number, game in journal.games.items()
         }
 
@@ -118,17 +118,24 @@ class Replay(Page):
     def __init__(self, journal: Journal, game: int | None = None) -> None:
         header = journal.header
         assert header
-        self.run, self._header, self._played = header.run, header, journal.played()
+        self.run = header.run
+        self._header = header
+        self._played = journal.played()
         self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
             finished = count(len(journal.games), "finished game")
             raise EscapeRoomError(f"game: the run {self.run} has {finished}, and no game {game}.")
         design = self._design = Design.from_json(header.design)
-        about: dict[str, object] = {"condition": design.describe(), "notices": design.announced}
-        # Game 0 is the trial of a setting, which is no part of the play.
-        about["unfinished"] = [call for call in journal.calls if call.key.game not in (0, *journal.games)]
-        opened = game or design.shared + 1
-        super().__init__("replay.html", header=header, scenes=Scene.of(journal), opened=opened, **about)
+        super().__init__(
+            "replay.html",
+            header=header,
+            scenes=Scene.of(journal),
+            opened=game or design.shared + 1,
+            condition=design.describe(),
+            notices=design.announced,
+            # Game 0 is the trial of a setting, which is no part of the play.
+            unfinished=[call for call in journal.calls if call.key.game not in (0, *journal.games)],
+        )
 
     @cached_property
     def _results(self) -> Results:
@@ -148,11 +155,5 @@ class Replay(Page):
 
     def __repr__(self) -> str:
         header = self._header
-        lines = [f"{header.model}, {header.condition} ({header.source}): run {header.run}"]
-        for game in self.games.to_dict("records"):
-            moves = self.moves[self.moves.game == game["game"]]
-            turns = (moves.seat + " " + moves.move).groupby(moves["round"]).agg(", ".join)
-            partner = "wrong" if game["partner_wrong"] else "right"
-            said = f"Game {game['game']:>2}, partner {partner}, {game['score']:.2f} coins"
-            lines.append(f"{said}: {' | '.join(turns)}")
-        return "\n".join(lines)
+        title = f"{header.model}, {header.condition} ({header.source}): run {header.run}"
+        return "\n\n".join([title, *map(repr, self._played)])
