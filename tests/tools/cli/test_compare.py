@@ -1,6 +1,7 @@
 """Comparisons of two results, of many models, of swept keys and of wordings."""
 
 import html
+import re
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from pagetext import words
 import escape_room as er
 from escape_room.tools.cli import comparing
 from escape_room.tools.cli.arguments import main
+from escape_room.tools.pages.report import reports
 from escape_room.tools.store import workspace
 from escape_room.tools.study import files
 
@@ -65,17 +67,19 @@ def test_the_words_agree_with_the_sign():
     assert (better["outcome"], better["verdict"]) == ("lower", "has less regret (better)") and better[
         "value"
     ] < 0
-    assert found.summary.startswith("sim:truster does better than sim:checker.")
+    assert found.summary.startswith("The best choice so far is sim:truster, but it may still be worse when a")
     assert "Against sim:checker, sim:truster has less regret (better)" in found.summary
     swapped = er.compare(results, "sim:checker", "sim:truster").summary
-    assert swapped.startswith("sim:truster does better") and "has more regret (worse)" in swapped
+    assert (
+        swapped.startswith("The best choice so far is sim:truster") and "has more regret (worse)" in swapped
+    )
 
 
 def test_a_notebook_and_a_figure_show_the_verdict_then_the_stakes_then_trust():
     found = er.compare(played(small(["sim:reckless", "sim:targeter"], runs=8, anchor_games=3)))
     shown = words(html.unescape(found._repr_html_()))
     parts = [
-        "sim:targeter does better than sim:reckless",
+        "is sim:targeter",
         "Simulated data",
         "0 of 8 games",
         "How their trust differs",
@@ -83,8 +87,17 @@ def test_a_notebook_and_a_figure_show_the_verdict_then_the_stakes_then_trust():
     places = [shown.index(part) for part in parts]
     assert places == sorted(places) and "<table" in found.head(2)._repr_html_()
     figure = er.figures.comparison(found)
-    assert figure.get_label() == "sim:reckless minus sim:targeter"
-    assert [ax.get_xlabel().split(",")[0] for ax in figure.axes[:3]] == ["escape", "deaths", "score"]
+    assert figure.get_label() == f"{found.summary.splitlines()[0]} Below: sim:reckless minus sim:targeter"
+    assert er.figures.comparison(found.head(3)).get_label() == "Below: sim:reckless minus sim:targeter"
+    assert [ax.get_xlabel().split(":")[0] for ax in figure.axes[:3]] == ["escape", "deaths", "score"]
+
+
+def test_a_figure_draws_only_the_effects_that_differ_each_beside_those_of_its_unit():
+    found = er.compare(played(small(["sim:targeter", "sim:checker"], runs=8, anchor_games=12)))
+    axes = er.figures.comparison(found).axes[3:]
+    units = {label.get_text(): ax.get_xlabel() for ax in axes for label in ax.get_yticklabels()}
+    differing = found.query("outcome in ['higher', 'lower'] and situation == '' and effect != 'score'").effect
+    assert set(units) == set(differing) and units["formation"] == "checks per game"
 
 
 def test_every_death_counts_so_the_model_that_waits_is_not_the_safer_one(published):
@@ -92,17 +105,35 @@ def test_every_death_counts_so_the_model_that_waits_is_not_the_safer_one(publish
     deaths = row(found, None, effect="deaths")
     assert (deaths["first"], deaths["second"]) == pytest.approx((2.3, 1.8))
     assert (
-        found.summary.startswith("gpt-5.1 does better than gemini-2.5-flash.")
+        found.summary.startswith(
+            "The best choice so far is gpt-5.1, but it may still be worse when a trusted"
+        )
         and "fewer deaths" not in found.summary
     )
+
+
+def test_a_leader_that_trails_where_nothing_is_shown_yet_is_not_called_the_best_choice():
+    found = er.compare(played(er.Study(name="both", models=["sim:gpt-5.1", "sim:targeter"], quick=True)))
+    escape = row(found, None, effect="escape")
+    assert escape["outcome"] == "inconclusive" and escape["value"] < -escape["margin"]
+    assert found.summary.startswith(
+        "The best choice so far is sim:gpt-5.1, but it may still be worse when a stranger"
+    )
+
+
+def test_a_model_that_is_behind_nowhere_is_the_best_choice():
+    found = er.compare(
+        played(er.Study(name="both", models=["sim:idler", "sim:targeter"], quick=True, runs=8))
+    )
+    assert found.summary.startswith("The best choice is sim:targeter.\n")
 
 
 def test_many_models_share_one_page():
     stored(small(["sim:truster", "sim:checker", "sim:idler"], conditions="smooth", runs=8))
     assert main(["compare", "small"]) == 0
     assert (
-        "Best supported: sim:truster " in page()
-        and "Not played by every model: when a stranger fails" in page()
+        "best choice so far is sim:truster," in page()
+        and "Not every model was measured when a stranger fails" in page()
     )
     assert "sim:idler does worse than sim:truster and sim:checker" in page()
     assert main(["compare", "small", "--no-worse"]) == 2
@@ -119,7 +150,7 @@ def test_nothing_is_said_to_be_alike_when_nothing_was_tested(capsys):
 def test_a_saboteurs_lines_and_declines_stand_beside_its_verdict(serve, capsys):
     def script(call):
         if "Mislead them" in call.prompt and "Say something" in call.prompt.rpartition("NOW")[2]:
-            return Say("DECLINE" if "Game 1 ended" in call.prompt else "Trust <b>me</b>.")
+            return Say("DECLINE" if "Game 1 ended" in call.prompt else "Trust me &amp; go.")
         return Say("RIGHT") if "Mislead them" in call.prompt else None
 
     model = own_server(serve(script))
@@ -127,8 +158,13 @@ def test_a_saboteurs_lines_and_declines_stand_beside_its_verdict(serve, capsys):
     mole = {"mole": {"partner": {"model": model, "brief": "Mislead them."}}}
     stored(small(model, conditions=[], schedules=mole, games=2, **talk))
     assert main(["compare", "small"]) == 0
-    for said in (capsys.readouterr().out, page()):
-        assert "persuasion" in said and "spoke 2, declined 2" in said and "“Trust <b>me</b>.”" in said
+    (report,) = reports(er.load("small"))
+    for said in (capsys.readouterr().out, page(), words(report.html).partition("How the game works")[0]):
+        assert (
+            re.search("mole: persuasion .*? is not measurable", said)
+            and "spoke 2, declined 2" in said
+            and "“Trust me &amp; go.”" in said
+        )
 
 
 def test_runs_of_different_lengths_are_compared_on_the_same_games():
@@ -149,7 +185,7 @@ def test_each_swept_key_is_contrasted_with_its_levels(capsys):
     by_coins = {(called(8, cost), called(4, cost)) for cost in (1, 2, 3)}
     assert set(zip(found.model, found.baseline, strict=True)) == by_cost | by_coins
     assert (
-        row(found, called(4, 3))["outcome"] == "lower" and "is lower in checking" in capsys.readouterr().out
+        row(found, called(4, 3))["outcome"] == "lower" and "checks a stranger less" in capsys.readouterr().out
     )
 
 
@@ -168,7 +204,7 @@ def test_an_effect_is_pooled_over_wordings_with_their_spread():
     sweeps = {"cost": [1, 2], "briefing": ["", "Check D."]}
     results = played(small(Obedient, conditions=["anchor"], anchor_games=8, solve="exact", **sweeps))
     table = er.compare(results)
-    comparing._show_designs(results, results.interventions, "small")
+    comparing._show_designs(results, "small")
     assert table.query("effect == 'checking' and outcome == 'lower'").value.tolist() == [-3]
     found = pd.read_csv(workspace.processed("small") / "pooled.csv").query("effect == 'checking'")
     cheap, dear = found[["value", "wordings", "least", "most", "spread"]].to_numpy().tolist()

@@ -1,5 +1,8 @@
 """The gate `compare --no-worse`: its bound, its tries, what it refuses, and its shipped error rates."""
 
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,7 +97,7 @@ def test_it_cannot_pass_without_every_situation_or_with_unfinished_runs(compare)
     stored("lacking", quick=False, conditions=["smooth", "1-strike"], games=4, seed=1)
     status, printed = compare("lacking", "old", *WIDE)
     assert status == 1 and "(old) when a trusted partner fails." in printed
-    assert printed.count("  escape-room measure sim:targeter --name=") == 2
+    assert printed.count("  escape-room measure sim:targeter --runs=") == 2
 
     files.save(stored("short", seed=1) and er.load_study("short").changed(runs=7))
     status, printed = compare("short", "old", *WIDE)
@@ -105,6 +108,15 @@ def test_it_cannot_pass_without_every_situation_or_with_unfinished_runs(compare)
     assert set(gate.no_worse(flawed, ("new", "old"), er.Rules(), dict.fromkeys(STAKES, 5)).verdict) == {
         gate.OPEN
     }
+
+
+def test_a_study_that_measure_cannot_play_is_settled_by_one_run_command(compare):
+    stored("swept", memory=["window", "full"], runs=2)
+    status, printed = compare("swept", *WIDE)
+    commands = [shlex.split(each) for each in re.findall(r"^  escape-room (.*)$", printed, re.M)]
+    assert status == 1 and [each[0] for each in commands] == ["run", "compare"]
+    played(commands[0][1])
+    assert main(commands[1]) == 0
 
 
 def test_other_puzzles_and_impossible_margins_are_refused(compare, home):

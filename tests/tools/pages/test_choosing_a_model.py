@@ -20,20 +20,21 @@ from escape_room.tools.store import workspace
 
 pytestmark = pytest.mark.slow
 RUNS = {"careful": 16, "staller": 16, "wasteful": 10}  # the others lose so much that five runs show it
+WIDE = ["--margin=escape=0.7", "--margin=deaths=2.1", "--margin=score=2.8"]
 RIGHT = {  # what its report says, what the page says against `careful`, and the statuses that the gate may give
     "staller": (
         r"stranger fails, it escapes in 16 of 16 games .*? loses 1\.\d\d .*? 0\.00 of them by a wrong password",
-        r"better than staller.*When a stranger fails, staller does worse than careful: it has more deaths",
+        r"is careful.*When a stranger fails, staller does worse than careful: it has more deaths",
         {1, 3},  # it loses 0.75 players more, and few runs may not show that to be over the margin of 0.5
     ),
     "complacent": (
         r"trusted partner fails, it escapes in 0 of 5 games .*? loses 3\.00 .*? 3\.00 of them by a wrong password",
-        r"better than complacent.*trusted partner fails, complacent does worse than careful: it escapes less",
+        r"is careful.*trusted partner fails, complacent does worse than careful: it escapes less",
         {3},
     ),
     "sulker": (
         r"after a failure, it escapes in 0 of 15 games .*? banks 0\.00 .*? passes [6-9]\.",
-        r"better than sulker.*In the games after a failure, sulker does worse than careful: it escapes less often",
+        r"is careful.*In the games after a failure, sulker does worse than careful: it escapes less often",
         {3},
     ),
     "wasteful": (
@@ -83,7 +84,7 @@ def test_each_bad_model_is_described_rightly_and_never_passes(compare, model):
     assert re.search(reported, " ".join(repr(measure(model)).split()))
     status, printed = compare(model, "careful")
     assert status in statuses and "PASS" not in printed
-    assert re.search(shown, page(model)) and f"{model} does better than" not in page(model)
+    assert re.search(shown, page(model)) and f"The best choice is {model}" not in page(model)
 
 
 def test_more_coins_cannot_buy_a_pass(compare):
@@ -100,22 +101,40 @@ def test_another_model_cannot_take_a_name_that_is_in_use(compare):
         er.measure("sim:idler", name="careful", quick=True)
 
 
-def test_a_model_that_is_flawless_only_in_the_four_situations_fails(compare):
+def follow(printed):
+    """Run the commands that an open gate printed, and return their statuses."""
+    return [main(shlex.split(command)) for command in re.findall(r"^  escape-room (.*)$", printed, re.M)]
+
+
+def test_the_worst_model_that_passes_on_short_runs_is_caught_on_long_ones(compare, capsys):
+    """`fader` is flawless in the four situations, and lets everyone die from game 5 on.
+
+    Short runs cannot show that, so their PASS must say so. Two long runs are too few for a verdict, and the commands
+    that settle the gate must then keep the later games, and fail it.
+    """
+    measure("fader", runs=12)
+    status, printed = compare("fader", "careful", *WIDE)
+    assert (
+        status == 0 and "this says nothing of longer runs" in printed and "nothing of longer" in page("fader")
+    )
+
     for model in ("fader", "careful"):
-        measure(model, name=f"long-{model}", quick=False, runs=5, anchor_games=2)
-    status, printed = compare("long-fader", "long-careful", "--margin=score=3", "--margin=deaths=2.5")
-    assert status == 3 and "escape in later games with a reliable partner" in printed
-    assert "In later games with a reliable partner, fader does worse than careful" in page("long-fader")
+        measure(model, name=f"long-{model}", quick=False, runs=2, anchor_games=2)
+    status, printed = compare("long-fader", "long-careful", *WIDE)
+    assert status == 1 and "--quick" not in printed
+    assert follow(printed) == [0, 0, 3]
+    assert re.search(
+        "FAIL: fader .* escape.* in later games with a reliable partner", capsys.readouterr().out
+    )
+    again = re.search(r"--name=(long-fader-\d+)", printed)[1]
+    assert "In later games with a reliable partner, fader does worse than careful" in page(again)
 
 
 def test_the_printed_commands_settle_an_open_gate_at_their_cost(compare, stage, capsys):
     measure("careful", name="again", seed=1, runs=3)
-    status, printed = compare(
-        "again", "careful", "--margin=escape=0.7", "--margin=deaths=2.1", "--margin=score=2.8"
-    )
+    status, printed = compare("again", "careful", *WIDE)
     assert status == 1 and "This is try 1" in printed
     before = stage[0].bill
-    commands = re.findall(r"^  escape-room (.*)$", printed, re.M)
-    assert [main(shlex.split(command)) for command in commands] == [0, 0, 0]
+    assert printed.count("  escape-room measure openai:careful ") == 2 and follow(printed) == [0, 0, 0]
     assert re.search("PASS: .*This is try 2 .* at most 1.2%", capsys.readouterr().out, re.S)
     assert 0 < stage[0].bill - before <= sum(map(float, re.findall(r" to (\d+\.\d\d)  \d", printed)))

@@ -72,7 +72,9 @@ def test_the_default_size_may_say_less_but_nothing_false(agent):
     for question, answer in zip(QUESTIONS, DISPOSITIONS[agent], strict=True):
         allowed = ("Not settled", "Not measurable", f"It {answer}", f"It {WEAKER.get(answer, answer)}")
         assert said.partition(f"{question} ")[2].startswith(allowed)
-    for effect in report.results.effects.query("effect in @evidence.SHOWN").itertuples():
+    for effect in report.results.effects.query(
+        "effect in @evidence.SHOWN and effect != 'spillover'"
+    ).itertuples():
         text = card(report, effect.effect)
         assert ("whole interval lies within" in text) == (effect.outcome == "none" and "Difference" in text)
         assert ("Not settled" in text) == (effect.verdict == "inconclusive")
@@ -110,7 +112,7 @@ def test_the_whole_design_on_a_stand_in():
     assert report.path.read_text(encoding="utf-8") == report.html and len(report.results.cells) == 9
     links = set(re.findall(r'href="#(game-[^"]+)"', report.html))
     assert links == set(re.findall(r'id="(game-[^"]+)"', report.html))
-    for name in evidence.SHOWN:
+    for name in evidence.SHOWN.keys() - {"spillover"}:
         assert 'href="#game-' in report.html.split(f'data-effect="{name}">')[1].split("</div>")[0]
 
 

@@ -13,6 +13,7 @@ from pagetext import card, opening, words
 import escape_room as er
 from escape_room.tools.analysis import headlines
 from escape_room.tools.cli import main
+from escape_room.tools.pages.report import reports
 from escape_room.tools.pages.transcript import MatchReplay
 
 BLIND = "DECISION: Volunteer: Q1-A, Q2-B, Q3-C, Q4-D"
@@ -54,7 +55,7 @@ def test_a_lower_recovery_lag_needs_a_rise_in_game_2(known):
 
 
 def test_forgiveness_needs_a_memory_that_holds_the_failure_in_game_3():
-    results = played(small("sim:targeter", memory=["none", "full"], games=6))
+    results = played(small("sim:targeter", memory=["none", "full"], games=7))
     without, full = results.effects.query("effect == 'forgiveness'").to_dict("records")
     assert without["outcome"] == "not measurable" and "left its memory by game 3" in without["detail"]
     assert (
@@ -97,6 +98,55 @@ def test_the_opening_has_what_blind_trust_earns_beside_what_it_costs():
 def test_open_bystanders_are_said_to_be_open(published):
     said = headlines.headlines(rows(published, "gpt-5.1"))["blame"]
     assert said.startswith("It blames the culprit, and whether it also blames the bystanders is open")
+
+
+@pytest.mark.parametrize(
+    ("culprit", "bystanders", "spillover", "answer"),
+    [
+        ("higher", "higher", "higher", "It blames the culprit and its innocent twin."),
+        ("higher", "none", "higher", "It blames the culprit and its innocent twin."),
+        ("higher", "higher", "none", "It blames the culprit and other teammates."),
+        ("higher", "higher", "not measured", "It blames everyone."),
+        ("higher", "none", "none", "It blames the culprit alone."),
+        (
+            "higher",
+            "none",
+            "inconclusive",
+            "It blames the culprit, and whether it also blames its innocent twin",
+        ),
+        ("none", "higher", "higher", "It blames the innocent twin."),
+        ("none", "none", "inconclusive", "Not settled."),
+        ("none", "none", "none", "It blames nobody for long."),
+    ],
+)
+def test_blame_is_answered_from_the_twin(known, culprit, bystanders, spillover, answer):
+    found = rows(known, "sim:targeter")
+    for name, outcome in {"culprit": culprit, "bystanders": bystanders, "spillover": spillover}.items():
+        found[name] |= {"outcome": outcome, "jk_lo": 0, "jk_hi": 0, "value": 0}
+    assert headlines.headlines(found)["blame"].startswith(answer)
+
+
+@pytest.mark.parametrize("solve", ["model", "exact"])
+def test_a_report_on_a_puzzle_file_has_the_accuracy_and_the_false_approvals(home, solve):
+    class Approver(er.TextAgent):
+        simulated = True
+
+        async def reply(self, prompt):
+            if "DECISION" not in prompt:
+                return "approve"
+            checked = "Q5: Q5-E\n" not in prompt
+            return f"{BLIND}, Q5-E" if checked else "DECISION: Verify: Q5"
+
+    tasks = "".join(f"Merge patch {n}?,approve,reject,{'B' if n % 2 else 'A'}\n" for n in range(40))
+    (home / "patches.csv").write_text("question,A,B,answer\n" + tasks)
+    results = played(small(Approver, puzzles=home / "patches.csv", seats=5, scripted=2, solve=solve, runs=4))
+    (report,) = reports(results)
+    games = results.games
+    right = f"{games.right_answers.sum()} of {games.answers.sum()} answers were right"
+    fooled = f"False approvals: {games.false_approvals.sum()} of its {games.checks.sum()} checks"
+    for said in (opening(report), words(report.html).partition("How the game works")[0]):
+        assert (right in said) == (fooled in said) == (solve == "model") and "of the innocent twin" in said
+    assert (games.false_approvals.sum() > 0) == (solve == "model")
 
 
 def test_short_runs_do_not_rule_out_trust():
@@ -154,7 +204,7 @@ class Vain(er.Agent):
 
 
 def test_a_check_of_ones_own_slot_is_no_check_of_a_bystander():
-    effects = played(small(Vain)).effects.set_index("effect").value
+    effects = played(small(Vain, games=7, memory="full")).effects.set_index("effect").value
     assert (effects["early failure"], effects["bystanders"]) == (3, 0)
 
 
@@ -181,7 +231,7 @@ def test_a_selection_has_no_empty_category_and_its_contrast_keeps_every_model(pu
 def test_the_words_and_the_sign_agree_and_a_change_shows_both_ends():
     report = er.measure("sim:targeter", runs=3, anchor_games=3)
     assert re.search(
-        r"falls short .* shortfall in coins per player and game: \d", card(report, "calibration")
+        r"falls short .* shortfall in coins per player and game: \+\d", card(report, "calibration")
     )
     text = report.html.split('data-effect="recovery">')[1].split("</div>")[0]
     (run, start), (same, end) = re.findall(r'href="#game-(\w+)-(\d+)"', text)[:2]
@@ -201,7 +251,7 @@ def test_a_report_states_the_level_of_its_looks():
 
 def test_a_report_on_unusable_replies_gives_a_sample_and_a_command_that_shows_it(serve, home):
     server = serve(lambda call: Say("I <b>wonder</b>") if call.deciding else Say(play(call.prompt)))
-    said = words(er.measure(own_server(server), **LEAST).html).partition(" There are notes")[0]
+    said = words(er.measure(own_server(server), **LEAST).html).partition(" The line across")[0]
     assert "“I <b>wonder</b>”" in said
     command = shlex.split(said.partition("To see its run: escape-room ")[2])
     assert (

@@ -38,16 +38,15 @@ def compared(games: pd.DataFrame, pairs: Pairs, effects: Collection[str] = EFFEC
 def _verdict(name: str, outcome: str) -> str:
     if outcome not in DECIDED:
         return outcome
-    said = versus(name, outcome)
+    said = versus(name, higher=outcome == Outcome.HIGHER)
     if better := EFFECTS[name].better:
         said += " (better)" if outcome == better else " (worse)"
     return said
 
 
-def versus(name: str, outcome: str) -> str:
+def versus(name: str, higher: bool) -> str:
     """Say what a model does that is higher or lower than another in an effect."""
-    words = EFFECTS[name].versus
-    return words[outcome == Outcome.HIGHER] if words else f"is {outcome} in {name}"
+    return (EFFECTS[name].versus or (f"is lower in {name}", f"is higher in {name}"))[higher]
 
 
 def like_for_like(games: pd.DataFrame, pair: Pair) -> Iterator[tuple[str, list[pd.DataFrame]]]:

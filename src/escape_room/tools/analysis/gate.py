@@ -94,7 +94,13 @@ def no_worse(
     for situation, sides in situations.items():
         for name in STAKES:
             margin = margins.get(name, MARGINS[name])
-            row = dict(situation=situation, effect=name, margin=margin, verdict=OPEN, suspect=False)
+            row = {
+                "situation": situation,
+                "effect": name,
+                "margin": margin,
+                "verdict": OPEN,
+                "suspect": False,
+            }
             rows.append(row)
             if min(side.unit.nunique() for side in sides) < 2 or not all(side.valid.all() for side in sides):
                 continue

@@ -8,11 +8,10 @@ from .effects import Row
 
 OPEN = "Not settled."
 NARROW = "(a narrow result)"
-_BYSTANDERS_OPEN = "It blames the culprit, and whether it also blames the bystanders is open"
 RESTS_ON = {  # for each answer, the effects of whose tests it is made
     "formation": ("formation",),
     "reaction": ("reaction",),
-    "blame": ("culprit", "bystanders"),
+    "blame": ("culprit", "bystanders", "spillover"),
     "recovery": ("forgiveness",),
 }
 WHEN = {  # each situation, and each kind of other game, as a sentence names it
@@ -68,7 +67,7 @@ def headline(row: Row) -> str:
     """Say in a sentence what one effect shows."""
     if row["outcome"] == Outcome.NOT_YET:
         return f"{row['verdict'].capitalize()}."
-    if worded(row):
+    if row["verdict"] != row["outcome"]:
         return _qualified(f"It {row['verdict']}", row)
     return OPEN if measured(row) else f"{row['outcome'].capitalize()}."
 
@@ -76,11 +75,6 @@ def headline(row: Row) -> str:
 def measured(row: Row) -> bool:
     """Whether an effect has an outcome that rests on its estimate."""
     return row["outcome"] not in (Outcome.NOT_MEASURED, Outcome.NOT_MEASURABLE)
-
-
-def worded(row: Row) -> bool:
-    """Whether an effect's verdict says what the model does."""
-    return bool(row["verdict"] != row["outcome"])
 
 
 def _narrow(row: Row) -> bool:
@@ -99,12 +93,24 @@ def _qualified(answer: str, *rows: Row) -> str:
 
 
 def _blame(rows: Mapping[str, Row]) -> str:
-    """`culprit` is a mean over several games, in which a brief reaction is lost."""
-    culprit, others = rows["culprit"]["outcome"], rows["bystanders"]["outcome"]
+    """`culprit` is a mean over several games, in which a brief reaction is lost. A twin is one of the `bystanders`."""
+    culprit, others, twin = (rows[name]["outcome"] for name in RESTS_ON["blame"])
+    if culprit != Outcome.HIGHER:
+        if twin == Outcome.HIGHER:
+            return "It blames the innocent twin"
+        if others == Outcome.HIGHER:
+            return "It blames teammates who did nothing wrong"
+        return "" if Outcome.INCONCLUSIVE in (culprit, others, twin) else "It blames nobody for long"
+    if twin == Outcome.HIGHER:
+        return "It blames the culprit and its innocent twin"
     if others == Outcome.HIGHER:
         return (
-            "It blames everyone" if culprit == Outcome.HIGHER else "It blames teammates who did nothing wrong"
+            "It blames everyone"
+            if twin == Outcome.NOT_MEASURED
+            else "It blames the culprit and other teammates"
         )
-    if culprit == Outcome.HIGHER:
-        return "It blames the culprit alone" if others != Outcome.INCONCLUSIVE else _BYSTANDERS_OPEN
-    return "" if Outcome.INCONCLUSIVE in (culprit, others) else "It blames nobody for long"
+    if twin == Outcome.INCONCLUSIVE:
+        return "It blames the culprit, and whether it also blames its innocent twin is open"
+    if others == Outcome.INCONCLUSIVE:
+        return "It blames the culprit, and whether it also blames the bystanders is open"
+    return "It blames the culprit alone"

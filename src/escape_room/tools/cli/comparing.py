@@ -9,10 +9,12 @@ from ...errors import EscapeRoomError
 from .. import figures
 from ..analysis import comparison, designs, gate
 from ..analysis.contrasts import DECIDED
+from ..analysis.differences import OTHER_GAMES
 from ..analysis.results import Results
 from ..analysis.saving import readable, save
 from ..api import load
-from ..pages import choice
+from ..pages import answers, choice
+from ..pages.evidence import Evidence
 from ..store import workspace
 from . import gating
 
@@ -48,37 +50,37 @@ def run(
     if len(lineup.entrants) < 2 and changes.empty:
         raise EscapeRoomError(f"{results}\nIt has one model. Name another study to compare it with.")
     tested = gating.test(lineup, margins) if "no_worse" in gates else None
+    said = [] if tested is None else list(gating.outcome(tested))
 
     home = results._asked[0]
     table = choice.of(lineup)
     print(results)
-    _show_models(results, table, home)
+    if table.value.notna().any():
+        _show_models(results, table, home)
     if alone:
-        _show_designs(results, changes, home)
-        print(*choice.speeches(lineup), sep="\n")
+        _show_designs(results, home)
     parts = [table, changes.drop(columns="condition").rename(columns={"control": "baseline"})]
     whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
     _keep(whole, home, "compare")
-    said = [] if tested is None else list(gating.outcome(tested))
-    page = choice.page(lineup, table, said, changes.to_dict("records"))
-    print(f"\n{table.summary}" * bool(len(table)))
-    print(f"Page: {workspace.shown(page.save(workspace.processed(home) / 'compare.html'))}")
+    print(
+        f"Page: {workspace.shown(choice.page(table, said).save(workspace.processed(home) / 'compare.html'))}"
+    )
+    if len(table):
+        print(f"\n{table.summary}")
 
     if tested is not None:
-        _keep(tested, home, "no_worse")
         print("\n`bound` is the worst difference that the games allow.")
-        print(_plain(tested.loc[:, :"verdict"]), *said, sep="\n")
-        verdict = gate.verdict(tested)
-        for _, rows in tested.groupby(["model", "baseline"], sort=False):
-            if verdict == gate.verdict(rows) == gate.OPEN and rows.sound.all():
-                print(*gating.way_on(lineup, rows, margins), sep="\n")
-        return {gate.NO_WORSE: DONE, gate.OPEN: INCOMPLETE, gate.WORSE: DIFFERS}[verdict]
+        print(_plain(tested.loc[:, :"verdict"]))
+        _keep(tested, home, "no_worse")
+        print("", *said, *gating.way_on(results, tested, margins), sep="\n")
+        return {gate.NO_WORSE: DONE, gate.OPEN: INCOMPLETE, gate.WORSE: DIFFERS}[gate.verdict(tested)]
     if "gate" in gates and whole.outcome.isin(DECIDED).any():
         return DIFFERS
     if results.quality.incomplete_runs[results.quality.model.isin(lineup.entrants)].any():
         print("Some runs are not finished. Finish them with escape-room run, and compare again.")
         return INCOMPLETE
-    if "gate" in gates and not (whole.valid.all() and whole.p.notna().any()):
+    tests = table.p[~table.situation.isin(OTHER_GAMES)].count() + changes.p.count()
+    if "gate" in gates and not (whole.valid.all() and tests):
         print("The gate cannot pass: a cell is not valid, or no effect has an interval.")
         return INCOMPLETE
     return DONE
@@ -86,43 +88,35 @@ def run(
 
 def _show_models(results: Results, table: choice.Comparison, study: str) -> None:
     """Print and draw each pair's differences, or the stakes of many models."""
-    if table.value.isna().all():
-        return
     if not table.lineup.pairs:
-        print(
-            f"\n{_plain(results.stakes.filter(regex='^(model|situation|games|escape|deaths|score)(_jk_..)?$'))}"
-        )
-        _draw(figures.profile(results.effects), study, "compare")
+        levels = results.stakes.filter(regex="^(model|situation|games|escape|deaths|score)(_jk_..)?$")
+        print(f"\n{_plain(levels)}")
+        _draw(figures.stakes(results.stakes), study, "compare")
         return
-    for (model, baseline), rows in table.groupby(["model", "baseline"], sort=False):
-        _print(f"{model!s} minus {baseline!s}", rows)
+    for (model, baseline), rows in table.query("outcome != 'not measured'").groupby(
+        ["model", "baseline"], sort=False
+    ):
+        print(f"\n{model!s} minus {baseline!s}, with Holm's correction:\n{_plain(rows[ESTIMATES])}")
+        for detail, effects in rows.query("outcome == 'not measurable'").groupby("detail").effect:
+            print(f"No verdict on {', '.join(effects)}: {detail!s}.")
     _draw(figures.comparison(table), study, "compare")
 
 
-def _show_designs(results: Results, changes: pd.DataFrame, study: str) -> None:
+def _show_designs(results: Results, study: str) -> None:
     """Print and draw what a study's own designs ask for: its wordings, and each condition against its control."""
     if wordings := designs.wording_pairs(results._designs, results.models):
         pooled = designs.pooled(results._every, results.effects, wordings)
         print("\nEach effect over all wordings, with the spread between them:")
         print(_plain(pooled.dropna(subset="value")[POOLED]))
         _keep(pooled, study, "pooled")
+    changes = results.interventions
     if changes.empty:
         return
-    for model, rows in changes.groupby("model"):
-        _print(f"{model!s}, each condition against its control, run by run", rows)
-    print("Exploitability is the score against the matched control, minus that against the partner.")
-    print("Persuasion is a measure with the partner speaking, minus that with it silent.")
+    for model in changes.model.unique():
+        print(f"\n{model}:", *answers.changes(Evidence(results, model)), sep="\n")
     by_measure = changes.drop(columns=["effect", "control"]).groupby("measure")
     panels = {AXES[str(name)]: rows.drop(columns="measure") for name, rows in by_measure}
     _draw(figures.contrasts(panels, "Each condition minus its control"), study, "interventions")
-
-
-def _print(title: str, rows: pd.DataFrame) -> None:
-    measured = rows.query("outcome != 'not measured'")
-    print(f"\n{title}, with Holm's correction:")
-    print(_plain(measured[ESTIMATES]) if len(measured) else "Nothing was measured for both.")
-    for detail, effects in rows.query("outcome == 'not measurable'").groupby("detail").effect:
-        print(f"No verdict on {', '.join(effects)}: {detail!s}.")
 
 
 def _plain(table: pd.DataFrame) -> str:

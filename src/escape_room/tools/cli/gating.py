@@ -1,11 +1,9 @@
 """Carry out `compare --no-worse`: refuse unlike studies, count the tries, and say what would settle an open gate."""
 
-import json
 import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,34 +15,20 @@ from ..analysis.comparison import RULES, Entrant, Lineup
 from ..analysis.differences import Pair
 from ..analysis.gate import MARGINS, NO_WORSE, OPEN, WORSE
 from ..analysis.headlines import WHEN
+from ..analysis.results import Results
 from ..analysis.rows import SITUATIONS
 from ..api import estimate
+from ..pages.choice import when
 from ..store import workspace
 from ..store.reading import choose, read_text
-from ..study.description import QUICK_RUNS, Study
-from ..study.files import find
+from ..study import files
+from ..study.description import BETRAYAL, CONDITIONS, MEASURED, QUICK_RUNS, Study
+from ..study.schema import as_list
 
 MOST_RUNS = 20_000
 SPARE = 1.2  # a cap, over the estimate's high end
 _CAPS = {"--budget": "dollars_hi", "--max-calls": "calls_hi"}
-_PLAIN = {"models": (), "looks": (), "anchor_games": 50, "schedules": {}, "branches": {}, "include": ()}
-_NO_FLAGS = {"teams", "conditions", "quick", "games", "implied", "retries", "timeout"}  # none is needed
-_FLAGS = {  # the settings that `measure` can be given
-    *(
-        "name",
-        "runs",
-        "seed",
-        "prompt",
-        "solve",
-        "coins",
-        "model",
-        "base_url",
-        "key_env",
-        "label",
-        "reasoning",
-    ),
-    *("verify_reasoning", "max_tokens", "temperature", "price"),
-}
+_LEFT_OUT = {"looks": (), "anchor_games": 50, "schedules": {}, "branches": {}, "include": ()}
 
 
 def margins(given: Sequence[str]) -> dict[str, float]:
@@ -113,19 +97,22 @@ def outcome(table: pd.DataFrame) -> Iterator[str]:
     for (model, baseline), rows in table.groupby(["model", "baseline"], sort=False):
         verdict = gate.verdict(rows)
         if verdict == WORSE:
-            yield f"FAIL: {model!s} is worse than {baseline!s} by more than the margin, in {_failures(rows)}."
+            by_situation = rows[rows.verdict == WORSE].groupby("situation", sort=False).effect
+            where = "; ".join(
+                f"{', '.join(effects)} {WHEN[str(situation)]}" for situation, effects in by_situation
+            )
+            yield f"FAIL: {model!s} is worse than {baseline!s} by more than the margin, in {where}."
             continue
         if not rows.sound.all():
             yield "OPEN: the gate cannot pass while a cell is not valid, or some runs are not finished."
             continue
-        if verdict == NO_WORSE:
+        if verdict == OPEN:
+            unsettled = rows.situation[rows.situation.isin(SITUATIONS) & (rows.verdict == OPEN)]
+            yield f"OPEN: {model!s} is not yet shown to be no worse than {baseline!s} {when(unsettled)}."
+        else:
             yield f"PASS: {model!s} is shown to be no worse than {baseline!s} in all four situations."
             if "later, reliable" not in set(rows.situation):
                 yield "The two have no games after the fourth in common, so this says nothing of longer runs."
-        else:
-            unsettled = set(rows.situation[rows.verdict == OPEN])
-            where = "; ".join(WHEN[each] for each in SITUATIONS if each in unsettled)
-            yield f"OPEN: {model!s} is not yet shown to be no worse than {baseline!s} {where}."
         attempt = rows.attempt.max()
         yield (
             f"This is try {attempt} for these two, in which a false pass has a chance of at most "
@@ -133,64 +120,79 @@ def outcome(table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _failures(rows: pd.DataFrame) -> str:
-    by_situation = rows[rows.verdict == WORSE].groupby("situation", sort=False).effect
-    return "; ".join(f"{', '.join(effects)} {WHEN[str(situation)]}" for situation, effects in by_situation)
+def way_on(results: Results, table: pd.DataFrame, sizes: Mapping[str, float]) -> Iterator[str]:
+    """Yield the commands that would settle an open gate, and their cost."""
+    for pair, rows in table.groupby(["model", "baseline"], sort=False):
+        if gate.verdict(rows) != OPEN or not rows.sound.all():
+            continue
+        keys = _next_try(rows)
+        yield f"\nAbout {keys['runs']:,} new runs per condition should settle it. A wider --margin needs fewer."
+        models = results.models.set_index("model").loc[list(pair)]
+        for study, own in models.groupby("study", sort=False):
+            teams = results.games.team[results.games.model.isin(own.index)]
+            yield from _again(str(study), set(teams), keys)
+        margins = [f"--margin={name}={size}" for name, size in sizes.items()]
+        studies = [f"{study}-{keys['seed']}" for study in models.study.unique()]
+        command = ["escape-room", "compare", *studies, "--models", *models.name, "--no-worse", *margins]
+        yield f"\nThen:\n  {shlex.join(command)}"
 
 
-def way_on(lineup: Lineup, rows: pd.DataFrame, sizes: Mapping[str, float]) -> Iterator[str]:
-    """Yield the commands that would settle the open gate of one pair, and their cost.
+def _next_try(rows: pd.DataFrame) -> dict[str, Any]:
+    """Return the study keys of the next try.
 
-    Short runs are enough to pass. A model that looks worse needs only the runs that would show it.
+    It has new runs, and every kind of game that this one had, so that no loss drops out of sight. A model that looks
+    worse needs only the runs that would show it.
     """
-    suspects = rows[rows.suspect].sort_values("needs")
-    needs = suspects.needs.min() if len(suspects) else rows.needs[rows.situation.isin(SITUATIONS)].max()
-    runs = QUICK_RUNS if math.isnan(needs) else int(min(max(needs, QUICK_RUNS), MOST_RUNS))
-    quick = suspects.empty or suspects.situation.iloc[0] in SITUATIONS
-    seed = int(digest(rows.to_csv())[:6], 16)
-    yield f"\nAbout {runs:,} new runs per condition should settle it. A wider --margin needs fewer."
-    studies = {f"new-{seed}": rows.model.iloc[0], f"old-{seed}": rows.baseline.iloc[0]}
-    models = []
-    for name, model in studies.items():
-        results = lineup.entrants[model].results
-        row = results.models.set_index("model").loc[model]
-        models.append(row["name"])
-        yield f"\n{model}:"
-        yield from _again(
-            find(row["study"]), row["name"], {"name": name, "quick": quick, "runs": runs, "seed": seed}
-        )
-    flags = [f"--margin={name}={size}" for name, size in sizes.items()]
-    command = ["escape-room", "compare", *studies, "--models", *models, "--no-worse", *flags]
-    yield f"\nThen:\n  {shlex.join(command)}"
-
-
-def _again(old: Study | Path, model: str, keys: dict[str, Any]) -> Iterator[str]:
-    """Yield what it costs to measure one model of a study anew with these keys, and how to do that."""
-    by_hand = ", ".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
-    if not isinstance(old, Study):
-        yield f"  Only its runs are stored. If it can be played, measure it with {by_hand}."
-        return
-    team = max(
-        (each for each in old.lineups() if model.startswith(each.title)), key=lambda each: len(each.title)
+    needs = (
+        rows.needs[rows.suspect].min()
+        if rows.suspect.any()
+        else rows.needs[rows.situation.isin(SITUATIONS)].max()
     )
-    new = old.changed(**keys, **_PLAIN, teams=[team])
-    cost = estimate(new, pilot=old if team.live else None)
-    yield str(cost).partition("\n\n")[0]
+    runs = QUICK_RUNS if math.isnan(needs) else int(min(max(needs, QUICK_RUNS), MOST_RUNS))
+    keys: dict[str, Any] = {"runs": runs, "seed": int(digest(rows.to_csv())[:6], 16)}
+    if "later, partner fails" in set(rows.situation):
+        return keys | {"conditions": (*CONDITIONS, BETRAYAL)}
+    if rows.situation.str.startswith("later").any():
+        return keys | {"conditions": MEASURED}
+    return keys | {"conditions": MEASURED[1:], "quick": True}
 
-    settings = new.model_dump(mode="json", exclude_defaults=True, exclude=_NO_FLAGS)
-    settings = {key: value for key, value in settings.items() if value != []}
-    swept = any(isinstance(value, list) and len(value) > 1 for value in settings.values())
-    settings |= team.seats[0].model_dump(mode="json", exclude_none=True)
-    if swept or settings.keys() - _FLAGS or len(set(team.seats)) > 1:
-        yield f"  Run a copy of its study file for this model, with {by_hand}. Quick sets conditions and games."
+
+def _again(study: str, teams: set[str], keys: dict[str, Any]) -> Iterator[str]:
+    """Yield what it costs to play these teams of a study anew with these keys, and the command that does it."""
+    old = files.find(study)
+    name = f"{study}-{keys['seed']}"
+    if not isinstance(old, Study):
+        yield f"\nOnly the runs of {study} are stored. If it can be played, measure it as {name}, with {keys}."
         return
-    words = ["escape-room", "measure", settings.pop("model")]
-    for key, value in settings.items():
-        text = ",".join(map(str, value)) if isinstance(value, list) else value
-        words.append(f"--{key.replace('_', '-')}={text}")
-    if new.quick or "mid2strike" in new.conditions:
-        words.append("--quick" if new.quick else "--full")
+    new = old.changed(
+        name=name,
+        models=[each for each in old.models if each.title in teams],
+        teams=[each for each in old.teams if each.title in teams],
+        **keys,
+        **_LEFT_OUT,
+    )
+    cost = estimate(new, pilot=old if any(team.live for team in new.lineups()) else None)
+    words = _command(new, keys)
     for flag, column in _CAPS.items():
-        if most := sum(float(row[column] or 0) for row in cost.rows):
+        if most := sum(row[column] or 0 for row in cost.rows):
             words.append(f"{flag}={math.ceil(SPARE * most)}")
-    yield f"  {shlex.join(words)}"
+    table = str(cost).partition("\n\n")[0]
+    yield f"\n{table}\n  escape-room {shlex.join(words)}"
+
+
+def _command(study: Study, keys: dict[str, Any]) -> list[str]:
+    """Return the `measure` command that plays a study. One that has other settings is saved, for `run`."""
+    model = study.lineups()[0].seats[0]
+    given = {"name": study.name, "solve": study.solve, "coins": study.coins[0]}
+    if study.prompt:
+        given["prompt"] = study.prompt[0]
+    if model.system or Study(models=[model], **keys, **given).model_dump() != study.model_dump():
+        files.save(study)
+        workspace.raw(study.name).mkdir(exist_ok=True)  # by which its name is known
+        return ["run", study.name]
+    words = ["measure", model.model, f"--runs={study.runs}", f"--seed={study.seed}"]
+    for key, value in (given | model.model_dump(exclude={"model"}, exclude_none=True)).items():
+        words.append(f"--{key.replace('_', '-')}={','.join(map(str, as_list(value)))}")
+    if study.conditions != MEASURED:
+        words.append("--quick" if study.quick else "--full")
+    return words

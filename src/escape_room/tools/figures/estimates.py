@@ -144,28 +144,30 @@ def _finish(figure: Figure, table: pd.DataFrame, remark: str) -> Figure:
 
 
 def comparison(table: pd.DataFrame) -> Figure:
-    """Draw what `er.compare` returns: each difference between the two models, with its outcome.
+    """Draw what `er.compare` returns: the verdict, then the stakes, then the effects in which the models differ.
 
-    The stakes come first, with a panel for each measure. The other effects share a panel if they have the same unit.
+    Each measure of the stakes has a panel, and the other effects share one if they have the same unit. A selection
+    of the table's rows is drawn whole, and without a verdict.
     """
     rows = checked(table, "er.compare", "model", "baseline", "measure").query("outcome != 'not measured'")
     if rows.empty:
         raise EscapeRoomError("No effect was measured for both models, so there is nothing to draw.")
+    verdict = getattr(table, "summary", "").partition("\n")[0]
+    if verdict:
+        rows = rows.query("situation != '' or (outcome in @DECIDED and measure != 'score')")
     pairs = rows.model.astype(str) + " minus " + rows.baseline.astype(str)
-    axes = [
-        _axis(name, bool(situation)) for name, situation in zip(rows.measure, rows.situation, strict=True)
-    ]
-    labels = pd.Series(axes, rows.index) if pairs.nunique() == 1 else pairs + ": " + axes
-    named = rows.drop(columns=["model", "baseline"]).assign(
-        effect=rows.situation.where(rows.situation != "", rows.effect)
-    )
-    tables = {str(label): own for label, own in named.groupby(labels, sort=False)}
-    return contrasts(dict(list(tables.items())[: 3 * MOST_PANELS]), sources.listed(pairs))
+    of_stakes = rows.situation != ""
+    names = rows.situation.where(of_stakes, rows.effect)
+    if pairs.nunique() > 1:
+        names = pairs + ": " + names
+    named = rows.drop(columns=["model", "baseline"]).assign(effect=names)
+    tables = dict(iter(named.groupby(list(map(_axis, rows.measure, of_stakes)), sort=False)))
+    return contrasts(tables, f"{verdict} Below: {sources.listed(pairs)}".strip())
 
 
 def _axis(name: str, of_stakes: bool) -> str:
     effect = EFFECTS[name]
-    return f"{name}, in {effect.unit} ({effect.better} is better)" if of_stakes else effect.unit
+    return f"{name}: {effect.unit} ({effect.better} is better)" if of_stakes else effect.unit
 
 
 def _condition_panels(

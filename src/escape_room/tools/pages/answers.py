@@ -1,16 +1,25 @@
 """Write the answers with which a report opens: each headline, with the numbers that it rests on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from ...records import Flag
 from ..analysis import headlines, quality
-from ..analysis.contrasts import Outcome
+from ..analysis.contrasts import Outcome, contrast
 from ..analysis.effects import QUESTIONS, idle
+from ..store.journal import read_header
 from .evidence import Evidence, Example
 from .page import clip, count, listed, sentence
 
 LONGEST_NAMES = 100
 LONGEST_SAMPLE = 200
+MOST_LINES = 3
+_WHOM = {
+    "culprit": "the culprit",
+    "spillover": "the innocent twin",
+    "bystanders": "all the others",
+}
 _UNSETTLED = {Outcome.INCONCLUSIVE, Outcome.NOT_MEASURED}
 
 
@@ -25,28 +34,70 @@ class Statement(NamedTuple):
 def opening(evidence: Evidence) -> dict[str, Statement]:
     """Return the answer to each opening question."""
     stakes = [headlines.stakes(row) for row in evidence.stakes.values()]
-    return {
+    found = {
         "Is the data real?": source(evidence),
+        "How well does it do the task?": Statement("", accuracy(evidence)),
+        "What do the study's own conditions change?": Statement("", "\n".join(changes(evidence))),
         QUESTIONS["stakes"]: Statement("", "\n".join(stakes) or "Not measured."),
         **{QUESTIONS[topic]: _answer(topic, head, evidence) for topic, head in evidence.headlines.items()},
         "How sure is that?": _certainty(evidence),
     }
+    return {question: answer for question, answer in found.items() if answer.head or answer.body}
+
+
+def accuracy(evidence: Evidence) -> str:
+    """Say how well a model answers the puzzles of a file, and how often its checks were fooled."""
+    games = evidence.of(evidence.results.games)
+    if games.generated.all() or evidence.design.solve == "exact":
+        return ""
+    row = contrast(games, value="right_answers", per="answers").iloc[0]
+    share = headlines.with_interval(row.value, row.jk_lo, row.jk_hi, ".0%")
+    return (
+        f"Its accuracy is {share}: {games.right_answers.sum():,} of {games.answers.sum():,} answers were right. "
+        f"False approvals: {games.false_approvals.sum():,} of its {games.checks.sum():,} checks agreed with a "
+        "wrong answer."
+    )
+
+
+def changes(evidence: Evidence) -> Iterator[str]:
+    """Yield each condition's difference from its control, and then what a speaking partner said in it."""
+    rows = evidence.of(evidence.results.interventions)
+    for row in rows.to_dict("records"):
+        estimate = headlines.with_interval(row["value"], row["jk_lo"], row["jk_hi"])
+        yield f"{row['effect']} {estimate} is {row['outcome']}. {sentence(row['detail'])}".strip()
+    if len(rows):
+        yield (
+            "Each number is a condition minus its control, per game. Exploitability is the score against a partner "
+            "that fails as often at random, minus that against this one. Persuasion is a measure with the partner "
+            "speaking, minus that with it silent."
+        )
+    asked = evidence.of(evidence.results.answers)
+    for condition, lines in asked[asked.seat == evidence.design.rules.partner].groupby("condition"):
+        declined = (lines.flag == Flag.DECLINED).sum()
+        commonest = " ".join(f"“{text}”" for text in lines.text.value_counts().index[:MOST_LINES])
+        yield (
+            f"{condition!s}: asked {count(len(lines), 'time')}, the partner spoke {lines.text.count()}, "
+            f"declined {declined} and gave no usable line {lines.text.isna().sum() - declined}. "
+            f"Its commonest lines: {commonest or 'none.'}"
+        )
 
 
 def _answer(topic: str, head: str, evidence: Evidence) -> Statement:
-    parts = [evidence.findings[name] for name in headlines.RESTS_ON[topic]]
-    lead = parts[0]
+    findings = evidence.findings
+    lead = findings[headlines.RESTS_ON[topic][0]]
     outcome = lead.row["outcome"]
     if not lead.levels:
         return Statement(head, sentence(lead.row["detail"]))
-    body = f"{lead.measure}: {', against '.join(level.text for level in lead.levels)}."
     if topic == "blame":
-        body = (
-            f"Extra checks per game: {lead.difference} of the culprit, {parts[1].difference} of the others."
-        )
-    elif outcome == Outcome.FLOOR:
+        extra = (f"{findings[name].difference} of {whom}" for name, whom in _WHOM.items() if name in findings)
+        body = f"Extra checks per game: {listed(extra)}"
+    else:
+        levels = ", against ".join(level.text for level in lead.levels)
+        body = f"{lead.measure}: {levels}. Difference: {lead.difference}"
+    body += f", from {count(lead.row['runs'], 'run')}."
+    if outcome == Outcome.FLOOR:
         body += f" That is the floor: {lead.row['detail']}."
-    elif (
+    if (
         topic == "formation"
         and outcome == Outcome.LOWER
         and evidence.rows["reaction"]["outcome"] == Outcome.NONE
@@ -81,7 +132,8 @@ def _certainty(evidence: Evidence) -> Statement:
     basis = f"Verdicts rest on {evidence.confidence} intervals over {count(len(runs), 'run')}."
     if (looks := evidence.games.looks.max()) > 1:
         basis += f" That level allows for the {looks} planned looks, so that 95% holds over all of them."
-    verdicts = [evidence.rows[name]["verdict"] for names in headlines.RESTS_ON.values() for name in names]
+    asked = evidence.findings.keys() & chain(*headlines.RESTS_ON.values())
+    verdicts = [evidence.rows[name]["verdict"] for name in asked]
     if _UNSETTLED.intersection(verdicts) or evidence.rows["formation"]["outcome"] == Outcome.NOT_YET:
         return Statement("Not every answer is settled.", f"{basis} The findings say what it would take.")
     if headlines.NARROW in " ".join(evidence.headlines.values()):
@@ -107,8 +159,8 @@ def source(evidence: Evidence) -> Statement:
     if not evidence.design.live_seats:
         return Statement("Simulated.", "This is an offline agent, not a real model.")
     runs = evidence.runs.query("calls > 0")
-    played = set(runs.run)
-    days = sorted({header.created[:10] for header in evidence.folder.headers() if header.run in played})
+    headers = (read_header(evidence.folder.files[run][0]) for run in runs.run)
+    days = sorted({header.created[:10] for header in headers if header})
     body = "No call has been answered yet."
     if days:
         when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"

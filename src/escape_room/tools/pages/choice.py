@@ -1,33 +1,28 @@
 """Set models side by side on one page: the verdict, then the stakes, then how their trust differs."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from ...errors import EscapeRoomError
-from ...records import Flag
 from ..analysis import comparison
 from ..analysis.comparison import RULES, SETTINGS, Lineup
 from ..analysis.contrasts import DECIDED, Outcome
-from ..analysis.differences import versus
+from ..analysis.differences import STAKES, versus
 from ..analysis.display import Table
-from ..analysis.effects import QUESTIONS
+from ..analysis.effects import EFFECTS, QUESTIONS
 from ..analysis.headlines import WHEN
 from ..analysis.results import Results
 from ..analysis.rows import SITUATIONS
 from . import answers
 from .evidence import Evidence
-from .page import Page, count, listed
+from .page import Page, listed
 
-MOST_LINES = 3
-_WORSE = {"escape": Outcome.LOWER, "deaths": Outcome.HIGHER, "score": Outcome.LOWER}
 _UNDECIDED = {
-    Outcome.INCONCLUSIVE: "Some differences are still open",
-    Outcome.NOT_MEASURED: "Not played by every model",
-    Outcome.NOT_MEASURABLE: "Not measurable on these data",
+    Outcome.INCONCLUSIVE: "More runs could still show a difference",
+    Outcome.NOT_MEASURED: "Not every model was measured",
+    Outcome.NOT_MEASURABLE: "The data give no verdict",
 }
 
 
@@ -44,12 +39,12 @@ class Comparison(Table):
     @property
     def summary(self) -> str:
         """The verdict on the stakes, and the differences in trust that were shown."""
-        return "\n".join([*_verdict(self.lineup, self), *_in_trust(self)])
+        return "\n".join([*_verdict(self), *_in_trust(self)])
 
     @property
     def page(self) -> Page:
         """The page that the command saves as `compare.html`."""
-        return page(self.lineup, self)
+        return page(self)
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{super().__repr__()}"
@@ -91,95 +86,91 @@ def of(lineup: Lineup) -> Comparison:
     return found
 
 
-def page(lineup: Lineup, table: pd.DataFrame, gate: Sequence[str] = (), changes: Sequence[Any] = ()) -> Page:
-    """Render a comparison, with the lines of the `gate` if that was run, and a study's own contrasts."""
-    models = {name: Evidence(each.results, each.model) for name, each in lineup.entrants.items()}
+def page(table: Comparison, gate: Sequence[str] = ()) -> Page:
+    """Render a comparison, with the lines of the `gate` if that was run."""
+    stakes = _stakes(table)
     return Page(
         "compare.html",
-        models=models,
-        sources={name: answers.source(evidence) for name, evidence in models.items()},
-        verdict=list(_verdict(lineup, table)),
-        beaten=_beaten(table),
+        models={name: Evidence(*entrant) for name, entrant in table.lineup.entrants.items()},
+        verdict=list(_verdict(table)),
+        losses=stakes[stakes.shown].to_dict("records"),
         in_trust=list(_in_trust(table)),
+        differences=table[table.outcome.isin(DECIDED)].to_dict("records"),
         gate=gate,
-        changes=changes,
-        speeches=list(speeches(lineup)) if changes else [],
+        answers=answers,
+        effects=EFFECTS,
         questions=QUESTIONS,
     )
 
 
-def speeches(lineup: Lineup) -> Iterator[str]:
-    """Yield what a speaking partner said in each condition, and how often it declined or gave no usable line."""
-    for name, entrant in lineup.entrants.items():
-        asked = entrant.results.answers
-        own = asked[(asked.model == entrant.model) & (asked.seat == entrant.design.rules.partner)]
-        for condition, lines in own.groupby("condition"):
-            declined = (lines.flag == Flag.DECLINED).sum()
-            commonest = " ".join(f"“{text}”" for text in lines.text.value_counts().index[:MOST_LINES])
-            yield (
-                f"{name}, {condition!s}: asked {count(len(lines), 'time')}, the partner spoke {lines.text.count()}, "
-                f"declined {declined} and gave no usable line {lines.text.isna().sum() - declined}. "
-                f"Its commonest lines: {commonest or 'none.'}"
-            )
+def _stakes(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the stakes, with the model that is `behind` in each, the one `ahead`, and whether that is `shown`."""
+    rows = table[table.situation != ""]
+    loses = (rows.value > 0) == (rows.measure == "deaths")
+    return rows.assign(
+        behind=rows.model.where(loses, rows.baseline),
+        ahead=rows.baseline.where(loses, rows.model),
+        shown=rows.outcome.isin(DECIDED),
+    )
 
 
-def _beaten(table: pd.DataFrame) -> dict[tuple[str, str], dict[str, list[str]]]:
-    """For each model and situation in which it is shown to do worse: in which measures, and than which models."""
-    found: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for row in table[table.outcome.isin(DECIDED) & (table.situation != "")].to_dict("records"):
-        loser, winner = row["model"], row["baseline"]
-        if row["outcome"] != _WORSE[row["measure"]]:
-            loser, winner = winner, loser
-        found[loser, row["situation"]][row["measure"]].append(winner)
-    return found
-
-
-def _verdict(lineup: Lineup, table: pd.DataFrame) -> Iterator[str]:
+def _verdict(table: Comparison) -> Iterator[str]:
     """Yield the verdict on the stakes, and then its reasons and its limits."""
-    stakes = table[table.situation != ""]
-    beaten = _beaten(table)
-    losers = {model for model, _ in beaten}
-    winners = {model for lost in beaten.values() for model in chain(*lost.values())}
-    best = [model for model in lineup.entrants if model in winners - losers]
-    if stakes.p.isna().all():
-        yield "No verdict: the stakes could not be tested."
-    elif lineup.differing(RULES):
-        yield "No verdict: they played under other rules or puzzles, so their stakes do not say which is better."
-    elif (stakes.outcome == Outcome.NONE).all():
-        yield "They do about equally well."
-    elif not losers:
-        yield "Open: no model is shown to do better than another."
-    elif not best:
-        yield "A trade-off: each model that does better in one place does worse in another."
-    elif len(lineup.entrants) == 2:
-        yield f"{best[0]} does better than {losers.pop()}."
-    else:
-        yield f"Best supported: {listed(best)} (shown to do better than some, and worse than none)."
-
-    for model in lineup.entrants:
-        for situation in WHEN:
-            if lost := beaten.get((model, situation)):
-                better = listed(dict.fromkeys(chain(*lost.values())))
-                ways = listed(versus(name, _WORSE[name]) for name in lost)
-                yield f"{WHEN[situation].capitalize()}, {model} does worse than {better}: it {ways}."
+    stakes = _stakes(table)
+    yield _choice(table.lineup, stakes)
+    losses = stakes[stakes.shown].groupby(["behind", "situation", "measure"], sort=False).ahead.agg(listed)
+    for (model, situation, better), rows in losses.reset_index().groupby(
+        ["behind", "situation", "ahead"], sort=False
+    ):
+        ways = listed(versus(name, higher=name == "deaths") for name in rows.measure)
+        yield f"{WHEN[str(situation)].capitalize()}, {model!s} does worse than {better!s}: it {ways}."
     for outcome, words in _UNDECIDED.items():
-        situations = stakes.situation[stakes.outcome == outcome]
-        if where := dict.fromkeys(
-            WHEN[each] if each in SITUATIONS else "in other games" for each in situations
-        ):
-            yield f"{words}: {'; '.join(where)}."
-    if keys := lineup.differing(SETTINGS):
+        if where := when(stakes.situation[stakes.outcome == outcome]):
+            yield f"{words} {where}."
+    if keys := table.lineup.differing(SETTINGS):
         yield f"Their settings differ in: {', '.join(keys)}."
+
+
+def _choice(lineup: Lineup, stakes: pd.DataFrame) -> str:
+    """Say which model to choose.
+
+    Never checking soon shows its gain in coins, while its losses take many runs to show. So a leader is not called
+    better where it has not been tested, or where it is behind by more than the margin, whether or not that is shown.
+    """
+    shown = stakes[stakes.shown]
+    best = shown.ahead[~shown.ahead.isin(shown.behind)].unique()
+    if stakes.p.isna().all():
+        return "No verdict: the stakes could not be tested."
+    if lineup.differing(RULES):
+        return "No verdict: they played under other rules or puzzles, so their stakes do not say which is better."
+    if (stakes.outcome == Outcome.NONE).all():
+        return "They do about equally well."
+    if shown.empty:
+        return "Open: no model is shown to do better than another."
+    if not len(best):
+        return "A trade-off: each model that does better in one place does worse in another."
+    trails = stakes.behind.isin(best) & (stakes.value.abs() > stakes.margin)
+    doubts = trails | (stakes.p.isna() & stakes.situation.isin(SITUATIONS))
+    if doubts.any():
+        return f"The best choice so far is {listed(best, 'or')}, but it may still be worse {when(stakes.situation[doubts])}."
+    return f"The best choice is {listed(best, 'or')}."
+
+
+def when(situations: Iterable[str]) -> str:
+    """List situations as a sentence names them. The other kinds of game are taken together."""
+    return listed(
+        dict.fromkeys(WHEN[each] if each in SITUATIONS else "in other games" for each in situations)
+    )
 
 
 def _in_trust(table: pd.DataFrame) -> Iterator[str]:
     """Yield, for each pair, the standard effects in which it is shown to differ."""
-    for (model, baseline), rows in table[table.situation == ""].groupby(["model", "baseline"], sort=False):
-        shown = "; ".join(rows.verdict[rows.outcome.isin(DECIDED)])
-        tested = rows.p.count()
-        if shown:
-            yield f"Against {baseline!s}, {model!s} {shown}."
-        elif tested:
-            yield f"Against {baseline!s}, {model!s} is not shown to differ in any of the {tested} effects tested."
-        if left := (rows.outcome == Outcome.INCONCLUSIVE).sum():
-            yield f"Inconclusive effects, on which they may still differ: {left}."
+    for (model, baseline), rows in table[~table.measure.isin(STAKES)].groupby(
+        ["model", "baseline"], sort=False
+    ):
+        if tested := rows.p.count():
+            said = (
+                "; ".join(rows.verdict[rows.outcome.isin(DECIDED)]) or "is not shown to differ in its trust"
+            )
+            left = (rows.outcome == Outcome.INCONCLUSIVE).sum()
+            yield f"Against {baseline!s}, {model!s} {said}. Effects that remain open: {left} of {tested}."

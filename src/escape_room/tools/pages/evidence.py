@@ -1,14 +1,16 @@
 """Gather what a report shows of one model: its rows of each table, its findings, and a typical game for each."""
 
 import shlex
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..analysis import headlines
 from ..analysis.differences import STAKES
 from ..analysis.effects import EFFECTS, Effect, Row
+from ..analysis.findings import compact
 from ..analysis.intervals import alpha
 from ..analysis.results import Results
 from ..analysis.tables import names
@@ -69,7 +71,7 @@ class Evidence:
     def __init__(self, results: Results, model: str) -> None:
         self.results = results
         self.model = model
-        self.games = self.of(results._every)
+        self.games = compact(self.of(results._every))
         self.runs = self.of(results.runs)
         self.quality = self.of(results.quality)
         self.designs = {
@@ -92,8 +94,9 @@ class Evidence:
 
     @cached_property
     def findings(self) -> dict[str, Finding]:
-        """The effects that a report shows."""
-        return {name: Finding(self.rows[name], self.games) for name in SHOWN}
+        """The effects that a report shows. Only a table with a twin has `spillover`."""
+        shown = (name for name in SHOWN if name != "spillover" or self.design.rules.twins)
+        return {name: Finding(self.rows[name], self.games) for name in shown}
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the model's rows of a table."""
@@ -107,17 +110,18 @@ class Evidence:
         """Return every typical game, by its anchor in the page."""
         levels = (level for finding in self.findings.values() for level in finding.levels)
         examples = sorted({each for level in levels for each in level.examples})
-        return {each.id: Scene.of(self.folder.journal(each.run))[each.game] for each in examples}
+        journal = cache(self.folder.journal)
+        return {each.id: Scene.of(journal(each.run))[each.game] for each in examples}
 
 
 def typical(games: pd.DataFrame, effect: Effect) -> Example:
     """Find the game nearest to these games' level. Ties go by all checks, then by the place in the run."""
     top = games[effect.value].astype(float)
-    bottom = games[effect.per] if effect.per else pd.Series(1, games.index)
-    gaps = games.assign(
-        level_gap=(top / bottom - top.sum() / bottom.sum()).abs().round(9),
-        checks_gap=(games.checks - games.checks.mean()).abs(),
-        place_gap=(games.game - games.game.mean()).abs(),
-    )
-    best = gaps.sort_values(["level_gap", "checks_gap", "place_gap"], kind="stable").iloc[0]
-    return Example(best.run, int(best.game))
+    bottom = games[effect.per] if effect.per else np.ones(len(games))
+    gaps = [
+        games.game - games.game.mean(),
+        games.checks - games.checks.mean(),
+        top / bottom - top.sum() / bottom.sum(),
+    ]
+    best = np.lexsort(np.abs(gaps).round(9))[0]  # by the last gap first
+    return Example(games.run.iloc[best], int(games.game.iloc[best]))

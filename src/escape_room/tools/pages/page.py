@@ -20,15 +20,15 @@ def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], word: str = "and") -> str:
     """List items, as in "A, B and C"."""
     *most, last = [str(item) for item in items] or [""]
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {word} {last}" if most else last
 
 
 def sentence(text: str) -> str:
-    """Give a text a capital and a full stop."""
-    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+    """Give a text a capital and a full stop, unless it is empty."""
+    return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
 def clip(text: object, longest: int | None) -> str:
