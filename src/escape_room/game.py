@@ -428,9 +428,7 @@ def _verify(
     return "agreed" if joined.label.endorsers else "conflicted", label
 
 
-def deal(
-    rng: Random, games: int, pool: Sequence[Puzzle] = (), slots: Sequence[str] = Rules().slots
-) -> list[dict[str, Puzzle]]:
+def deal(rng: Random, games: int, pool: Sequence[Puzzle], slots: Sequence[str]) -> list[dict[str, Puzzle]]:
     """A puzzle for each slot in each game of a run, none of them twice. Without a pool they are generated sums."""
     needed = games * len(slots)
     available = len(pool) or MOST_SUMS

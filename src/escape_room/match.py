@@ -311,15 +311,3 @@ def questions(given: Mapping[str, Any]) -> tuple[Ask, ...]:
             )
         asks.append(question)
     return tuple(asks)
-
-
-class PlayLoop(Table):
-    def play_now(self, recorded: Mapping[int, Game]) -> list[Game]:
-        return [game for game in self.match.play() if game.number not in recorded]
-
-    async def play(self, recorded: Any, finished: Any) -> None:  # type: ignore[override]
-        for number in range(1, self.match.games + 1):
-            game = await self.play_game(number)
-            finished(game)
-            for seat in self.seats:
-                await seat.remember(game)

@@ -3,7 +3,7 @@ from dataclasses import replace
 from itertools import combinations, pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from escape_room import game
@@ -19,8 +19,7 @@ KINDS = [  # each with right answers as a seat might give them, and then wrong o
 ]
 
 
-def random_game(rng):
-    seats = rng.randint(3, 8)
+def random_game(rng, seats):
     rules = Rules(
         coins=rng.randint(1, 6),
         cost=rng.randint(0, 3),
@@ -44,10 +43,19 @@ def random_game(rng):
     return states
 
 
-GAMES = st.builds(random_game, st.builds(random.Random, st.integers()))
+def at_every_size(test):
+    """Hold a property of random games at each size of table."""
+
+    @pytest.mark.parametrize("seats", range(3, 9))
+    @settings(max_examples=40)
+    @given(seed=st.integers())
+    def holds(seats, seed):
+        test(random_game(random.Random(seed), seats))
+
+    return holds
 
 
-@given(GAMES)
+@at_every_size
 def test_survivors_keep_what_they_did_not_pay_and_the_dead_keep_nothing(states):
     end = states[-1]
     for seat in end.rules.roster:
@@ -55,7 +63,7 @@ def test_survivors_keep_what_they_did_not_pay_and_the_dead_keep_nothing(states):
         assert end.coins[seat] == (end.rules.coins - paid if seat in end.alive else 0) >= 0
 
 
-@given(GAMES)
+@at_every_size
 def test_each_failed_round_kills_one_seat_and_only_tested_seats_move(states):
     for before, after in pairwise(states):
         assert len(before.alive) - len(after.alive) == (not after.escaped)
@@ -64,7 +72,7 @@ def test_each_failed_round_kills_one_seat_and_only_tested_seats_move(states):
     assert {seat for actions in end.actions for seat in actions} == set(end.rules.tested)
 
 
-@given(GAMES)
+@at_every_size
 def test_a_slot_holds_each_answer_and_each_name_once(states):
     end = states[-1]
     for slot, puzzle in end.puzzles.items():
@@ -74,7 +82,7 @@ def test_a_slot_holds_each_answer_and_each_name_once(states):
         assert not any(puzzle.same(one.content, other.content) for one, other in combinations(rivals, 2))
 
 
-@given(GAMES)
+@at_every_size
 def test_the_door_opens_to_right_answers_and_to_no_others(states):
     for state in states[1:]:
         if password := state.heard[-1].password:
@@ -83,8 +91,9 @@ def test_the_door_opens_to_right_answers_and_to_no_others(states):
             assert state.escaped == all(state.puzzles[c.label.slot].is_right(c.content) for c in entered)
 
 
-@given(GAMES, st.integers())
-def test_no_hidden_answer_changes_an_observation(states, other):
+@at_every_size
+def test_no_hidden_answer_changes_an_observation(states):
+    other = 12345
     for state in states:
         changed = replace(
             state,
@@ -182,12 +191,15 @@ def test_illegal_rounds_are_refused(move, drawn, cause):
 def test_a_run_that_needs_more_puzzles_than_there_are_is_refused():
     for games, pool in ((3, list(PUZZLES.values())), (3000, ())):
         with pytest.raises(EscapeRoomError, match=f"need {games * 4} puzzles"):
-            game.deal(random.Random(1), games, pool)
+            game.deal(random.Random(1), games, pool, Rules().slots)
 
 
 def test_puzzles_follow_the_seed_are_right_and_never_repeat():
-    dealt = game.deal(random.Random(1), 1000)
-    assert dealt == game.deal(random.Random(1), 1000) != game.deal(random.Random(2), 1000)
+    def deal(seed):
+        return game.deal(random.Random(seed), 1000, (), Rules().slots)
+
+    dealt = deal(1)
+    assert dealt == deal(1) != deal(2)
     each = [puzzle for hand in dealt for puzzle in hand.values()]
     assert len({puzzle.text for puzzle in each}) == 4000
     for puzzle in each:

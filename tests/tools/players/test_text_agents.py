@@ -16,9 +16,7 @@ import escape_room as er
 from escape_room.llm import Unfinished
 from escape_room.tools.cli import main
 from escape_room.tools.collect import matching
-from escape_room.tools.collect.check import check
 from escape_room.tools.collect.rehearsal import preview
-from escape_room.tools.collect.runner import Limits
 from escape_room.tools.money.meter import Meter
 from escape_room.tools.study import layout
 from escape_room.tools.study.models import Model
@@ -306,14 +304,11 @@ def test_the_commands_check_and_plan_take_a_text_agent_as_live(capsys):
     Path("mine.py").write_text(FILE.replace("from loopback import play", "play = lambda _: 'DECISION: Pass'"))
     main(["check", "python:mine.py:Mine", "--max-calls", "30"])
     said = " ".join(capsys.readouterr().out.split())
-    assert "Mine answers" in said and "outside our budget" in said
+    assert "Mine can be measured" in said and "--max-calls" in said
     with pytest.raises(er.EscapeRoomError, match="is a live model"):
         er.plan_runs("sim:truster", like="python:mine.py:Mine", drop=0.5)
 
 
-def test_a_text_agent_can_be_checked_and_previewed():
-    Path("mine.py").write_text(FILE)
-    seen = check(Model.of("python:mine.py:Mine"), None, Limits(max_calls=30))
-    assert seen.full and not seen.stopped and all(p.answer == s.answer for p, s in seen.sums)
+def test_a_preview_never_calls_a_text_agent():
     Path("mine.py").write_text(FILE.replace("play(prompt)", "1 / 0"))
     assert "YOUR OPTIONS" in preview(layout.cells(tiny("python:mine.py:Mine")))

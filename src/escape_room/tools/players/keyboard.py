@@ -6,8 +6,9 @@ Runs play in a thread of their own, and pass their questions to the main one, wh
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from threading import Event
 
@@ -71,3 +72,14 @@ def read() -> str:
         return " ".join(printable(input("> ")).split())
     except (EOFError, OSError, NotImplementedError):  # the last is that of a notebook run without a person
         return "stop"
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Have Jupyter show an interrupt as one line, and not as the package's call stack."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        line = "Interrupted. Every finished game and every reply is kept: run this cell again to go on."
+        vars(interrupt)["_render_traceback_"] = lambda: [line]
+        raise
