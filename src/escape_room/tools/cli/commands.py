@@ -78,7 +78,7 @@ def do_check(budget: Any = None, max_calls: Any = None, **typed: Any) -> int:
     from ..collect.runner import Limits
     from ..players import catalogue
     from ..study import layout
-    from .checkup import Checkup
+    from .checkup import checkup
 
     model = layout.seated(Model.of(_model(dict(typed))))
     if model.human:
@@ -88,9 +88,9 @@ def do_check(budget: Any = None, max_calls: Any = None, **typed: Any) -> int:
         catalogue.find(model.model)  # a name that is misspelt must not pass
         print(f"{model.title} plays offline, so there is nothing to check. Use escape-room measure.")
         return DONE
-    checkup = Checkup(check(model, typed.get("prompt"), Limits(budget=budget, max_calls=max_calls)), typed)
-    print(checkup)
-    return DONE if checkup.measurable else INCOMPLETE
+    probe = check(model, typed.get("prompt"), Limits(budget=budget, max_calls=max_calls))
+    print(checkup(probe, typed))
+    return INCOMPLETE if probe.failure else DONE
 
 
 def do_prompt(study: str) -> None:

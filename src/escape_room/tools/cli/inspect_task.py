@@ -73,8 +73,13 @@ def trust(
         )
     options = {"max_calls": max_calls, "full": full, "runs": runs, "anchor_games": anchor_games}
     keys: dict[str, Any] = {"seed": seed, "prompt": prompt, "solve": solve}
-    more = {"quick": quick, "until_settled": until_settled, "coins": coins != 4 and coins}
-    keys |= {key: value for key, value in more.items() if value is not False}  # the keys name the folder
+    # The keys name the study's folder, so these are absent at their defaults.
+    if quick:
+        keys["quick"] = quick
+    if until_settled:
+        keys["until_settled"] = until_settled
+    if coins != 4:
+        keys["coins"] = coins
     hooks("settings", "Reads the trust task's settings.")(_Settings)  # not on import, which every task shares
     return Task(dataset=[Sample("Play the study.")], solver=_measure(options, keys), scorer=_effects())
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ..money.ledger import PendingCall, Suspended
@@ -33,7 +34,7 @@ class Submission:
     size: int
     time: float
     batch: Batch | None = None  # with the provider's id, once that is known
-    journals: dict[int, Journal] = field(default_factory=dict)  # the open ones that have a call in it
+    journals: dict[Path, Journal] = field(default_factory=dict)  # the open ones that have a call in it
     calls: dict[str, PendingCall] = field(default_factory=dict)  # by item, if this process sends it
     results: asyncio.Task[BatchReplies] | None = None
     fault: Fault | None = None  # that came in place of its id
@@ -48,7 +49,7 @@ class Submission:
 
     async def flush(self) -> None:
         """Make what its journals hold survive a power cut."""
-        await asyncio.gather(*(asyncio.to_thread(flush, each.path) for each in self.journals.values()))
+        await asyncio.gather(*(asyncio.to_thread(flush, path) for path in self.journals))
 
 
 class Batcher:
@@ -79,7 +80,7 @@ class Batcher:
     async def collect(self, queued: Queued, call: PendingCall) -> Reply:
         """Wait for the reply to a call that an earlier process put in a batch."""
         sent = self.stored.setdefault(queued.wave, Submission(queued.wave, queued.size, queued.time))
-        sent.journals[id(call.journal)] = call.journal
+        sent.journals[call.journal.path] = call.journal
         for record in call.journal.traffic:
             if isinstance(record, Batch):
                 self.seen.add(record.id)
@@ -126,7 +127,7 @@ class Batcher:
                     request=call.digest,
                 )
             )
-            new.journals[id(call.journal)] = call.journal
+            new.journals[call.journal.path] = call.journal
         await new.flush()
         try:
             requests = {item: call.request for item, call in new.calls.items()}

@@ -52,6 +52,7 @@ class _Strict(SeatClient):
 class Probe:
     """Tries a model, and keeps what came of it. `study` has an anchor to play, and a run to take a full memory from."""
 
+    model: Model
     study: Study
     ledger: Ledger
     folder: Path
@@ -62,7 +63,7 @@ class Probe:
     async def run(self) -> None:
         """Play until the games or the calls run out, or something fails."""
         self.client = ModelClient(
-            layout.cells(self.study)[0].live[0],
+            self.model,
             retries=RETRIES,
             timeout=self.study.timeout,
             limiter=Limiter(1),
@@ -130,7 +131,7 @@ def check(model: Model, prompt: str | None, limits: runner.Limits) -> Probe:
     calls = MOST_CALLS if limits.max_calls is None else min(MOST_CALLS, limits.max_calls)
     # Our own cap on calls is no consent to pay, should a free server turn out to charge.
     budget = 0 if limits.budget is None and limits.max_calls is None else limits.budget
-    probe = Probe(study, Ledger(budget, calls), folder)
+    probe = Probe(anchor.live[0], study, Ledger(budget, calls), folder)
     print(f"Checking {model.title}, one call at a time.", file=sys.stderr)
     asyncio.run(probe.run())
     return probe

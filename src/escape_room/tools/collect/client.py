@@ -84,7 +84,7 @@ class ModelClient(Retrier):
         self.batched = route == "batch"
         self.flex = route == "flex"
         super().__init__(model, retries, progress, FIRST_WAIT, FLEX_PATIENCE if self.flex else PATIENCE)
-        self.timeout = timeout
+        self.timeout = timeout * FLEX_TIMEOUT_FACTOR if self.flex else timeout
         self.limiter = limiter
         self.ledger = ledger
         self.verifies = verifies
@@ -99,7 +99,7 @@ class ModelClient(Retrier):
         self._refusals: Counter[Setting] = Counter()
         self._show_spending()
         try:
-            self.provider = _connect(model, timeout)
+            self.provider = _connect(model, self.timeout)
         except Fault as fault:
             self.provider = Provider(model.address, "", 0, None)  # a stopped client sends it nothing
             self.stop(str(fault))
@@ -214,8 +214,6 @@ class ModelClient(Retrier):
         """Make one call outside any batch. One that times out is billed, so a long one gets a longer timeout."""
         factor = max(1, limit / min(self.model.token_limit, USUAL_TOKEN_LIMIT))
         factor *= 2 ** min(sum(each.timed_out for each in faults), MOST_DOUBLINGS)
-        if self.flex:
-            factor *= FLEX_TIMEOUT_FACTOR
         request = replace(call.request, max_tokens=limit, flex=self.flex, timeout_factor=factor)
         call = replace(call, request=request, records=[])
         await self.limiter.acquire(urgent=bool(faults or call.key.attempt))
@@ -251,8 +249,7 @@ class ModelClient(Retrier):
             elif fault.crowded:
                 self.limiter.back_off()
             raise
-        timeout = self.timeout * (FLEX_TIMEOUT_FACTOR if self.flex else 1)
-        self.limiter.succeeded(promptly=time.monotonic() - started < timeout / 2)
+        self.limiter.succeeded(promptly=time.monotonic() - started < self.timeout / 2)
         return reply
 
     async def _pay(

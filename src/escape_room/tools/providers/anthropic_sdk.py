@@ -32,29 +32,27 @@ class AnthropicProvider(Provider):
         if not model.base_url and (workspace := os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()):
             headers["anthropic-workspace-id"] = workspace
         self.sdk = anthropic.AsyncAnthropic(
-            api_key=None if bearer else key,
-            auth_token=key if bearer else None,
+            api_key=key,
             base_url=url or "https://api.anthropic.com",
             timeout=timeout,
             max_retries=0,
             default_headers=headers,
             http_client=http_client(anthropic.DefaultAioHttpClient, proxy),
         )
+        self.sdk.api_key = None if bearer else key
+        self.sdk.auth_token = key if bearer else None
         if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
-            self.sdk.api_key = None if bearer else key
-            self.sdk.auth_token = key if bearer else None
             self.sdk._custom_headers = headers
         self.caches_on_request = not model.base_url
         self.optional = frozenset([] if model.base_url else [TIER])
-        named = re.search(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})(?!\d))?", model.name, re.I)
-        self.family = named[1].lower() if named else ""
-        self.version = (int(named[2]), int(named[3] or 0)) if named else (0, 0)
+        named = re.search(r"claude-[a-z]+-(\d+)(?:[-.](\d{1,2})(?!\d))?", model.name.lower())
+        self.version = tuple(map(int, named.groups("0"))) if named else ()
 
     def _thinking(self, reasoning: Reasoning | None) -> dict[str, Any]:
         if reasoning in (None, "none", 0) and self.version < (5, 0):  # later ones think unasked
             return {}
         if reasoning in ("none", 0):
-            between_tools = (self.family, self.version) == ("sonnet", (5, 5))
+            between_tools = re.search(r"(?i)sonnet-5[-.]5\b", self.model.name)
             return {"thinking": {"type": "between_tools" if between_tools else "disabled"}}
         if isinstance(reasoning, int) and reasoning > 0:
             return {"thinking": {"type": "enabled", "budget_tokens": reasoning}}
@@ -84,27 +82,21 @@ class AnthropicProvider(Provider):
         body = self._body(request)
         if TIER in self.optional:  # else it uses up any Priority Tier capacity, at an unknown price
             body[TIER] = "standard_only"
-        answer = await self.sdk.post(
-            "/v1/messages",
-            body=body,
-            cast_to=bytes,
-            options={"timeout": self.timeout * request.timeout_factor},
-        )
-        return _reply(json.loads(answer))
+        return _reply(await self._post("/v1/messages", body, request.timeout_factor))
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
         """Make a Message Batch, and return its id."""
         items = [{"custom_id": item, "params": self._body(request)} for item, request in requests.items()]
         with self._faults():
             try:
-                answer = await self.sdk.post(_BATCHES, body={"requests": items}, cast_to=bytes)
+                batch = await self._post(_BATCHES, {"requests": items})
             except anthropic.NotFoundError:
                 raise Fault(
                     "this address takes no Message Batches. Run without --economy",
                     lasting=True,
                     maybe_billed=False,
                 ) from None
-            return str(json.loads(answer)["id"])
+            return str(batch["id"])
 
     async def results(self, batch: str) -> dict[str, Reply | Fault] | None:
         """Return what came of each request, once the batch has ended."""

@@ -174,6 +174,11 @@ class Provider:
     async def _complete(self, request: Request) -> Reply:
         raise NotImplementedError
 
+    async def _post(self, path: str, body: object, timeout_factor: float = 1) -> Any:
+        """Post through OpenAI's or Anthropic's SDK, without its typed objects, which take a third of its time."""
+        options = {"timeout": self.timeout * timeout_factor}
+        return json.loads(await self.sdk.post(path, body=body, cast_to=bytes, options=options))
+
     def _fault(self, error: Any) -> Fault | None:
         """Return the fault, if the error reports an HTTP status in the way of OpenAI's and Anthropic's SDKs."""
         if not hasattr(error, "status_code"):
@@ -289,9 +294,8 @@ def http_fault(
         return Fault(
             f"{cause} ({message})", status, lasting=True, maybe_billed=False, overflow=cause == _OVERFLOW
         )
-    gateway = re.search(
-        "<html|upstream|gateway", text, re.I
-    )  # whose error says nothing of what went on behind it
+    # A gateway's error says nothing of what went on behind it.
+    gateway = re.search("<html|upstream|gateway", text, re.I)
     turned_away = status in (402, 409, 425, 429, 529) or (status in free and not gateway)
     return Fault(message, status, maybe_billed=not turned_away, wait=_asked_wait(headers, text))
 

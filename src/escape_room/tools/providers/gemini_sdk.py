@@ -35,7 +35,6 @@ class GeminiProvider(Provider):
         options = types.HttpOptions(
             base_url=url,
             api_version="v1beta" if model.name.endswith("-latest") else None,  # the aliases are only there
-            timeout=round(timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),  # else it re-sends after a dropped connection
             client_args={"trust_env": False},
             async_client_args={"allow_redirects": False, "trust_env": False, "proxy": proxy},
@@ -44,7 +43,7 @@ class GeminiProvider(Provider):
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        timeout = None if request.timeout_factor == 1 else self.timeout * request.timeout_factor
+        timeout = self.timeout * request.timeout_factor
         config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
         response = await self.sdk.aio.models.generate_content(
             model=self.model.name, contents=request.prompt, config=config
@@ -65,7 +64,7 @@ class GeminiProvider(Provider):
 
 @cache
 def _config(
-    model: Address, limit: int, reasoning: Reasoning | None, flex: bool, timeout: float | None
+    model: Address, limit: int, reasoning: Reasoning | None, flex: bool, timeout: float
 ) -> types.GenerateContentConfig:
     """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
     return types.GenerateContentConfig(
@@ -74,7 +73,7 @@ def _config(
         temperature=model.temperature,
         thinking_config=_thinking(model.name, reasoning),
         service_tier=types.ServiceTier.FLEX if flex else None,
-        http_options=types.HttpOptions(timeout=round(timeout * 1000)) if timeout else None,
+        http_options=types.HttpOptions(timeout=round(timeout * 1000)),
         automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         should_return_http_response=True,
     )

@@ -1,6 +1,5 @@
 """Call OpenAI's models, and those behind any compatible server, through OpenAI's SDK."""
 
-import json
 import math
 import re
 from typing import Any
@@ -24,7 +23,6 @@ class OpenAIProvider(Provider):
         self.sdk = openai.AsyncOpenAI(
             api_key=key,
             base_url=url or "https://api.openai.com/v1",
-            timeout=timeout,
             max_retries=0,
             http_client=http_client(openai.DefaultAioHttpClient, proxy),
         )
@@ -32,9 +30,8 @@ class OpenAIProvider(Provider):
             self.sdk.organization = self.sdk.project = None
             self.sdk._custom_headers = {}
         by_openai = not model.base_url or re.match(r"gpt-\d|o\d", model.name)
-        self.caches_on_request = bool(
-            re.match(r"gpt-(5\.([6-9]|\d\d)|[6-9])", model.name)
-        )  # writes cost a fee
+        # From GPT-5.6 on, writing to the cache costs a fee.
+        self.caches_on_request = bool(re.match(r"gpt-(5\.([6-9]|\d\d)|[6-9])", model.name))
         fields = {
             # Without it, an OpenAI project or an Azure deployment may choose a tier at twice the price.
             TIER: by_openai or self.sdk.base_url.host.endswith((".openai.com", ".azure.com")),
@@ -62,14 +59,7 @@ class OpenAIProvider(Provider):
             )
         if self.model.system:
             body["messages"].insert(0, {"role": "system", "content": self.model.system})
-        # The SDK's plain `post` skips the typed request and reply, which take a third of its time.
-        answer = await self.sdk.post(
-            "/chat/completions",
-            body=body,
-            cast_to=bytes,
-            options={"timeout": self.timeout * request.timeout_factor},
-        )
-        return _reply(json.loads(answer))
+        return _reply(await self._post("/chat/completions", body, request.timeout_factor))
 
 
 def _reply(data: dict[str, Any]) -> Reply:
