@@ -17,8 +17,8 @@ from ..money.ledger import Ledger, PendingCall, Reservation, Suspended
 from ..money.meter import HALF_PRICE, PREMIUM, Meter
 from ..money.prices import FREE, economy_route, price, tier_factor
 from ..players.person import Person
-from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
 from ..players.text_agent import AgentProvider
+from ..providers.base import Fault, Provider, Quit, Reasoning, Reply, Request
 from ..store.design import Setting
 from ..store.format import Call, Failed, Queued, Sent
 from ..store.spending import spending
