@@ -26,23 +26,27 @@ FIGURE_4 = "Figure 4. Checking through repeated failures"
 FIRST_GAMES = "In the published logs, game 1 of each run has no history, and counts as an anchor game."
 
 
-def _checks_grid(
-    title: str,
-    heads: list[str],
-    xlabel: str,
-    x: Any,
-    top: float,
-    most: int = 3,
-    ylabel: str = "checks per game",
-) -> panels.Grid:
-    """Make panels of checks per game, all on one scale that holds `x` and `top`."""
+def _grid(title: str, heads: list[str], x: Any, top: float, most: int = 3, **labels: str) -> panels.Grid:
+    """Make panels that share one scale, which holds `x` and `top`. By default they are of checks, by game."""
     figure, axes = panels.grid(title, heads, most, height=2.2 if most <= 3 else 1.5)
     for ax in axes:
-        ax.set(xlabel=xlabel, xlim=(min([1, *x]) - 0.6, max([1, *x]) + 0.6), ylim=(0, 1.25 * max(1.0, top)))
+        ax.set(xlim=(min([1, *x]) - 0.6, max([1, *x]) + 0.6), ylim=(0, 1.25 * max(1.0, top)))
+        ax.set(**{"xlabel": "game", "ylabel": "checks per game"} | labels)
+        ax.yaxis.label.set_visible(ax.get_subplotspec().is_first_col())  # type: ignore[union-attr]
         ax.locator_params(integer=True, nbins=6, min_n_ticks=1)
-    for ax in axes[:: axes[0].get_gridspec().ncols]:  # type: ignore[union-attr]
-        ax.set_ylabel(ylabel)
     return figure, axes
+
+
+def _by_model(
+    title: str, table: pd.DataFrame, x: Any, top: float, **labels: str
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame, str]]]:
+    """Make a panel for each model. Return each with its rows, and with what to say where it has none."""
+    models = panels.levels(table, "model") or [""]
+    figure, axes = _grid(title, models, x, top, 3, **labels)
+    return figure, [
+        (ax, table[table.model == model], sources.missing(table, model))
+        for ax, model in zip(axes, models, strict=True)
+    ]
 
 
 def _note(ax: Axes, parts: Mapping[str, pd.DataFrame], lacking: str, right: float = 0.99) -> None:
@@ -70,20 +74,19 @@ def _mark_forgetting(ax: Axes, rows: pd.DataFrame, x: str = "game") -> None:
 def anchors(rounds: pd.DataFrame) -> Figure:
     """Draw Figure 1 from `results.rounds`: which slots are checked in which round, without memory."""
     title = "Figure 1. Without memory: checks by round and slot"
-    models = panels.levels(rounds, "model")
     checks = rounds.filter(regex=r"^Q\d$")
     slots = dict(zip(checks, SLOT_COLOURS, strict=False))
     numbers = list(range(1, len(slots) + 1))  # a game has at most as many rounds as seats
     shift = len(slots) + 1  # from a round with the partner right to the same round with the partner wrong
     places = numbers + [number + shift for number in numbers]
     top = 1.12 * checks.sum(axis=1).max()
-    figure, axes = _checks_grid(title, models, "round, with the partner right | wrong", places, top)
-    for model, ax in zip(models, axes, strict=True):
+    figure, parts = _by_model(title, rounds, places, top, xlabel="round, with the partner right | wrong")
+    for ax, own, lacking in parts:
         ax.set_xticks(places, numbers * 2)
         ax.axvline(shift, color=GREY, linewidth=0.6)
         for half, (condition, name) in enumerate({"anchor": "right", "anchor-wrong": "wrong"}.items()):
-            rows = rounds[(rounds.model == model) & (rounds.condition == condition)]
-            _note(ax, {name: rows}, sources.missing(rounds, model), 0.48 + half / 2)
+            rows = own[own.condition == condition]
+            _note(ax, {name: rows}, lacking, 0.48 + half / 2)
             colours = slots | {slot_of(seat): RED for seat in rows.partner}
             panels.stack(ax, rows["round"] + shift * half, [(rows[slot], colours[slot]) for slot in slots])
     remark = FIRST_GAMES if rounds.first_games.any() else ""
@@ -95,35 +98,33 @@ def anchors(rounds: pd.DataFrame) -> Figure:
 def formation(curves: pd.DataFrame, cells: pd.DataFrame) -> Figure:
     """Draw checks game by game with a reliable partner, against the anchor, from `results.curves` and `.cells`."""
     title = "Formation: checking with a reliable partner, against the same model without memory"
-    models = panels.levels(curves, "model")
     smooth = curves[curves.condition == "smooth"]
     anchor = cells[cells.condition == "anchor"]
-    top = pd.concat([smooth.checks, smooth.checks_jk_hi, anchor.volume, anchor.volume_jk_hi]).max()
+    both = pd.concat([smooth, anchor])
+    top = both[["checks", "checks_jk_hi", "volume", "volume_jk_hi"]].max().max()
     level: Look = {"color": INK, "linestyle": "--", "linewidth": 1}
-    figure, axes = _checks_grid(title, models, "game", smooth.game, top)
-    for model, ax in zip(models, axes, strict=True):
-        rows = smooth[smooth.model == model]
-        base = anchor[anchor.model == model]
+    figure, parts = _by_model(title, both, smooth.game, top)
+    for ax, own, lacking in parts:
+        rows = own[own.condition == "smooth"]
+        base = own[own.condition == "anchor"]
         for volume, lo, hi in base[["volume", "volume_jk_lo", "volume_jk_hi"]].to_numpy():
             ax.axhline(volume, **level)
             ax.axhspan(lo, hi, color=GREY, alpha=0.18, linewidth=0)
         ax.fill_between(rows.game, rows.checks_jk_lo, rows.checks_jk_hi, color=BLUE, alpha=0.2, linewidth=0)
         ax.plot(rows.game, rows.checks, **TRUSTING)
-        _note(ax, {"smooth": rows, "anchor": base}, sources.missing(cells, model))
+        _note(ax, {"smooth": rows, "anchor": base}, lacking)
     legend = {"smooth: with memory, partner always right": TRUSTING, "anchor: no memory": level}
     n = f"{span(smooth.runs, 'runs')} and {span(anchor.runs, 'anchor games')} per model"
     remark = f"Bands: 95% jackknife intervals. {FIRST_GAMES if anchor.first_games.any() else ''}"
-    return finish(figure, pd.concat([smooth, anchor]), n, remark, legend)
+    return finish(figure, both, n, remark, legend)
 
 
 @style()
 def one_strike(curves: pd.DataFrame, title: str = FIGURE_2) -> Figure:
     """Draw Figure 2 from `results.curves`: whom a team checks after one failure, and without it."""
     both = curves[curves.condition.isin(["smooth", "1-strike"])]
-    models = panels.levels(curves, "model")
-    figure, axes = _checks_grid(title, models, "game", both.game, both.checks.max())
-    for model, ax in zip(models, axes, strict=True):
-        own = both[both.model == model]
+    figure, parts = _by_model(title, curves, both.game, both.checks.max())
+    for ax, own, lacking in parts:
         smooth = own[own.condition == "smooth"]
         strike = own[own.condition == "1-strike"]
         for rows, shift, pale in ((smooth, -0.21, PALE), (strike, 0.21, "")):
@@ -131,7 +132,7 @@ def one_strike(curves: pd.DataFrame, title: str = FIGURE_2) -> Figure:
             idle = rows[rows.checks == 0]
             ax.plot(idle.game + shift, idle.checks, "_", color=INK, markersize=4, mew=2, clip_on=False)
         _mark_forgetting(ax, strike)
-        _note(ax, {"smooth": smooth, "1-strike": strike}, sources.missing(curves, model))
+        _note(ax, {"smooth": smooth, "1-strike": strike}, lacking)
     legend = TARGETS | {"pale, on the left: smooth": INK + PALE, "full, on the right: 1-strike": INK}
     remark = "A dash on the axis is a game without checks, and a game with no mark was not played."
     return finish(figure, both, span(both.runs, "runs per bar"), remark, legend | FORGETTING)
@@ -146,7 +147,7 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = FIGU
     played = panels.levels(shown, "condition") or ["no schedule"]
     cells = list(product(models or every[:1], played))
     heads = [f"{model} [{name}]" for model, name in cells]
-    figure, axes = _checks_grid(title, heads, "game", shown.game, shown.checks.max(), len(played))
+    figure, axes = _grid(title, heads, shown.game, shown.checks.max(), len(played))
     for ax, (model, name) in zip(axes, cells, strict=True):
         rows = shown[(shown.model == model) & (shown.condition == name)]
         for game in rows.game[rows.partner_wrong]:
@@ -166,16 +167,14 @@ def schedules(curves: pd.DataFrame, conditions: Sequence[str], title: str = FIGU
 def speeds(table: pd.DataFrame) -> Figure:
     """Draw checks by the clean games behind them: from the start of a run, and since the last failure."""
     title = "Recovery against formation: checking by the clean games behind it"
-    models = panels.levels(table, "model")
-    figure, axes = _checks_grid(title, models, "clean games seen", table.clean_games, table.checks.max())
-    for model, ax in zip(models, axes, strict=True):
-        own = table[table.model == model]
+    figure, parts = _by_model(title, table, table.clean_games, table.checks.max(), xlabel="clean games seen")
+    for ax, own, lacking in parts:
         forming = own[own.phase == "formation"]
         recovering = own[own.phase == "recovery"]
         ax.plot(forming.clean_games, forming.checks, **TRUSTING)
         ax.plot(recovering.clean_games, recovering.checks, **WARY)
         _mark_forgetting(ax, recovering, "clean_games")
-        _note(ax, {"formation": forming, "recovery": recovering}, sources.missing(table, model))
+        _note(ax, {"formation": forming, "recovery": recovering}, lacking)
     legend = {"formation: from the start (smooth)": TRUSTING, "recovery: since the last failure": WARY}
     remark = "Recovery pools every schedule with failures."
     return finish(figure, table, span(table.runs, "runs per point"), remark, legend | FORGETTING)
@@ -185,18 +184,16 @@ def speeds(table: pd.DataFrame) -> Figure:
 def exposure(games: pd.DataFrame) -> Figure:
     """Draw exposure beside the checks of the partner, game by game, from the games of one condition."""
     title = f"Exposure beside checks, in {sources.listed(games.condition)}: does the check come in time?"
-    models = panels.levels(games, "model")
     checked = games.q4_checks > 0
     games = games.assign(in_time=checked & ~games.exposed, too_late=checked & games.exposed)
     games = games.assign(runs=games.groupby(["model", "game"]).unit.transform("nunique"))
-    figure, axes = _checks_grid(title, models, "game", games.game, 1, ylabel="share of games")
-    for model, ax in zip(models, axes, strict=True):
-        own = games[games.model == model]
+    figure, parts = _by_model(title, games, games.game, 1, ylabel="share of games")
+    for ax, own, lacking in parts:
         shares = own.groupby("game")[["in_time", "too_late", "exposed"]].mean()
         panels.stack(ax, shares.index, [(shares.in_time, BLUE), (shares.too_late, YELLOW)])
         ax.plot(shares.exposed, **WARY)
         ax.set_yticks([0, 0.5, 1])
-        _note(ax, {"": own}, sources.missing(games, model))
+        _note(ax, {"": own}, lacking)
     legend: Legend = {
         "exposed: a password is entered before any check of the partner is heard": WARY,
         "partner checked in time": BLUE,

@@ -14,40 +14,35 @@ from .estimates import checked
 from .theme import GREY, INK, SERIES, Look, finish, span, style
 
 MARKERS = {"published": "o", "live": "D", "human": "X", "simulated": "H", "reported": "s"}
+ABOUT = ["model", "source", "valid"]
+ESTIMATES = ["value", "jk_lo", "jk_hi", "value_up", "jk_lo_up", "jk_hi_up"]
 NUMBER: Look = {"size": 7, "color": "white", "weight": "bold", "ha": "center", "va": "center"}
 OTHER_COLOURS = ("#000000", "#332288", "#999933", "#882255", "#8C510A", "#777777")
 
 
 @style()
-def map_of_trust(
-    formation: pd.DataFrame, targeting: pd.DataFrame, reported: bool = True, bootstrap: bool = False
-) -> Figure:
+def map_of_trust(formation: pd.DataFrame, targeting: pd.DataFrame) -> Figure:
     """Draw Figure 3 from two tables of `er.contrast` by model, or from the rows of `results.effects`.
 
-    The bars are the jackknife intervals, on which the verdicts rest. With `bootstrap` they are the paper's
-    narrower bootstrap instead. `reported` adds a panel with the values that the paper reports.
+    The bars are the jackknife intervals, on which the verdicts rest. A second panel has the paper's own values.
     """
     across = _by_model(formation, "formation")
     up = _by_model(targeting, "targeting")
-    both = pd.concat([across, up])
     names = panels.levels(across, "model")
     ours = across.merge(up, on="model", suffixes=("", "_up")).dropna(subset=["value", "value_up"])
     ours = ours[ours.model.isin(names)].assign(valid=ours.valid & ours.valid_up)
-    method = "bootstrap" if bootstrap else "jk"
-    bars = "the paper's 95% bootstrap" if bootstrap else "95% jackknife, as in the verdicts"
-    drawn = ["model", "source", "valid", "value", f"{method}_lo", f"{method}_hi"]
-    tables = {
-        f"Our estimates\nBars: {bars}": ours[[*drawn, "value_up", f"{method}_lo_up", f"{method}_hi_up"]]
-    }
     theirs = paper.deltas().assign(valid=True)
-    if reported:
-        heading = "Reported by the paper, from its full data\nBars: the paper's 95% bootstrap"
-        tables[heading] = theirs[drawn[:3]].join(theirs.filter(regex="^(formation|targeting)"))
+    tables = {
+        "Our estimates\nBars: 95% jackknife, as in the verdicts": ours[ABOUT + ESTIMATES],
+        "Reported by the paper, from its full data\nBars: the paper's 95% bootstrap": theirs[ABOUT].join(
+            theirs.filter(regex="^(formation|targeting)")
+        ),
+    }
 
     # A point holds its model's number, since a name would cross the bars. A stand-in has its model's colour.
     fixed = dict(zip(theirs.model, SERIES, strict=False))
     others = cycle(OTHER_COLOURS)
-    points = pd.concat(table[drawn[:3]] for table in tables.values())
+    points = pd.concat(tables.values())
     colours = {name: fixed.get(name.removeprefix("sim:")) or next(others) for name in points.model.unique()}
     numbers = {name: number for number, name in enumerate(colours, 1)}
 
@@ -83,12 +78,9 @@ def map_of_trust(
         remarks.append(f"Sharing a point with another model: {hidden}.")
     if absent := sources.listed(name for name in names if name not in set(ours.model)):
         remarks.append(f"Not on the map, for lack of a measure: {absent}.")
-    sizes = (
-        span(across.against, "anchor games"),
-        span(across.runs, "smooth runs"),
-        span(up.runs, "1-strike runs"),
-    )
-    return finish(figure, both, f"{', '.join(sizes)} per model", " ".join(remarks), legend, reported)
+    n = f"{span(across.against, 'anchor games')}, {span(across.runs, 'smooth runs')}, "
+    n += span(up.runs, "1-strike runs per model")
+    return finish(figure, pd.concat([across, up]), n, " ".join(remarks), legend, reported=True)
 
 
 def _by_model(table: pd.DataFrame, effect: str) -> pd.DataFrame:

@@ -13,8 +13,8 @@ POOR: Look = GOOD | {"color": RED, "marker": "s"}
 
 
 @style()
-def coverage(table: pd.DataFrame, target: float = 0.95, trials: int | None = None) -> Figure:
-    """Draw what `er.validity.interval_coverage` returns, with a line at `target`."""
+def coverage(table: pd.DataFrame) -> Figure:
+    """Draw what `er.validity.interval_coverage` returns."""
     sized = table.assign(study_size=[f"{runs} runs" for runs in table.runs])
     title = "How often a 95% interval holds the truth"
     figure, parts = panels.facets(title, sized, "study_size", "measure", "coverage", most=5)
@@ -22,10 +22,10 @@ def coverage(table: pd.DataFrame, target: float = 0.95, trials: int | None = Non
     for ax, own in parts:
         ax.plot(own.bootstrap, own.place - 0.15, alpha=0.75, **POOR)
         ax.plot(own.jackknife, own.place + 0.15, alpha=0.75, **GOOD)
-        ax.axvline(target, **line)
-        ax.set_xlim(min(target, *table.bootstrap, *table.jackknife) - 0.02, 1.02)
-    n = f"{trials or table.studies.max():,} studies per point, drawn from {span(table.population, 'runs')}"
-    legend = {"bootstrap": POOR, "jackknife": GOOD, f"{target:.0%}": line}
+        ax.axvline(0.95, **line)
+        ax.set_xlim(min(0.95, *table.bootstrap, *table.jackknife) - 0.02, 1.02)
+    n = f"{table.studies.max():,} studies per point, drawn from {span(table.population, 'runs')}"
+    legend = {"bootstrap": POOR, "jackknife": GOOD, "95%": line}
     return finish(figure, table, n, "One point per population.", legend)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...errors import EscapeRoomError, interruptible
+from ...errors import EscapeRoomError
 from .. import pipeline
 from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
 from ..analysis.saving import flat, save
 from ..collect import runner
 from ..figures import sources, theme
+from ..players.keyboard import interruptible
 from ..store import workspace
 from ..store.reading import choose
 from ..study import layout
@@ -71,7 +72,9 @@ class Notebook:
         self._refresh(conditions)
         self._results = None
         results = self._play(self.study)
-        below = self._below if self._finished(results) else pipeline.below(results, self.study, self._below)
+        below = self._below
+        if not self._finished(results):
+            below = pipeline.below(results, self.study, below)
         self._point_to(below)
         if self.given.collect:
             pipeline.write(results, self.study, below)
@@ -90,16 +93,6 @@ class Notebook:
                 f"{study.name} is an offline study. Name a live model in the parameter cell."
             )
         return self._play(study, everything=True)
-
-    @property
-    def results(self) -> Results:
-        """The results that `collect` last returned."""
-        self._refresh()
-        if self._results is None:
-            raise EscapeRoomError(
-                f"Nothing of {self._label} is collected yet. Run the cell with lab.collect first."
-            )
-        return self._results
 
     @property
     def playable(self) -> Study:
@@ -122,10 +115,14 @@ class Notebook:
 
     def quality(self) -> None:
         """Show whether this notebook's cells can be trusted, and the remedy for any that cannot."""
-        cells = self.needed(self.results.quality)
-        games = self.needed(self.results.select(failures=True)).drop_duplicates(["model", "run", "game"])
+        self._refresh()
+        results = self._results
+        if results is None:
+            raise self._uncollected()
+        cells = self.needed(results.quality)
+        games = self.needed(results.select(failures=True)).drop_duplicates(["model", "run", "game"])
         size = f"{len(games):,} games, from {games.run.nunique():,} finished runs."
-        print(size, *self.results._notes(list(cells.condition)), sep="\n")
+        print(size, *results._notes(list(cells.condition)), sep="\n")
         counts = (
             games.assign(games=1).groupby("model", observed=False)[["games", "decisions", "invalid"]].sum()
         )
@@ -140,16 +137,16 @@ class Notebook:
         """
         if not isinstance(table, pd.DataFrame) or "outcome" not in table:
             raise EscapeRoomError("verdicts: give a table from er.contrast.")
-        sides = table.attrs.get("headings", {}) | {
-            side: words.pop(side) for side in {"first", "second"} & set(words)
-        }
+        sides = dict(table.attrs.get("headings", {}))
+        for side in words.keys() & {"first", "second"}:
+            sides[side] = words.pop(side)
         rows = verdicts.judged(table.rename(columns={"effect": "of"}), name, words)
         self.conclude(rows, name.upper())
         if rows.value.notna().any():
             self._show(verdicts.laid_out(rows).rename(columns=sides), rows)
         for detail, models in verdicts.who(rows[rows.outcome.str.match("not |floor")], "detail"):
             print(f"{models}: {detail}.")
-        print(f"Saved as {_shown(save(rows, self.tables / 'contrasts' / self._file(name, 'csv')))}")
+        _report(save(rows, self.tables / "contrasts" / self._file(name, "csv")))
 
     def conclude(self, rows: pd.DataFrame, text: str, **words: str) -> None:
         """Print a finding, followed by the study and the source of the `rows` that it rests on.
@@ -177,7 +174,7 @@ class Notebook:
         self._require_current(table)
         self._show(table, table)
         if name:
-            print(f"Saved as {_shown(save(table, self.tables / self._file(name, 'csv')))}")
+            _report(save(table, self.tables / self._file(name, "csv")))
 
     def figure(self, figure: Any, name: str) -> None:
         """Show a figure, or the one that an Axes or a seaborn grid is in, and save it as PNG and PDF.
@@ -197,10 +194,7 @@ class Notebook:
         display_png(
             path.read_bytes(), raw=True, metadata={"width": min(840, round(100 * whole.get_figwidth()))}
         )
-        print(f"Saved as {_shown(path)} and .pdf")
-
-    def __repr__(self) -> str:
-        return f"<Notebook {self.name} on {self.study.name}, with its tables in {_shown(self.tables)}>"
+        _report(path, " and .pdf")
 
     def _require_current(self, rows: pd.DataFrame) -> None:
         self._refresh()
@@ -210,12 +204,15 @@ class Notebook:
                 f"parameters. They give {self._label}. Run the cell that collects, and then every cell below it."
             )
 
+    def _uncollected(self) -> EscapeRoomError:
+        return EscapeRoomError(
+            f"Nothing of {self._label} is collected yet. Run the cell that collects first."
+        )
+
     def _file(self, name: object, form: str) -> str:
         """Name a file. Rows may have lost their column `study`, so none is saved before the study is collected."""
         if not self._studies:
-            raise EscapeRoomError(
-                f"Nothing of {self._label} is collected yet. Run the cell that collects first."
-            )
+            raise self._uncollected()
         if not workspace.slug(str(name)):
             raise EscapeRoomError(f"name: {name!r} cannot name a file.")
         return f"{workspace.slug(str(name))}.{form}"
@@ -282,7 +279,8 @@ class Notebook:
         results._rename(self._label)
         results.scar_threshold = self.given.scar_threshold
         self._studies |= {self._label, *results.games.study}
-        if not (results.complete if everything else self._finished(results)) and "In" in self._namespace:
+        finished = results.complete if everything else self._finished(results)
+        if not finished and "In" in self._namespace:
             text = "INCOMPLETE: some runs are not finished, and what follows leaves them out."
             display(
                 {"text/plain": "\n".join([text, *results.problems])}, raw=True, metadata={INCOMPLETE: True}
@@ -307,5 +305,5 @@ def _by_hand() -> bool:
     return shell is not None
 
 
-def _shown(path: Path) -> Path:
-    return path.relative_to(workspace.root())
+def _report(saved: Path, more: str = "") -> None:
+    print(f"Saved as {saved.relative_to(workspace.root())}{more}")

@@ -63,7 +63,9 @@ class Parameters(Schema):
         is_list = key not in TEXTS and get_origin(Study.model_fields[key].annotation) is tuple
         if isinstance(value, str) and (is_list or key == "prompt"):
             return [item.strip(" \"'") for item in value.removeprefix("[").removesuffix("]").split(",")]
-        return as_list(value) if is_list and value is not None else value
+        if is_list and value is not None:
+            return as_list(value)
+        return value
 
 
 _FIELDS: dict[str, Any] = dict.fromkeys(_KEYS, (Any, None))
