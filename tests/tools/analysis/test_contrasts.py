@@ -79,6 +79,13 @@ def test_a_column_of_ones_own_is_treated_like_ours(results, effect, conditions, 
     same(found, results.effects[results.effects.effect == effect])
 
 
+@pytest.mark.parametrize("name", ["score", "deaths", "checks"])
+def test_a_column_that_was_redefined_is_not_held_to_the_range_of_its_name(results, name):
+    rows = results.select("1-strike")
+    mine, renamed = (rows.assign(**{column: rows[name] * 100}) for column in ("mine", name))
+    same(er.contrast(renamed, value=name), er.contrast(mine, value="mine"))
+
+
 def test_a_level_has_an_interval_and_no_outcome(results):
     own = er.contrast(results.select("smooth"), value="score")
     for found in (own, results.effects.query("effect in ['checking', 'score', 'escape', 'deaths']")):

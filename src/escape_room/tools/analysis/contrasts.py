@@ -106,7 +106,8 @@ def contrast(
 
     The rows are any rows of `results.games`, `moves` or `answers`, and `value` is any column of numbers. With
     `per`, each side is the total of `value` over the total of `per`. With `percent`, the difference is a percentage
-    of the second side. Without `second`, the result is a level, which has an interval and no outcome.
+    of the second side. Without `second`, the result is a level, which has an interval and no outcome. A column that
+    has negative values, such as regret, is itself a difference, and is tested against zero.
 
     `first` and `second` in the result are the two levels. `jk_lo` and `jk_hi` are the 95% jackknife interval over
     runs, and `bootstrap_lo` and `bootstrap_hi` are the paper's. `p_holm` allows for the table's other rows from the
@@ -320,11 +321,13 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
     if per is None:
-        if value in _SCALES:
-            return _SCALES[value]
+        if ours := _SCALES.get(value):
+            possible = ours.within(*map(Rows.of, sides))
+            if np.array_equal(tops, tops.clip(possible.low, possible.high)):  # or the user has redefined it
+                return ours
         for name, scale in _COPIED.items():
             # A column of zeros equals many of ours by chance, and is taken for a count.
-            if _copies(sides, value, name) and (tops.any() or scale is MOVES):
+            if name != value and _copies(sides, value, name) and (tops.any() or scale is MOVES):
                 return scale
     gaps = np.diff(np.unique(np.append(tops.round(9), 0)))
     step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))

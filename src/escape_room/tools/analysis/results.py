@@ -225,10 +225,14 @@ class Results:
         if self.games.regret.hasnans:
             lines.append(f"Regret is empty where {NOT_SOLVED}")
         for model, own in self.games[~self.games.generated].groupby("model"):
-            right = f"{own.right_answers.sum():,} of {own.answers.sum():,}"
-            lines.append(
-                f"{model}: {right} answers were right, and {own.false_approvals.sum():,} checks approved a wrong one"
-            )
+            exact = any(each.solve == "exact" for (name, _), each in self._designs.items() if name == model)
+            if exact and not own.wrong_answers.any():
+                lines.append(f"{model}: the puzzles were solved for it, so its accuracy is not measured")
+            else:
+                lines.append(
+                    f"{model}: {own.right_answers.sum():,} of {own.answers.sum():,} answers were right, "
+                    f"and {own.false_approvals.sum():,} checks approved a wrong one"
+                )
         if hosts := tables.names(host for each in runs.hosts for host in each):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):
