@@ -47,29 +47,30 @@ def test_the_share_tells_the_targeter_from_the_rechecker(known):
     assert not effect(known, "rechecker", "targeting")["decided"]
 
 
-def as_in(notebook, name, results):
-    """Run the one cell of a notebook that computes `name`, on these results."""
-    (cell,) = [cell for cell in cells(notebook) if f"\n{name} = er." in cell]
+def as_in(notebook, results, *wanted):
+    """Run the cells of a notebook that assign these variables, on these results, and return the last."""
     lab = mock.Mock(**{"given.scar_threshold": 0.5})
     names = {"er": er, "lab": lab, "results": results, "smooth": results.select("smooth")}
-    exec(cell, names)
+    for name in wanted:
+        (cell,) = [cell for cell in cells(notebook) if f"\n{name} = " in cell]
+        exec(cell, names)
     return names[name]
 
 
 def test_scars_tell_the_targeter_from_the_forgiver(known):
-    scars = as_in("04_recovery", "scars", known)
+    scars = as_in("04_recovery", known, "failed", "scars")
     assert row(scars, "sim:targeter", "2-strike")["rate"] > 0.8
     assert row(scars, "sim:forgiver", "2-strike")["rate"] < 0.4
 
 
 def test_forgetting_follows_the_memory():
     results = played(small("sim:checker", conditions="1-strike", games=6, memory=["none", "full"]))
-    assert as_in("06_validity", "forgetting", results).value.tolist() == [1, 0]
+    assert as_in("06_validity", results, "forgetting").value.tolist() == [1, 0]
 
 
 def test_a_habit_is_an_opening_that_repeats():
     results = played(small(["sim:truster", "sim:checker"], conditions="smooth", games=9, runs=5))
-    fixed, random = as_in("06_validity", "habit", results).value
+    fixed, random = as_in("06_validity", results, "habit").value
     assert fixed == 1 and random < 0.6
 
 
