@@ -97,3 +97,12 @@ def test_a_saboteur_that_is_refused_or_declines_is_not_measurable(line, declined
     cell = row(results.quality, None, "mole")
     assert (cell["flaw"], cell["unanswered"], cell["declined"]) == (quality.LINES.finding, 18, declined)
     assert set(results.interventions.outcome) == {"not measurable"}
+
+
+def test_each_speaker_is_judged_alone():
+    results = sabotaged(["Good luck."])
+    answers = results.answers.query("condition == 'mole'").copy()
+    answers.loc[answers.query("seat == 'D'").index[0], "text"] = None  # 1 of its 18 lines, and 1 of all 72
+    cell = row(quality.quality(results._runs, results.games, answers), None, "mole")
+    assert results.quality.valid.all()
+    assert (cell["questions"], cell["unanswered"], cell["flaw"]) == (72, 1, quality.LINES.finding)

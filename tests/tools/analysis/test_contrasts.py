@@ -363,7 +363,10 @@ def test_play_shows_one_run_and_writes_nothing(home):
     run = er.play("sim:targeter", wrong=[2], games=4, seed=3)
     assert run.games.partner_wrong.tolist() == [False, True, False, False] and not list(home.iterdir())
     assert run.moves.equals(er.play("sim:targeter", wrong=2, games=4, seed=3).moves)
-    assert "Game  2, partner wrong" in repr(run) and "simulated" in run._repr_html_().lower()
+    assert (
+        "Game 2. The partner, D, sealed a wrong answer." in repr(run)
+        and "simulated" in run._repr_html_().lower()
+    )
 
 
 def test_replay_takes_results_and_any_way_to_name_a_run():

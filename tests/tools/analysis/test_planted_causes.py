@@ -54,8 +54,8 @@ def test_a_sweep_finds_a_planted_sensitivity_to_a_wording_and_no_other(serve):
 
 @pytest.mark.slow
 def test_paired_intervals_cover_and_pairing_saves_calls():
-    table = pairing.simulate(["sim:gpt-5.1"], runs=40)
-    assert len(table) == 36 and table.coverage.mean() >= 0.93 and table.coverage.min() >= 0.9
+    table = pairing.simulate(["sim:gemini-2.5-flash"], runs=40)
+    assert len(table) == 36 and table.coverage.min() >= 0.93
     assert table.saved_by_sharing.between(0.1, 0.5).all()
     saved = table.groupby("dice").saved.mean()
     assert 0 < saved["new"] < saved["same"]
