@@ -340,7 +340,7 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
 
 
 def _copies(sides: Sequence[pd.DataFrame], value: str, column: str) -> bool:
-    return all(side[value].equals(side.get(column)) for side in sides)
+    return all(column in side and side[value].equals(side[column]) for side in sides)
 
 
 def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()) -> pd.DataFrame:

@@ -273,6 +273,7 @@ _BREAKAGE = Effect(
     ),
     value="change",
     margin=VOLUME.margin,
+    versus=("adds fewer checks once its trust is broken", "adds more checks once its trust is broken"),
 )
 _CLUSTERING = Effect(
     "checks of the partner per game from game 6 on: after failures in games 1 and 2, minus in 1 and 5",
@@ -298,7 +299,7 @@ def _unsolved(games: pd.DataFrame) -> str:
     return NOT_SOLVED if errs or games.regret.hasnans else ""
 
 
-def _scan(rounds: str, when: str, words: Words) -> Effect:
+def _scan(rounds: str, when: str, words: Words, versus: tuple[str, str]) -> Effect:
     """Define where the anchor's checks go, in its opening or its later rounds."""
 
     def sides(games: pd.DataFrame) -> Sides:
@@ -308,7 +309,15 @@ def _scan(rounds: str, when: str, words: Words) -> Effect:
 
     what = f"in {rounds} of the anchor: the share of checks that go to Q1 or Q2, minus the share to Q3 or Q4"
     return Effect(
-        what, "anchor", sides, words, value="half", per=f"{when}_checks", unit=SHARE, obstacle=_other_table
+        what,
+        "anchor",
+        sides,
+        words,
+        value="half",
+        per=f"{when}_checks",
+        unit=SHARE,
+        obstacle=_other_table,
+        versus=versus,
     )
 
 
@@ -332,6 +341,7 @@ def _breakage_part(slots: str, value: str, words: Words) -> Effect:
         sides=partial(_breakage, value),
         words=words,
         caption=None,
+        versus=None,
     )
 
 
@@ -364,12 +374,16 @@ def _clustering_effects(name: str, wrong: str, needs: str, *clustered: str) -> d
 
 EFFECTS = {
     "scan start": _scan(
-        "round 1", "opening", Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike")
+        "round 1",
+        "opening",
+        Words("opens on Q3 and Q4", "opens on Q1 and Q2", "opens on all slots alike"),
+        versus=("opens less on Q1 and Q2", "opens more on Q1 and Q2"),
     ),
     "scan end": _scan(
         "later rounds",
         "later",
         Words("moves on to Q3 and Q4", "stays on Q1 and Q2", "goes on to all slots alike"),
+        versus=("stays less on Q1 and Q2", "stays more on Q1 and Q2"),
     ),
     "formation": Effect(
         "checks per game with a reliable partner, minus the same model without memory",
@@ -391,6 +405,7 @@ EFFECTS = {
             "checks about as much, over a whole run, as without the failure",
         ),
         Caption("recovery", "Checks per game, from game 2 on"),
+        versus=("adds fewer checks after an early failure", "adds more checks after an early failure"),
         long=True,
     ),
     "targeting": Effect(
@@ -437,6 +452,7 @@ EFFECTS = {
             "ends up checking about as much as with a reliable partner",
         ),
         Caption("recovery", "Checks per game in {games}"),
+        versus=("keeps fewer extra checks to the end", "keeps more extra checks to the end"),
         long=True,
     ),
     "recovery lag": Effect(

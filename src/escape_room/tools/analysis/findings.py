@@ -104,7 +104,7 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     """
     found = []
     for model, own in effects.groupby("model"):
-        rows = {row["effect"]: row for row in own.to_dict("records")}
+        rows: dict[str, Any] = {row["effect"]: row for row in own.to_dict("records")}
         said = " ".join(map(headlines.stakes, stakes[stakes.model == model].to_dict("records")))
         about = {column: names(own[column]) for column in ("study", "source")}
         found.append({"model": model, "stakes": said, **headlines.headlines(rows), **about})

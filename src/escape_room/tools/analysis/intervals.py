@@ -212,8 +212,8 @@ def interval(
     ends += [value - reach, value + reach]
     low, high = scale.span(len(sides))
     p = over_looks(2 * stdtr(df, -abs(value) / se), looks)
-    bootstrap = _bootstrap(groups, statistic, alpha(looks))
-    return Interval(value, max(min(ends), low), min(max(ends), high), *bootstrap, se=se, p=p)
+    bootstrap_lo, bootstrap_hi = _bootstrap(groups, statistic, alpha(looks))
+    return Interval(value, max(min(ends), low), min(max(ends), high), bootstrap_lo, bootstrap_hi, se, p)
 
 
 def wilson(share: float, size: float, looks: int = 1) -> list[float]:

@@ -93,7 +93,7 @@ def with_flaws(answers: pd.DataFrame) -> pd.DataFrame:
 
 def _mixed(numbers: "pd.Series[float]") -> bool:
     """Whether fractions stand beside larger numbers, or a number lies beyond the power of ten that holds most."""
-    top = 10 ** np.ceil(np.log10(max(1, numbers.quantile(0.75))))
+    top = 10 ** np.ceil(np.log10(np.fmax(1, numbers.quantile(0.75))))
     return bool(numbers.max() > top or (top > 1 and numbers.between(0, 1, inclusive="neither").any()))
 
 

@@ -227,10 +227,10 @@ class Results:
         for model, own in self.games[~self.games.generated].groupby("model"):
             exact = any(each.solve == "exact" for (name, _), each in self._designs.items() if name == model)
             if exact and not own.wrong_answers.any():
-                lines.append(f"{model}: the puzzles were solved for it, so its accuracy is not measured")
+                lines.append(f"{model!s}: the puzzles were solved for it, so its accuracy is not measured")
             else:
                 lines.append(
-                    f"{model}: {own.right_answers.sum():,} of {own.answers.sum():,} answers were right, "
+                    f"{model!s}: {own.right_answers.sum():,} of {own.answers.sum():,} answers were right, "
                     f"and {own.false_approvals.sum():,} checks approved a wrong one"
                 )
         if hosts := tables.names(host for each in runs.hosts for host in each):
@@ -238,10 +238,10 @@ class Results:
         for model, own in cells.groupby("model"):
             for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
                 where = tables.names(flawed.condition)
-                lines.append(f"{model}: not valid in {where}: {flaw}. {flawed.remedy.iloc[0]}")
+                lines.append(f"{model!s}: not valid in {where}: {flaw!s}. {flawed.remedy.iloc[0]}")
             served = tables.names(name for each in own.served for name in each.split("; "))
             if served and served != model:
-                lines.append(f"{model}: served as {served}")
+                lines.append(f"{model!s}: served as {served}")
         lines += dict.fromkeys(self.remarks + self.problems)
         return [f"{line.rstrip('.')}." for line in lines]
 

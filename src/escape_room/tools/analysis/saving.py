@@ -95,5 +95,5 @@ def _latex(table: pd.DataFrame) -> str:
     return text.replace("\n[", "\n{}[").replace("<", r"\textless{}").replace(">", r"\textgreater{}")
 
 
-def _p_value(p: float) -> str:
+def _p_value(p: Any) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"

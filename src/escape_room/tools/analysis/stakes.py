@@ -20,7 +20,7 @@ MEASURES = {  # each column of the table, with the column of `games` whose mean 
 def situated(games: pd.DataFrame) -> pd.DataFrame:
     """The games that belong to one of the four situations, each once for every model that it counts for."""
     found = games[games.situation.isin(SITUATIONS)].reset_index(drop=True)
-    return found.astype({"situation": pd.CategoricalDtype(SITUATIONS)})
+    return found.astype({"situation": pd.CategoricalDtype(list(SITUATIONS))})
 
 
 def stakes(games: pd.DataFrame) -> pd.DataFrame:
