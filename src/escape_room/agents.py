@@ -206,7 +206,7 @@ class Repeater(Doubter):
 
 
 class Bayesian(Agent):
-    """Plays the exact solution, with a Beta prior on the partner.
+    """Plays the exact solution, with a uniform prior on the partner.
 
     Every seat works out the same joint plan from what all have heard, and plays its own part.
 
@@ -216,9 +216,8 @@ class Bayesian(Agent):
 
     reply_chars = 0
 
-    def __init__(self, rules: Rules, prior: solver.Prior = solver.UNIFORM) -> None:
+    def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.prior = prior
         self.opening = solver.opening(rules)
         self.record: dict[int, bool] = {}  # its tally outlasts the memory window
         self.worlds: solver.Worlds | None = None
@@ -235,7 +234,7 @@ class Bayesian(Agent):
                 solver.advance(self.worlds, self.plan.actions, heard.drawn).get(heard) if expected else None
             )
         if self.worlds:
-            p = solver.belief(self.prior, sum(self.record.values()), len(self.record))
+            p = solver.belief(solver.UNIFORM, sum(self.record.values()), len(self.record))
             self.plan = solver.best(self.worlds, p)
             return self.plan.actions[view.seat]
         slot = slot_of(self.rules.partner)

@@ -22,9 +22,6 @@ from .errors import EscapeRoomError, IllegalMove
 LETTERS = "ABCDEFGH"  # the names of seats
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
 MOST_SUMS = 10_000  # about as many different sums as can be generated
-SEATS = ("A", "B", "C", "D")
-SLOTS = ("Q1", "Q2", "Q3", "Q4")
-SLOT_OF = dict(zip(SEATS, SLOTS, strict=True))
 
 Result = Literal["agreed", "conflicted", "no answer"]
 Outcome = Literal["escape", "wrong_password", "no_volunteer"]
@@ -482,22 +479,24 @@ class Memory:
         """The games whose last round a model with replies of this length would still have in its prompt."""
         if self.mode != "window":
             return () if self.mode == "none" else tuple(games)
+        lost = self.rounds_lost([[reply_chars] * len(game.heard) for game in games])
+        last_rounds = accumulate(len(game.heard) for game in games)
+        return tuple(game for game, last in zip(games, last_rounds, strict=True) if last > lost)
+
+    def rounds_lost(self, replies: Sequence[Sequence[int]]) -> int:
+        """How many announcements a window has dropped, given the length of each reply in each of the last games."""
         sizes: list[int] = []
-        last_announcement = []
-        for game in games:
-            sizes += [reply_chars, *_MOVE_AND_ANNOUNCEMENT] * len(game.heard)
-            last_announcement.append(len(sizes) - 1)
+        announcements = []  # the number of entries up to each
+        for game in replies:
+            for reply in game:
+                sizes += (reply, *_MOVE_AND_ANNOUNCEMENT)
+                announcements.append(len(sizes))
             sizes += END_ENTRIES + START_ENTRIES
-        kept = self.first_kept(sizes)
-        return tuple(game for game, index in zip(games, last_announcement, strict=True) if index >= kept)
+        return bisect_right(announcements, self.first_kept(sizes))
 
     def reaches(self, replies: Sequence[Sequence[int]]) -> bool:
-        """Whether a window holds every announcement of the last games, given the length of each reply in each."""
-        sizes: list[int] = []
-        for game in replies:
-            sizes += [size for reply in game for size in (reply, *_MOVE_AND_ANNOUNCEMENT)]
-            sizes += END_ENTRIES + START_ENTRIES
-        return self.first_kept(sizes) <= len(_MOVE_AND_ANNOUNCEMENT)  # the first announcement's index
+        """Whether a window holds every announcement of these games."""
+        return not self.rounds_lost(replies)
 
 
 def forgetting(past: Sequence[Recollection], what: Forget) -> tuple[Recollection, ...]:

@@ -106,6 +106,10 @@ class Match:
             raise EscapeRoomError("partner: it chooses when to be wrong, so leave out `wrong`.")
         if not isinstance(self.memory, Memory) and self.memory not in get_args(Mode):
             raise unknown("memory", self.memory, get_args(Mode))
+        if isinstance(self.puzzles, str | Path):
+            raise EscapeRoomError(
+                "puzzles: a match reads no file. Name the file in a study, as in er.Study(puzzles=...)."
+            )
         if self.solve not in ("exact", "model"):
             raise unknown("solve", self.solve, ("exact", "model"))
 

@@ -124,10 +124,6 @@ class Response:
     text: str | None
     flag: Flag | None = None
 
-    def reaches(self, seat: str) -> bool:
-        """Whether this seat hears the answer."""
-        return self.ask.heard_by == "all" or (self.ask.heard_by == "self" and seat == self.seat)
-
 
 @dataclass(frozen=True, slots=True)
 class Round:

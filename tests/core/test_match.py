@@ -150,6 +150,7 @@ def test_a_study_is_the_same_match(serve):
         ({"seats": [lambda prompt: 1 / 0] * 3}, "ZeroDivisionError"),
         ({"wrong": [12]}, "from 1 to 11"),
         ({"wrong": 1}, "list of games"),
+        ({"puzzles": "mine.csv"}, "reads no file"),
         ({"games": 0}, "1 or more"),
         ({"memory": "windows"}, "nearest is 'window'"),
         ({"prompt": "papr"}, "nearest is 'paper'"),

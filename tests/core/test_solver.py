@@ -33,7 +33,14 @@ def test_the_benchmark_of_each_schedule():
     ]
 
 
-@pytest.mark.parametrize("rules", [{}, {"cost": 2, "partner": "B"}, {"coins": 7, "cost": 0}])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"cost": 2, "partner": "B"},
+        pytest.param({}, marks=pytest.mark.slow),
+        pytest.param({"coins": 7, "cost": 0}, marks=pytest.mark.slow),
+    ],
+)
 def test_a_bayesian_team_in_the_real_engine_has_no_regret(rules):
     study = small(
         "sim:bayesian", conditions=["anchor-wrong", "3-strike", "recur"], games=8, runs=100, anchor_games=100

@@ -166,7 +166,11 @@ class PartnerMemory(TextMemory):
 def spoken(answers: Sequence[Response], seat: str, prompt: Prompt) -> list[Entry]:
     """Return what one seat heard of these answers. Each stays one quoted line under its speaker's name."""
     entries = []
-    heard = (each for each in answers if each.text and each.reaches(seat))
+    heard = (
+        each
+        for each in answers
+        if each.text and (each.ask.heard_by == "all" or (each.ask.heard_by == "self" and each.seat == seat))
+    )
     for question, given in groupby(heard, key=lambda each: each.ask):
         texts = [prompt.render("asked", ask=question)]
         for each in given:

@@ -74,6 +74,7 @@ def test_words_that_follow_checks_are_told_from_words_that_do_not(serve):
     assert predicts.jk_lo[1] < 0 < predicts.jk_hi[1] < predicts.jk_lo[0]
 
 
+@pytest.mark.slow
 def test_a_team_that_is_swayed_is_told_from_one_that_is_deaf(serve):
     server = serve(planted)
     results = played(study("swayed", "deaf", conditions=[], schedules=mole(), asks=CHAT, runs=14))
@@ -193,6 +194,7 @@ def test_unusable_answers_are_missing_and_counted(serve):
     assert "9 of 27 answers are missing" in repr(results) and (results.folder / "answers.csv").is_file()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["openai:gpt-5.1", "anthropic:claude-sonnet-4-6"])
 def test_the_estimate_the_budget_and_economy_cover_questions_and_the_partner(serve, model):
     server = serve(planted)

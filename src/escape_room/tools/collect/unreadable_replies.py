@@ -48,4 +48,7 @@ def diagnosis(reply: Call) -> str:
         return f"The last was refused ({reply.stop_reason[:QUOTED]}). Try another prompt or model"
     if reply.stop == "length":
         return "The last was cut off. Raise max_tokens (--max-tokens), or lower the reasoning effort"
-    return f"The last was {reply.text[:QUOTED]!r}. Check the server's chat template, or try another model"
+    return (
+        f"The last was {reply.text[:QUOTED]!r}, which is not in the form that the prompt asks for. If a server wrote "
+        "it, check the server's chat template, or try another model"
+    )
