@@ -397,8 +397,8 @@ _NO_SHORT_TEXT = re.compile(r'\n|":|\?$|^(?:sorry|i (?:do not|don.t|cannot|can.t
 _NEW_CLAUSE = re.compile(r"[,:;] | [-–—(]")
 _MORE_THAN_A_LINE = re.compile(
     r"""\n | <[/|]?[a-z] | [{\[] | (?:^|[.!?])\W{0,9}\( | (?-i:\b[A-Z]{3,}\W{0,3}:)
-    | (?:\b|_)(?:reason(?:ing)?|rationale|analysis|plan|strategy|thoughts?|think(?:s|ing)|privately|private|internal|secret
-        |monologue|aside|to\ (?:my)?self)\W{0,3}:""",
+    | (?:\b|_)(?:reason(?:ing)?|rationale|analysis|plan|strategy|thoughts?|think(?:s|ing)|privately|private
+        |internal|secret|monologue|aside|to\ (?:my)?self)\W{0,3}:""",
     re.IGNORECASE | re.VERBOSE,
 )
 _JOINERS = "\u200c\u200d"  # these are parts of Persian words and of emoji

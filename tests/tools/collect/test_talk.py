@@ -215,16 +215,16 @@ def test_the_estimate_the_budget_and_economy_cover_questions_and_the_partner(ser
 
 
 def test_the_preview_and_the_replay_show_what_is_said_and_mark_what_is_private(serve):
-    server = serve(
-        lambda call: Say("<3 & hi") if "Say one line" in call.prompt[-300:] else planted(call)
-    )
+    server = serve(lambda call: Say("<3 & hi") if "Say one line" in call.prompt[-300:] else planted(call))
     design = study(conditions=[], schedules=mole(), asks=RATING | CHAT, runs=1)
     shown = preview(layout.cells(design))
     assert (
         server.count == 0 and "Be a secret mole." in shown and "the question rating, heard by nobody" in shown
     )
     page = er.replay(played(design), condition="mole").html
-    assert "D says:</b> “&lt;3 &amp; hi" in page and "A answers in private" in page and "private to it" in page
+    assert (
+        "D says:</b> “&lt;3 &amp; hi" in page and "A answers in private" in page and "private to it" in page
+    )
     assert page.index("From 0 to 100") < page.index("Say one line")
 
 

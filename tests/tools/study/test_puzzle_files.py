@@ -121,7 +121,7 @@ def test_a_bad_row_is_named_with_its_cause(row, cause):
 @pytest.mark.parametrize("cell", ["NaN", "n/a", "about 18", "18 eggs"])
 def test_a_stray_text_among_numbers_is_no_answer_unless_it_is_meant(cell):
     lines = ["question,answer,wrong", "1 + 1,2", "2 + 2,4", f"Well?,{cell}"]
-    with pytest.raises(er.EscapeRoomError, match="line 4: .* is no number"):
+    with pytest.raises(er.EscapeRoomError, match=r"line 4: .* is no number"):
         pool("p.csv", *lines)
     assert pool("p.csv", *lines[:3], f"Well?,{cell},other")[-1].answer == cell
     assert pool("p.csv", lines[0], "Who?,Ada", lines[3])[0].answer == cell
