@@ -45,6 +45,8 @@ def test_texts_past_a_limit_are_refused():
         "quoted.toml": "x = { " + " . ".join(['"a"'] * 20_000) + " = 1 }",
         "header.toml": f"[{deep}]\nb = 1",
         "asks.toml": 'models = "sim:truster"\n[asks]\n' + "".join(f'a{n} = "Why?"\n' for n in range(50_000)),
+        "schedules.toml": 'models = "sim:truster"\n[schedules]\n'
+        + "".join(f"a{n} = 1\n" for n in range(9000)),
         "lists.toml": "models = " + "[" * 2000 + "]" * 2000,
         "many.json": "[" + "[]," * 6_000_000 + "[]]",
         "deep.json": "[" * 200_000 + "]" * 200_000,

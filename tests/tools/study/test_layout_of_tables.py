@@ -62,6 +62,8 @@ def test_a_twin_that_fails_and_a_branch_come_back_from_their_journals():
     [
         ({"seats": 5, "models": "sim:gpt-5.1"}, "fitted to games of four seats"),
         ({"seats": 5, "models": "sim:bayesian"}, "solved only for"),
+        ({"partner": "Z"}, "Valid: A, B"),
+        ({"models": [f"openai:m{n}" for n in range(1001)]}, "models: .* at most 1000"),
         ({"seats": 9}, "seats: .* 8"),
         ({"seats": [3, 4], "scripted": 3}, "scripted: .* leave one"),
         ({"seats": [4, 5], "partner": "E"}, "partner: the seats are A to D"),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import cycle
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -36,6 +36,7 @@ MEASURED = ("anchor", "smooth", "1-strike", BETRAYAL)
 QUICK_GAMES = 4  # a betrayal comes in the last of them
 QUICK_RUNS = 12
 ANCHOR_GAMES = 50
+MOST_ENTRIES = 1000  # models, teams, schedules or branches
 PUBLISHED = "published"
 LIMITS = {"budget", "max_calls", "concurrency", "economy"}  # of a command, and no keys of a study
 TEXTS = {"prompt", "system", "briefing", "example_slot"}  # the keys of a wording. Offline agents read none
@@ -45,7 +46,7 @@ Coins = Annotated[Whole, Field(ge=1, le=1000)]
 Cost = Annotated[Whole, Field(ge=0, le=1000)]
 Size = Annotated[Whole, Field(ge=1, le=10_000_000)]
 Seats = Annotated[Whole, Field(ge=3, le=len(LETTERS))]
-SeatName = Annotated[str, one_of("partner seat", ["", *LETTERS])]
+SeatName = Literal[""] | Annotated[str, one_of("partner seat", list(LETTERS))]
 Slot = Annotated[str, one_of("example_slot", list(map(slot_of, LETTERS)))]
 MemoryMode = Annotated[Mode, one_of("memory", get_args(Mode))]
 Some = Field(min_length=1)
@@ -113,8 +114,8 @@ class Study(Schema):
     }
 
     name: str
-    models: Annotated[tuple[Player, ...], Listed] = ()
-    teams: tuple[Team, ...] = ()
+    models: Annotated[tuple[Player, ...], Listed, Field(max_length=MOST_ENTRIES)] = ()
+    teams: tuple[Team, ...] = Field(default=(), max_length=MOST_ENTRIES)
     include: Annotated[tuple[str, ...], Listed] = ()  # other studies, shown beside this one and never played
     schedules: dict[Title, Schedule] = Field(default_factory=dict)
     branches: dict[Title, Branch] = Field(default_factory=dict)
@@ -358,6 +359,8 @@ def _table(values: dict[str, Any], key: str, kind: type[Schema], short: str | No
     given = values.get(key, {})
     if not isinstance(given, dict):
         raise ValueError(f"{key}: give a table of them by name, as below [{key}] in a file")
+    if len(given) > MOST_ENTRIES:
+        raise ValueError(f"{key}: there are more than the limit of {MOST_ENTRIES:,}")
     entries = {}
     for name, each in given.items():
         place = f"{key}: {name}"
