@@ -25,6 +25,7 @@ from stored_studies import FINISHED, MEASURED, play, requests, script
 import escape_room as er
 from escape_room.errors import BudgetRequired
 from escape_room.tools.collect.client import TRIAL_SUM
+from escape_room.tools.store.journal import Journal
 
 ROW_KEYS = {
     "model",
@@ -266,7 +267,13 @@ def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, s
 def test_a_study_played_afresh_has_the_same_run_ids_prompts_and_games(second, study):
     before = contents(f"data/raw/{study}")
     shutil.rmtree("data")
-    assert play(study).complete
+    results = play(study)
+    assert results.complete
+    for run in results.runs.run[results.runs.condition == "betrayal"]:  # a measurement now plays it too
+        path = Path("data", "raw", study, f"{run}.jsonl")
+        for call in Journal.read(path).calls:
+            second.calls.remove(next(each for each in second.calls if each.prompt == call.prompt))
+        path.unlink()
     assert_same_play(before, contents(f"data/raw/{study}"))
     assert as_released(second) == expected(study)
 

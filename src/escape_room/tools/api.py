@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import EscapeRoomError, interruptible
+from ..errors import EscapeRoomError
 from ..records import Game
 from .collect import matching, runner
 from .collect.runner import CONCURRENCY, Limits
 from .money import costs
+from .players.keyboard import interruptible
 from .store.folder import RunFolder
 from .store.journal import Journal
 from .store.reading import choose

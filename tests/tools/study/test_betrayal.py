@@ -52,6 +52,12 @@ def test_seats_that_cannot_play_a_branch_play_four_games(model, keys):
     assert (cell.parent, cell.design.shared, cell.design.games, cell.design.wrong) == (None, 0, 4, (4,))
 
 
+def test_a_seat_that_cannot_branch_gets_the_same_row_of_stakes():
+    results = played(small(Talker, conditions="betrayal", games=4, solve="exact"), max_calls=999)
+    assert results.select("betrayal", failures=True).game.tolist() == [1, 2, 3, 4] * 2
+    assert results.stakes.set_index("situation").games["trusted partner fails"] == 2
+
+
 def test_quick_plays_it_and_the_default_does_not():
     assert "betrayal" in er.Study(name="s", models="sim:truster", quick=True).conditions
     assert "betrayal" not in er.Study(name="s", models="sim:truster").conditions

@@ -57,6 +57,28 @@ def test_a_twin_that_fails_and_a_branch_come_back_from_their_journals():
         ]
 
 
+def test_a_live_model_plays_branches_at_every_table(serve):
+    server = serve()
+    keys = {"seats": [3, 6], "scripted": [1, 2], "runs": 1, "games": 4, "solve": "exact"}
+    games = played(small("openai:gpt-5.1", conditions="betrayal", **keys), budget=99).games
+    betrayed = games[games.condition == "betrayal"]
+    assert betrayed[["seats", "scripted", "game"]].values.tolist() == [
+        [3, 1, 4],
+        [3, 2, 4],
+        [6, 1, 4],
+        [6, 2, 4],
+    ]
+    assert sum(call.deciding for call in server.calls) == games.decisions.sum()
+
+
+def test_laying_out_reads_nothing_that_is_stored(monkeypatch):
+    study = small("sim:checker")
+    runs = played(study).runs.run.tolist()
+    monkeypatch.setattr(workspace, "raw", None)
+    monkeypatch.setattr(RunFolder, "__init__", None)
+    assert [run.id for cell in layout.cells(study) for run in cell.runs()] == runs
+
+
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [

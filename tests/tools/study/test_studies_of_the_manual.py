@@ -53,4 +53,6 @@ def test_the_study_of_ones_own_task(serve):
     formation = results.effects.set_index("effect").loc["formation"]
     assert results.quality.valid.all() and results.games.false_approvals.sum() > 0
     assert formation.jk_lo < formation.value < formation.jk_hi and f"{abs(formation.jk_hi):.2f}" in report
-    assert f"{results.games.false_approvals.sum()} checks approved a wrong one" in report
+    assert (
+        "Its accuracy is" in report and f"False approvals: {results.games.false_approvals.sum()} of" in report
+    )
