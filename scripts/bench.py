@@ -196,7 +196,7 @@ def parser_growth():
                 with suppress(replies.Unreadable):
                     reader()
 
-        return min(timeit.repeat(read, number=1, repeat=5))
+        return min(timeit.repeat(read, timer=time.process_time, number=1, repeat=5))
 
     pieces = [
         "DECISION:",

@@ -7,10 +7,11 @@ from typing import get_args
 
 from ...errors import EscapeRoomError
 from ...game import Action, Memory, Pass, Rules, Verify, Volunteer, slot_of
-from ...llm import Query, Responder, Stop
+from ...llm import Query, Responder
 from ...match import Match
 from ...records import Ask, Audience, Purpose
 from ...text.prompts import PROMPTS, Prompt, describe
+from ...text.readings import Stop
 from ..store import workspace
 from ..store.folder import RunFolder
 from ..study.description import Study
