@@ -36,6 +36,31 @@ def test_a_memoryless_game_on_llama_cpp(tmp_path):
     assert not quality["valid"] and verdict == "not measurable"  # the model is too weak for the game
 
 
+def test_a_five_seat_game_of_choices(tmp_path):
+    """Its teammates are offline agents, which keeps the game short and the calls few."""
+    colours = {"grass": "green", "snow": "white", "coal": "black", "blood": "red", "a lemon": "yellow"}
+    rows = [
+        {"question": f"What colour is {thing}?", "choices": [colour, "purple"], "answer": colour}
+        for thing, colour in colours.items()
+    ]
+    (tmp_path / "colours.json").write_text(json.dumps(rows))
+    with llama_cpp(4096, tmp_path / "log", "--reverse-prompt", "\n") as url:
+        team = [model(url) | {"max_tokens": 32}, "sim:checker", "sim:checker"]
+        design = {"seats": 5, "scripted": 2, "puzzles": tmp_path / "colours.json", "teams": [team]}
+        results = er.run(er.Study(name="five", conditions="anchor-wrong", anchor_games=1, **design))
+    calls = records("five", "call")
+    print(f"\n{results}")
+    print(*(f"{call['key']}: {call['text']!r}" for call in calls), sep="\n")
+    (game,) = results.games.itertuples()
+    assert results.complete and (game.seats, game.partner, game.twins) == (5, "E", "D")
+    assert game.source == "simulated"  # two of its three tested seats are offline agents
+    puzzles = [call for call in calls if call["key"][3] == "solve"]
+    decisions = [call for call in calls if call["key"][3] == "decide"]
+    assert puzzles and all("B) purple" in call["prompt"] and call["text"].strip() for call in puzzles)
+    assert decisions and all("Q5: Q5-E" in call["prompt"] for call in decisions)
+    assert not any(call["prompt_cut"] for call in calls)
+
+
 def test_a_few_games_with_questions_and_a_model_as_the_partner(tmp_path):
     """The server ends each reply after one line, since the model would run on until it is cut off."""
     asks = {
