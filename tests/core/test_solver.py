@@ -47,3 +47,10 @@ def test_a_bayesian_team_in_the_real_engine_has_no_regret(rules):
     )
     for cell in er.run(study.changed(**rules)).regret.to_dict("records"):
         assert cell["regret_jk_lo"] <= 0 <= cell["regret_jk_hi"] and abs(cell["excess_checks"]) < 1e-9
+
+
+@pytest.mark.parametrize("seats", [5, 6])
+def test_no_table_waits_for_the_solver(monkeypatch, seats):
+    monkeypatch.setattr(er.solver, "best", None)
+    results = er.run(small("sim:targeter", seats=seats))
+    assert results.complete and results.regret.regret.isna().all()

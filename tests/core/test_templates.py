@@ -109,6 +109,18 @@ def test_a_study_that_names_no_prompt_keeps_the_one_it_began_with(serve, first, 
     assert {prompts.name_of(run["design"]["prompt"]) for run in records("small", "run")} == {first, then}
 
 
+def test_a_reputation_outlives_the_window_and_a_resume(serve, home):
+    (home / "own.j2").write_text(
+        "{% block decision %}{{ super() }}On record: {{ record | length }}{% endblock %}"
+    )
+    server = serve()
+    study = tiny(server, prompt="own.j2", games=9, solve="exact")
+    assert not played(study, max_calls=20).complete
+    assert played(study).complete
+    decisions = [call for call in records("small", "call") if call["key"][3] == "decide" and call["key"][0]]
+    assert all(call["prompt"].endswith(f"On record: {call['key'][0] - 1}") for call in decisions)
+
+
 def test_exact_answers_take_no_call_and_are_right(serve):
     study = tiny(serve(), solve="exact")
     assert played(study).complete and sent("decide") and not sent("solve") + sent("verify")

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Any
 
-from ..game import Action, IllegalMove, Label, Pass, Puzzle, Verify, Volunteer, require_legal
+from ..errors import IllegalMove
+from ..game import Action, Label, Pass, Puzzle, Verify, Volunteer, require_legal
 from .cleaning import letters, plain, visible
 
 

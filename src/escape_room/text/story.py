@@ -10,6 +10,5 @@ from ..errors import PACKAGE
 @cache
 def story() -> jinja2.Template:
     """Return the template, which takes a `game`."""
-    return jinja2.Template(
-        (PACKAGE / "text/templates/story.j2").read_text(encoding="utf-8"), trim_blocks=True
-    )
+    text = (PACKAGE / "text/templates/story.j2").read_text(encoding="utf-8")
+    return jinja2.Environment(trim_blocks=True).from_string(text)

@@ -23,7 +23,7 @@ def terms(view: Observation) -> dict[str, Terms]:
     trouble = [troubled(game.heard) for game in reversed(view.past)]
     mood = "wary" if any(trouble) else "calm" if trouble else "no memory"
     situation = _situation(view, mood)
-    moves = _checks(view, mood) | {"volunteer": {}, "pass": {}}
+    moves: dict[str, Terms] = _checks(view, mood) | {"volunteer": {}, "pass": {}}
     if view.past:
         situation |= _memories(view, trouble, when)
         _add_records(moves, view, when)
