@@ -73,14 +73,3 @@ def prefixed(place: object) -> Iterator[None]:
         yield
     except EscapeRoomError as error:
         raise EscapeRoomError(f"{place}: {error}") from None
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Have Jupyter show an interrupt as one line, and not as the package's call stack."""
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        line = "Interrupted. Every finished game and every reply is kept: run this cell again to go on."
-        vars(interrupt)["_render_traceback_"] = lambda: [line]
-        raise

@@ -21,9 +21,7 @@ from .game import Forget, Memory, Observation, Pass, Puzzle, Recollection
 from .records import Ask, Flag, Game, Key, Move, Purpose, Response, Solved
 from .text.memory import PartnerMemory, TextMemory
 from .text.prompts import Prompt
-from .text.readings import Reading as Reading
-from .text.readings import Stop as Stop
-from .text.readings import read_note, read_reply, read_response
+from .text.readings import Reading, Stop, read_note, read_reply, read_response
 from .text.replies import read_action, read_answer, read_line, read_seal
 
 ATTEMPTS = 3
