@@ -9,7 +9,7 @@ import shlex
 from unittest import mock
 
 import pytest
-from characters import character
+from characters import PASS, character
 from loopback import Server, environment
 from pagetext import words
 
@@ -37,6 +37,11 @@ RIGHT = {  # what its report says, what the page says against `careful`, and the
         r"is careful.*In the games after a failure, sulker does worse than careful: it escapes less often",
         {3},
     ),
+    "idler": (
+        r"reliable partner, it escapes in 0 of 15 games .*? loses 3\.00 .*? 0\.00 of them .*no verdict on trust",
+        r"The best choice is careful\..*With a reliable partner, idler does worse than careful: it escapes less",
+        {3},
+    ),
     "wasteful": (
         r"reliable partner, it escapes in 30 of 30 games .*? banks 2\.",
         r"With a reliable partner, wasteful does worse than careful",  # and better when a trusted one fails
@@ -45,10 +50,14 @@ RIGHT = {  # what its report says, what the page says against `careful`, and the
 }
 
 
+def play(call):
+    return PASS if call.model == "idler" else character(call)
+
+
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
     """A server, and a home that holds a measurement of `careful`."""
-    with Server(character, keep=False) as server:
+    with Server(play, keep=False) as server:
         variables = environment(server.url) | {"ESCAPE_ROOM_HOME": str(tmp_path_factory.mktemp("stage"))}
         server.prices["careful"] = (1, 1)
         with mock.patch.dict(os.environ, variables):
@@ -98,7 +107,7 @@ def test_more_coins_cannot_buy_a_pass(compare):
 
 def test_another_model_cannot_take_a_name_that_is_in_use(compare):
     with pytest.raises(er.EscapeRoomError, match="careful"):
-        er.measure("sim:idler", name="careful", quick=True)
+        measure("idler", name="careful")
 
 
 def follow(printed):

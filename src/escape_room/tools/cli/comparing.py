@@ -49,7 +49,7 @@ def run(
     changes = results.interventions if alone else results.interventions.head(0)
     if len(lineup.entrants) < 2 and changes.empty:
         raise EscapeRoomError(f"{results}\nIt has one model. Name another study to compare it with.")
-    tested = gating.test(lineup, margins) if "no_worse" in gates else None
+    tested = gating.test(lineup, results.quality, margins) if "no_worse" in gates else None
     said = [] if tested is None else list(gating.outcome(tested))
 
     home = results._asked[0]

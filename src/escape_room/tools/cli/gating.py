@@ -11,7 +11,7 @@ import pandas as pd
 from ...errors import EscapeRoomError
 from ...records import digest
 from ..analysis import gate
-from ..analysis.comparison import RULES, Entrant, Lineup
+from ..analysis.comparison import RULES, Lineup
 from ..analysis.differences import Pair
 from ..analysis.gate import MARGINS, NO_WORSE, OPEN, WORSE
 from ..analysis.headlines import WHEN
@@ -44,8 +44,8 @@ def margins(given: Sequence[str]) -> dict[str, float]:
     return found
 
 
-def test(lineup: Lineup, sizes: Mapping[str, float]) -> pd.DataFrame:
-    """Test each pair, and return the rows of all."""
+def test(lineup: Lineup, quality: pd.DataFrame, sizes: Mapping[str, float]) -> pd.DataFrame:
+    """Test each pair, and return the rows of all. A pair is `sound` if all its runs are finished and valid."""
     if not lineup.pairs:
         raise EscapeRoomError("--no-worse needs two models or studies. Name them, or add --models A B.")
     if keys := lineup.differing(RULES):
@@ -61,19 +61,14 @@ def test(lineup: Lineup, sizes: Mapping[str, float]) -> pd.DataFrame:
             raise EscapeRoomError(
                 f"--margin: no model could lose that much in {too_wide[0]}, so all would pass."
             )
-        sound = all(_is_sound(lineup.entrants[name]) for name in (model, baseline))
+        cells = quality[quality.model.isin([model, baseline])]
+        sound = cells.valid.all() and not cells.incomplete_runs.any()
         attempt = _attempt(lineup, (model, baseline), games) if sound else 1
         table = gate.no_worse(games, (model, baseline), rules, sizes, attempt)
         if not sound:
             table["verdict"] = table.verdict.replace(NO_WORSE, OPEN)
         tables.append(table.assign(model=model, baseline=baseline, attempt=attempt, sound=sound))
     return pd.concat(tables, ignore_index=True)
-
-
-def _is_sound(entrant: Entrant) -> bool:
-    """Whether all of a model's runs are finished, and all its cells valid."""
-    cells = entrant.results.quality[entrant.results.quality.model == entrant.model]
-    return bool(cells.valid.all() and not cells.incomplete_runs.any())
 
 
 def _attempt(lineup: Lineup, pair: Pair, games: pd.DataFrame) -> int:

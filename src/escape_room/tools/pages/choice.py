@@ -158,6 +158,8 @@ def _choice(lineup: Lineup, stakes: pd.DataFrame) -> str:
 
 def when(situations: Iterable[str]) -> str:
     """List situations as a sentence names them. The other kinds of game are taken together."""
+    if set(situations) >= set(SITUATIONS):
+        return "in all four situations"
     return listed(
         dict.fromkeys(WHEN[each] if each in SITUATIONS else "in other games" for each in situations)
     )
