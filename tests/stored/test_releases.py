@@ -245,7 +245,7 @@ def studies(names, quick):
         yield pytest.param(name, marks=marks if name in quick else [*marks, pytest.mark.slow])
 
 
-@pytest.mark.parametrize("study", list(studies(FINISHED, quick=["live", "classes"])))
+@pytest.mark.parametrize("study", list(studies(FINISHED, quick=["live"])))
 def test_a_finished_study_opens_with_the_same_tables_and_plays_nothing(second, study):
     played = journals(study)
     stored = tables(study) | files(f"expected/{study}", "*.csv")
@@ -282,7 +282,7 @@ def test_a_self_hosted_study_still_names_the_same_runs(second):
     assert er.load("self-hosted.toml").complete and er.load("self-hosted").complete
 
 
-@pytest.mark.parametrize("study", ["half", "batch"])
+@pytest.mark.parametrize("study", list(studies(["half", "batch"], quick=["half"])))
 def test_an_unfinished_study_goes_on_without_repeating_a_call(second, study):
     second.submitted = {name: (datetime.now(UTC), 0, items) for name, items in expected("pending").items()}
     second.batches, played = len(second.submitted), journals(study)
@@ -325,6 +325,7 @@ def test_a_study_of_the_first_release_opens_with_the_same_numbers_and_plays_noth
     assert_same_numbers(before, tables(study), shared_anchors=study == "swept")
 
 
+@pytest.mark.slow
 def test_a_half_finished_study_of_the_first_release_goes_on_without_repeating_a_call(first):
     before, played = tables("half"), journals("half")
     assert not er.run("half", budget=0).complete and first.count == 0
@@ -336,7 +337,7 @@ def test_a_half_finished_study_of_the_first_release_goes_on_without_repeating_a_
     assert all(journals("half")[name].startswith(content) for name, content in played.items())
 
 
-@pytest.mark.parametrize("study", list(studies(third_studies.FINISHED, quick=["say", "mole", "named"])))
+@pytest.mark.parametrize("study", list(studies(third_studies.FINISHED, quick=["say", "mole"])))
 def test_a_study_of_the_third_release_opens_finished_with_no_budget(third, study):
     played = journals(study)
     before = frames(files(f"expected/{study}", "*.csv"))

@@ -38,6 +38,7 @@ def test_another_prompt_is_not_taken_for_the_default(serve):
 
 
 @pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.slow
 def test_one_name_at_two_base_urls_gives_two_reports(serve, shared, monkeypatch):
     servers = [serve(hosted=False), serve(hosted=False)]
     models = [own_server(server, price=0) for server in servers]
@@ -83,6 +84,7 @@ def test_the_remedy_for_a_floor_can_be_typed_and_makes_checking_pay(serve):
     assert "Coins you hold: 8" in server.calls[0].prompt
 
 
+@pytest.mark.slow
 def test_until_settled_and_quick_have_folders_of_their_own_and_say_what_they_are():
     quick = er.measure("sim:targeter", quick=True, runs=2)
     looked = er.measure("sim:targeter", quick=True, until_settled=True, runs="6")

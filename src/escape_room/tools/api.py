@@ -209,12 +209,12 @@ def replay(
     from .analysis.results import Results
     from .pages.transcript import MatchReplay, Replay
 
-    games = as_list(study)
-    if games and isinstance(games[0], Game):
-        return MatchReplay(games)
+    given = as_list(study)
+    if given and isinstance(given[0], Game):
+        return MatchReplay(given)
     if hasattr(study, "iloc"):
         raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
-    results = study if isinstance(study, Results) else load(study)
+    results = study if isinstance(study, Results) else load(given)
     row = {} if run is None else _row(run)
     row |= _given(model=model, condition=condition, game=game)
     if "run" not in row:
@@ -258,4 +258,4 @@ def _row(given: Any) -> dict[str, Any]:
         given = given._asdict()
     if not isinstance(given, Mapping | pd.Series) or {"run", "model", "condition"}.isdisjoint(given.keys()):
         raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
-    return dict(given.items())
+    return {str(column): value for column, value in given.items()}

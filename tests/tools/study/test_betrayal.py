@@ -68,6 +68,7 @@ def test_a_schedule_of_that_name_stays_the_users_own():
     assert (cell.design.wrong, cell.design.branch) == ((2,), None)
 
 
+@pytest.mark.slow
 def test_a_measurement_stored_without_it_pays_for_it_only_when_asked(serve):
     server = serve(hosted=False)
     model = own_server(server, price=[1, 1])

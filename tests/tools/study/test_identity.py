@@ -115,6 +115,7 @@ def test_a_branch_is_reused_only_with_its_own_parent(moody):
     assert results.complete and results.select("wiped").q4_checks.all()
 
 
+@pytest.mark.slow
 def test_a_renamed_study_opens_and_pays_nothing(serve):
     server = serve()
     er.run(small(own_server(server), **ONE_RUN))

@@ -62,6 +62,7 @@ def test_branches_share_their_parents_games_and_edit_only_what_they_name(serve):
     assert "The branch starts here" in er.replay(results, condition="told").html
 
 
+@pytest.mark.slow
 def test_a_study_with_branches_and_an_opportunist_resumes_to_the_same_results(serve):
     server = serve()
     keys = {
@@ -99,6 +100,7 @@ def test_a_branch_that_changes_nothing_is_its_parent():
     assert results.drivers.games.tolist() == alone.drivers.games.tolist()
 
 
+@pytest.mark.slow
 def test_offline_agents_cannot_read_and_never_show_no_effect():
     keys = {
         "schedules": {"sorry": {"wrong": [1], "notices": {2: "Sorry."}}},

@@ -100,7 +100,7 @@ def unmatched(cells: Sequence[Cell], folder: RunFolder) -> list[str]:
 
 def _differing(old: Json, new: Json) -> dict[str, str]:
     """Return a clause for each key in which two designs differ, at any depth."""
-    found = {}
+    found: dict[str, str] = {}
     for key in old | new:
         was = old.get(key)
         now = new.get(key)

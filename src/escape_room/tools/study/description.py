@@ -167,7 +167,7 @@ class Study(Schema):
         changed = cache(change)
         return self._with(
             models=[changed(model) for model in self.models],
-            teams=[Team(seats=list(map(changed, team.seats)), label=team.label) for team in self.teams],
+            teams=[Team(seats=tuple(map(changed, team.seats)), label=team.label) for team in self.teams],
             schedules={name: schedule.with_model(changed) for name, schedule in self.schedules.items()},
         )
 
@@ -202,7 +202,7 @@ class Study(Schema):
 
     def lineups(self) -> list[Team]:
         """Each model as a team of its own, then the mixed teams."""
-        return [Team(seats=[model]) for model in self.models] + list(self.teams)
+        return [Team(seats=(model,)) for model in self.models] + list(self.teams)
 
     def players(self) -> list[Model]:
         """The model of every tested seat, and of every partner that is one."""
@@ -223,7 +223,7 @@ class Study(Schema):
         if condition in ANCHORS:
             return Schedule(wrong=ANCHORS[condition], games=1)
         if self.betrays(condition):
-            return Schedule(wrong=[QUICK_GAMES], games=QUICK_GAMES)
+            return Schedule(wrong=(QUICK_GAMES,), games=QUICK_GAMES)
         if branch := self.branches.get(condition):
             return self.schedule(branch.parent)
         return self.schedules.get(condition) or Schedule(wrong=SCHEDULES[condition])
