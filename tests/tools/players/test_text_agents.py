@@ -273,6 +273,25 @@ def test_an_agent_with_a_session_is_measured_with_a_betrayal_played_from_the_sta
     assert report.results.complete and betrayal.partner_wrong.tolist() == [False, False, False, True]
 
 
+def test_a_session_that_every_seat_would_share_is_refused_before_any_call():
+    class Shared(er.TextAgent):
+        messages = []  # noqa: RUF012
+
+        def reply(self, prompt):
+            self.messages.append(prompt)
+            return play(self.messages[-1])
+
+    with pytest.raises(er.EscapeRoomError, match=r"Set self\.messages in __init__"):
+        played(tiny(Shared), max_calls=99)
+    assert not Shared.messages
+
+    class Own(Shared):
+        def __init__(self):
+            self.messages = []
+
+    assert played(tiny(Own, name="own"), max_calls=99).complete
+
+
 class Script(er.TextAgent):
     simulated = True
 

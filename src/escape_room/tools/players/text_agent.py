@@ -13,9 +13,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from ...errors import EscapeRoomError, agent_error
-from ...llm import AgentInstance, AgentResponder
+from ...llm import AgentInstance, AgentResponder, resumable
 from ...text.readings import Stop
 from ..providers.base import Address, Fault, Provider, Reply, Request
+from .class_hash import session_of
 
 # Only the Inspect task's agent reports an unfinished reply, so the journal gives the reason in Inspect's words.
 STOP_REASONS: dict[Stop, str] = {"length": "max_tokens", "refused": "content_filter"}
@@ -28,8 +29,15 @@ class AgentProvider(Provider):
 
     reads_history = True
 
-    def __init__(self, model: Address, kind: type | None, timeout: float) -> None:
+    def __init__(self, model: Address, kind: Any, timeout: float) -> None:
         super().__init__(model, "", timeout, None)
+        session = session_of(kind.reply) or ""
+        if isinstance(getattr(kind, session, None), list) and not kind.resumable and resumable(kind):
+            raise EscapeRoomError(
+                f"{kind.__name__} seems to keep a session in `{session}`, a list of the class, which every seat of "
+                f"every run would share. Set self.{session} in __init__. If its replies do not depend on that list, "
+                "set resumable = True in the class."
+            )
         self.agent = AgentResponder(kind, partial(_ThreadedInstance, timeout=timeout))
 
     def for_seat(self) -> Provider:
