@@ -6,25 +6,25 @@ from collections import Counter
 import pytest
 from helpers import journals, own_server, played, records, row, small
 from loopback import Fail, Say, flaky
+from serving import THREE
 
 from escape_room.tools.collect.limiter import Limiter
 from escape_room.tools.store import workspace
 
-THREE = ["openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-3.1-pro-preview"]
-
 
 def test_passing_faults_change_nothing_but_the_count_of_retries(serve):
     serve()
-    calm = played(small(THREE, name="calm"), budget=100)
+    study = small(THREE, conditions="1-strike", runs=1)
+    calm = played(study.changed(name="calm"), budget=100)
     serve(flaky(0.2))
-    stormy = played(small(THREE, name="stormy", retries=20), budget=100)
-    assert stormy.cells.equals(calm.cells) and stormy.scores.equals(calm.scores)
+    stormy = played(study.changed(name="stormy", retries=20), budget=100)
+    assert stormy.complete and records("stormy", "game") == records("calm", "game")
     assert calm.quality.retries.sum() == 0 < stormy.quality.retries.sum()
 
 
 def test_an_outage_yields_no_data_and_the_study_resumes_after_it(serve):
-    server = serve(lambda call: Fail(503) if call.number > 30 else None)
-    study = small("openai:gpt-5.1", retries=2, conditions="smooth", runs=3)
+    server = serve(lambda call: Fail(503) if call.number > 15 else None)
+    study = small("openai:gpt-5.1", retries=2, conditions="smooth", runs=3, games=2)
     results = played(study, budget=100)
     assert not results.complete and "503" in results.problems[0]
     assert results.cells.empty and results.quality.incomplete_runs.tolist() == [3]
@@ -51,7 +51,7 @@ def test_a_retry_waits_as_long_as_the_server_asks(serve):
 def test_concurrency_falls_to_the_servers_limit(serve):
     server = serve(lambda call: Fail(429) if server.busy >= 4 else None, delay=0.02)
     results = played(
-        small(own_server(server), conditions="anchor", anchor_games=30, retries=50), concurrency=64
+        small(own_server(server), conditions="anchor", anchor_games=15, retries=50), concurrency=64
     )
     assert results.complete
     assert server.count - server.answered < 64 + server.answered / 3

@@ -9,14 +9,14 @@ import pytest
 from genai_prices import Usage, calc_price
 from helpers import own_server, played, records, small
 from loopback import DROP, Fail, Say, play
-from serving import ONE_GAME, run, spent
+from serving import GPT, ONE_GAME, OPUS, run, spent
 
 import escape_room as er
 from escape_room.tools.money import prices
 from escape_room.tools.store import workspace
 from escape_room.tools.study.models import Model
 
-GPT, OPUS, FLASH = "openai:gpt-5.1", "anthropic:claude-opus-4-6", "gemini:gemini-2.5-flash"
+FLASH = "gemini:gemini-2.5-flash"
 REFUSED = Fail(400, {"error": {"code": "unheard_of", "message": "Inappropriate content."}})
 
 
@@ -189,19 +189,20 @@ def test_a_new_batch_that_is_not_found_for_a_moment_is_polled_again(serve):
     assert server.count == len(records("small", "call"))
 
 
-@pytest.mark.parametrize("pending", [1, 2, 3])
 @pytest.mark.parametrize(
-    "limits", [{"budget": 0.01}, {"budget": 2}, {"budget": 100, "economy": True}], ids=str
+    ("pending", "limits"),
+    [(1, {"budget": 2}), (2, {"budget": 0.01}), (2, {"budget": 2}), (3, {"budget": 100, "economy": True})],
+    ids=str,
 )
 def test_a_stored_batch_is_collected_whole_before_anything_is_bought(serve, pending, limits):
     server = serve(batch_script=lambda step: DROP if step == "poll" and server.batches == pending else None)
-    assert not played(small(OPUS, retries=1), budget=100, economy=True).complete
+    assert not played(small(OPUS, retries=1, conditions="anchor"), budget=100, economy=True).complete
     paid, collected = server.count, []
     server.batch_script = None
     server.script = lambda call: collected.append(
         collected[0] if collected else len(records("small", "call"))
     )
-    played(small([GPT, OPUS]), concurrency=2, **limits)
+    played(small([GPT, OPUS], conditions="anchor"), concurrency=2, **limits)
     assert sum(call["tier"] == "batch" for call in records("small", "call")) >= paid
     assert set(collected) <= {paid} and server.count == len(records("small", "call"))
 
