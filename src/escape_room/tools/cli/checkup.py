@@ -8,7 +8,7 @@ from typing import Any
 
 from ...text.prompts import DEFAULT, PROMPTS
 from .. import api
-from ..analysis.quality import LEAST_ACCURACY
+from ..analysis.effects import LEAST_ACCURACY
 from ..collect.check import Probe
 from ..money.prices import price
 from ..store import workspace

@@ -63,7 +63,6 @@ class Batcher:
         self.characters = 0  # in its prompts
         self.turn = asyncio.Lock()
         self.stored: dict[str, Submission] = {}  # those that an earlier process sent
-        self.seen: set[str] = set()  # the provider's ids that are known to belong to a submission
         self.refusals: list[Fault] = []  # of the latest batches, in a row
 
     async def ask(self, call: PendingCall) -> Reply:
@@ -82,10 +81,8 @@ class Batcher:
         sent = self.stored.setdefault(queued.wave, Submission(queued.wave, queued.size, queued.time))
         sent.journals[call.journal.path] = call.journal
         for record in call.journal.traffic:
-            if isinstance(record, Batch):
-                self.seen.add(record.id)
-                if record.wave == sent.name and not (sent.batch and sent.batch.missing):
-                    sent.batch = record
+            if isinstance(record, Batch) and record.wave == sent.name and (record.missing or not sent.batch):
+                sent.batch = record
         if not sent.results:
             self.client.notice("collecting a batch that was sent earlier")
             sent.results = asyncio.create_task(self._results(sent))
@@ -140,7 +137,6 @@ class Batcher:
 
     async def _record_id(self, sent: Submission, batch: str, missing: bool = False) -> None:
         sent.batch = Batch(wave=sent.name, id=batch, missing=missing)
-        self.seen.add(batch)
         for journal in sent.journals.values():
             journal.append(sent.batch)
         await sent.flush()
@@ -177,7 +173,7 @@ class Batcher:
             except _NotFound:
                 self.client.notice("the provider lists no batches, so a lost one counts as possibly spent")
                 raise Fault("a batch may have been made, but cannot be found") from None
-            for batch in [each for each in listed if each not in self.seen]:
+            for batch in listed:
                 with suppress(_NotFound):
                     results = await self._poll(batch)
                     if any(item.startswith(sent.name) for item in results):
