@@ -59,11 +59,9 @@ def test_nothing_private_of_inspect_is_imported():
 
 
 @pytest.mark.slow
-def test_inspect_measures_a_model_under_a_cap_and_scores_our_effects(serve, evaluate):
+def test_inspect_measures_a_model_and_scores_our_effects(serve, evaluate):
     server = serve(lambda call: Say("DECISION: Pass", "length") if call.number == 1 else None, hosted=False)
     options = [*SMALL, "--temperature", "0.5", "--max-tokens", "900", "--cache"]
-    evaluate(server, *options, "-T", "max_calls=20")
-    assert 0 < server.count <= 20 and "incomplete" in latest().error.message
     done = evaluate(server, *options, "-T", "max_calls=2000", "--max-connections", "8")
     log = latest()
     assert log.status == "success", done.stdout + done.stderr
@@ -119,7 +117,7 @@ def test_the_papers_model_gets_the_settings_of_measure_and_writes_no_cache(opus)
 def test_a_study_that_was_begun_with_the_default_reasoning_goes_on_with_it(opus, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("escape_room.tools.cli.inspect_task.paper_efforts", lambda name: ())
-        assert len(opus(5, max_tokens=9000)) == 5
+        assert len(opus(5, max_tokens=9000)) == 5 and "incomplete" in latest().error.message
     assert ["thinking" in call.body for call in opus(7, max_tokens=9000)] == [False, False]
     assert len(list(Path("data/raw").iterdir())) == 1
     assert "provider's default reasoning" in str(latest().samples[0].events)

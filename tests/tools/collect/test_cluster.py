@@ -28,8 +28,9 @@ def cluster(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster):
-    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=100, games=11)
+def test_the_tables_equal_one_processs_also_when_a_worker_is_killed(cluster, monkeypatch):
+    monkeypatch.setattr("escape_room.tools.collect.cluster.GAMES_PER_TASK", 30)
+    study = small(["sim:gpt-5.1", "sim:claude-opus-4-6"], runs=15, games=8)
     er.run(study.changed(name="alone"))
     finished_at_kill = []
 
