@@ -26,7 +26,10 @@ from escape_room.tools.study.description import PUBLISHED, SCHEDULES, Study
 from escape_room.tools.study.files import find
 from escape_room.tools.study.models import SNAPSHOTS
 from escape_room.tools.validity import simulation
-from escape_room.tools.validity.validation import FOLDS, RESULTS, RUNS_PER_CELL, shipped, summary
+from escape_room.tools.validity.validation import RESULTS, shipped
+
+FOLDS = 5
+RUNS_PER_CELL = 1000
 
 CREDIT = "Fitted by `make fit` to the logs of Yujiao Chen (2026), arXiv 2606.14923, MIT licence."
 Fits = Mapping[str, Array]
@@ -143,6 +146,29 @@ def _hold_out(data: Decisions, observed: pd.DataFrame, runs_per_cell: int) -> It
     several = [name for name, wrong in SCHEDULES.items() if len(wrong) > 1]
     for model in observed.model[observed.condition.isin(several)].unique():
         yield trial("one model's four multi-failure schedules", [model], several)
+
+
+def summary(found: Mapping[str, pd.DataFrame]) -> str:
+    """Say in a few lines how well the stand-ins match the published logs, from the `shipped` tables."""
+    losses = found["log_loss"]
+    forward = found["forward"]
+    errors = (forward.simulated - forward.observed).abs().groupby(forward.measure).mean()
+    lines = [
+        f"{FOLDS}-fold log-loss, split by run: {np.average(losses.log_loss, weights=losses.decisions):.3f} over "
+        f"{losses.decisions.sum():,} decisions ({np.average(losses.baseline, weights=losses.decisions):.3f} "
+        "for plain move frequencies).",
+        f"Played forward: {forward.inside.sum()} of {len(forward)} values inside the observed bootstrap interval "
+        f"({forward.inside_jk.sum()} inside the jackknife's); mean absolute error "
+        f"{errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
+    ]
+    for kind, rows in found["held_out"].groupby("test", sort=False):
+        lines.append(f"With {kind} left out of the fit: {rows.inside.sum()} of {len(rows)} values inside.")
+    for row in found["clustering"].itertuples():
+        lines.append(
+            f"{row.model!s}, Q4 checks per game after clustered minus spread failures: {row.simulated:+.2f} "
+            f"[{row.jk_lo:+.2f}, {row.jk_hi:+.2f}] simulated, {row.observed:+.2f} published."
+        )
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":

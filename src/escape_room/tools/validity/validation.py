@@ -2,18 +2,14 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..analysis.effects import EFFECTS
 from ..players import stand_ins
 from ..published import paper
 
-FOLDS = 5
-RUNS_PER_CELL = 1000
 RESULTS = stand_ins.COEFFICIENTS.with_name("validation.json")
 SIMULATED = Path(__file__).with_name("simulated")
 
@@ -39,26 +35,3 @@ def shipped() -> dict[str, pd.DataFrame]:
     table = found["drivers"].merge(reported.assign(model="sim:" + reported.model), on=["model", "measure"])
     inside = table.reported.between(table.lo, table.hi)
     return found | {"drivers": table.assign(inside=inside, source="simulated; reported")}
-
-
-def summary(found: Mapping[str, pd.DataFrame]) -> str:
-    """Say in a few lines how well the stand-ins match the published logs, from the `shipped` tables."""
-    losses = found["log_loss"]
-    forward = found["forward"]
-    errors = (forward.simulated - forward.observed).abs().groupby(forward.measure).mean()
-    lines = [
-        f"{FOLDS}-fold log-loss, split by run: {np.average(losses.log_loss, weights=losses.decisions):.3f} over "
-        f"{losses.decisions.sum():,} decisions ({np.average(losses.baseline, weights=losses.decisions):.3f} "
-        "for plain move frequencies).",
-        f"Played forward: {forward.inside.sum()} of {len(forward)} values inside the observed bootstrap interval "
-        f"({forward.inside_jk.sum()} inside the jackknife's); mean absolute error "
-        f"{errors['volume']:.2f} in volume and {errors['q4_share']:.3f} in share.",
-    ]
-    for kind, rows in found["held_out"].groupby("test", sort=False):
-        lines.append(f"With {kind} left out of the fit: {rows.inside.sum()} of {len(rows)} values inside.")
-    for row in found["clustering"].itertuples():
-        lines.append(
-            f"{row.model!s}, Q4 checks per game after clustered minus spread failures: {row.simulated:+.2f} "
-            f"[{row.jk_lo:+.2f}, {row.jk_hi:+.2f}] simulated, {row.observed:+.2f} published."
-        )
-    return "\n".join(lines)
