@@ -342,7 +342,7 @@ def test_the_gate(capsys):
     assert main(["compare", "again", "v1", "--gate"]) == 0
     assert main(["compare", "v2", "v1"]) == 0
     assert main(["compare", "v2", "v1", "--gate"]) == 3
-    assert "They differ in: formation" in capsys.readouterr().out
+    assert "forms less trust" in capsys.readouterr().out
     found = pd.read_csv(workspace.processed("v2") / "compare.csv").set_index("effect")
     assert found.outcome["formation"] == "higher" and (workspace.figures("v2") / "compare.png").exists()
     assert main(["compare", "v1", "v2", "--models", "sim:ours", "sim:ours", "--gate"]) == 3

@@ -224,7 +224,7 @@ class Contrast:
         statistic = intervals.percent_change if percent else difference
         found = intervals.interval(scale, *samples, statistic=statistic, branched=_branched(sides))
         if percent and positive:
-            found = found._replace(jk_lo=max(found.jk_lo, -100))
+            found = found._replace(jk_lo=max(found.jk_lo, -100.0))
         level = len(sides) == 1 and positive  # a column such as regret is itself a difference
         if level:
             found = found._replace(p=math.nan)

@@ -210,7 +210,7 @@ def interval(
     _, se, df = map(float, (jackknife_of_branches if branched else jackknife)(groups, scale, statistic))
     reach = float(half_width(se, df, looks))
     ends += [value - reach, value + reach]
-    low, high = scale.span(len(sides))
+    low, high = map(float, scale.span(len(sides)))
     p = over_looks(2 * stdtr(df, -abs(value) / se), looks)
     bootstrap_lo, bootstrap_hi = _bootstrap(groups, statistic, alpha(looks))
     return Interval(value, max(min(ends), low), min(max(ends), high), bootstrap_lo, bootstrap_hi, se, p)
