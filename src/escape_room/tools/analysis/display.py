@@ -49,8 +49,8 @@ class Table(pd.DataFrame):
         return f'<div class="er-table mathjax_ignore">{_STYLE}{html}<small>{escape(caption)}</small></div>'
 
 
-def headed(table: pd.DataFrame, *sides: str, kind: type[Table] = Table) -> Table:
+def headed(table: pd.DataFrame, *sides: str) -> Table:
     """Return a table of contrasts whose displayed headings say what its columns `first` and `second` hold."""
-    found = kind(table)
+    found = Table(table)
     found.attrs["headings"] = dict(zip(("first", "second"), sides, strict=False))
     return found

@@ -90,7 +90,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
         "first_games": formation.first_games,
         "smooth_runs": formation.runs,
         "strike_runs": targeting.runs,
-        **{name: about[name].array for name in about},
+        **{str(name): about[name].array for name in about},
         "valid": formation.valid & targeting.valid,
     }
     return pd.DataFrame(columns)

@@ -187,14 +187,6 @@ class Results:
             else:
                 (folder / f"{name}.csv").unlink(missing_ok=True)
 
-    def _summary(self, conditions: Sequence[str] | None = None) -> str:
-        runs = self._runs[~self._runs.repeat]
-        lines = [
-            f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
-            for study, own in runs.groupby("study", sort=False)
-        ]
-        return "\n".join(lines + self._notes(conditions))
-
     def _notes(self, conditions: Sequence[str] | None = None) -> list[str]:
         """List what a reader must know about the runs of these conditions, or of all."""
         runs = self._runs[~self._runs.repeat]
@@ -251,7 +243,12 @@ class Results:
         return "\n".join(problem for problem in self.problems if problem.endswith(LEFT))
 
     def __repr__(self) -> str:
-        return self._farewell or self._summary()
+        runs = self._runs[~self._runs.repeat]
+        lines = [
+            f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
+            for study, own in runs.groupby("study", sort=False)
+        ]
+        return self._farewell or "\n".join(lines + self._notes())
 
 
 def _several(names: object) -> Sequence[object]:
