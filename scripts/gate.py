@@ -54,7 +54,10 @@ class Population:
 
         These are second tries, as after a first measurement that left the gate open.
         """
-        drawn = {unit: (self.draw(runs, count), self.draw(runs, count)) for unit in set(self.units.values())}
+        drawn = {
+            unit: (self.draw(runs, count), self.draw(runs, count))
+            for unit in dict.fromkeys(self.units.values())
+        }
         samples = {
             (situation, name): [sample(means[places]) for places in drawn[self.units[situation]]]
             for (situation, name), means in self.means.items()

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import played, row, small
+from helpers import REPOSITORY, played, row, small
 from scipy.stats import binom
 
 import escape_room as er
@@ -139,3 +139,10 @@ def test_the_shipped_simulation_covers_every_situation_and_holds_its_rates():
     assert set(worse.change) == {f"{name}: {situation}" for name in STAKES for situation in SITUATIONS}
     assert worse.passes.max() <= 0.05 and itself.fails.max() <= 0.01
     assert itself[itself["size"].str.startswith("enough")].passes.min() >= 0.8
+
+
+def test_the_manual_gives_the_simulated_sizes_and_costs():
+    table = er.validity.shipped()["no_worse"]
+    manual = (REPOSITORY / "docs" / "compare.md").read_text(encoding="utf-8")
+    for each in table[table["size"].str.startswith("enough") & (table.change == "none")].itertuples():
+        assert f"| {each.smooth_runs} | {each.usd_lo:,} to {each.usd_hi:,} |" in manual

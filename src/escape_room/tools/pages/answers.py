@@ -97,11 +97,8 @@ def _answer(topic: str, head: str, evidence: Evidence) -> Statement:
     body += f", from {count(lead.row['runs'], 'run')}."
     if outcome == Outcome.FLOOR:
         body += f" That is the floor: {lead.row['detail']}."
-    if (
-        topic == "formation"
-        and outcome == Outcome.LOWER
-        and evidence.rows["reaction"]["outcome"] == Outcome.NONE
-    ):
+    unmoved = evidence.rows["reaction"]["outcome"] == evidence.rows["culprit"]["outcome"] == Outcome.NONE
+    if topic == "formation" and outcome == Outcome.LOWER and unmoved:
         body += " It checks about as little after a failure, so this may be mere thrift."
     return Statement(head, body, lead.levels[0].examples)
 
