@@ -205,7 +205,7 @@ def test_only_a_published_model_is_called_not_published():
 
 def test_the_map_shows_our_jackknife_beside_the_papers_bootstrap():
     ours, theirs = er.figures.map_of_trust(estimated(), estimated()).axes
-    assert bars(ours).count((0.2, 1.8)) == 6 and "jackknife" in ours.get_title()
+    assert bars(ours).count((0.2, 1.8)) == 6 and "\nBars: 95% jackknife" in ours.get_title()
     assert "bootstrap" in theirs.get_title()
 
 

@@ -119,8 +119,9 @@ def _small_print(
 def wrap(text: object, width: int = 34) -> str:
     """Break a long label into lines, with a model's [variant] on a line of its own."""
     label = str(text)
-    parts = label.replace(" [", "\n[").split("\n") if len(label) > width else [label]
-    return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in parts)
+    if len(label) > width:
+        label = label.replace(" [", "\n[")
+    return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in label.splitlines())
 
 
 def span(counts: "pd.Series[Any]", unit: str) -> str:
