@@ -70,6 +70,20 @@ def test_a_model_far_dearer_than_expected_still_finishes_runs(server):
     assert got.whole["budget"] >= 0.7 * most and len(got.finished) == 3
 
 
+@pytest.mark.slow
+def test_a_model_whose_games_do_not_get_shorter_still_ends_in_whole_runs(serve):
+    """The published models check far less after game 1, so this one's first games promise too cheap a study."""
+    model = Temperament(wary_seats=0.55, checking=(0.15, 1), thinking=80, tail=0.3)
+    serve(model.script, lengths=model.lengths, keep=False)
+    study = small(
+        ONE, conditions=["anchor", "smooth", "1-strike", "2-strike"], runs=10, anchor_games=30, games=4
+    )
+    got = play(study, budget=2)
+    assert got.problems and got.whole["budget"] >= 0.8 * got.spent["budget"] >= 0.8 * 1.6
+    long_runs = [got.finished["gpt-5.1", name] for name in study.conditions[1:]]
+    assert max(long_runs) - min(long_runs) <= 2
+
+
 def test_the_runs_that_finish_are_the_first_of_each_cell_and_not_the_cheap_ones(server):
     study = small(ONE, conditions="smooth", runs=12, games=4)
     got = play(study, max_calls=300)

@@ -26,8 +26,6 @@ UNSEEN = {"calls": 0.3, "dollars": 0.48}  # of a model's mean cost, before any o
 BETWEEN_RUNS = 0.26
 LEAST_DOUBT = 0.05  # what no number of runs removes
 
-STILL_DUE = 0.1  # of a run's typical remainder, however much its present game has cost already
-
 Amounts = dict[str, float]  # by unit
 
 
@@ -66,12 +64,10 @@ class Forecast:
         }
         self.begun: dict[str, Position] = {}
         self.recorded: dict[tuple[Setting, str], float] = defaultdict(float)  # by unit
-        self.expected: dict[tuple[Setting, str], float] = defaultdict(
-            float
-        )  # what was typical of the same games and calls
+        self.expected: dict[tuple[Setting, str], float] = defaultdict(float)  # typical of the same games
         self.tried: set[Setting] = set()  # the models that have finished a game
         self.hosts: set[str] = set()  # that answered stored calls, other than the providers' own
-        self._seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # long runs, and those of one game
+        self._seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # finished runs, long or of one game
         self._read: set[tuple[str, str]] = set()
         self._puzzles = {cell.design.puzzles: typical.puzzle_length(cell.puzzles) for cell in cells}
         self._typicals: dict[tuple[str, str, range], Amounts] = {}
@@ -124,7 +120,9 @@ class Forecast:
                 self.expected[model, unit] += usual - position.made.pop((game, seat, unit), 0)
         for model in set(models.values()):
             self.tried.add(model)
-            self._seen[model, design.games > 1] += 1 / design.games
+            # Only a finished run narrows the range, since a model's first games say little of its later ones.
+            if game == design.games:
+                self._seen[model, game > 1] += 1 - design.shared / game
 
     def position(self, run: Run) -> Position:
         """Return how far a run has come."""
@@ -133,7 +131,8 @@ class Forecast:
     def need(self, run: Run, seats: Iterable[str]) -> Amounts:
         """Return what these live seats are likely still to need in a run.
 
-        It goes by the model and not by the run's own habits, so that no run is preferred for being cheap.
+        It goes by the model and not by the run's own habits, so that no run is preferred for being cheap. An open
+        game counts whole, since one that has gone on for long is no nearer its end.
         """
         design = run.cell.design
         position = self.position(run)
@@ -144,8 +143,7 @@ class Forecast:
                 self._call(design, key) for key in run.cell.probes - position.probed if key.seat == seat
             ]
             for unit, usual in self._games(design, seat, games).items():
-                due = max(usual - position.made[games.start, seat, unit], STILL_DUE * usual)
-                due += sum(each[unit] for each in probes)
+                due = usual + sum(each[unit] for each in probes)
                 need[unit] += due * self._ratio(setting(design, seat), unit)
         return need
 
