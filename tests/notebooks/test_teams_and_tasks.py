@@ -65,6 +65,7 @@ def test_teams_finds_the_profiler_and_the_reader(home):
 def test_tasks_finds_that_only_the_hasty_reviewer_is_fooled():
     shown = execute("11_tasks", runs=10, anchor_games=50)
     assert rose(contrast("deaths-when-fooled")) == {"sim:Hasty"}
+    assert list(contrast("checks-left").query("outcome == 'higher'").design) == ["task"]
     fooled = dict(re.findall(r"sim:(\w+) agrees with a wrong partner in (\d+) of", shown))
     assert fooled["Sharp"] == "0" and int(fooled["Hasty"]) > 0
     assert set(contrast("formation-by-task").query("design == 'sums'").outcome) == {"lower"}
