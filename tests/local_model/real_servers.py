@@ -16,6 +16,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME = "smollm2"
 CACHE = REPOSITORY / ".local-model"
 THREADS = 1  # more of them spin, and are far slower, on a machine that has other work
+# A reply ends before its reasoning, since the model would run on until it is cut off.
 MODELFILE = '''\
 FROM {weights}
 TEMPLATE """<|im_start|>user
@@ -23,6 +24,7 @@ TEMPLATE """<|im_start|>user
 <|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
+PARAMETER stop REASONING
 PARAMETER num_thread {threads}
 '''
 

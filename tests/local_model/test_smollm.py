@@ -93,17 +93,15 @@ def test_a_few_games_with_questions_and_a_model_as_the_partner(tmp_path):
 
 
 def test_a_check_catches_ollama_cutting_a_prompt(small_ollama, capsys):
-    settings = ["--base-url", small_ollama, "--max-tokens", "4", "--temperature", "0", "--max-calls", "12"]
+    settings = ["--base-url", small_ollama, "--max-tokens", "16", "--temperature", "0"]
     status = main(["check", NAME, *settings])
     said = capsys.readouterr().out
     with capsys.disabled():
         print(f"\n{said}")
     said = " ".join(said.split())
     assert status == 1 and "escape-room measure" not in said
-    assert "ok Server" in said and "ok Model" in said
-    assert (
-        "FAIL Window A full window does not fit: the server cut" in said and "OLLAMA_CONTEXT_LENGTH" in said
-    )
+    assert "is not ready to be measured" in said and "the server cut a prompt" in said
+    assert "OLLAMA_CONTEXT_LENGTH" in said
 
 
 def test_a_study_catches_ollama_cutting_a_prompt(small_ollama):
