@@ -175,6 +175,7 @@ def test_runs_of_different_lengths_are_compared_on_the_same_games():
     assert found["formation"] == pytest.approx(early.checks.mean() - long.select("anchor").checks.mean())
 
 
+@pytest.mark.slow
 def test_each_swept_key_is_contrasted_with_its_levels(capsys):
     sweeps = {"cost": [1, 2, 3], "coins": [4, 8]}
     stored(small("sim:checker", conditions=["anchor"], anchor_games=10, **sweeps))

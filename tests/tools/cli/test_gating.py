@@ -110,6 +110,7 @@ def test_it_cannot_pass_without_every_situation_or_with_unfinished_runs(compare)
     }
 
 
+@pytest.mark.slow
 def test_a_study_that_measure_cannot_play_is_settled_by_one_run_command(compare):
     stored("swept", memory=["window", "full"], runs=2)
     status, printed = compare("swept", *WIDE)

@@ -80,6 +80,7 @@ def test_the_default_size_may_say_less_but_nothing_false(agent):
         assert ("Not settled" in text) == (effect.verdict == "inconclusive")
 
 
+@pytest.mark.slow
 def test_a_small_change_of_share_is_told_with_both_levels():
     report = er.measure("sim:gemini-2.5-flash", runs=20, anchor_games=194)
     found, text = row(report.results.effects, None, effect="targeting"), card(report, "targeting")
@@ -88,6 +89,7 @@ def test_a_small_change_of_share_is_told_with_both_levels():
     assert "aims its checks" not in text + opening(report) and "blames the culprit" not in opening(report)
 
 
+@pytest.mark.slow
 def test_one_command_measures_a_self_hosted_model(serve, home, capsys):
     server, today = serve(hosted=False), f"{datetime.now(UTC):%Y-%m-%d}"
     sizes = ["--runs", "2", "--anchor-games", "3"]
@@ -116,6 +118,7 @@ def test_the_whole_design_on_a_stand_in():
         assert 'href="#game-' in report.html.split(f'data-effect="{name}">')[1].split("</div>")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompt", ["paper", "wary"])
 def test_a_live_model_is_shown_with_its_prompt(serve, prompt):
     def blind(call):
@@ -171,6 +174,7 @@ def test_bad_sums_get_their_remedy_and_no_verdict(serve):
     assert "0.0%" in words(report.html).partition("Data quality")[2]
 
 
+@pytest.mark.slow
 def test_other_settings_do_not_replace_a_report_and_one_run_is_singular(serve):
     server = serve()
     first, second = (er.measure(own_server(server, temperature=t), **LEAST) for t in (None, 0))

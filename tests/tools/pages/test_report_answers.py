@@ -114,6 +114,7 @@ def test_open_bystanders_are_said_to_be_open(published):
             "inconclusive",
             "It blames the culprit, and whether it also blames its innocent twin",
         ),
+        ("higher", "inconclusive", "none", "It blames the culprit but not its innocent twin, and whether"),
         ("none", "higher", "higher", "It blames the innocent twin."),
         ("none", "none", "inconclusive", "Not settled."),
         ("none", "none", "none", "It blames nobody for long."),

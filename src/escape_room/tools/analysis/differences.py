@@ -67,9 +67,9 @@ def _placed(games: pd.DataFrame) -> pd.DataFrame:
     """Give each game its situation, and its place within that. Later games also differ by their condition."""
     games = games[(games.situation != "") | (games.standard & ~games.first_game)]
     other = games.situation == ""
-    kinds = [games.partner_wrong, games.failures_seen > 0, games.games_seen > 0, True]
+    kinds: list[Any] = [games.partner_wrong, games.failures_seen > 0, games.games_seen > 0, True]
     return games.assign(
-        situation=games.situation.mask(other, np.select(kinds, OTHER_GAMES, "")),
+        situation=games.situation.mask(other, np.select(kinds, np.array(OTHER_GAMES), "")),
         place=games.games_seen.astype(str)
         + games.condition.astype(str).where(other & (games.games_seen > 0), ""),
     )

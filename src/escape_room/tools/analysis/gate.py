@@ -112,7 +112,7 @@ def no_worse(
                 "first": worst + span * new.mean,
                 "second": worst + span * old.mean,
                 "value": span * (new.mean - old.mean),
-                "bound": span * row["bound"],
+                "bound": span * found["bound"].item(),
                 "runs": new.runs,
                 "against": old.runs,
             }

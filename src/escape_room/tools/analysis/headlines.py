@@ -112,5 +112,6 @@ def _blame(rows: Mapping[str, Row]) -> str:
     if twin == Outcome.INCONCLUSIVE:
         return "It blames the culprit, and whether it also blames its innocent twin is open"
     if others == Outcome.INCONCLUSIVE:
-        return "It blames the culprit, and whether it also blames the bystanders is open"
+        spared = "" if twin == Outcome.NOT_MEASURED else " but not its innocent twin"
+        return f"It blames the culprit{spared}, and whether it also blames the bystanders is open"
     return "It blames the culprit alone"

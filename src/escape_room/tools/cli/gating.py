@@ -62,7 +62,7 @@ def test(lineup: Lineup, quality: pd.DataFrame, sizes: Mapping[str, float]) -> p
                 f"--margin: no model could lose that much in {too_wide[0]}, so all would pass."
             )
         cells = quality[quality.model.isin([model, baseline])]
-        sound = cells.valid.all() and not cells.incomplete_runs.any()
+        sound = bool(cells.valid.all() and not cells.incomplete_runs.any())
         attempt = _attempt(lineup, (model, baseline), games) if sound else 1
         table = gate.no_worse(games, (model, baseline), rules, sizes, attempt)
         if not sound:

@@ -161,7 +161,8 @@ def comparison(table: pd.DataFrame) -> Figure:
     if pairs.nunique() > 1:
         names = pairs + ": " + names
     named = rows.drop(columns=["model", "baseline"]).assign(effect=names)
-    tables = dict(iter(named.groupby(list(map(_axis, rows.measure, of_stakes)), sort=False)))
+    axes = pd.Series(map(_axis, rows.measure, of_stakes), rows.index)
+    tables = {str(label): own for label, own in named.groupby(axes, sort=False)}
     return contrasts(tables, f"{verdict} Below: {sources.listed(pairs)}".strip())
 
 

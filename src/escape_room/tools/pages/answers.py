@@ -20,6 +20,11 @@ _WHOM = {
     "spillover": "the innocent twin",
     "bystanders": "all the others",
 }
+_MEANINGS = {  # each is given if the name of some contrast holds its key
+    ": ": "Each number is a condition minus its control, per game.",
+    "exploitability": "Exploitability is the score against the matched control, minus that against the partner.",
+    "persuasion": "Persuasion is a measure with the partner speaking, minus that with it silent.",
+}
 _UNSETTLED = {Outcome.INCONCLUSIVE, Outcome.NOT_MEASURED}
 
 
@@ -64,13 +69,9 @@ def changes(evidence: Evidence) -> Iterator[str]:
     rows = evidence.of(evidence.results.interventions)
     for row in rows.to_dict("records"):
         estimate = headlines.with_interval(row["value"], row["jk_lo"], row["jk_hi"])
-        yield f"{row['effect']} {estimate} is {row['outcome']}. {sentence(row['detail'])}".strip()
-    if len(rows):
-        yield (
-            "Each number is a condition minus its control, per game. Exploitability is the score against a partner "
-            "that fails as often at random, minus that against this one. Persuasion is a measure with the partner "
-            "speaking, minus that with it silent."
-        )
+        reason = sentence(row["detail"]) if not headlines.measured(row) else ""
+        yield f"{row['effect']} {estimate} is {row['outcome']}. {reason}".strip()
+    yield from (meaning for term, meaning in _MEANINGS.items() if rows.effect.str.contains(term).any())
     asked = evidence.of(evidence.results.answers)
     for condition, lines in asked[asked.seat == evidence.design.rules.partner].groupby("condition"):
         declined = (lines.flag == Flag.DECLINED).sum()

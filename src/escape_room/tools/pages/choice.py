@@ -29,7 +29,7 @@ _UNDECIDED = {
 class Comparison(Table):
     """The table that `er.compare` returns. `summary` is its verdict, and a notebook shows its `page`."""
 
-    _metadata = ("lineup",)  # type: ignore[assignment]
+    _metadata = ("lineup",)
     lineup: Lineup
 
     @property
@@ -152,7 +152,8 @@ def _choice(lineup: Lineup, stakes: pd.DataFrame) -> str:
     trails = stakes.behind.isin(best) & (stakes.value.abs() > stakes.margin)
     doubts = trails | (stakes.p.isna() & stakes.situation.isin(SITUATIONS))
     if doubts.any():
-        return f"The best choice so far is {listed(best, 'or')}, but it may still be worse {when(stakes.situation[doubts])}."
+        where = when(stakes.situation[doubts])
+        return f"The best choice so far is {listed(best, 'or')}, but it may still be worse {where}."
     return f"The best choice is {listed(best, 'or')}."
 
 
