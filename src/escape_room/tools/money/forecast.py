@@ -67,7 +67,7 @@ class Forecast:
         self.expected: dict[tuple[Setting, str], float] = defaultdict(float)  # typical of the same games
         self.tried: set[Setting] = set()  # the models that have finished a game
         self.hosts: set[str] = set()  # that answered stored calls, other than the providers' own
-        self._seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # finished runs, long or of one game
+        self._seen: dict[tuple[Setting, bool], float] = defaultdict(float)  # finished runs: long, or one game
         self._read: set[tuple[str, str]] = set()
         self._puzzles = {cell.design.puzzles: typical.puzzle_length(cell.puzzles) for cell in cells}
         self._typicals: dict[tuple[str, str, range], Amounts] = {}
