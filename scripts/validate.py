@@ -147,7 +147,9 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 
 def play(model: str, runs: int, **design: Any) -> pd.DataFrame:
     """Play a large population of one agent's runs."""
-    study = er.Study(name=simulation.NAME, models=model, runs=runs, anchor_games=5 * runs, seed=2, **design)
+    if "quick" not in design:  # its first games are its anchor
+        design["anchor_games"] = 5 * runs
+    study = er.Study(name=simulation.NAME, models=model, runs=runs, seed=2, **design)
     return simulation.play(layout.cells(study), study.quick)
 
 

@@ -19,7 +19,7 @@ from escape_room.tools.store import workspace
 from escape_room.tools.study.conditions import Branch, Schedule
 from escape_room.tools.study.models import Model
 
-PAGES = {path.stem: path for path in [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]}
+PAGES = {path.stem: path for path in [*REPOSITORY.glob("*.md"), *sorted((REPOSITORY / "docs").glob("*.md"))]}
 TEXT = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 
 
@@ -73,7 +73,10 @@ def test_links_and_anchors_resolve(page):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"docs/([\w-]+)\.md", section("README", "Manual"))) == set(PAGES) - {"README"}
+    assert set(re.findall(r"docs/([\w-]+)\.md", section("README", "Manual"))) == set(PAGES) - {
+        "README",
+        "CHANGELOG",
+    }
 
 
 def test_the_code_points_to_pages_that_exist():
@@ -94,7 +97,9 @@ def test_every_command_parses_and_every_make_target_exists():
 
 def test_every_key_is_documented():
     listed = re.findall(r"^\| (`.*?) \|", section("reference", "Study keys"), re.M)
-    assert set(re.findall(r"`(\w+)`", "".join(listed))) == set(er.Study.model_fields)
+    assert set(re.findall(r"`(\w+)`", "".join(listed))) == {
+        key for key, field in er.Study.model_fields.items() if field.repr
+    }
     for schema, text in [
         (Model, section("reference", "Model keys")),
         (Schedule, TEXT["studies"]),
@@ -165,7 +170,7 @@ def test_the_studies():
 @pytest.mark.slow
 def test_measuring_and_comparing():
     seen = follow("measure") | follow("compare")
-    assert len(seen["report"].results.games) == 215 and "lower" in set(seen["table"].outcome)
+    assert len(seen["report"].results.games) == 220 and "lower" in set(seen["table"].outcome)
     assert (workspace.processed("new") / "compare.csv").exists()
 
 
