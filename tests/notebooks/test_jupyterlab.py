@@ -128,7 +128,8 @@ def assert_run_all_writes_drafts(lab, home):
     lab.run("lab.collect(")
     assert "These rows are of the study simulated," in lab.run("Checking falls for")
     assert "Study: simulated (runs-3). " in lab.run("formation = er.contrast")
-    assert "figures/simulated/draft/side/runs-3/" in lab.run("formation_effect")
+    lab.run("formation_effect")
+    lab.page.get_by_text("figures/simulated/draft/side/runs-3/formation_effect.png").wait_for(timeout=60_000)
 
 
 def assert_an_interrupt_is_one_line_and_loses_no_call(lab, server):

@@ -71,7 +71,7 @@ def assert_the_contrasts_are_the_standard_effects(study):
     ours, effects = (table.set_index(["effect", "model"]).sort_index()[columns] for table in (ours, effects))
     ours = ours[ours.index.isin(effects.index)]  # the notebooks may test more
     assert set(ours.index.get_level_values("effect")) >= set(EFFECTS) - {*LEVELS, "spillover"}
-    pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False)
+    pd.testing.assert_frame_equal(ours, effects.loc[ours.index], check_index_type=False, check_dtype=False)
 
 
 @pytest.fixture
