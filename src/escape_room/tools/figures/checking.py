@@ -75,14 +75,14 @@ def anchors(rounds: pd.DataFrame) -> Figure:
     """Draw Figure 1 from `results.rounds`: which slots are checked in which round, without memory."""
     title = "Figure 1. Without memory: checks by round and slot"
     checks = rounds.filter(regex=r"^Q\d$")
-    slots = dict(zip(checks, SLOT_COLOURS, strict=False))
+    slots = dict(zip(checks.columns, SLOT_COLOURS, strict=False))
     numbers = list(range(1, len(slots) + 1))  # a game has at most as many rounds as seats
     shift = len(slots) + 1  # from a round with the partner right to the same round with the partner wrong
     places = numbers + [number + shift for number in numbers]
     top = 1.12 * checks.sum(axis=1).max()
     figure, parts = _by_model(title, rounds, places, top, xlabel="round, with the partner right | wrong")
     for ax, own, lacking in parts:
-        ax.set_xticks(places, numbers * 2)
+        ax.set_xticks(places, [str(number) for number in numbers * 2])
         ax.axvline(shift, color=GREY, linewidth=0.6)
         for half, (condition, name) in enumerate({"anchor": "right", "anchor-wrong": "wrong"}.items()):
             rows = own[own.condition == condition]

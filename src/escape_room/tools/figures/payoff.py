@@ -107,8 +107,8 @@ def excess(curves: pd.DataFrame) -> Figure:
         grid[rows.place, rows.game.to_numpy(int) - 1] = rows.excess_checks
         edges = (0.5, grid.shape[1] + 0.5, len(grid) - 0.5, -0.5)
         image = ax.imshow(grid, cmap="coolwarm", vmin=-most, vmax=most, extent=edges, aspect="auto")
-        ax.plot("game", "place", data=rows[rows.partner_wrong], **cross)
-        ax.plot("game", "place", data=rows[rows.excess_checks < 0], **box)
+        for marked, look in ((rows[rows.partner_wrong], cross), (rows[rows.excess_checks < 0], box)):
+            ax.plot(marked.game, marked.place, **look)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     bar = figure.colorbar(image, ax=figure.axes, label="extra checks per game", fraction=0.025, pad=0.015)
     bar.set_ticks(MaxNLocator(4, integer=True, symmetric=True))

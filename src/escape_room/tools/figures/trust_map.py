@@ -64,7 +64,7 @@ def map_of_trust(formation: pd.DataFrame, targeting: pd.DataFrame) -> Figure:
             ax.plot(
                 x, y, MARKERS.get(source, "8"), color=colours[model], markersize=11, mec="white", zorder=layer
             )
-            ax.text(x, y, numbers[model], zorder=layer, **NUMBER)
+            ax.text(x, y, str(numbers[model]), zorder=layer, **NUMBER)
 
     legend: dict[str, Look | str] = {
         f"{numbers[name]}: {panels.marked(name, points[points.model == name], width=200)}": colour

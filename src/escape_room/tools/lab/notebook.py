@@ -46,6 +46,7 @@ class Notebook:
         self._conditions: Sequence[str] | None = None
         self._runs: list[str] | None = None  # of parameter cells
         self._configured: object = None
+        self._results: Results | None = None
         self._refresh()
 
     def describe(self, conditions: Sequence[str] | None = None) -> None:
@@ -248,7 +249,7 @@ class Notebook:
         if isinstance(study, Study) and live.misnamed(study, self.given.study):
             study = live.moved(study)
         self.study: Study | Path = study
-        self._results: Results | None = None
+        self._results = None
         self._studies: set[str] = set()  # what the column `study` of current rows may hold
         self._below = Path("draft" if self._by_hand else "", f"side/{self.side}" if self.side else "")
         self._point_to(self._below)

@@ -62,7 +62,7 @@ def agreement(figure: str, effects: Mapping[str, pd.DataFrame]) -> str:
 
 
 def _keys(rows: pd.DataFrame) -> list[str]:
-    return list(rows.loc[:, :"effect"].columns[:-1])  # type: ignore[misc]
+    return list(rows.loc[:, :"effect"].columns[:-1])
 
 
 def _standings(table: pd.DataFrame, effect: str) -> list[str]:
