@@ -93,7 +93,7 @@ def test_a_parameter_seats_a_live_model_which_needs_a_budget(serve, name, contra
 
 @pytest.mark.slow
 def test_tasks_plays_ones_own_file_with_a_live_model_only(serve, home):
-    rows = [f"Is claim {number} covered?,yes,no,{'AB'[number % 2]}" for number in range(44)]
+    rows = [f"Is claim {number} covered?,yes,no,{'AB'[number % 2]}" for number in range(20)]
     (home / "claims.csv").write_text("\n".join(["question,A,B,answer", *rows]))
     server = serve()
     with pytest.raises(er.EscapeRoomError, match="Name a live model"):

@@ -13,7 +13,7 @@ NAME = "live-notebook"
 def misnamed(study: Study, asked: object) -> bool:
     """Return whether a built-in offline study, which was `asked` for by its name, has been given a live model."""
     offline = study.name in ("simulated", "known") and study.name == squash(asked)
-    return offline and not all(model.simulated for cell in layout.cells(study) for model in cell.live)
+    return offline and not all(layout.seated(model).simulated for model in study.players())
 
 
 def moved(study: Study) -> Study:
