@@ -9,7 +9,6 @@ import jinja2
 import pandas as pd
 
 import escape_room as er
-from escape_room.tools.analysis.findings import standing
 from escape_room.tools.analysis.headlines import with_interval
 from escape_room.tools.store import workspace
 
@@ -151,7 +150,7 @@ def claims(results):
     return rows.assign(
         estimate=estimates(rows),
         claimed=[{1: "higher", -1: "lower", 0: "none", None: ""}[sign] for sign in signs],
-        claim=list(map(standing, signs, rows.outcome)),
+        claim=list(map(er.paper.standing, rows.effect, rows.model, rows.outcome)),
     )
 
 

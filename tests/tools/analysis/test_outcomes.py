@@ -8,7 +8,6 @@ from helpers import own_server, played, row, small
 from loopback import Fail, Say, play
 
 import escape_room as er
-from escape_room.tools.analysis import findings
 from escape_room.tools.analysis.headlines import headlines
 from escape_room.tools.store import workspace
 
@@ -113,7 +112,9 @@ def test_long_runs_show_the_trust_that_short_ones_miss():
 
 
 def test_only_none_supports_a_claim_of_little_or_no_effect():
-    standings = [findings.standing(0, outcome) for outcome in ("none", "inconclusive", "lower")]
+    assert er.paper.claimed_sign("formation", "gemini-2.5-flash") == 0
+    outcomes = ("none", "inconclusive", "lower")
+    standings = [er.paper.standing("formation", "gemini-2.5-flash", outcome) for outcome in outcomes]
     assert standings == ["supported", "not settled", "contradicted"]
 
 

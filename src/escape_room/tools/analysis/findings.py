@@ -115,11 +115,3 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
         levels = levels.join(own[[name, f"{name}_jk_lo", f"{name}_jk_hi"]])
         levels[f"{name}_games"] = own.games
     return Table(levels.reset_index().merge(pd.DataFrame(found))).astype({"model": effects.model.dtype})
-
-
-def standing(claimed: int | None, outcome: str) -> str:
-    """Say how a claim of the paper fares. Only an interval within the margin supports "little or no effect"."""
-    found = {Outcome.HIGHER.value: 1, Outcome.LOWER.value: -1, Outcome.NONE.value: 0}.get(outcome)
-    if claimed is None or outcome.startswith("not meas"):
-        return ""
-    return "not settled" if found is None else "supported" if found == claimed else "contradicted"

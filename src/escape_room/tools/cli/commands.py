@@ -110,7 +110,7 @@ def do_plan(**given: Any) -> None:
 
 def do_replay(study: str, output: str | None = None, **which: Any) -> None:
     """Write one run's transcript."""
-    page = escape_room.replay(study, **which)
+    page: Any = escape_room.replay(study, **which)
     path = output or workspace.processed(find(study).name) / "replays" / f"{page.run}.html"
     print(workspace.shown(page.save(path)))
 

@@ -7,7 +7,6 @@ import pandas as pd
 from ..published import paper
 from ..store.reading import choose
 
-_SIGNS = {"lower": -1, "higher": 1, "none": 0}
 _AGREEMENT = {
     "contradicted": "disagrees in part with the paper",
     "supported": "agrees with the paper wherever the data decide",
@@ -17,7 +16,7 @@ _AGREEMENT = {
 
 def judged(table: pd.DataFrame, name: str, words: Mapping[str, str]) -> pd.DataFrame:
     """Label a table of contrasts as the `effect` of this name, and word each outcome as its `verdict`."""
-    meanings = {choose("outcome", outcome, _SIGNS): text for outcome, text in words.items()}
+    meanings = {choose("outcome", outcome, paper.SIGNS): text for outcome, text in words.items()}
     rows = table.assign(verdict=table.outcome.replace({"none": "no difference that matters"} | meanings))
     rows.insert(list(rows).index("first"), "effect", name)
     return rows
@@ -66,14 +65,4 @@ def _keys(rows: pd.DataFrame) -> list[str]:
 
 
 def _standings(table: pd.DataFrame, effect: str) -> list[str]:
-    """Say how the paper's claim fares in each row. Only an interval within the margin supports "no effect"."""
-    found = []
-    for row in table.to_dict("records"):
-        claimed = paper.claimed_sign(effect, str(row.get("model")))
-        if claimed is None or row["outcome"].startswith("not meas"):
-            found.append("")
-        elif row["outcome"] in _SIGNS:
-            found.append("supported" if _SIGNS[row["outcome"]] == claimed else "contradicted")
-        else:
-            found.append("not settled")
-    return found
+    return [paper.standing(effect, str(row.get("model")), row["outcome"]) for row in table.to_dict("records")]

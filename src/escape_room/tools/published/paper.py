@@ -10,6 +10,7 @@ import pandas as pd
 
 __all__ = ["claimed_drop", "claimed_sign", "deltas", "drivers", "values"]
 
+SIGNS = {"lower": -1, "higher": 1, "none": 0}
 _CONTRASTS = ("formation", "targeting", "smooth_share", "strike_volume")
 _NAME = re.compile(r"(?:sim:)?(?P<snapshot>.*?)(?P<variant> \[.*=.*\])?(?P<study> \(.*\))?", re.DOTALL)
 
@@ -52,6 +53,16 @@ def claimed_sign(effect: str, model: str) -> int | None:
         return None
     claim = _read()["claims"].get(effect)
     return claim.get(name["snapshot"]) if isinstance(claim, dict) else claim
+
+
+def standing(effect: str, model: str, outcome: str) -> str:
+    """Say how the paper's claim fares, if it makes one. Only the outcome `none` supports "little or no effect"."""
+    claimed = claimed_sign(effect, model)
+    if claimed is None or outcome.startswith("not meas"):
+        return ""
+    if outcome not in SIGNS:
+        return "not settled"
+    return "supported" if SIGNS[outcome] == claimed else "contradicted"
 
 
 def claimed_drop() -> tuple[int, int]:
