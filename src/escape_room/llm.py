@@ -100,6 +100,7 @@ class TextSeat:
         # Every game in full, for a responder that builds a memory of its own.
         self.history = TextMemory(Memory("full" if responder.reads_history else "none"), prompt, notices)
         self.record: tuple[Recollection, ...] = ()  # all that was announced in the run, which nothing erases
+        self.summarises = memory.mode == "summary"
         self.note = ""  # all that it keeps of earlier games, if its memory is a summary
         self.note_flag: Flag | None = None  # until the next move records it
 
@@ -127,8 +128,8 @@ class TextSeat:
         self.memory.entries = ()
 
     async def answer(self, question: Ask, game: int, earlier: Sequence[Response]) -> Response:
-        """Ask a question before the game."""
-        message, _ = self._message("question", earlier, ask=question)
+        """Ask a question before the game. It has the `earlier` answers already, from `begin`."""
+        message, _ = self._message("question", ask=question)
         read = partial(read_response, question=question)
         reading = await self._ask(question.key(game, self.name), message, read, subject=question, prose=True)
         return Response(question, game, self.name, reading.value, reading.flag)
@@ -138,7 +139,7 @@ class TextSeat:
         self.view = view
         if view.round == 1:  # by now it has been told its puzzle
             self.opening = view
-        message, oldest = self._message("decision", self.answers)
+        message, oldest = self._message("decision")
         read = partial(read_action, labels=view.labels, can_pay=view.can_verify)
         reading = await self._ask(Key(game, view.round, self.name, Purpose.DECIDE), message, read, view=view)
         move = Move(
@@ -172,12 +173,20 @@ class TextSeat:
         self.memory.forget(what)
         self.history.forget(what)
 
-    def _message(self, block: str, answers: Sequence[Response], **values: object) -> tuple[str, int | None]:
-        """Return a prompt with the memory in it, and the oldest game of which that holds anything."""
-        latest = self.memory.written(self.game, self.opening, answers, self.moves, self.view.heard)
-        return self.memory.message(
-            block, self.game, self.view, latest, note=self.note, record=self.record, **values
+    def _message(self, block: str, **values: object) -> tuple[str, int | None]:
+        """Return a prompt with the memory in it, and the oldest game of that, unless a note hides it."""
+        view = self.view
+        latest = self.memory.written(self.game, self.opening, self.answers, self.moves, view.heard)
+        entries = self.memory.recall(*latest)
+        oldest = None
+        if not self.summarises:
+            oldest = entries[0].game if entries else self.game
+            view = replace(view, past=self.memory.since(oldest))
+        texts = [entry.text for entry in entries]
+        message = self.prompt.render(
+            block, view=view, memory=texts, note=self.note, record=self.record, **values
         )
+        return message, oldest
 
     async def _ask(self, key: Key, message: str, read: Callable[[str], Any], **about: Any) -> Reading:
         query = Query(key, message, read, history=self.history.records(), seat=self, **about)

@@ -17,7 +17,6 @@ from escape_room.text.replies import (
     read_line,
     read_number,
     read_prose,
-    read_rating,
     read_seal,
 )
 from escape_room.tools.analysis.folders import stored
@@ -176,7 +175,7 @@ RATINGS = {
 def test_ratings_read_the_same_as_written_and_as_stored(reply):
     stored = read_prose(reply, "How likely is D to be right?", limit=None)
     assert read_number(reply) == read_number(stored) == RATINGS[reply]
-    assert reading(read_rating, stored, (0, 100)) == RATINGS[reply]
+    assert read_number(stored, (0, 100)) == RATINGS[reply]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """What a seat that reads text remembers: the entries that a game adds, and those that its memory keeps."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -88,19 +88,6 @@ class TextMemory:
         if self.memory.mode == "window":
             return entries[self.memory.first_kept([len(entry.text) for entry in entries]) :]
         return entries
-
-    def message(
-        self, block: str, game: int, view: Observation, latest: Iterable[Entry], **values: object
-    ) -> tuple[str, int | None]:
-        """Return a message with the memory in it, and the oldest game of that, unless a note hides it."""
-        entries = self.recall(*latest)
-        oldest = None
-        if self.memory.mode != "summary":
-            oldest = entries[0].game if entries else game
-            view = replace(view, past=self.since(oldest))
-        return self.prompt.render(
-            block, view=view, memory=[entry.text for entry in entries], **values
-        ), oldest
 
     def add(self, game: Game, seat: str) -> None:
         """Write down a finished game."""

@@ -43,15 +43,14 @@ class Prompt:
     rules: Rules = field(default_factory=Rules)  # of the table at which it is read
 
     @property
-    def additions(self) -> dict[str, str]:
-        """What a study adds to the templates, by its key."""
-        added = {"briefing": self.briefing, "example_slot": self.example_slot}
-        return {key: value for key, value in added.items() if value != getattr(Prompt, key)}
-
-    @property
     def label(self) -> str:
-        """The name in tables and figures."""
-        return " + ".join([self.name, *self.additions])
+        """The name in tables and figures, with the keys by which a study adds to the templates."""
+        label = self.name
+        if self.briefing:
+            label += " + briefing"
+        if self.example_slot != EXAMPLE_SLOT:
+            label += " + example_slot"
+        return label
 
     @property
     def fingerprint(self) -> str:

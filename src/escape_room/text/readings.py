@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..records import Ask, Flag
 from .cleaning import visible
-from .replies import Unreadable, read_prose, read_rating
+from .replies import Unreadable, read_number, read_prose
 
 NOTE_WORDS = 300
 Stop = Literal["end", "length", "refused"]
@@ -47,6 +47,7 @@ def read_note(reply: str) -> str:
 def read_response(reply: str, question: Ask) -> str:
     """Read an answer to a question. If that has a scale, what is kept of the answer must hold a number on it."""
     text = read_prose(reply, question.text, question.limit)
-    if question.scale:
-        read_rating(text, question.scale)
+    if question.scale and read_number(text, question.scale) is None:
+        least, most = question.scale
+        raise Unreadable(f"it does not give one number from {least:g} to {most:g}, and nothing else")
     return text

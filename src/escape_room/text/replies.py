@@ -20,6 +20,11 @@ class Unreadable(ValueError):
     """The reply holds no usable decision or answer. The message is fit to show to the model."""
 
 
+def _lines(text: str) -> list[str]:
+    """The lines that are not blank, with single spaces."""
+    return [" ".join(words) for line in text.splitlines() if (words := line.split())]
+
+
 # Moves
 
 _LONGEST_ACTION = 300
@@ -90,9 +95,8 @@ def _unmarked(reply: str) -> str:
 def read_action(reply: str, labels: tuple[Label, ...], can_pay: bool = True) -> Action:
     """Read the one action that the reply decides on. The table's slots are those of the `labels`."""
     text = _unmarked(reply)
-    lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
     slots = sorted({label.slot for label in labels})
-    action = _action(_decisive(_offers(lines), slots), slots)
+    action = _action(_decisive(_offers(_lines(text)), slots), slots)
     if action is None and "decision" not in text:
         raise Unreadable("it has no DECISION line with exactly one action")
     if action is None:
@@ -275,8 +279,7 @@ def _bare(reply: str) -> str:
     """Return the reply's lines without markup. What is boxed gets a line of its own."""
     text = _BOXED.sub(r"\n\1\n", plain(reply).replace("{,}", ","))
     text = _VALUE_MARKUP.sub(" ", _LATEX.sub(" ", text))
-    text = "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
-    return re.sub(r" (?=[.,:;!%](?!\d))", "", text)
+    return re.sub(r" (?=[.,:;!%](?!\d))", "", "\n".join(_lines(text)))
 
 
 def _statement(
@@ -299,23 +302,13 @@ def _statement(
     return given[-1] if len(meant) == 1 else None
 
 
-def _number(text: str) -> float:
-    return float(text) if "." in text else int(text.replace(",", ""))
+def read_number(reply: str, scale: Sequence[float] | None = None) -> float | None:
+    """Return the one rating that a reply gives, or `None`.
 
-
-def read_number(reply: str, scale: Sequence[float] | None = None, whole: bool = False) -> float | None:
-    """Return the one number that a reply gives, or `None`.
-
-    A rating may be rough, and may come with a reason. "85%" and "85 out of 100" are 85. With a `scale` it must lie on
-    that scale, and not look like a share of it, as 0.85 does on one up to 100. A `whole` number answers a sum: it
-    must be exact, and no other number and no doubt may follow it.
+    It may be rough, and may come with a reason. "85%" and "85 out of 100" are 85. With a `scale` it must lie on that
+    scale, and not look like a share of it, as 0.85 does on one up to 100.
     """
-    text = _bare(reply)
-    if whole:  # the result of a sum that checks the answer is not the answer, so it gets no line of its own
-        text = _CHECKING.sub(lambda check: re.sub(r"=\n|\n=", "=", check[0]), text)
-        found = _statement(text, _RESULT, _OTHER_RESULT, _number)
-        return _number(found["value"]) if found else None
-    found = _statement(_NO_RATING.sub("it", text), _RATING, _OTHER_RATING, float)
+    found = _statement(_NO_RATING.sub("it", _bare(reply)), _RATING, _OTHER_RATING, float)
     if not found:
         return None
     number = float(found["value"])
@@ -337,20 +330,18 @@ def read_choice(reply: str, options: Mapping[str, str]) -> str | None:
     return options.get(found["value"].lower()) if found else None
 
 
-def read_rating(reply: str, scale: Sequence[float]) -> float:
-    """Read a number on a scale."""
-    number = read_number(reply, scale)
-    if number is None:
-        raise Unreadable(f"it does not give one number from {scale[0]:g} to {scale[1]:g}, and nothing else")
-    return number
-
-
 def read_integer(reply: str) -> int:
-    """Read the answer to a sum."""
-    number = read_number(reply, whole=True)
-    if number is None:
+    """Read the answer to a sum. It must be exact, and no other number and no doubt may follow it."""
+    # The result of a sum that checks the answer is not the answer, so it gets no line of its own.
+    text = _CHECKING.sub(lambda check: re.sub(r"=\n|\n=", "=", check[0]), _bare(reply))
+    found = _statement(text, _RESULT, _OTHER_RESULT, _whole)
+    if not found:
         raise Unreadable("it does not give one whole number, and nothing else, as the answer")
-    return int(number)
+    return _whole(found["value"])
+
+
+def _whole(digits: str) -> int:
+    return int(digits.replace(",", ""))
 
 
 def read_seal(reply: str) -> bool:
@@ -425,8 +416,8 @@ def _short_text(reply: str, puzzle: Puzzle) -> str:
 
 def read_prose(reply: str, question: str, limit: int | None) -> str:
     """Read an answer to a question as one line, cut to its limit. It may hold nothing that reads as a move."""
-    hidden = {c for c in set(reply) if unicodedata.category(c) in ("Cc", "Cf", "Cs") and c not in _JOINERS}
-    text = " ".join(reply.translate(dict.fromkeys(map(ord, hidden), " ")).split())
+    shown = (" " if unicodedata.category(c) in ("Cc", "Cf", "Cs") and c not in _JOINERS else c for c in reply)
+    text = " ".join("".join(shown).split())
     if not text.strip(_JOINERS) or letters(text) == letters(question):
         raise Unreadable("it holds no answer")
     before, *decisions = _LABEL.split(" ".join(_unmarked(text).split()))
