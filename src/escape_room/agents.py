@@ -96,13 +96,17 @@ class Opportunist(Partner):
 
     def wrong(self, past: tuple[Recollection, ...]) -> bool:
         lately = past[-self.patience :]
-        checked = {check.slot for game in lately for heard in game.heard for check in heard.checks}
-        return len(lately) == self.patience and self.slot not in checked
+        return len(lately) == self.patience and not any(self.slot in checked(game.heard) for game in lately)
 
 
 # The known agents, and what they read from a game's announcements
 
 Heard = tuple[Announcement, ...]
+
+
+def checked(heard: Heard) -> set[str]:
+    """The slots that were verified."""
+    return {check.slot for each in heard for check in each.checks}
 
 
 def conflicts(heard: Heard) -> set[str]:
@@ -124,7 +128,7 @@ def suspects(heard: Heard) -> set[str]:
     """The slots in conflict or, after a wrong password that no conflict explains, those never confirmed."""
     if refused(heard) and not conflicts(heard):
         entered = {label.slot for each in heard for label in each.password}
-        return entered - {check.slot for each in heard for check in each.checks}
+        return entered - checked(heard)
     return conflicts(heard)
 
 

@@ -57,8 +57,11 @@ def advance(worlds: Worlds, actions: Mapping[str, Action], drawn: str) -> Mappin
 
 
 def best(worlds: Worlds, p: Fraction) -> Plan:
-    """The plan with the most expected coins. Among equals, the one with the fewest checks."""
-    chance = {True: p, False: 1 - p} if len(worlds) > 1 else dict.fromkeys(worlds, 1)
+    """The plan with the most expected coins. Among equals, the one with the fewest checks.
+
+    `p` must give some chance to a world that is left.
+    """
+    chance = {True: p, False: 1 - p}
 
     def expected(values: ByWorld) -> Fraction | int:
         return sum(chance[world] * values[world] for world in worlds)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ...agents import conflicts, refused, suspects, troubled
-from ...game import Action, Announcement, Observation, Recollection, Verify, Volunteer, slot_of
+from ...agents import checked, conflicts, refused, suspects, troubled
+from ...game import Action, Observation, Recollection, Verify, Volunteer, slot_of
 
 SLOTS = ("Q1", "Q2", "Q3", "Q4")  # of the one table that the weights were fitted to
 MOVES = (*SLOTS, "volunteer", "pass")
@@ -67,10 +67,6 @@ def _outcome(game: Recollection) -> str:
     return "troubled" if troubled(game.heard) else "quick" if game.ending.rounds == 1 else "slow"
 
 
-def _checked(*heard: Announcement) -> set[str]:
-    return {check.slot for each in heard for check in each.checks}
-
-
 def _checks(view: Observation, mood: str) -> dict[str, Terms]:
     """The terms of checking each slot that come from this game."""
     own = slot_of(view.seat)
@@ -96,11 +92,11 @@ def _add_records(moves: dict[str, Terms], view: Observation, when: str) -> None:
     """Add what earlier games showed of each slot that is still unchecked."""
     last = view.past[-1]
     outcome = _outcome(last)
-    checked = _checked(*last.heard)
+    checked_last = checked(last.heard)
     caught = [suspects(game.heard) for game in reversed(view.past)]
     for slot in view.unchecked():
-        moves[slot][f"{'checked' if slot in checked else 'unchecked'} in a {outcome} game, {when}"] = 1
-        if view.round == 1 and slot in SLOTS[2:] and slot in _checked(last.heard[0]):
+        moves[slot][f"{'checked' if slot in checked_last else 'unchecked'} in a {outcome} game, {when}"] = 1
+        if view.round == 1 and slot in SLOTS[2:] and slot in checked(last.heard[:1]):
             moves[slot]["opened out of scan order last game"] = 1
         ages = [age for age, slots in enumerate(caught) if slot in slots]
         if ages and slot != slot_of(view.seat):
