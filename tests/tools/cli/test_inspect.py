@@ -74,7 +74,7 @@ def test_inspect_measures_a_model_and_scores_our_effects(serve, evaluate):
     scores = {score.name: score.metrics["mean"].value for score in log.results.scores}
     assert len(scores) == 6 and scores == pytest.approx(effects.value[list(scores)].to_dict(), abs=1e-3)
     journals = "".join(path.read_text() for path in Path("data/raw").rglob("*.jsonl"))
-    assert "not-a-real-key" not in journals and '"max_tokens",' in journals
+    assert "not-a-real-key" not in journals and '"stop":"length"' in journals
 
 
 @pytest.fixture

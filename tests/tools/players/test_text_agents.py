@@ -188,7 +188,7 @@ def test_an_unfinished_reply_is_recorded_with_its_reason():
             return play(prompt) if "could not be used" in prompt else Unfinished("DEC", "length")
 
     assert played(tiny(Terse, games=1, solve="exact"), max_calls=99).complete
-    assert {call["stop_reason"] for call in records("small", "call")} == {"max_tokens", "end"}
+    assert {call["stop_reason"] for call in records("small", "call")} == {"length", "end"}
 
 
 def test_an_unreadable_reply_is_asked_again_and_the_agents_own_state_is_no_edit():

@@ -20,9 +20,10 @@ from ...agents import TextAgent
 from ...errors import EscapeRoomError
 from ...llm import Unfinished
 from ...records import Purpose, digest
+from ...text.readings import Stop
 from .. import api
 from ..collect.runner import CONCURRENCY
-from ..players.text_agent import REQUEST, STOP_REASONS
+from ..players.text_agent import REQUEST
 from ..providers.base import Reasoning
 from ..store import workspace
 from ..study.models import paper_efforts
@@ -30,7 +31,7 @@ from ..study.models import paper_efforts
 EFFECTS = ("formation", "reaction", "culprit", "bystanders", "targeting", "recovery")
 LONGEST_LABEL = 120
 Efforts = Sequence[Reasoning | None]  # for decisions and for verifications
-_STOPS = {reason: stop for stop, reason in STOP_REASONS.items()}
+_STOPS: dict[str, Stop] = {"max_tokens": "length", "content_filter": "refused"}
 # These settle how a call is delivered, and not what is replied, so they are no part of a run's identity.
 _DELIVERY = {
     "max_retries",

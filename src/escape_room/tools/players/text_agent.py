@@ -14,13 +14,12 @@ from typing import Any
 
 from ...errors import EscapeRoomError, agent_error
 from ...llm import AgentInstance, AgentResponder, resumable
-from ...text.readings import Stop
 from ..providers.base import Address, Fault, Provider, Reply, Request
 from .class_hash import session_of
 
-# Only the Inspect task's agent reports an unfinished reply, so the journal gives the reason in Inspect's words.
-STOP_REASONS: dict[Stop, str] = {"length": "max_tokens", "refused": "content_filter"}
-REQUEST: ContextVar[Request] = ContextVar("request")  # under way, for that agent to choose its settings by
+REQUEST: ContextVar[Request] = ContextVar(
+    "request"
+)  # under way, for the Inspect task to choose its settings by
 Job = tuple[Callable[[], Any], Future[Any]]
 
 
@@ -53,7 +52,7 @@ class AgentProvider(Provider):
         REQUEST.set(request)
         whole = f"{self.model.system}\n\n{request.prompt}" if self.model.system else request.prompt
         text, stop = await self.agent.respond(replace(request.query, prompt=whole))
-        return Reply(text, stop, STOP_REASONS.get(stop, stop))
+        return Reply(text, stop, stop_reason=stop)
 
     def _fault(self, error: Exception) -> Fault | None:
         """No fault is retried, since it may have left the agent's memory half written."""

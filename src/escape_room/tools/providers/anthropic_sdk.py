@@ -10,8 +10,21 @@ from urllib.parse import quote
 
 import anthropic
 
-from . import base
-from .base import TIER, Address, Fault, Provider, Reasoning, Reply, Request, count, http_fault
+from .base import (
+    TIER,
+    Address,
+    Fault,
+    Provider,
+    Reasoning,
+    Reply,
+    Request,
+    content,
+    count,
+    http_fault,
+    joined,
+    stop_of,
+    tier_of,
+)
 from .network import http_client
 
 CLOCK_SKEW = 86_400  # seconds by which this machine's clock may be off
@@ -43,8 +56,9 @@ class AnthropicProvider(Provider):
         self.sdk.auth_token = key if bearer else None
         if model.base_url:  # whatever the environment holds for Anthropic's own service stays here
             self.sdk._custom_headers = headers
-        self.caches_on_request = not model.base_url
-        self.optional = frozenset([] if model.base_url else [TIER])
+        else:
+            self.caches_on_request = True
+            self.optional = frozenset([TIER])
         named = re.search(r"claude-[a-z]+-(\d+)(?:[-.](\d{1,2})(?!\d))?", model.name.lower())
         self.version = tuple(map(int, named.groups("0"))) if named else ()
 
@@ -67,7 +81,7 @@ class AnthropicProvider(Provider):
         body: dict[str, Any] = {
             "model": self.model.name,
             "messages": [
-                {"role": "user", "content": base.content(request, {"cache_control": {"type": "ephemeral"}})}
+                {"role": "user", "content": content(request, {"cache_control": {"type": "ephemeral"}})}
             ],
             "max_tokens": request.max_tokens,
             **self._thinking(request.reasoning),
@@ -144,15 +158,15 @@ def _reply(data: dict[str, Any]) -> Reply:
     category = (data.get("stop_details") or {}).get("category")
     return Reply(
         text="".join(block["text"] for block in data["content"] if block["type"] == "text"),
-        stop=base.stop_of(reason),
+        stop=stop_of(reason),
         stop_reason=f"{reason}: {category}" if category else reason,
         served=data.get("model"),
         input_tokens=count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
         cached_tokens=count(usage, "cache_read_input_tokens") or 0,
         output_tokens=count(usage, "output_tokens"),
-        thinking=base.joined(block.get("thinking") for block in data["content"]),
+        thinking=joined(block.get("thinking") for block in data["content"]),
         written_tokens=count(usage, "cache_creation_input_tokens") or 0,
-        tier=base.tier_of(usage.get("service_tier")),
+        tier=tier_of(usage.get("service_tier")),
     )
 
 

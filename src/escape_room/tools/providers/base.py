@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 from ...errors import printable
+from ...text.readings import Stop
 from .network import host_of
 
 Reasoning = str | int
-Stop = Literal["end", "length", "refused"]
 TIER = "service_tier"
 
 
@@ -167,8 +167,7 @@ class Provider:
 
     def _scrub(self, text: str) -> str:
         """Servers quote a key that they refuse. A short placeholder such as "EMPTY" is no secret."""
-        if not text.isascii():
-            text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
+        text = text.encode(errors="replace").decode()  # lone surrogates cannot be sent back
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
 
     async def _complete(self, request: Request) -> Reply:

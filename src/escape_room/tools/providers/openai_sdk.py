@@ -6,8 +6,21 @@ from typing import Any
 
 import openai
 
-from . import base
-from .base import TIER, Address, Fault, Provider, Reply, Request, count, http_fault
+from .base import (
+    TIER,
+    Address,
+    Fault,
+    Provider,
+    Reply,
+    Request,
+    content,
+    count,
+    error_message,
+    http_fault,
+    joined,
+    stop_of,
+    tier_of,
+)
 from .network import http_client
 
 # Optional fields, as the patterns of their refusal.
@@ -54,7 +67,7 @@ class OpenAIProvider(Provider):
             body[TIER] = "flex" if request.flex else "default"
         if _CACHE in self.optional:  # else each prompt is written whole, at a fee, and never read
             body["prompt_cache_options"] = {"mode": "explicit"}
-            body["messages"][0]["content"] = base.content(
+            body["messages"][0]["content"] = content(
                 request, {"prompt_cache_breakpoint": {"mode": "explicit"}}
             )
         if self.model.system:
@@ -68,7 +81,7 @@ def _reply(data: dict[str, Any]) -> Reply:
         raise http_fault(code if isinstance(code, int) else 502, error)
     choice = data["choices"][0]
     if error := choice.get("error"):
-        raise Fault(f"the server broke off the reply ({base.error_message(error)})")
+        raise Fault(f"the server broke off the reply ({error_message(error)})")
     message = choice["message"]
     reason = str(choice.get("finish_reason"))
     text = message.get("content") or message.get("refusal") or ""
@@ -88,16 +101,16 @@ def _reply(data: dict[str, Any]) -> Reply:
         output += hidden
     return Reply(
         text=text,
-        stop="refused" if message.get("refusal") else base.stop_of(reason),
+        stop="refused" if message.get("refusal") else stop_of(reason),
         stop_reason=reason,
         served=data.get("model"),
         input_tokens=prompt,
         cached_tokens=count(details, "cached_tokens") or 0,
         output_tokens=output,
-        thinking=base.joined(thoughts),
+        thinking=joined(thoughts),
         written_tokens=count(details, "cache_write_tokens") or 0,
         hidden_tokens=hidden,
-        tier=base.tier_of(data.get("service_tier")),
+        tier=tier_of(data.get("service_tier")),
         stated_usd=_stated(usage),
     )
 
