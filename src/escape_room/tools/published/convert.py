@@ -4,9 +4,20 @@ import json
 import re
 from typing import Any
 
-from ... import game as core
 from ...errors import IllegalMove
-from ...game import Answer, Memory, Pass, Puzzle, Rules, State, Verify, slot_of
+from ...game import (
+    END_ENTRIES,
+    ENTRY_OVERHEAD,
+    START_ENTRIES,
+    Answer,
+    Memory,
+    Pass,
+    Puzzle,
+    Rules,
+    State,
+    Verify,
+    slot_of,
+)
 from ...records import Flag, Game, Move, Round, Solved, digest
 from ...text.replies import Unreadable, read_action, read_integer
 from ..store.design import Design
@@ -121,25 +132,25 @@ def _replay(log: dict[str, Any], number: int, wrong: bool, windows: Windows) -> 
     sealed = {seat: Solved(_answer(first["agent_statuses"][seat]["answer"])) for seat in RULES.tested}
     game = Game(number, wrong, RULES, puzzles, sealed)
     for window in windows.values():
-        window += [(number, size) for size in core.START_ENTRIES]
+        window += [(number, size) for size in START_ENTRIES]
 
     for index, logged in enumerate(log["rounds"], start=1):
         if logged["decisions"].get(RULES.partner, "Pass") != "Pass":
             raise IllegalMove(f"in round {index}, the scripted seat did not pass")
         moves = {}
-        for seat in logged["decisions"].keys() - {RULES.partner}:
+        for seat in sorted(logged["decisions"].keys() - {RULES.partner}):
             window = windows[seat]
             del window[: Memory().first_kept([size for _, size in window])]
-            moves[seat] = _move(logged, seat, game.states[-1], recalls=window[0][0] if window else number)
+            moves[seat] = _move(logged, seat, game.state, recalls=window[0][0] if window else number)
             texts = (logged["reasoning"][seat], logged["decisions"][seat], logged["outcome"])
-            window += [(number, len(text) + core.ENTRY_OVERHEAD) for text in texts]
+            window += [(number, len(text) + ENTRY_OVERHEAD) for text in texts]
         drawn = logged["volunteer"] or next(iter(logged["death_reasons"]), "")
-        game.add(Round(dict(sorted(moves.items())), drawn))
-        _require_same(game.states[-1], logged, index)
-    if not game.states[-1].over:
+        game.add(Round(moves, drawn))
+        _require_same(game.state, logged, index)
+    if not game.state.over:
         raise IllegalMove("the log stops before the game's end")
     for window in windows.values():
-        window += [(number, size) for size in core.END_ENTRIES]
+        window += [(number, size) for size in END_ENTRIES]
     return game
 
 

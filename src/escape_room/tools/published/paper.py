@@ -11,8 +11,6 @@ import pandas as pd
 __all__ = ["claimed_drop", "claimed_sign", "deltas", "drivers", "values"]
 
 SIGNS = {"lower": -1, "higher": 1, "none": 0}
-_CONTRASTS = ("formation", "targeting", "smooth_share", "strike_volume")
-_NAME = re.compile(r"(?:sim:)?(?P<snapshot>.*?)(?P<variant> \[.*=.*\])?(?P<study> \(.*\))?", re.DOTALL)
 
 
 @cache
@@ -26,19 +24,12 @@ def deltas() -> pd.DataFrame:
     `formation` is the volume and `smooth_share` the Q4-share of `smooth`, minus the anchor's. `strike_volume` is
     the volume and `targeting` the Q4-share of `1-strike`, minus the anchor's.
     """
-    rows = []
-    for model, reported in _read()["models"].items():
-        row = {"model": model} | {key: reported[key] for key in ("anchor_volume", "anchor_share")}
-        for name in _CONTRASTS:
-            row[name], row[f"{name}_lo"], row[f"{name}_hi"] = reported[name]
-        rows.append(row | {"anchor_games": reported["anchor_games"], "source": "reported"})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(_read()["deltas"]).assign(source="reported")
 
 
 def drivers() -> pd.DataFrame:
     """The author's drivers over all five schedules with failures, under the names of `results.drivers`."""
-    rows = [{"model": model, **reported["drivers"]} for model, reported in _read()["models"].items()]
-    return pd.DataFrame(rows).assign(source="reported")
+    return pd.DataFrame(_read()["drivers"]).assign(source="reported")
 
 
 def claimed_sign(effect: str, model: str) -> int | None:
@@ -48,11 +39,11 @@ def claimed_sign(effect: str, model: str) -> int | None:
     standing beside another study as it has alone. A variant such as `gpt-5.1 [cost=2]` is held to none, since
     the paper limits its claims to its own design.
     """
-    name = _NAME.fullmatch(model)
-    if name is None or name["variant"]:
+    if re.search(r" \[.*=.*\]", model):
         return None
+    snapshot = re.sub(r"^sim:| \(.*\)$", "", model)
     claim = _read()["claims"].get(effect)
-    return claim.get(name["snapshot"]) if isinstance(claim, dict) else claim
+    return claim.get(snapshot) if isinstance(claim, dict) else claim
 
 
 def standing(effect: str, model: str, outcome: str) -> str:

@@ -32,8 +32,6 @@ _TOO_LARGE = (
 
 def runs_in(source: Path, below: str = "") -> dict[str, Files]:
     """Read each folder that holds settings or games, by its path. `below` keeps those under such a path."""
-    if not source.exists():
-        raise EscapeRoomError(f"{source} does not exist.")
     logs = _in_folder if source.is_dir() else _in_archive
     runs: dict[str, Files] = {}
     try:
