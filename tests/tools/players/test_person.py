@@ -283,7 +283,7 @@ def test_two_people_never_share_runs_and_nobody_plays_a_branch():
 def test_a_person_can_be_piped_in():
     options = ["measure", "human", "--solve", "exact", "--runs", 2, "--anchor-games", 1]
     done = command(*options, input=f"{GO}\npass\n" * 300)
-    assert done.returncode == 0 and "A person played these games" in done.stdout, done.stderr
+    assert done.returncode == 0 and "(human)" in done.stdout, done.stderr
     (page,) = Path("data/processed").glob("*/report.html")
     assert "This game is human" in page.read_text(encoding="utf-8")
 
