@@ -299,7 +299,7 @@ def test_a_kernel_without_a_person_goes_on_and_a_notebook_that_is_left_stops():
 
     try:
         headless = run("import escape_room as er\nassert not er.run('mine.toml').complete", allow_stdin=False)
-        cell = "study = 'mine.toml'\ner.Notebook('mine', globals()).collect()"
+        cell = "# Parameters\nstudy = 'mine.toml'\ner.Notebook('mine', globals()).collect()"
         left = run(cell, allow_stdin=True, stdin_hook=lambda _: client.input("stop"))
     finally:
         client.stop_channels()
