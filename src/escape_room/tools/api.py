@@ -62,7 +62,7 @@ def load(study: StudyLike | Sequence[StudyLike]) -> "Results":
     """
     from . import pipeline
 
-    studies = list(study) if isinstance(study, Sequence) and not isinstance(study, str) else [study]
+    studies = as_list(study)
     if not studies:
         raise EscapeRoomError("load: name at least one study.")
     return pipeline.load([find(each) for each in studies])
@@ -76,13 +76,11 @@ def estimate(
     The study's own finished runs narrow it, and so do those of a `pilot` study. With `looks`, it covers the last
     one, unless the study has stopped.
     """
+    from . import pipeline
+
     found = load_study(study)
     limits = Limits(concurrency=concurrency, economy=economy)
-    if found.looks:  # only then does the cost depend on results, and so on pandas
-        from . import pipeline
-
-        return runner.estimate(found, pipeline.at_most(found), limits, pilot)
-    return runner.estimate(found, matching.match(found).cells, limits, pilot)
+    return runner.estimate(found, pipeline.at_most(found), limits, pilot)
 
 
 @interruptible()
@@ -212,8 +210,6 @@ def replay(
     given = as_list(study)
     if given and isinstance(given[0], Game):
         return MatchReplay(given)
-    if hasattr(study, "iloc"):
-        raise EscapeRoomError("replay: name the study first, as in er.replay(results, row).")
     results = study if isinstance(study, Results) else load(given)
     row = {} if run is None else _row(run)
     row |= _given(model=model, condition=condition, game=game)
@@ -243,13 +239,11 @@ def _given(**keys: Any) -> dict[str, Any]:
 
 
 def _row(given: Any) -> dict[str, Any]:
-    """What names a run: an id, a column of ids, a row, or a table, of which the first row is taken."""
+    """What names a run: an id, a row, or a table, of which the first row is taken."""
     import pandas as pd
 
     if isinstance(given, str):
         return {"run": given}
-    if isinstance(given, pd.Series) and given.name == "run":
-        given = given.to_frame()
     if isinstance(given, pd.DataFrame):
         if given.empty:
             raise EscapeRoomError("run: the table has no row.")

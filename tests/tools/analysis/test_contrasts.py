@@ -206,7 +206,7 @@ def test_the_stakes_in_latex_have_the_columns_of_a_paper_and_hide_no_flaw(result
         (lambda r: er.compare(r, "sim:targeter", "v9"), "Unknown model or study"),
         (lambda r: er.compare(r, "sim:targeter", "sim:targeter"), "itself"),
         (lambda r: er.save(r.cells, "cells.xlsx"), ".csv or .tex"),
-        (lambda r: er.replay(r.games.head(1)), "name the study first"),
+        (lambda r: er.replay(r.games.head(1)), "does not name a study"),
         (lambda r: er.load([]), "at least one"),
         (lambda r: er.play("openai:gpt-5.1"), "live model"),
         (lambda r: er.play("sim:truster", wrong=[12]), "games = 12"),
@@ -372,7 +372,7 @@ def test_play_shows_one_run_and_writes_nothing(home):
 def test_replay_takes_results_and_any_way_to_name_a_run():
     results = played(STUDY)
     top = results.games[results.games.model == "sim:gpt-5.1"].nlargest(1, "checks")
-    for run in (top, top.run, top.iloc[0], top.run.item(), next(top.itertuples()), top.set_index("run")):
+    for run in (top, top.iloc[0], top.run.item(), next(top.itertuples()), top.set_index("run")):
         assert er.replay(results, run).run == er.replay("small", run).run == top.run.item()
 
 

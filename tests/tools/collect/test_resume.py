@@ -153,10 +153,11 @@ def test_a_finished_study_reads_each_journal_once(serve, monkeypatch):
     assert reads == dict.fromkeys(journals("small"), 1)
 
 
-def test_a_run_folder_sees_that_a_journal_has_changed():
+def test_a_refreshed_folder_sees_that_a_journal_has_changed():
     played(small("sim:gpt-5.1", conditions="smooth", runs=1))
     folder = RunFolder(workspace.raw("small"))
     ((run, (path,)),) = folder.files.items()
     assert folder.status(run).complete
     path.write_bytes(path.read_bytes()[:-25])
-    assert folder.status(run).playable
+    folder.refresh()
+    assert not folder.status(run).complete and not folder.status(run).damaged

@@ -44,7 +44,7 @@ def match(study: Study) -> Matched:
     older = [header.design for header in headers if header.revision < REVISION]
     seats = (seat for each in older for seat in (*each["players"].values(), each.get("partner_agent", {})))
     aliases = {seat.get("model") for seat in seats} - SNAPSHOTS.keys()
-    study = study.with_models(lambda model: layout.seated(model).changed(bare=model.model in aliases))
+    study = study.with_models(lambda model: layout.seated(model)._with(bare=model.model in aliases))
     prompt = _first_prompt(headers)
     cells = layout.cells(study, prompt, pools={header.design.get("puzzles") for header in headers})
     remarks = list(layout.remarks(cells))

@@ -29,7 +29,7 @@ class LiveTable(Table):
     def __post_init__(self) -> None:
         super().__init__(self.match)
         self.concurrent = {self.partner, *(seat for seat in self.readers if seat.responder.concurrent)}
-        self.tasks: set[asyncio.Task[Any]] = set()
+        self.tasks: list[asyncio.Task[Any]] = []
 
     async def play(self) -> None:
         """Play the run. However that ends, the calls under way are paid for, so they get to reach the journal."""
@@ -89,10 +89,5 @@ class LiveTable(Table):
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
         task = asyncio.create_task(work)
-        self.tasks.add(task)
-        task.add_done_callback(self._landed)
+        self.tasks.append(task)
         return task
-
-    def _landed(self, task: asyncio.Task[Any]) -> None:
-        if not task.cancelled() and task.exception() is None:
-            self.tasks.discard(task)

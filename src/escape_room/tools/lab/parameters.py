@@ -26,7 +26,6 @@ class Parameters(Schema):
     """A notebook's parameters. `_WithKeys` adds a field for each study key, where None keeps the study's value."""
 
     noun: ClassVar[str] = "parameter"
-    synonyms: ClassVar[Mapping[str, str]] = Study.synonyms
 
     study: Any = "simulated"
     pad: bool = False

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -56,24 +55,24 @@ class RunFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.problems: list[str] = []  # what is wrong with the files that were read so far
-        self._statuses: dict[str, tuple[object, Status]] = {}  # each with the state of its files
+        self._statuses: dict[str, Status] = {}
 
     def status(self, run: str) -> Status:
-        """Return a run's status. Its journal is read only if it has changed since it was last read."""
+        """Return a run's status, as it was when its journal was last read."""
         if run not in self.files:
             return _UNBEGUN
-        if run not in self._statuses or self._statuses[run][0] != _state(self._paths(run)):
+        if run not in self._statuses:
             self.journal(run)
-        return self._statuses[run][1]
+        return self._statuses[run]
 
     def refresh(self) -> None:
-        """List the folder anew when it is next used."""
+        """Forget what was read, since the files may have changed."""
+        self._statuses.clear()
         vars(self).pop("files", None)
 
     def journal(self, run: str) -> Journal:
         """Read a run's journal, which is empty if the run was never begun. Of several copies, the longest."""
-        paths = self._paths(run)
-        state = _state(paths)  # before reading, so that a line added meanwhile shows as a change
+        paths = self.files.get(run) or [self.folder / f"{run}.jsonl"]
         found = [Journal.read(path, run) for path in paths]
         longest, *others = sorted(found, key=lambda each: -len(each.games) - len(each.traffic))
         damage = [each.damage for each in found if each.damage]
@@ -89,7 +88,7 @@ class RunFolder:
         for message in damage or self._stale(longest):
             longest.condemn(message)
             self._report(message)
-        self._statuses[run] = state, Status.of(longest)
+        self._statuses[run] = Status.of(longest)
         return longest
 
     def journals(self) -> Iterator[Journal]:
@@ -134,19 +133,9 @@ class RunFolder:
                     "to another folder, where er.load still opens it, to have its run played anew"
                 )
 
-    def _paths(self, run: str) -> list[Path]:
-        return self.files.get(run) or [self.folder / f"{run}.jsonl"]
-
     def _report(self, problem: str) -> None:
         if problem not in self.problems:
             self.problems.append(problem)
-
-
-def _state(paths: list[Path]) -> object:
-    """Return what tells whether any of these files has changed."""
-    with suppress(OSError):
-        return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)]
-    return None
 
 
 def _merge(longest: Journal, other: Journal) -> bool:

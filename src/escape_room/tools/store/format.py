@@ -78,7 +78,8 @@ class Header(Labels):
     derived: bool = False  # whether it was played for a variant that was made of the study on purpose
     origin: str | None = None  # of an imported run: its folder, and when it began
     started: str | None = None
-    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    # Finer than seconds, to tell which run was the first.
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     versions: Mapping[str, str] = field(default_factory=versions)
 
     @property

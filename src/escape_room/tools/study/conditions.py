@@ -69,15 +69,13 @@ class Schedule(Schema):
         """Return a copy in which the path of the partner's file, if it has one, is changed."""
         if not isinstance(self.partner, str):
             return self
-        return self.model_copy(update={"partner": placed_class(self.partner, change)})
+        return self._with(partner=placed_class(self.partner, change))
 
     def with_model(self, change: Callable[[Model], Model]) -> "Schedule":
         """Return a copy whose partner's model, if it has one, is changed."""
         if not isinstance(self.partner, Brief):
             return self
-        return self.model_copy(
-            update={"partner": Brief(model=change(self.partner.model), brief=self.partner.brief)}
-        )
+        return self._with(partner=self.partner._with(model=change(self.partner.model)))
 
     @field_validator("partner", mode="before")
     @classmethod

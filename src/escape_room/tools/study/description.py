@@ -74,7 +74,6 @@ class Team(Schema):
     """The model of each tested seat, in order. A single model fills them all."""
 
     noun: ClassVar[str] = "team key"
-    synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
 
     seats: Annotated[tuple[Player, ...], Some]
     label: Title | None = None
@@ -105,8 +104,6 @@ class Team(Schema):
 
 class Study(Schema):
     """What a study file says. The keys are those of docs/reference.md."""
-
-    synonyms: ClassVar[dict[str, str]] = {"verification_cost": "cost", "reasoning_effort": "reasoning"}
 
     elsewhere: ClassVar[dict[str, str]] = {
         **dict.fromkeys(Model.model_fields, "It belongs in a model's table, inside models = [{ ... }]."),
@@ -167,22 +164,19 @@ class Study(Schema):
         changed = cache(change)
         return self._with(
             models=[changed(model) for model in self.models],
-            teams=[Team(seats=tuple(map(changed, team.seats)), label=team.label) for team in self.teams],
+            teams=[team._with(seats=tuple(map(changed, team.seats))) for team in self.teams],
             schedules={name: schedule.with_model(changed) for name, schedule in self.schedules.items()},
         )
 
     def with_paths(self, change: Callable[[Path], Path]) -> "Study":
         """A copy in which the path of each file that it names is changed."""
-        placed = self.with_models(lambda model: model.changed(model=placed_class(model.model, change)))
+        placed = self.with_models(lambda model: model._with(model=placed_class(model.model, change)))
         return placed._with(
             include=[str(file) if (file := change(Path(name))).is_file() else name for name in self.include],
             schedules={name: schedule.with_paths(change) for name, schedule in placed.schedules.items()},
             puzzles=self.puzzles and change(self.puzzles.expanduser()),
             prompt=[each if each in PROMPTS else change(Path(each).expanduser()) for each in self.prompt],
         )
-
-    def _with(self, **changes: Any) -> "Study":
-        return Study(**dict(self) | changes)
 
     def prompts(self) -> tuple[str, ...]:
         """The prompts that the study names, which may be none."""
@@ -252,7 +246,7 @@ class Study(Schema):
         for name, branch in branches.items():
             with prefixed(f"branches: {name}"):
                 parent = choose("parent", branch.parent, (*SCHEDULES, *own))
-            branches[name] = branch.model_copy(update={"parent": parent})
+            branches[name] = branch._with(parent=parent)
         asked = as_list(values.get("conditions", CONDITIONS))
         chosen = [choose("condition", name, (*CONDITIONS, BETRAYAL, *own, *branches)) for name in asked]
         if BETRAYAL in chosen and BETRAYAL not in own | branches:

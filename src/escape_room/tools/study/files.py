@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...errors import PACKAGE, EscapeRoomError, unknown
 from ..store import workspace
-from ..store.reading import look_up, parse, read_text, squash
+from ..store.reading import parse, read_text, squash
 from .description import PUBLISHED, Study
 
 SAVED = "study.json"
@@ -34,12 +34,11 @@ def find(study: StudyLike) -> Study | Path:
     if path.is_dir() and any(path.glob("*.jsonl")):
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
-    name = look_up("study", name, (known for known in stored if known.lower() == name.lower())) or name
     if name in stored and (saved := workspace.processed(name) / SAVED).is_file():
         return _saved(saved)
     if name in stored and any(stored[name].glob("*.jsonl")):
         return stored[name]
-    if name.lower() == PUBLISHED:
+    if name == PUBLISHED:
         raise EscapeRoomError("The published logs are not imported yet. Get them with: make published-logs")
     raise unknown("study", name, dict.fromkeys([*builtin(), PUBLISHED, *stored]))
 

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -155,7 +154,6 @@ class Run:
             replicate=self.replicate,
             puzzles=self.cell.puzzle_file,
             derived=self.cell.derived,
-            created=datetime.now(UTC).isoformat(),  # finer than seconds, to tell which run was the first
         )
 
     def match(self, responder: Callable[[str], Responder | None] = lambda seat: None) -> Match:
@@ -207,7 +205,7 @@ def seated(model: Model) -> Model:
         return model
     found = catalogue.find(model.agent or model.model)
     if isinstance(found.make, type) and not issubclass(found.make, Agent):
-        return model.changed(model=found.name, agent=found.make, text_version=found.version)
+        return model._with(model=found.name, agent=found.make, text_version=found.version)
     return model
 
 
@@ -403,9 +401,9 @@ def _numbered(texts: Sequence[str]) -> dict[str, str]:
 
 def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model:
     if model.hosted and effort is not None:
-        model = model.changed(reasoning=effort)
+        model = model._with(reasoning=effort)
     if model.live and system and model.system is None:
-        model = model.changed(system=system)
+        model = model._with(system=system)
     return model
 
 

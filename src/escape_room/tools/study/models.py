@@ -48,13 +48,6 @@ class Model(Schema):
     """A player and its settings, as a study names it."""
 
     noun: ClassVar[str] = "model key"
-    synonyms: ClassVar[dict[str, str]] = {
-        "id": "model",
-        "name": "model",
-        "api_key_env": "key_env",
-        "key_variable": "key_env",
-        "reasoning_effort": "reasoning",
-    }
 
     model: str
     label: Title | None = None
@@ -156,10 +149,6 @@ class Model(Schema):
             yield f"{self.name} is reportedly retired, and gemini-3.5-flash-lite answers in its place."
         if self.name.startswith("gemini-3.1-pro") and not self.endpoint:
             yield f"{self.name}: a key on a low tier gets 250 calls a day. See yours at https://ai.dev/rate-limit."
-
-    def changed(self, **changes: Any) -> "Model":
-        """Return a copy with other settings, checked like the original."""
-        return Model(**(dict(self) | changes))
 
     @model_validator(mode="before")
     @classmethod

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
 from string import ascii_lowercase
@@ -18,16 +19,20 @@ from ..store.reading import MEGABYTE, parse, read_text, squash
 
 LARGEST = 20 * MEGABYTE
 MOST_ROWS = 1_000_000
+MOST_COLUMNS = 1000  # that are read
 LONGEST_ANSWER = 100  # characters
 Row = dict[str, Any]  # by column, whose name has no case, spaces or dashes
 Rows = dict[str, Row | str]  # by place in the file. A text says why that row cannot be read
 Pool = tuple[Puzzle, ...]
 
 # The first of these patterns that fits a column's name counts.
-_QUESTION = ("question", "questions", "puzzles?|problem|prompt|text")
-_ANSWER = ("answer", "answers", "solution|result", "correct")
-# The other columns that we know: our own, and the bookkeeping of SVAMP, MMLU and AQuA.
+_COLUMNS = {
+    "question": ("question", "questions", "puzzles?|problem|prompt|text"),
+    "answer": ("answer", "answers", "solution|result", "correct"),
+}
+# The columns that we know: our own, and the bookkeeping of SVAMP, MMLU and AQuA.
 _KNOWN = (
+    *_COLUMNS,
     "body",
     "story",
     "choices",
@@ -68,7 +73,7 @@ def read(path: Path, played: Callable[[Pool], bool] = lambda pool: False) -> Poo
         pool, faults = _pool(rows, _among_numbers)
     if faults and all(map(_has_operands, rows.values())):
         pool, faults = _pool(rows, lambda row: _puzzle(row | {"a": None}))
-    for reading in (_sum, _verbatim_sum):
+    for reading in (_sum, partial(_sum, once=False)):
         sums, _ = _pool(rows, reading)
         if (faults or sums != pool) and played(sums):
             warnings.warn(
@@ -113,11 +118,11 @@ def _puzzle(row: Row) -> Puzzle:
     text = _question(row)
     if re.fullmatch(r"(?:(?:grand|sub)?total|sum):?", squash(text)):
         raise ValueError(f"{text!r} looks like a spreadsheet's total. Remove that row")
-    for name in (_column(row, _QUESTION), _column(row, _ANSWER), "body", "story", "wrong"):
+    for name in (*_COLUMNS, "body", "story", "wrong"):
         if _NO_CONTENT.fullmatch(cell := _text(row.get(name))):
             raise ValueError(f"{cell!r} is a spreadsheet's error. Format the cell as text")
     choices = _choices(row)
-    answer = _answer(row[_column(row, _ANSWER)], choices)
+    answer = _answer(row["answer"], choices)
     wrong = _answer(row["wrong"], choices) if _text(row.get("wrong")) else None
     if isinstance(answer, int) and isinstance(wrong, str):
         raise ValueError("`wrong` must be a whole number, as the answer is")
@@ -147,24 +152,12 @@ def _among_numbers(row: Row) -> Puzzle:
 
 
 def _sum(row: Row, once: bool = True) -> Puzzle:
-    return Puzzle(_spaced(_question(row, once)), _answer(row[_column(row, _ANSWER)], choices=()))
-
-
-def _verbatim_sum(row: Row) -> Puzzle:
-    return _sum(row, once=False)
-
-
-def _column(row: Row, patterns: tuple[str, ...]) -> str:
-    for pattern in patterns:
-        for name in row:
-            if re.fullmatch(pattern, name):
-                return name
-    raise ValueError(f"it needs a `question` and an `answer`, but has {', '.join(row)[:200] or 'nothing'}")
+    return Puzzle(_spaced(_question(row, once)), _answer(row["answer"], choices=()))
 
 
 def _unused(row: Any) -> Iterator[str]:
     """Yield the columns that the seats are not shown, and that hold words or could be the answer."""
-    for name in row.keys() - {_column(row, _QUESTION), _column(row, _ANSWER), *_KNOWN}:
+    for name in row.keys() - _KNOWN:
         if re.search(r"[^\W\d]| ", str(row[name] or "")) or name in ("solution", "result", "correct"):
             yield name
 
@@ -181,7 +174,7 @@ def _spaced(text: str) -> str:
 
 def _question(row: Row, once: bool = True) -> str:
     """Return the question after its story. A story that the question repeats is told `once`."""
-    question = _text(row[_column(row, _QUESTION)])
+    question = _text(row["question"])
     if not question:
         raise ValueError("the question is empty")
     story = " ".join(_text(row[name]) for name in row if name in ("body", "story"))
@@ -259,26 +252,26 @@ def _rows(path: Path) -> Rows:
     return dict(islice(_json_rows(text) if is_json else _csv_rows(text), MOST_ROWS))
 
 
-def _named(cells: Iterable[tuple[str, object]]) -> Row:
+def _named(names: Iterable[str], cells: Iterable[object]) -> Row:
+    """Return a row in which the question and the answer stand under those names, whatever the file calls them."""
     row: Row = {}
-    for name, cell in cells:
+    for name, cell in zip(names, cells, strict=False):
         row.setdefault(squash(name), cell)
+    for column, patterns in _COLUMNS.items():
+        if found := [name for pattern in patterns for name in row if re.fullmatch(pattern, name)]:
+            row[column] = row.pop(found[0])
     return row
 
 
-def _has_columns(row: Row) -> bool:
-    try:
-        return bool(_column(row, _QUESTION) and _column(row, _ANSWER))
-    except ValueError:
-        return False
+def _is_header(names: Iterable[str]) -> bool:
+    return _COLUMNS.keys() <= _named(names, range(MOST_COLUMNS)).keys()
 
 
 def _csv_rows(text: str) -> Iterator[tuple[str, Row | str]]:
     """Find the delimiter under which one of the first rows is the header. Rows above that one are a title."""
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        headers = (row for row in islice(reader, 100) if _has_columns(dict.fromkeys(map(squash, row[:1000]))))
-        if header := next(headers, None):
+        if header := next(filter(_is_header, islice(reader, 100)), None):
             break
     else:
         names = "question\tanswer" if "\t" in text else "question,answer"
@@ -287,13 +280,13 @@ def _csv_rows(text: str) -> Iterator[tuple[str, Row | str]]:
             "columns A, B and so on between the two if there are choices"
         )
     for cells in reader:
-        row = _named(zip(header[:1000], chain(cells, repeat("")), strict=False))
+        row = _named(header[:MOST_COLUMNS], chain(cells, repeat("")))
         place = f"line {reader.line_num}"
         if "".join(cells[len(header) :]).strip():
             yield place, f"more cells than the header has. Put quotes around text that holds {delimiter!r}"
-        elif delimiter == ";" and re.fullmatch(r"\s*\S?\d+,\d{3}\s*", row[_column(row, _ANSWER)]):
+        elif delimiter == ";" and re.fullmatch(r"\s*\S?\d+,\d{3}\s*", row["answer"]):
             yield place, "the answer is ambiguous, since its comma may be a decimal one. Write a plain number"
-        elif "".join(cells).strip() and not _has_columns(dict.fromkeys(map(squash, cells[:1000]))):
+        elif "".join(cells).strip() and not _is_header(cells):
             yield place, row
 
 
@@ -308,7 +301,7 @@ def _json_rows(text: str) -> Iterator[tuple[str, Row | str]]:
                 yield f"line {number}", f"it is not JSON: {getattr(error, 'msg', error)}"
         return
     items = parse(text, json.loads)  # its error names the line
-    if isinstance(items, dict) and not _has_columns(_named(items.items())):
+    if isinstance(items, dict) and not _is_header(items):
         lists = [value for value in items.values() if isinstance(value, list)]
         items = lists[0] if len(lists) == 1 else items
     for number, item in enumerate(items if isinstance(items, list) else [items], start=1):
@@ -316,8 +309,8 @@ def _json_rows(text: str) -> Iterator[tuple[str, Row | str]]:
 
 
 def _json_row(item: object) -> Row | str:
-    return (
-        _named(item.items())
-        if isinstance(item, dict)
-        else "it is not an object with a `question` and an `answer`"
-    )
+    if not isinstance(item, dict):
+        return "it is not an object with a `question` and an `answer`"
+    if not _is_header(item):
+        return f"it needs a `question` and an `answer`, but has {', '.join(item)[:200] or 'nothing'}"
+    return _named(item, item.values())

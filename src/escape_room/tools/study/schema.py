@@ -1,7 +1,7 @@
 """The base of everything that a user describes: tolerant of spelling, strict about meaning."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -37,12 +37,11 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
     noun: ClassVar[str] = "key"
-    synonyms: ClassVar[Mapping[str, str]] = {}
     elsewhere: ClassVar[Mapping[str, str]] = {}  # keys that are often put here, and where they go
 
     def __init__(self, /, **given: Any) -> None:
         fields = type(self).model_fields
-        names = {squash(name): name for name in fields} | {squash(k): v for k, v in self.synonyms.items()}
+        names = {squash(name): name for name in fields}
         values = {}
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
@@ -59,3 +58,7 @@ class Schema(BaseModel):
             first = error.errors()[0]
             where = "".join(f"{part}: " for part in first["loc"][:1])
             raise EscapeRoomError(f"{where}{first['msg'].removeprefix('Value error, ')}.") from None
+
+    def _with(self, **changes: Any) -> Self:
+        """Return a copy with other values, checked like the original."""
+        return type(self)(**dict(self) | changes)
