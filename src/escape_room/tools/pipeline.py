@@ -24,7 +24,7 @@ from .store.format import Source
 from .store.reading import choose
 from .study.description import ANCHORS, Study
 from .study.files import find, save
-from .study.layout import Cell
+from .study.layout import Cell, runs_of
 
 Found = Study | Path  # a study that can be played, or a folder of journals that can only be read
 _DECIDING = ("anchor", "smooth", "1-strike")  # the conditions of the headline questions
@@ -52,10 +52,10 @@ def collect(
     problems = []
     for look in _looks(matched):
         wanted = [cell for cell in look.cells if cell.design.id in designs]
-        runs = {run.id: run for cell in _wanted(look, conditions) for run in cell.runs()}
+        runs = {run.id: run for run in runs_of(_wanted(look, conditions))}
         # If there may be nothing to play, load first. That one reading of each journal then serves the runner too.
         results = load([found], look=look) if runs.keys() <= folder.files.keys() else None
-        idle = results and not any(folder.status(run.id).has_work(run.cell.probes) for run in runs.values())
+        idle = results and not any(run.has_work(folder) for run in runs.values())
         try:
             problems = runner.collect(found, wanted, limits, folder=folder, whole=whole)
         except BudgetRequired:
@@ -120,7 +120,7 @@ def _deciding(look: Matched) -> Matched:
 
 
 def _finished(look: Matched) -> bool:
-    return all(look.folder.status(run.id).complete for cell in _deciding(look).cells for run in cell.runs())
+    return all(look.folder.status(run.id).complete for run in runs_of(_deciding(look).cells))
 
 
 def settled(effects: pd.DataFrame) -> bool:

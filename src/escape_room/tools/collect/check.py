@@ -81,7 +81,7 @@ class Probe:
             if reason.cause or not self.longest:  # else a cap has only cut a later game short
                 self.failure = str(reason)
         finally:
-            await self.client.close()
+            await self.client.provider.close()
 
     async def _play(self) -> None:
         """The full memory follows the first game, whose prompts show how many tokens a long one should have."""

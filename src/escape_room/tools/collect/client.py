@@ -97,17 +97,12 @@ class ModelClient(Retrier):
         self._tried = not model.hosted
         self._first_call = asyncio.Lock()
         self._refusals: Counter[Setting] = Counter()
-        self._show_spending()
         try:
             self.provider = _connect(model, self.timeout)
         except Fault as fault:
             self.provider = Provider(model.address, "", 0, None)  # a stopped client sends it nothing
             self.stop(str(fault))
         self.batcher = Batcher(self, self.provider)
-
-    async def close(self) -> None:
-        """Release the provider's connections."""
-        await self.provider.close()
 
     def truncated(self, prompt_chars: int, reply: Reply | Call) -> bool:
         """Return whether the server cut the prompt. The providers' own services refuse one that is too long."""
@@ -293,11 +288,6 @@ class ModelClient(Retrier):
             raise
         finally:
             self.ledger.settle(held, spending(call.records))
-            self._show_spending()
-
-    def _show_spending(self) -> None:
-        self.progress.dollars = self.ledger.dollars
-        self.progress.possible = self.ledger.possible
 
     def _inspect(self, call: Call, first: str | None, economy: bool) -> None:
         """Act on what a recorded reply shows of the server. `first` is the model that its setting began with."""

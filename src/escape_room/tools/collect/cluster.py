@@ -67,8 +67,8 @@ def play(
         for derived in (False, True):  # a branch travels with its parent's games
             gather(leaving=0)
             folder.refresh()
-            left = [run for run in runs if folder.status(run.id).has_work(run.cell.probes)]
-            due = (run.with_inheritance(folder) for run in left if bool(run.cell.parent) == derived)
+            left = [run for run in runs if run.has_work(folder) and bool(run.cell.parent) == derived]
+            due = (run.with_inheritance(folder) for run in left)
             for group in _groups(filter(None, due), settings[0]):
                 paths = [folder.journal(run.id).path for run in group]
                 work = cloudpickle.dumps((group, {path: _content(path) for path in paths}, settings))

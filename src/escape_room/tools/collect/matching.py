@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...errors import EscapeRoomError
-from ...llm import resumable
 from ...records import digest
 from ...text import prompts
 from ..store import workspace
@@ -94,14 +93,13 @@ def playable(cells: Sequence[Cell], folder: RunFolder, spending: bool) -> list[C
     """Leave out the cells that can be read but not played. If `spending`, raise unless those are finished."""
     found = []
     for cell in cells:
-        sessions = [model.title for model in cell.live if model.agent and not resumable(model.agent)]
         if cell.design.talks and not cell.design.speaks_first:
             obstacle = f"{folder.folder.name} {_LATE_TALK}"
-        elif sessions and (cell.design.branch or cell.probes):
+        elif cell.sessions and (cell.design.branch or cell.probes):
             obstacle = (
-                f"{sessions[0]} may keep a session of its own, which cannot be rebuilt for a branch or for a question "
-                'that nobody hears. Leave those out, or use heard_by = "self". If game_over rebuilds all its memory, '
-                "set resumable = True in its class."
+                f"{cell.sessions[0].title} may keep a session of its own, which cannot be rebuilt for a branch or for "
+                'a question that nobody hears. Leave those out, or use heard_by = "self". If game_over rebuilds all '
+                "its memory, set resumable = True in its class."
             )
         else:
             found.append(cell)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from tqdm import tqdm
 
 from ...errors import printable
+from ..money.ledger import Ledger
 from ..study.layout import Run
 
 LOG_INTERVAL = 10  # seconds between lines, where the display cannot be redrawn
@@ -23,8 +24,6 @@ class Progress:
     calls: int = 0
     retries: int = 0
     waiting: int = 0  # calls that will be tried again
-    dollars: float = 0  # known and possible
-    possible: float = 0
     batches: int = 0
     batched: int = 0  # calls in the batches that have not ended
     messages: dict[str, None] = field(default_factory=dict)
@@ -58,9 +57,12 @@ class Progress:
 class Display:
     """Show the progress of `runs` as a bar, or as a line every few seconds where a bar cannot be redrawn."""
 
-    def __init__(self, title: str, progress: Progress, runs: Sequence[Run], quiet: bool) -> None:
+    def __init__(
+        self, title: str, progress: Progress, ledger: Ledger, runs: Sequence[Run], quiet: bool
+    ) -> None:
         self.title = title
         self.progress = progress
+        self.ledger = ledger
         self.runs = len(runs)
         self.games = sum(run.cell.design.games for run in runs)
         self.live = any(run.cell.live for run in runs)
@@ -81,12 +83,13 @@ class Display:
 
     def _counts(self) -> str:
         progress = self.progress
+        ledger = self.ledger
         text = f"{progress.runs:,}/{self.runs:,} runs"
         if self.live:
-            known = progress.dollars - progress.possible
+            known = ledger.dollars - ledger.possible
             text += f", {progress.calls:,} calls, {progress.retries:,} retries, ${known:z,.2f}"
-        if progress.possible >= 0.005:
-            text += f" and possibly ${progress.possible:,.2f} more"
+        if ledger.possible >= 0.005:
+            text += f" and possibly ${ledger.possible:,.2f} more"
         if progress.batches:
             text += f", batch {progress.batches:,}"
         if progress.batched:

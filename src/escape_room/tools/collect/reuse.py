@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ...errors import EscapeRoomError
 from ...records import digest
 from ..providers import PROVIDERS, has_key
 from ..store import workspace
-from ..store.folder import RunFolder, Status
+from ..store.folder import RunFolder
 from ..store.format import Json
 from ..study.layout import Cell, Run
 from ..study.models import Model
@@ -24,18 +24,16 @@ TAKEN = ".reused.jsonl"  # ends the name of a run that another study paid for
 _NAMES = {"entries": "memory_entries", "chars": "memory_chars", "mode": "memory"}
 
 
-def other_hosts(runs: Iterable[tuple[Run, Status]], spending: bool) -> dict[Model, str]:
+def other_hosts(runs: Sequence[Run], folder: RunFolder, spending: bool) -> dict[Model, str]:
     """Return a warning for each model whose stored runs another host answered. It must not be called.
 
     Raise instead if the user is `spending`, and would call it or take those runs for the present host's.
     """
-    runs = list(runs)
-    unfinished = {
-        model for run, status in runs if status.has_work(run.cell.probes) for model in run.cell.live
-    }
+    unfinished = {model for run in runs if run.has_work(folder) for model in run.cell.live}
     same = _listed(SAME_HOSTS)
     warnings = {}
-    for run, status in runs:
+    for run in runs:
+        status = folder.status(run.id)
         for seat, host in status.hosts:
             model = run.cell.readers.get(seat)
             if not model or not model.hosted or model.base_url:  # a base URL is part of the run's identity
@@ -127,8 +125,7 @@ def reusable(runs: Sequence[Run], folder: RunFolder) -> dict[str, Path]:
                 ours = sources.get(parent.id, folder)
                 if ours.journal(parent.id).games != other.journal(parent.id).games:
                     continue
-            status = other.status(run.id)
-            if status.complete and not other_hosts([(run, status)], spending=False):
+            if other.status(run.id).complete and not other_hosts([run], other, spending=False):
                 sources.setdefault(run.id, other)
     return {run: source.files[run][0] for run, source in sources.items()}
 

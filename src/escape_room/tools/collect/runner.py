@@ -22,7 +22,7 @@ from ..store.folder import RunFolder
 from ..store.journal import Journal
 from ..study.description import Study
 from ..study.files import StudyLike, find
-from ..study.layout import Cell, Run
+from ..study.layout import Cell, Run, runs_of
 from ..study.models import SNAPSHOTS, Dollars, Model
 from ..study.schema import Schema, Whole
 from . import cluster, reuse
@@ -54,12 +54,12 @@ class Limits(Schema):
 def _missing(runs: Iterable[Run], folder: RunFolder) -> list[Run]:
     """Return the runs that can be played on, each once: variants that differ only in memory share their anchors."""
     distinct = {run.id: run for run in runs}.values()
-    return [run for run in distinct if folder.status(run.id).has_work(run.cell.probes)]
+    return [run for run in distinct if run.has_work(folder)]
 
 
 def _playable(runs: Sequence[Run], folder: RunFolder, limits: Limits) -> tuple[list[Run], list[str]]:
     """Return the missing runs, less those of models that another host answered, and the problems found."""
-    elsewhere = reuse.other_hosts(((run, folder.status(run.id)) for run in runs), limits.spending)
+    elsewhere = reuse.other_hosts(runs, folder, limits.spending)
     playable = [run for run in _missing(runs, folder) if elsewhere.keys().isdisjoint(run.cell.live)]
     return playable, [*folder.problems, *elsewhere.values()]
 
@@ -70,7 +70,7 @@ def estimate(
     """Estimate what `collect` would still have to pay for."""
     workspace.load_env()
     folder = RunFolder(workspace.raw(study.name))
-    runs = _missing((run for cell in cells if cell.live for run in cell.runs()), folder)
+    runs = _missing(runs_of(cell for cell in cells if cell.live), folder)
     _require_playable(study, runs, limits)
     taken = reuse.reusable(runs, folder)
     runs = [run for run in runs if run.id not in taken or run.cell.probes]
@@ -113,9 +113,9 @@ def collect(
 
     `folder` saves reading journals again. If these cells are one look, consent is asked for the `whole` study.
     """
-    workspace.load_env()
     folder = folder or RunFolder(workspace.raw(study.name))
-    runs, problems = _playable([run for cell in cells for run in cell.runs()], folder, limits)
+    planned = runs_of(cells)
+    runs, problems = _playable(planned, folder, limits)
     if files := reuse.reusable(runs, folder):
         with _locked(folder):
             reuse.take(files, folder)
@@ -128,9 +128,10 @@ def collect(
         for warning in _warnings(runs):
             print(warning, file=sys.stderr, flush=True)
     progress = Progress()
+    ledger = Ledger(limits.budget, limits.max_calls)
     with _locked(folder):
         runs, later = _playable(runs, folder, limits)  # another process may have played in the meantime
-        with closing(Display(study.name, progress, runs, quiet)) as display:
+        with closing(Display(study.name, progress, ledger, runs, quiet)) as display:
             if limits.scheduler:
                 cluster.play(
                     runs,
@@ -140,15 +141,14 @@ def collect(
                     display,
                 )
             else:
-                scheduler = _scheduler(runs, folder, limits, progress)
-                scheduler.planned = [run for cell in cells if cell.human for run in cell.runs()]
+                scheduler = Scheduler(runs, folder, ledger, _recall(runs, folder, ledger, limits), progress)
+                scheduler.planned = planned
                 scheduler.play(limits.concurrency, study.retries, study.timeout, display.update)
     return list(dict.fromkeys(progress.problems + problems + later))
 
 
-def _scheduler(runs: Sequence[Run], folder: RunFolder, limits: Limits, progress: Progress) -> Scheduler:
-    """Return a scheduler that knows what the study has spent so far."""
-    ledger = Ledger(limits.budget, limits.max_calls)
+def _recall(runs: Sequence[Run], folder: RunFolder, ledger: Ledger, limits: Limits) -> Forecast:
+    """Tell the ledger what the study has spent so far, and return a forecast that has learned from it."""
     forecast = Forecast(runs, limits.economy)
     if forecast.prices:
         _allow_open_files()
@@ -157,7 +157,7 @@ def _scheduler(runs: Sequence[Run], folder: RunFolder, limits: Limits, progress:
             ledger.note(journal)
             if not journal.path.name.endswith(reuse.TAKEN):
                 ledger.count(journal.traffic)
-    return Scheduler(runs, folder, ledger, forecast, progress)
+    return forecast
 
 
 def _warnings(runs: Sequence[Run]) -> list[str]:

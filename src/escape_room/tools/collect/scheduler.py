@@ -11,7 +11,7 @@ from contextlib import suppress
 from ...errors import EscapeRoomError
 from ...llm import Query
 from ...records import Game
-from ..money.forecast import Forecast, keeps_session
+from ..money.forecast import Forecast
 from ..money.ledger import Ledger, Suspended
 from ..money.rationing import Rationing
 from ..players import keyboard
@@ -50,7 +50,7 @@ class _RationedSeat(SeatClient):
     async def reply(self, query: Query) -> Call:
         scheduler = self.scheduler
         rationing = scheduler.rationing
-        if self.run.id in scheduler.unfunded and not keeps_session(self.run):
+        if self.run.id in scheduler.unfunded and not self.run.cell.sessions:
             raise _Unfunded
         if isinstance(self.provider, Person):
             unfinished = list(rationing.order.values())
@@ -154,7 +154,7 @@ class Scheduler:
                     "flight cost more than was reserved for them"
                 )
             for client in self.clients.values():
-                await client.close()
+                await client.provider.close()
 
     def _connect(self, concurrency: int, retries: int, timeout: float) -> None:
         """Give each live model a client. The models of one server share a limit on the calls in flight."""
@@ -279,13 +279,11 @@ class Scheduler:
         journal = self.folder.journal(run.id)
         if journal.damage:  # stale, if its parent was just played anew
             raise Suspended(journal.damage)
-        if journal.answered and not journal.complete and keeps_session(run):
+        if journal.answered and not journal.complete and run.cell.sessions:
             self._begin_again(run, journal)
         header = [] if journal.header else [run.header()]
-        if run.cell.live:
-            games = [game for number, game in run.shared.items() if number not in journal.games]
-        else:
-            games = run.play_offline(journal.games)
+        ready = run.shared.values() if run.cell.live else run.play_offline()
+        games = [game for game in ready if game.number not in journal.games]
         if header or games:
             journal.append(*header, *games)
         self.progress.games[run.id] = len(journal.games) + len(games)

@@ -8,7 +8,7 @@ from typing import Any
 from ..study.layout import Run
 from ..study.models import Model
 from .forecast import UNITS, Forecast, setting
-from .prices import is_batched, price
+from .prices import economy_route, price
 
 # The low and the high end of what a call is assumed to take.
 SECONDS = (2, 12)
@@ -27,7 +27,7 @@ class Estimate:
     basis: Sequence[str] = ()  # what the figures rest on
     notices: Sequence[str] = ()  # what else to know before paying
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if not self.rows:
             return "\n\n".join(
                 ["Nothing to pay for: every run is finished or is played offline.", *self.notices]
@@ -39,8 +39,6 @@ class Estimate:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
         return "\n\n".join(["\n".join(lines), "\n".join(self.basis), *self.notices])
-
-    __repr__ = __str__
 
 
 def _line(name: str, rows: list[Row]) -> list[str]:
@@ -102,7 +100,7 @@ def _row(model: Model, work: Work, concurrency: int, forecast: Forecast) -> Row:
     if model.human:
         seconds = HUMAN_SECONDS
         in_turn = 1
-    elif is_batched(model, forecast.economy):
+    elif forecast.economy and economy_route(model) == "batch":
         seconds = BATCH_SECONDS
     else:
         seconds = SECONDS

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ...llm import resumable
 from ...records import Key, Purpose
 from ..providers.base import Reply
 from ..store.design import Design, Setting
@@ -43,11 +42,6 @@ def setting(design: Design, seat: str) -> Setting:
     """Return what a live seat's costs are learned under: its model, base URL and reasoning effort."""
     settings = design.live_seats[seat]
     return settings["model"], settings["base_url"], settings["reasoning"]
-
-
-def keeps_session(run: Run) -> bool:
-    """Whether an agent of a run may have a memory that no journal rebuilds, so that the run cannot be resumed."""
-    return any(model.agent and not resumable(model.agent) for model in run.cell.live)
 
 
 class Forecast:
@@ -86,7 +80,7 @@ class Forecast:
         while position.games < len(journal.games):
             self.played(position)
         position.probed = set(journal.settled)
-        if own and header.run in self.runs and not keeps_session(self.runs[header.run]):
+        if own and header.run in self.runs and not self.runs[header.run].cell.sessions:
             self.begun[header.run] = position
 
     def answered(self, position: Position, key: Key, reply: Reply | Call) -> Amounts:

@@ -41,10 +41,6 @@ class Status(NamedTuple):
             probes=journal.settled,
         )
 
-    def has_work(self, probes: frozenset[Key]) -> bool:
-        """Whether the run has games to play, or some of these questions to ask of its finished games."""
-        return not self.damaged and not (self.complete and probes <= self.probes)
-
 
 _UNBEGUN = Status.of(Journal(Path()))
 

@@ -195,7 +195,7 @@ class Journal:
     def append(self, *records: Record) -> None:
         """Add records to the file."""
         self.append_lines(encode(*records))
-        if records and isinstance(records[0], Header):
+        if isinstance(records[0], Header):
             self.header = records[0]
 
     def append_lines(self, lines: bytes) -> None:

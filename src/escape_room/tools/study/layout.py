@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from ...agents import Agent, Factory
 from ...errors import EscapeRoomError
 from ...game import Memory, Puzzle, Rules
-from ...llm import Responder
+from ...llm import Responder, resumable
 from ...match import Match, questions
 from ...records import Ask, Game, Key, digest
 from ...text import prompts
@@ -94,6 +94,11 @@ class Cell:
         return any(model.human for model in self.live)
 
     @cached_property
+    def sessions(self) -> list[Model]:
+        """The agents that may have a memory which no journal rebuilds, so that their runs cannot be resumed."""
+        return [model for model in self.live if model.agent and not resumable(model.agent)]
+
+    @cached_property
     def labels(self) -> Labels:
         """What its runs are called."""
         prompt = self.prompt.label if self.prompt else None
@@ -137,6 +142,11 @@ class Run:
     def shared(self) -> dict[int, Game]:
         """The games that a branch takes over from its parent, by number."""
         return {game.number: game for game in self.inherited[: self.cell.design.shared]}
+
+    def has_work(self, folder: RunFolder) -> bool:
+        """Whether it has games to play, or private questions to ask of its finished games."""
+        status = folder.status(self.id)
+        return not status.damaged and not (status.complete and self.cell.probes <= status.probes)
 
     def with_inheritance(self, folder: RunFolder) -> "Run | None":
         """This run, with its parent's games if it needs them. `None` means that the parent is not finished."""
@@ -191,12 +201,17 @@ class Run:
             forget={design.branch.at: design.branch.forget} if design.branch and design.branch.forget else {},
         )
 
-    def play_offline(self, recorded: Collection[int] = ()) -> list[Game]:
-        """Return the games of a run of offline agents that are not on record."""
+    def play_offline(self) -> list[Game]:
+        """Return the games of a run of offline agents."""
         run = self
         if self.parent and self.cell.design.matched and not self.inherited:
             run = replace(self, inherited=self.parent.play_offline())  # they repeat, so it need not be read
-        return [game for game in run.match().play() if game.number not in recorded]
+        return run.match().play()
+
+
+def runs_of(cells: Iterable[Cell]) -> list[Run]:
+    """Return the runs of these cells, in order."""
+    return [run for cell in cells for run in cell.runs()]
 
 
 def seated(model: Model) -> Model:

@@ -139,7 +139,7 @@ def plan_runs(
         study = Study(
             name="plan", models=player, conditions=["anchor", condition], runs=runs, anchor_games=anchors
         )
-        cost = costs.estimate((run for cell in layout.cells(study) for run in cell.runs()), CONCURRENCY)
+        cost = costs.estimate(layout.runs_of(layout.cells(study)), CONCURRENCY)
     question = f"To detect {what} ({condition} against anchor) with {asked.power:.0%} power"
     basis += f" ({len(sides[0].units):,} runs, {len(sides[1].units):,} anchor games)"
     return RunPlan(question, basis, runs if reached >= asked.power else None, anchors, reached, curve, cost)
