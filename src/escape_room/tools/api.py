@@ -117,10 +117,6 @@ def measure(
 
     if beside := _given(base_url=base_url, label=label):
         model = (model if isinstance(model, dict) else {"model": model}) | beside
-    if quick and full:
-        raise EscapeRoomError(
-            "quick: it plays three conditions in short runs, and full all of them. Choose one."
-        )
     keys = _given(prompt=prompt and str(prompt), solve=solve)
     study = Study(
         name=name or "measure",
@@ -143,8 +139,8 @@ def measure(
     if name:
         matching.require_same_model(study)
     else:
-        others = {"seed": (study.seed, 0), "coins": (study.coins, (4,)), "looks": (study.looks, ())}
-        keys |= {key: str(value) for key, (value, usual) in others.items() if value != usual}
+        unusual = study.model_dump(include={"seed", "coins", "looks"}, exclude_defaults=True)
+        keys |= {key: str(value) for key, value in unusual.items()}
         settings = study.models[0].model_dump(include=_SETTINGS, exclude_none=True)
         study, side = matching.housed(study, settings | keys)
     limits = Limits(budget=budget, max_calls=max_calls, concurrency=concurrency, economy=economy)
@@ -252,4 +248,4 @@ def _row(given: Any) -> dict[str, Any]:
         given = given._asdict()
     if not isinstance(given, Mapping | pd.Series) or {"run", "model", "condition"}.isdisjoint(given.keys()):
         raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
-    return {str(column): value for column, value in given.items()}
+    return dict(given.items())

@@ -178,8 +178,8 @@ def test_a_partner_of_ones_own(home):
         ({"branches": {"x": {"parent": "smooth", "at": 2, "forget": True}}}, "forget: Give"),
         ({"schedules": {"x": [1], "memory": "full"}}, r"memory is a key of the study.*above \[schedules\]"),
         ({"branches": {"seed": 2}}, r"above \[branches\]"),
-        ({"temperature": 0}, "belongs in a model's table"),
-        ({"budget": 5}, "Give it to the command"),
+        ({"temperature": 0}, "settings belong inside models"),
+        ({"budget": 5}, "budget goes to the command"),
         ({"prompt": "plain", "example_slot": "Q1"}, "example_slot"),
     ],
 )

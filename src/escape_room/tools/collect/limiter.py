@@ -17,16 +17,17 @@ class Limiter:
 
     async def acquire(self, urgent: bool = False) -> None:
         """Wait for a slot. An urgent call, such as a retry, goes to the head of the queue."""
-        if self.busy < int(self.limit) and not self.queue:
-            self.busy += 1
-            return
         turn = asyncio.get_running_loop().create_future()
         self.queue.insert(0 if urgent else len(self.queue), turn)
+        self._admit()
         await turn
 
     def release(self) -> None:
         """Give a slot back."""
         self.busy -= 1
+        self._admit()
+
+    def _admit(self) -> None:
         while self.queue and self.busy < int(self.limit):
             turn = self.queue.popleft()
             if not turn.cancelled():
@@ -41,7 +42,7 @@ class Limiter:
         """Take one slot away. If a timeout showed how many calls the server answers in that time, allow half."""
         self.narrow(answered_in_a_timeout / 2 or self.limit - 1)
 
-    def succeeded(self, promptly: bool = True) -> None:
+    def succeeded(self, promptly: bool) -> None:
         """Count an answer. A slow one regains no slot, since a longer queue at the server would time out."""
         self.answered += 1
         self.limit = min(self.most, self.limit + RECOVERY * promptly)

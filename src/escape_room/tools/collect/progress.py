@@ -1,7 +1,7 @@
 """Count what a collection has done so far, and display it in a terminal, a log or a notebook."""
 
+import io
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -60,23 +60,23 @@ class Display:
     def __init__(
         self, title: str, progress: Progress, ledger: Ledger, runs: Sequence[Run], quiet: bool
     ) -> None:
-        self.title = title
         self.progress = progress
         self.ledger = ledger
         self.runs = len(runs)
-        self.games = sum(run.cell.design.games for run in runs)
         self.live = any(run.cell.live for run in runs)
         self.quiet = quiet or not runs or any(run.cell.human for run in runs)  # a bar would cut the questions
         self.said = 0  # messages
-        self.began = self.logged = time.monotonic()
         self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
         self.bar = tqdm(
             desc=title,
-            total=self.games,
-            disable=self.quiet or not self.redraws,
+            total=sum(run.cell.design.games for run in runs),
+            disable=self.quiet,
+            file=sys.stderr
+            if self.redraws
+            else io.StringIO(),  # a log gets the bar as whole lines, from `update`
             postfix=self._counts(),
             bar_format=_FORMAT,
-            mininterval=0.2,
+            mininterval=0.2 if self.redraws else LOG_INTERVAL,
             miniters=0,
             smoothing=0.05,
         )
@@ -105,23 +105,11 @@ class Display:
         for message in list(self.progress.messages)[self.said :]:
             self.said += 1
             self.bar.write(message, file=sys.stderr)
-        now = time.monotonic()
         played = sum(self.progress.games.copy().values())  # a copy, since the other thread may add a run
-        if self.redraws:
-            self.bar.set_postfix_str(self._counts(), refresh=False)
-            self.bar.update(played - self.bar.n)
-        elif last or now - self.logged >= LOG_INTERVAL:
-            self.logged = now
-            line = tqdm.format_meter(
-                played,
-                self.games,
-                now - self.began,
-                prefix=self.title,
-                bar_format=_FORMAT,
-                postfix=self._counts(),
-                ascii=True,
-            )
-            print(line, file=sys.stderr, flush=True)
+        self.bar.set_postfix_str(self._counts(), refresh=False)
+        due = self.bar.update(played - self.bar.n)
+        if (due or last) and not self.redraws:
+            print(self.bar, file=sys.stderr, flush=True)
 
     def close(self) -> None:
         """Show the final counts."""

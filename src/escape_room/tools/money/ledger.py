@@ -122,8 +122,7 @@ class Ledger:
         self.calls += cost.calls
 
     def _take(self, held: Reservation) -> Reservation:
-        if held.margin:
-            held = Reservation(held.worst, min(held.margin, self.budget or 0))
+        held = Reservation(held.worst, min(held.margin, self.budget or 0))
         self.reserved += held.worst + held.margin
         self.dearest = max(self.dearest, held.worst)
         self.in_flight += 1

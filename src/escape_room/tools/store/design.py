@@ -1,11 +1,9 @@
 """All that shapes a run. Its hash is the run's identity, and seeds its random streams."""
 
-import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -17,9 +15,6 @@ from .format import Call, Json, Traffic
 
 # A model, its base URL, and a reasoning effort. A server may name another model for each effort.
 Setting = tuple[str, str | None, str | int | None]
-
-_FIRST_RULES = ("coins", "cost", "partner")  # any other rule is absent from a design at its default
-_IF_PLAYED = ("prompt", "puzzles", "seed")  # an imported run has none of these
 
 
 @dataclass(frozen=True)
@@ -36,8 +31,8 @@ class Fork:
 class Design:
     """The design of one cell's runs.
 
-    Stored runs are found by the hash of `json`. A field below `seed` is absent from that at its default, so adding
-    one changes no stored run's id.
+    Stored runs are found by the hash of `json`. A field below `seed` is absent from that at its default, as is any
+    rule but the coins, the cost and the partner. So adding one changes no stored run's id.
     """
 
     players: Mapping[str, Json]  # by seat: a live model's settings, or an offline agent's name and version
@@ -68,12 +63,12 @@ class Design:
     @cached_property
     def json(self) -> Json:
         """The design as a journal's header holds it."""
-        found = _differing(self, () if self.seed is None else _IF_PLAYED)
-        found["rules"] = _differing(self.rules, _FIRST_RULES)
+        found: Json = _DESIGN.dump_python(self, mode="json", exclude_defaults=True)
+        found["rules"] = {"coins": self.rules.coins, "cost": self.rules.cost} | found["rules"]
         found["memory"] = asdict(self.memory) if self.memory.mode == "window" else {"mode": self.memory.mode}
-        if self.branch:
-            found["branch"] = _differing(self.branch)
-        return dict(json.loads(json.dumps(found)))
+        if self.seed is None:  # it was imported
+            return found
+        return {"prompt": None, "puzzles": None} | found
 
     @classmethod
     def from_json(cls, stored: Json) -> "Design":
@@ -197,12 +192,6 @@ class Design:
 
 
 _DESIGN = TypeAdapter(Design)
-
-
-def _differing(record: Any, always: Sequence[str] = ()) -> Json:
-    """Return the fields of a dataclass that are not at their defaults, and those named in `always`."""
-    values = {each: getattr(record, each.name) for each in fields(record)}
-    return {f.name: value for f, value in values.items() if f.name in always or value not in (f.default, {})}
 
 
 def _games(numbers: tuple[int, ...]) -> str:

@@ -27,7 +27,6 @@ from .format import (
 from .workspace import shown
 
 Record = Header | Game | Response | Traffic
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _HEADER = TypeAdapter(Header)
 _TRAFFIC: TypeAdapter[Traffic] = TypeAdapter(Annotated[Traffic, Field(discriminator="type")])
@@ -202,14 +201,10 @@ class Journal:
         """Add encoded records to the file, after an empty line if its last was cut short."""
         if self.damage:
             raise EscapeRoomError(f"{self.damage}.")
-        descriptor = os.open(self.path, _APPEND, 0o666)
-        rest = b"\n\n" + lines if self.torn else lines
+        gap = b"\n\n" if self.torn else b""
         self.torn = True  # until all of it is written
-        try:
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
-        finally:
-            os.close(descriptor)
+        with self.path.open("ab") as file:
+            file.write(gap + lines)
         self.torn = not lines.endswith(b"\n")
 
 
@@ -224,11 +219,8 @@ def read_header(path: Path) -> Header | None:
 
 def flush(path: Path) -> None:
     """Write a journal through to the device. What was appended survives a kill anyway, but not a power cut."""
-    descriptor = os.open(path, _APPEND, 0o666)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    with path.open("ab") as file:
+        os.fsync(file)
 
 
 def encode(*records: Record) -> bytes:

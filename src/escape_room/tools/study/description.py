@@ -105,10 +105,10 @@ class Team(Schema):
 class Study(Schema):
     """What a study file says. The keys are those of docs/reference.md."""
 
-    elsewhere: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(Model.model_fields, "It belongs in a model's table, inside models = [{ ... }]."),
-        **dict.fromkeys(LIMITS, "Give it to the command or to er.run, and not in the study."),
-    }
+    advice: ClassVar[str] = (
+        " A model's settings belong inside models = [{ ... }], and a limit such as budget goes to the command or to "
+        "er.run."
+    )
 
     name: str
     models: Annotated[tuple[Player, ...], Listed, Field(max_length=MOST_ENTRIES)] = ()

@@ -424,8 +424,7 @@ def _with_settings(model: Model, effort: Reasoning | None, system: str) -> Model
 
 def _texts(study: Study, team: Team) -> str:
     """Stands for the texts that a study chooses for a team, and is empty if it chooses none."""
-    usual = Study.model_fields
-    chosen = [str(value) for key, value in study if key in TEXTS and value != usual[key].default]
+    chosen = list(map(str, study.model_dump(include=TEXTS, exclude_defaults=True).values()))
     chosen += [each["text"] for each in _heard(study)]
     chosen += [model.system for model in team.seats if model.system]
     return digest(chosen) if chosen else ""

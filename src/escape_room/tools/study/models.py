@@ -232,14 +232,10 @@ def _qualified(model: str, own_server: bool) -> str:
             raise EscapeRoomError(
                 f'model: a person is named by a label, as in {{ model = "human", label = "{name}" }}.'
             )
-        if model.lower().endswith((".py", ".toml")):
-            raise EscapeRoomError(
-                f"model: {model!r} is a file. An agent is python:FILE.py:CLASS, and a study goes to `run`."
-            )
         if not colon:
             raise EscapeRoomError(
                 f"{unknown('model', model, [*SNAPSHOTS, HUMAN])} Any provider:name works too. A self-hosted model "
-                "needs its base URL (--base-url)."
+                "needs its base URL (--base-url), an agent is python:FILE.py:CLASS, and a study goes to `run`."
             )
     provider = choose("model provider", prefix, LIVE + OFFLINE)
     if not name:

@@ -1,6 +1,6 @@
 """The base of everything that a user describes: tolerant of spelling, strict about meaning."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -37,7 +37,7 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
     noun: ClassVar[str] = "key"
-    elsewhere: ClassVar[Mapping[str, str]] = {}  # keys that are often put here, and where they go
+    advice: ClassVar[str] = ""  # for an unknown key
 
     def __init__(self, /, **given: Any) -> None:
         fields = type(self).model_fields
@@ -46,8 +46,7 @@ class Schema(BaseModel):
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
                 error = unknown(self.noun, key, (n for n, field in fields.items() if field.repr))
-                hint = f"{key}: {self.elsewhere[key]} " if key in self.elsewhere else ""
-                raise EscapeRoomError(f"{hint}{error}")
+                raise EscapeRoomError(f"{error}{self.advice}")
             if name in values:
                 raise EscapeRoomError(f"{name}: given twice.")
             values[name] = value
