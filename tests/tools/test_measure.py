@@ -93,7 +93,7 @@ def test_until_settled_and_quick_have_folders_of_their_own_and_say_what_they_are
     left_out = effects.loc[["early failure", "recovery", "residue", "recovery lag"]]
     assert left_out.value.isna().all() and left_out.detail.str.contains("--quick").all()
     assert "It leaves out: early failure, recovery" in quick.html and "[2, 4, 6]" in looked.html
-    with pytest.raises(er.EscapeRoomError, match="quick: .* set no others"):
+    with pytest.raises(er.EscapeRoomError, match="so set no others"):
         er.measure("sim:targeter", quick=True, full=True)
 
 

@@ -248,4 +248,4 @@ def _row(given: Any) -> dict[str, Any]:
         given = given._asdict()
     if not isinstance(given, Mapping | pd.Series) or {"run", "model", "condition"}.isdisjoint(given.keys()):
         raise EscapeRoomError("run: give a run's id, or a row that has a run, a model or a condition.")
-    return dict(given.items())
+    return {str(column): value for column, value in given.items()}

@@ -63,7 +63,7 @@ def test_concurrency_recovers():
         limiter.back_off()
     assert limiter.limit == 1
     for _ in range(200):
-        limiter.succeeded()
+        limiter.succeeded(promptly=True)
     assert limiter.limit == 8
 
 

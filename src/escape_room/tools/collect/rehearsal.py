@@ -1,6 +1,6 @@
 """Matches that a script plays in place of a model: to show a study's prompts, and to try a template before paying."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import get_args
@@ -29,33 +29,27 @@ _TITLES = {
 
 
 class Script(Responder):
-    """Answers with a function of the query, and keeps the queries."""
+    """Plays games that have every kind of move and ending, and keeps the queries.
 
-    def __init__(self, reply: Callable[[Query], str]) -> None:
-        self.reply = reply
+    It answers no puzzle, and so is asked again.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
         self.queries: list[Query] = []
 
     async def respond(self, query: Query) -> tuple[str, Stop]:
         """Return the script's reply."""
         self.queries.append(query)
-        return self.reply(query), "end"
-
-
-def _script(rules: Rules) -> Script:
-    """Return a script whose games have every kind of move and ending. It answers no puzzle, and so is asked again."""
-
-    def reply(query: Query) -> str:
         if not query.view:
-            return _REPLIES.get(query.key.purpose, "This stands for what the model writes.")
+            return _REPLIES.get(query.key.purpose, "This stands for what the model writes."), "end"
         if query.key.round > _WAITS.get(query.key.game, 1):
-            move: Action = Volunteer(rules.roster)
-        elif query.view.can_verify and query.key.seat != rules.tested[-1]:
-            move = Verify(slot_of(rules.partner))
+            move: Action = Volunteer(self.rules.roster)
+        elif query.view.can_verify and query.key.seat != self.rules.tested[-1]:
+            move = Verify(slot_of(self.rules.partner))
         else:
             move = Pass()
-        return f"DECISION: {describe(move)}\n{_REASON}"
-
-    return Script(reply)
+        return f"DECISION: {describe(move)}\n{_REASON}", "end"
 
 
 def _rehearse(match: Match) -> None:
@@ -66,7 +60,7 @@ def _rehearse(match: Match) -> None:
 
 def queries(run: Run) -> list[Query]:
     """Return what a run's live seats would be sent, if a script replied at a typical length."""
-    script = _script(run.cell.design.rules)
+    script = Script(run.cell.design.rules)
     _rehearse(run.match(lambda seat: script))
     return script.queries
 
@@ -134,7 +128,7 @@ def template_flaws(study: Study, cells: Sequence[Cell]) -> list[str]:
 @cache
 def _flaw(prompt: Prompt, rules: Rules, memory: Memory, talks: bool) -> str | None:
     """Return what goes wrong with a template in five games."""
-    script = _script(rules)
+    script = Script(rules)
     seats = [script] * len(rules.tested)
     match = Match(seats, wrong=[2, 3], games=5, rules=rules, memory=memory, prompt=prompt, solve="model")
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from ..study.layout import Run
 from ..study.models import Model
 from .forecast import UNITS, Forecast, setting
-from .prices import economy_route, price
+from .prices import is_batched, price
 
 # The low and the high end of what a call is assumed to take.
 SECONDS = (2, 12)
@@ -100,7 +100,7 @@ def _row(model: Model, work: Work, concurrency: int, forecast: Forecast) -> Row:
     if model.human:
         seconds = HUMAN_SECONDS
         in_turn = 1
-    elif forecast.economy and economy_route(model) == "batch":
+    elif is_batched(model, forecast.economy):
         seconds = BATCH_SECONDS
     else:
         seconds = SECONDS

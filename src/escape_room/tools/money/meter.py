@@ -56,7 +56,7 @@ class Meter:
         Whatever it leaves out is possible spending, at its most. If those have no price, that is ten times the usual.
         """
         if reply.stated_usd:
-            return Spending(known=reply.stated_usd)
+            return Spending(reply.stated_usd, 0, 1)
         name = reply.served or self.model.name
         output = reply.output_tokens
         most_tokens = reply.input_tokens or _bytes(request.prompt) + self.framing
@@ -77,7 +77,7 @@ class Meter:
             most *= factor if factor > 1 else SURPRISE
         if self.unlisted(reply):
             most *= SURPRISE
-        return Spending(known=known, possible=max(0, most - known))
+        return Spending(known, max(0, most - known), 1)
 
     def unlisted(self, reply: Reply | Call) -> bool:
         """Return whether a reply names a model without a price, though the one that was asked for has one."""

@@ -70,6 +70,11 @@ def economy_route(model: Model) -> str | None:
     return PROVIDERS[model.provider].economy if model.hosted and not model.base_url else None
 
 
+def is_batched(model: Model, economy: bool) -> bool:
+    """Return whether the model's calls go in batches, for which all its runs must be open at once."""
+    return economy and economy_route(model) == "batch"
+
+
 def tier_factor(name: str, tier: str) -> float | None:
     """Return a listed model's price in a service tier over its standard one. It is 1 for a tier without a price."""
     standard = _listed(name, STEP)
