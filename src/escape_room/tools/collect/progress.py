@@ -71,9 +71,8 @@ class Display:
             desc=title,
             total=sum(run.cell.design.games for run in runs),
             disable=self.quiet,
-            file=sys.stderr
-            if self.redraws
-            else io.StringIO(),  # a log gets the bar as whole lines, from `update`
+            # A log gets the bar as whole lines, from `update`.
+            file=sys.stderr if self.redraws else io.StringIO(),
             postfix=self._counts(),
             bar_format=_FORMAT,
             mininterval=0.2 if self.redraws else LOG_INTERVAL,

@@ -17,7 +17,6 @@ from ..money.forecast import Forecast
 from ..money.ledger import Ledger
 from ..money.prices import FREE, price
 from ..store import workspace
-from ..store.design import Design
 from ..store.folder import RunFolder
 from ..store.journal import Journal
 from ..study.description import Study
@@ -92,7 +91,7 @@ def _read_pilot(pilot: StudyLike, forecast: Forecast) -> None:
     for journal in RunFolder(found if isinstance(found, Path) else workspace.raw(found.name)).journals():
         forecast.read(journal, own=False)
         if journal.header and journal.answered:
-            seated |= {each["model"] for each in Design.from_json(journal.header.design).live_seats.values()}
+            seated |= {each["model"] for each in journal.design.live_seats.values()}
     wanted = {name for name, _, _ in forecast.prices}
     if wanted.isdisjoint(seated):
         raise EscapeRoomError(

@@ -53,8 +53,7 @@ class _RationedSeat(SeatClient):
         if self.run.id in scheduler.unfunded and not self.run.cell.sessions:
             raise _Unfunded
         if isinstance(self.provider, Person):
-            unfinished = list(rationing.order.values())
-            self.provider.begin(series_of(self.run, self.client.model, scheduler.planned, unfinished))
+            self.provider.begin(series_of(self.run, self.client.model, scheduler.planned, rationing.order))
         reply = await super().reply(query)
         if query.key in self.bought:
             position = scheduler.forecast.begun[self.run.id]

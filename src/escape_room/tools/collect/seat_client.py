@@ -32,10 +32,9 @@ class SeatClient(Responder):
         self.queued = uncollected(journal.traffic)
         self.bought: dict[Key, Call] = {}  # the new replies that the seat has yet to read
         # Only a memory that grows is worth caching, and batches are too far apart for a cache to last.
-        assert journal.header
-        design = journal.header.design
-        caches = self.provider.caches_on_request and not client.batched and design["memory"]["mode"] == "full"
-        self.cache = CacheBreaks(design["games"]) if caches else None
+        design = journal.design
+        caches = self.provider.caches_on_request and not client.batched and design.memory.mode == "full"
+        self.cache = CacheBreaks(design.games) if caches else None
         if any(isinstance(each, Stalled) and each.cause == "hopeless" for each in journal.traffic):
             client.limiter.narrow(TRIAL_CALLS)
 

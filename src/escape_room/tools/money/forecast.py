@@ -72,7 +72,7 @@ class Forecast:
         if not header or not journal.traffic or journal.damage or (header.run, header.created) in self._read:
             return
         self._read.add((header.run, header.created))
-        design = Design.from_json(header.design)
+        design = journal.design
         position = Position(design, design.shared)
         for call, _, _ in journal.answered:
             if self.answered(position, call.key, call) and call.host:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...records import Key, digest
 from ..providers.base import Provider, Request
-from ..store.design import Design, Setting
+from ..store.design import Setting
 from ..store.format import Cause, Queued, Sent, Traffic
 from ..store.journal import Journal
 from ..store.spending import Spending, spending, uncollected
@@ -85,7 +85,7 @@ class Ledger:
     def note(self, journal: Journal) -> None:
         """Take in who answered a stored run, whoever paid for it, and whether it has calls in a batch."""
         if journal.header and journal.traffic and not journal.damage:
-            for setting, name in Design.from_json(journal.header.design).served(journal.traffic):
+            for setting, name in journal.design.served(journal.traffic):
                 self.served[setting] = self.served.get(setting) or name
             if uncollected(journal.traffic):
                 self.batched.add(journal.header.run)

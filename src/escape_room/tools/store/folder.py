@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...records import Key
-from .design import Design
 from .format import Call, Header, Queued
 from .journal import Journal, read_header
 from .spending import uncollected
@@ -118,7 +117,7 @@ class RunFolder:
         header = journal.header
         if not (header and journal.games and header.design.keys() & {"branch", "matched"}):
             return
-        design = Design.from_json(header.design)
+        design = journal.design
         replicate = header.replicate or 0
         if design.control and design.control.live_seats:  # offline runs repeat
             parent = self.journal(design.control.run_id(replicate))

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
 
@@ -12,6 +13,7 @@ from pydantic_core import from_json
 
 from ...errors import EscapeRoomError, IllegalMove
 from ...records import Flag, Game, Key, Response, digest
+from .design import Design
 from .format import (
     FORMAT,
     Call,
@@ -155,6 +157,12 @@ class Journal:
         if not game.states[-1].over:
             raise _Damage(f"game {due} has no end")
         self.games[due] = game
+
+    @cached_property
+    def design(self) -> Design:
+        """The design of a run that has begun."""
+        assert self.header
+        return Design.from_json(self.header.design)
 
     @property
     def complete(self) -> bool:

@@ -97,7 +97,7 @@ def look_up(
 
 def choose(what: str, given: object, choices: Iterable[str]) -> str:
     """The valid choice that `given` spells, or an error that names the nearest."""
-    valid = dict.fromkeys(choices)
+    valid = list(choices)
     if (found := look_up(what, given, valid)) is None:
         raise unknown(what, given, valid)
     return found

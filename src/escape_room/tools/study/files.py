@@ -29,15 +29,16 @@ def find(study: StudyLike) -> Study | Path:
     path = workspace.locate(name)
     if path.is_file() or path.suffix.lower() == ".toml":
         return _read(path)
-    if name.lower() in builtin():
-        return _read(builtin()[name.lower()])
+    if file := builtin().get(name.lower()):
+        return _read(file)
     if path.is_dir() and any(path.glob("*.jsonl")):
         return path.resolve()
     stored = {folder.name: folder for folder in (workspace.root() / "data" / "raw").glob("*/")}
-    if name in stored and (saved := workspace.processed(name) / SAVED).is_file():
-        return _saved(saved)
-    if name in stored and any(stored[name].glob("*.jsonl")):
-        return stored[name]
+    if folder := stored.get(name):
+        if (saved := workspace.processed(name) / SAVED).is_file():
+            return _saved(saved)
+        if any(folder.glob("*.jsonl")):
+            return folder
     if name == PUBLISHED:
         raise EscapeRoomError("The published logs are not imported yet. Get them with: make published-logs")
     raise unknown("study", name, dict.fromkeys([*builtin(), PUBLISHED, *stored]))
