@@ -103,3 +103,14 @@ def test_text_in_a_csv_is_never_a_formula(serve):
     for path in workspace.processed("small").glob("*.csv"):
         cells = [cell for line in csv.reader(path.read_text().splitlines()) for cell in line]
         assert "'=1+1" in cells and not any(cell.startswith(("=", "@", "+")) for cell in cells)
+
+
+def test_a_file_with_the_other_spellings_that_earlier_releases_read_still_opens(home):
+    (home / "spelt.toml").write_text(
+        'models = [{ id = "m", base_url = "http://localhost:8000/v1", api_key_env = "MY_KEY" }]\n'
+        'teams = [{ models = ["sim:checker"], name = "careful" }]\n'
+        'verification_cost = 2\nreasoning_effort = "low"\n'
+    )
+    study = er.load_study("spelt.toml")
+    assert (study.cost, study.reasoning, study.teams[0].label) == ((2,), ("low",), "careful")
+    assert (study.models[0].name, study.models[0].key_env) == ("m", "MY_KEY")

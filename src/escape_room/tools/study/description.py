@@ -74,6 +74,7 @@ class Team(Schema):
     """The model of each tested seat, in order. A single model fills them all."""
 
     noun: ClassVar[str] = "team key"
+    synonyms: ClassVar[dict[str, str]] = {"models": "seats", "name": "label"}
 
     seats: Annotated[tuple[Player, ...], Some]
     label: Title | None = None
@@ -105,6 +106,7 @@ class Team(Schema):
 class Study(Schema):
     """What a study file says. The keys are those of docs/reference.md."""
 
+    synonyms: ClassVar[dict[str, str]] = {"verificationcost": "cost", "reasoningeffort": "reasoning"}
     advice: ClassVar[str] = (
         " A model's settings belong inside models = [{ ... }], and a limit such as budget goes to the command or to "
         "er.run."

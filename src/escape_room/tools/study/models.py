@@ -48,6 +48,13 @@ class Model(Schema):
     """A player and its settings, as a study names it."""
 
     noun: ClassVar[str] = "model key"
+    synonyms: ClassVar[dict[str, str]] = {
+        "id": "model",
+        "name": "model",
+        "apikeyenv": "key_env",
+        "keyvariable": "key_env",
+        "reasoningeffort": "reasoning",
+    }
 
     model: str
     label: Title | None = None

@@ -37,11 +37,12 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
     noun: ClassVar[str] = "key"
+    synonyms: ClassVar[dict[str, str]] = {}  # that users' study files may hold
     advice: ClassVar[str] = ""  # for an unknown key
 
     def __init__(self, /, **given: Any) -> None:
         fields = type(self).model_fields
-        names = {squash(name): name for name in fields}
+        names = {squash(name): name for name in fields} | self.synonyms
         values = {}
         for key, value in given.items():
             if (name := names.get(squash(key))) is None:
