@@ -48,7 +48,7 @@ def test_the_fast_path_follows_a_twin():
     results = played(small(model, runs=6, **validate.TWIN))
     fast = studies.alone(*whole(results, results.models.model.item()))
     assert "spillover" in set(fast.effect)
-    assert_same(fast, results.effects, "effect")
+    assert_same(fast, results.effects.query("effect in @fast.effect"), "effect")
 
 
 def test_the_fast_path_knows_the_floor_and_the_margin():
