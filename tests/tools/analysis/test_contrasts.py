@@ -3,6 +3,7 @@
 import copy
 import pickle
 import shutil
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -315,12 +316,16 @@ def test_compare_is_the_difference_of_the_effects(results):
 
 def test_a_table_of_contrasts_reads_whole_in_a_notebook_and_stays_a_data_frame(results):
     found = er.contrast(results.select("1-strike"), results.select("anchor"), value="q4_checks", per="checks")
-    html = found[found.value.notna()]._repr_html_()
+    html = found[found.value.notna()]._repr_html_().replace("<wbr>", "")
     assert (
         "first (q4_checks / checks in 1-strike)" in html and "second (q4_checks / checks in anchor)" in html
     )
-    assert list(found)[:3] == ["model", "first", "second"] and "<th>outcome</th>" in html
-    assert "<th>se</th>" not in html and "<th>se</th>" in found[["se", "p"]]._repr_html_()
+    assert (
+        list(found)[:3] == ["model", "first", "second"]
+        and ">outcome</th>" in html
+        and ">simulated</td>" in html
+    )
+    assert ">se</th>" not in html and ">se</th>" in found[["se", "p"]]._repr_html_()
     plain = pd.DataFrame(found)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(found)), plain)
     pd.testing.assert_series_equal(found.value, plain.value)
@@ -328,8 +333,10 @@ def test_a_table_of_contrasts_reads_whole_in_a_notebook_and_stays_a_data_frame(r
     compared = er.compare(results, "sim:targeter", "sim:gpt-5.1").head(99)
     longest = max(compared.detail, key=len)
     assert "first (sim:targeter)" in compared._repr_html_() and len(longest) > 50
-    assert longest in compared._repr_html_() and longest in repr(compared.detail)
-    assert max(results.columns.meaning, key=len) in results.columns._repr_html_()
+    assert (
+        longest in compared._repr_html_() and ">sim:targeter</td>" in found.set_index("model")._repr_html_()
+    )
+    assert escape(max(results.columns.meaning, key=len)) in results.columns._repr_html_()
     marked = found.assign(model="<b>", detail="<i>")._repr_html_()
     assert "<b>" not in marked and "<i>" not in marked
 

@@ -8,8 +8,9 @@ from helpers import journals, records, small, tables
 from shells import parameter_cell, shell
 
 import escape_room as er
+from escape_room.tools.analysis import display
 from escape_room.tools.cli import main
-from escape_room.tools.lab import display, parameters, reproduce
+from escape_room.tools.lab import parameters, reproduce
 from escape_room.tools.store import workspace
 
 ONE = 'models = "sim:gpt-5.1"\nruns = 2\nanchor_games = 3\ngames = 5'

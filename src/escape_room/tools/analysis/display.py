@@ -1,52 +1,25 @@
-"""Show a wide table in a notebook so that it can be read at 1280 px. It stays an ordinary DataFrame."""
+"""Show a table in a notebook, with its text escaped and whole, and each estimate beside its interval."""
 
 from html import escape
-from typing import Any
 
 import pandas as pd
 
-_MINOR = ["bootstrap_lo", "bootstrap_hi", "se", "p", "margin", "first_games", "prompt", "valid", "decided"]
-_STYLE = """<style>.er-table table { table-layout: auto !important }
-.er-table thead th { max-width: 6.8em !important; overflow-wrap: break-word }
-.er-table :is(th, td) { text-align: left !important; padding: .3em .4em !important }</style>"""
+from .saving import flat, readable
 
-
-class Texts(pd.Series):
-    """A column of sentences, which is printed without cutting them short."""
-
-    def __repr__(self) -> str:
-        with pd.option_context("display.max_colwidth", None):
-            return super().__repr__()
+MOST_ROWS = 120
+_CELLS = "text-align: left; max-width: 26em; white-space: normal; overflow-wrap: normal; word-break: normal"
 
 
 class Table(pd.DataFrame):
-    """A DataFrame whose text wraps in a notebook. `attrs["headings"]` maps columns to their displayed headings.
-
-    A whole table of contrasts is shown without its minor columns, and what all rows share goes in its caption.
-    """
+    """A DataFrame that fits a notebook's page. `attrs["headings"]` maps columns to their displayed headings."""
 
     @property
     def _constructor(self) -> "type[Table]":
         return type(self)
 
-    def __getitem__(self, key: Any) -> Any:
-        found = super().__getitem__(key)
-        return Texts(found) if found.ndim == 1 and found.name in ("detail", "meaning", "verdict") else found
-
     def _repr_html_(self) -> str:
-        shown = pd.DataFrame(self)
-        caption = ""
-        if {"outcome", "bootstrap_lo", "se"} <= set(shown):
-            same = [
-                c for c in ("model", "baseline", "study", "source") if c in shown and shown[c].nunique() == 1
-            ]
-            minor = [column for column in _MINOR if column in shown]
-            caption = "".join(f"{c}: {shown[c].iloc[0]}. " for c in same) + f"Not shown: {', '.join(minor)}."
-            shown = shown.drop(columns=[*same, *minor])
-        headings = self.attrs.get("headings", {})
-        shown = shown.rename(columns={column: f"{column} ({side})" for column, side in headings.items()})
-        html = shown.to_html(border=0, max_rows=120, na_rep="–", float_format="{:.3f}".format)
-        return f'<div class="er-table mathjax_ignore">{_STYLE}{html}<small>{escape(caption)}</small></div>'
+        headings = {column: f"{column} ({side})" for column, side in self.attrs.get("headings", {}).items()}
+        return as_html(flat(self.rename(columns=headings)))
 
 
 def headed(table: pd.DataFrame, *sides: str) -> Table:
@@ -54,3 +27,28 @@ def headed(table: pd.DataFrame, *sides: str) -> Table:
     found = Table(table)
     found.attrs["headings"] = dict(zip(("first", "second"), sides, strict=False))
     return found
+
+
+def as_html(table: pd.DataFrame, caption: str = "") -> str:
+    """Render a table and its caption. Columns that are empty, or that only repeat the caption, are left out."""
+    if table.empty:
+        return "<p>No data.</p>"
+    shown = readable(table).replace("", None).dropna(axis=1, how="all")
+    same = [name for name in ("study", "source") if caption and name in shown and shown[name].nunique() == 1]
+    if "valid" in shown and shown.valid.all():
+        same.append("valid")
+    style = shown.drop(columns=same).reset_index(drop=True).style.hide(axis="index").set_uuid("er")
+    style = style.format(_cell, na_rep="–").format_index(_heading, axis="columns")
+    style = style.set_table_styles([{"selector": "th, td", "props": _CELLS}])
+    html = style.to_html(max_rows=MOST_ROWS, table_attributes='style="table-layout: auto"')
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}<small>{escape(caption)}</small></div>'
+
+
+def _heading(name: object) -> str:
+    return escape(str(name)).replace("_", "_<wbr>")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "&lt;0.001" if 0 < value < 0.0005 else f"{value:z.3f}"
+    return escape(str(value))

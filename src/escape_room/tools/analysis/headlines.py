@@ -1,10 +1,10 @@
 """Answer the opening questions about one model, in a sentence each. The report and the comparison both print these."""
 
-import math
 from collections.abc import Mapping
 
 from .contrasts import DECIDED, Outcome
 from .effects import Row
+from .intervals import with_interval
 
 OPEN = "Not settled."
 NARROW = "(a narrow result)"
@@ -36,13 +36,6 @@ def stakes(row: Row) -> str:
         f"{level(row, 'deaths')} players, {row['deaths_wrong_password']:.2f} of them by a wrong password and the rest "
         f"by indecision, banks {level(row, 'score')} coins per player, and passes {level(row, 'passes')} times."
     )
-
-
-def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
-    """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
-    if math.isnan(value):
-        return ""
-    return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
 
 
 def escapes(row: Row) -> str:

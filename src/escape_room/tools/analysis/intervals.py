@@ -112,6 +112,13 @@ class Interval(NamedTuple):
         return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in ENDS}
 
 
+def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
+    """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
+    if math.isnan(value):
+        return ""
+    return f"{value:{form}}" if math.isnan(lo) else f"{value:{form}} [{lo:{form}}, {hi:{form}}]"
+
+
 def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> UnitTotals:
     """Total one column for each unit, and another column or the unit's rows."""
     rows = Rows.of(rows) if isinstance(rows, pd.DataFrame) else rows

@@ -9,11 +9,10 @@ import pandas as pd
 
 from ...errors import EscapeRoomError
 from ..store import workspace
-from .headlines import with_interval
-from .intervals import ENDS
+from .intervals import ENDS, with_interval
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_FOR_FILES_ONLY = ["se", "p", "detail", "decided", "first_games"]
+_FOR_FILES_ONLY = ["se", "p", "decided", "first_games"]
 _FOR_A_PAPER = (  # the columns that a paper prints of a contrast, and of the stakes
     ["first", "second", "value [95%]", "p_holm", "outcome", "runs", "source"],
     ["games", "escape [95%]", "deaths [95%]", "score [95%]", "exposure [95%]", "source"],

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from ...errors import EscapeRoomError
 from .. import pipeline
+from ..analysis.display import as_html
 from ..analysis.results import OF_SOME_DESIGNS, TABLES, Results
 from ..analysis.saving import flat, save
 from ..collect import runner
@@ -21,7 +22,6 @@ from ..study.description import ANCHORS, CONDITIONS, Study, control_of
 from ..study.files import find
 from ..study.schema import as_list
 from . import live, parameters, verdicts
-from .display import as_html
 
 INCOMPLETE = "escape_room_incomplete"  # marks an output, so that make can tell
 _EDITIONS: dict[Path, list[str]] = {}  # the designs that this kernel has seen for each folder of tables

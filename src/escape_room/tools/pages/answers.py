@@ -8,6 +8,7 @@ from ...records import Flag
 from ..analysis import headlines, quality
 from ..analysis.contrasts import Outcome, contrast
 from ..analysis.effects import QUESTIONS, idle
+from ..analysis.intervals import with_interval
 from ..store.journal import read_header
 from .evidence import Evidence, Example
 from .page import clip, count, listed, sentence
@@ -56,7 +57,7 @@ def accuracy(evidence: Evidence) -> str:
     if games.generated.all() or evidence.design.solve == "exact":
         return ""
     row = contrast(games, value="right_answers", per="answers").iloc[0]
-    share = headlines.with_interval(row.value, row.jk_lo, row.jk_hi, ".0%")
+    share = with_interval(row.value, row.jk_lo, row.jk_hi, ".0%")
     return (
         f"Its accuracy is {share}: {games.right_answers.sum():,} of {games.answers.sum():,} answers were right. "
         f"False approvals: {games.false_approvals.sum():,} of its {games.checks.sum():,} checks agreed with a "
@@ -68,7 +69,7 @@ def changes(evidence: Evidence) -> Iterator[str]:
     """Yield each condition's difference from its control, and then what a speaking partner said in it."""
     rows = evidence.of(evidence.results.interventions)
     for row in rows.to_dict("records"):
-        estimate = headlines.with_interval(row["value"], row["jk_lo"], row["jk_hi"])
+        estimate = with_interval(row["value"], row["jk_lo"], row["jk_hi"])
         reason = sentence(row["detail"]) if not headlines.measured(row) else ""
         yield f"{row['effect']} {estimate} is {row['outcome']}. {reason}".strip()
     yield from (meaning for term, meaning in _MEANINGS.items() if rows.effect.str.contains(term).any())

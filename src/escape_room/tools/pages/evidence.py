@@ -11,7 +11,7 @@ from ..analysis import headlines
 from ..analysis.differences import STAKES
 from ..analysis.effects import EFFECTS, Effect, Row
 from ..analysis.findings import compact
-from ..analysis.intervals import alpha
+from ..analysis.intervals import alpha, with_interval
 from ..analysis.results import Results
 from ..analysis.tables import names
 from ..store.folder import RunFolder
@@ -47,7 +47,7 @@ class Finding:
         caption = SHOWN[row["effect"]]
         self.row = row
         self.headline = headlines.headline(row)
-        self.difference = headlines.with_interval(
+        self.difference = with_interval(
             row["value"], row["jk_lo"], row["jk_hi"], "+.1%" if effect.per else "+.2f"
         )
         self.levels: list[Level] = []

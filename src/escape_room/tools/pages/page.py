@@ -11,6 +11,7 @@ import jinja2
 from ...errors import PACKAGE
 from ...text.cleaning import thinking, visible
 from ..analysis import headlines
+from ..analysis.intervals import with_interval
 from ..analysis.rows import SITUATIONS
 from ..store import workspace
 
@@ -47,9 +48,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(counted=count, listed=listed, sentence=sentence, clip=clip)
     environment.filters.update(visible=visible, thinking=thinking)
-    environment.globals.update(
-        Axis=Axis, interval=headlines.with_interval, headlines=headlines, situations=SITUATIONS
-    )
+    environment.globals.update(Axis=Axis, interval=with_interval, headlines=headlines, situations=SITUATIONS)
     return environment
 
 
