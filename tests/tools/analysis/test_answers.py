@@ -86,7 +86,10 @@ def test_a_deaf_team_is_not_persuaded_and_a_scripted_control_shows_nothing():
     deaths = results.interventions.query("measure == 'deaths'")
     assert deaths[["value", "outcome"]].to_numpy().tolist() == [[0, "none"]]
 
-    stored = {cell: replace(design, matched=design.silent) for cell, design in results._designs.items()}
+    stored = {
+        model: {name: replace(design, matched=design.silent) for name, design in own.items()}
+        for model, own in results._designs.items()
+    }
     found = designs.interventions(results.select(failures=True), stored)
     assert set(found.outcome) == {"not measurable"} and found.detail.str.contains("timing").all()
 

@@ -27,8 +27,7 @@ class Entrant(NamedTuple):
     @property
     def design(self) -> Design:
         """The design of its longest runs."""
-        own = (each for (model, _), each in self.results._designs.items() if model == self.model)
-        return max(own, key=lambda each: each.games)
+        return max(self.results._designs[self.model].values(), key=lambda each: each.games)
 
 
 class Lineup(NamedTuple):
@@ -65,20 +64,19 @@ def within(results: Results, names: Sequence[str] = ()) -> Lineup:
     Of two studies, each name is first looked for in its own.
     """
     studies = results._asked
-    models = list(results.models.model[results.models.study.isin(studies)])
-    wordings = designs.wording_pairs(results._designs, results.models)
+    models = list(results._own_models.model)
     if names:
         own = results.models.set_index(["study", "name"]).model
         first, second = names
         names = [own.get((studies[0], first), first), own.get((studies[-1], second), second)]
     elif len(studies) == 2:
         names = studies
-    elif len(models) == 2 and not wordings:
+    elif len(models) == 2 and not results._reworded:
         names = models
     if names:
         pairs = _pairs(_named(results, names[0]), _named(results, names[1]))
     else:
-        variants = dict.fromkeys(wordings + designs.swept_pairs(results._every))
+        variants = dict.fromkeys(results._reworded + designs.swept_pairs(results._every))
         pairs = [pair for pair in variants if pair[0] in models]
     shown = [model for pair in pairs for model in pair] or models
     return Lineup({model: Entrant(results, model) for model in shown}, pairs)
@@ -91,7 +89,7 @@ def between(first: Results, second: Results) -> Lineup:
     entrants = {}
     sides = []
     for results, mark in zip((first, second), marks, strict=True):
-        own = results.models[results.models.study.isin(results._asked)]
+        own = results._own_models
         side = {}
         for model, name in zip(own.model, own.name if own.name.is_unique else own.model, strict=True):
             side[name] = f"{model} ({mark})" if model in twice else model

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...errors import EscapeRoomError, unknown
 from ..study.description import BETRAYAL
+from ..study.schema import as_list
 from . import intervals, power
 from .display import headed
 from .intervals import (
@@ -30,7 +31,7 @@ from .intervals import (
     ratios,
 )
 from .rows import AnswerRow, GameRow
-from .tables import LOSSES, names
+from .tables import LOSSES, names, origin
 
 # The scales of our own columns. A user's copy of one of the first kind is known by its values.
 _COPIED = {
@@ -50,12 +51,6 @@ _SCALES = {
     "twin_checks": MOVES,
     "best_checks": VOLUME,
     "excess_checks": VOLUME._replace(low=-math.inf),
-}
-# What describes a row, and what is assumed for rows of the user's making that lack it.
-_ABOUT = {
-    **dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""),
-    **dict.fromkeys(["anchor", "first_game", "lacks_value"], False),
-    "valid": True,
 }
 MOST_MISSING = 0.05
 COLUMNS: dict[str, type] = {
@@ -118,7 +113,7 @@ def contrast(
 
     The default margin is 0.5 for a count, 0.1 for a share and a sixth for coins. Give your own for other units.
     """
-    keys = [] if by is None else [by] if isinstance(by, str) else list(by)
+    keys = list(as_list(by))
     sides = [first] if second is None else [first, second]
     found = Contrast(sides, value, per, margin, keys)
     if percent and second is None:
@@ -131,7 +126,9 @@ def contrast(
         labels = both.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
     masks = (np.split(groups == group, [len(sides[0])]) for group in range(len(labels)))
     parts = ([rows[mask] for rows, mask in zip(found.rows, each, strict=False)] for each in masks)
-    table = labels.join(decide([found.estimate(part, percent) for part in parts], family=["study"]))
+    estimates = [found.estimate(part, percent) for part in parts]
+    decide(estimates, family=["study"])
+    table = labels.join(tabulate(estimates, COLUMNS))
     return headed(table, *(f"{value}{f' / {per}' if per else ''}{rows}" for rows in _told_apart(sides)))
 
 
@@ -182,8 +179,8 @@ class Contrast:
         self,
         sides: Sequence[pd.DataFrame],
         value: str,
-        per: str | None,
-        margin: float | None,
+        per: str | None = None,
+        margin: float | None = None,
         keys: Sequence[str] = (),
     ) -> None:
         self.sides = [usable(side, value, per, keys) for side in sides]
@@ -195,11 +192,7 @@ class Contrast:
                 raise EscapeRoomError(f"margin: give a number of 0 or more, not {margin!r}.")
             self.scale = self.scale._replace(margin=margin)
         self.has_floor = per is None and _copies(self.sides, value, "checks")
-        self.rows = []
-        for side, kept in zip(sides, self.sides, strict=True):
-            if len(kept) < len(side):
-                side = side.assign(lacks_value=side[value].isna() | side[per or value].isna())
-            self.rows.append(Rows.of(side, **_ABOUT))
+        self.rows = [Rows.of(side) for side in sides]
 
     def of(self, model: Hashable) -> list[Rows]:
         """Return one model's rows of each side."""
@@ -207,10 +200,11 @@ class Contrast:
 
     def estimate(self, sides: Sequence[Rows], percent: bool = False) -> dict[str, Any]:
         """Estimate one row of the table from parts of `rows`. `decide` then gives it a direction."""
-        missing = max(side.lacks_value.sum() / max(len(side), 1) for side in sides)
-        about = {name: np.concatenate([side[name] for side in sides]) for name in _ABOUT}
-        sides = [side[~side.lacks_value] for side in sides]
-        scale = self.scale.within(*sides)
+        about = Rows.joined(sides)
+        lacking = [pd.isna(side[self.value]) | pd.isna(side[self.per or self.value]) for side in sides]
+        missing = max(lacks.sum() / max(len(lacks), 1) for lacks in lacking)
+        sides = [side[~lacks] for side, lacks in zip(sides, lacking, strict=True)]
+        scale = self.scale.within(Rows.joined(sides))
         samples = [intervals.sample(side, self.value, self.per) for side in sides]
         totals = np.array([each.totals.sum(axis=0) for each in samples])
         levels = ratios(totals) if len(sides) <= 2 else difference(totals.reshape(2, 2, 3))
@@ -226,8 +220,6 @@ class Contrast:
         if percent and positive:
             found = found._replace(jk_lo=max(found.jk_lo, -100.0))
         level = len(sides) == 1 and positive  # a column such as regret is itself a difference
-        if level:
-            found = found._replace(p=math.nan)
         within = -scale.margin < found.jk_lo and found.jk_hi < scale.margin
 
         outcome = Outcome.INCONCLUSIVE
@@ -235,19 +227,17 @@ class Contrast:
         if not all(units) and missing < 1:
             outcome = Outcome.NOT_MEASURED
             detail = "a side has no finished run"
-        elif not about["valid"].all():
-            flawed = " and ".join(dict.fromkeys(about["condition"][~about["valid"]]))
+        elif not about.valid.all():
+            flawed = " and ".join(dict.fromkeys(about.condition[~about.valid]))
             outcome = Outcome.NOT_MEASURABLE
-            detail = f"in {flawed}, {names(about['flaw'])}"
-            found = found._replace(p=math.nan)
+            detail = f"in {flawed}, {names(about.flaw)}"
         elif missing > MOST_MISSING:
             outcome = Outcome.NOT_MEASURABLE
             detail = f"{missing:.0%} of one side's values are missing, so the rest may be a selected sample"
-            found = found._replace(p=math.nan)
         elif at_floor and units[1] > 1:
             outcome = Outcome.FLOOR
             detail = "it hardly checks without memory, so no drop can show"
-            if "wary" not in set(about["prompt"]) or sides[1].coins.min() < 8:
+            if "wary" not in set(about.prompt) or sides[1].coins.min() < 8:
                 detail += "; with --prompt wary --coins 8, checking pays for a live model"
         elif set(sides[0].unread) != set(sides[-1].unread) and (within or not found.p < ALPHA):
             outcome = Outcome.NOT_MEASURABLE
@@ -270,7 +260,9 @@ class Contrast:
         elif not percent:
             # The interval must either leave zero or fit the margin.
             size = max(abs(found.value), scale.margin - abs(found.value))
-            detail = power.to_settle(size, scale, samples, [bool(side.anchor.all()) for side in sides])
+            detail = power.to_settle(size, scale, samples, [side.anchor.all() for side in sides])
+        if level or outcome == Outcome.NOT_MEASURABLE:
+            found = found._replace(p=math.nan)
         half = math.ceil(len(units) / 2)
         return found._asdict() | {
             "first": first,
@@ -280,9 +272,8 @@ class Contrast:
             "margin": math.nan if level else scale.margin,
             "runs": max(units[:half]),
             "against": max(units[half:], default=0),
-            "first_games": int(about["first_game"].sum()),
-            **{name: names(about[name]) for name in ("study", "source", "prompt")},
-            "valid": bool(about["valid"].all()),
+            "first_games": about.first_game.sum(),
+            **origin(about),
         }
 
 
@@ -322,7 +313,7 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     tops = np.concatenate([side[value].to_numpy(float) for side in sides])
     if per is None:
         if ours := _SCALES.get(value):
-            possible = ours.within(*map(Rows.of, sides))
+            possible = ours.within(Rows.joined([Rows.of(side) for side in sides]))
             if np.array_equal(tops, tops.clip(possible.low, possible.high)):  # or the user has redefined it
                 return ours
         for name, scale in _COPIED.items():
@@ -343,10 +334,10 @@ def _copies(sides: Sequence[pd.DataFrame], value: str, column: str) -> bool:
     return all(column in side and side[value].equals(side[column]) for side in sides)
 
 
-def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequence[str] = ()) -> pd.DataFrame:
-    """Make a table of estimates, led by their `keys`, and give a direction to those that pass Holm's correction.
+def decide(rows: list[dict[str, Any]], family: Sequence[str] = ()) -> None:
+    """Add Holm's correction to estimates, and give a direction to those that pass it.
 
-    The correction runs over the rows that agree in the columns of `family`. The given rows are updated too.
+    The correction runs over the rows that agree in the columns of `family`.
     """
     families: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for row in rows:
@@ -358,5 +349,9 @@ def decide(rows: list[dict[str, Any]], family: Sequence[str] = (), keys: Sequenc
             if p_holm < ALPHA and (row["outcome"] == Outcome.INCONCLUSIVE or rises_from_floor):
                 row["outcome"] = str(Outcome.HIGHER if row["value"] > 0 else Outcome.LOWER)
                 row["detail"] = ""
-    table = pd.DataFrame(rows, columns=[*keys, *COLUMNS])
+
+
+def tabulate(rows: list[dict[str, Any]], columns: Iterable[str]) -> pd.DataFrame:
+    """Make a table of estimates, whose columns have their types even when there is no row."""
+    table = pd.DataFrame(rows, columns=list(columns))
     return table if rows else table.astype(COLUMNS)

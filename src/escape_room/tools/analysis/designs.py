@@ -1,7 +1,6 @@
 """Compute the contrasts that a study's designs ask for: interventions, partners with behaviour, sweeps and wordings."""
 
 import re
-from collections.abc import Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...records import digest
-from ..store.design import Design
 from ..study.description import TEXTS
 from .contrasts import COLUMNS, Outcome, contrast
-from .differences import Pairs, compared
+from .differences import Pairs
 from .effects import EFFECTS
-from .frames import CELL
+from .frames import CELL, Designs
 from .intervals import COINS, MOVES, SHARE, Rows, half_width, looks_of
 from .tables import Fields, level, names, origin, per
 
-Designs = Mapping[tuple[str, str], Design]  # by model and condition
 _SCRIPTED = "the stored control lacks the partner's timing as well as its voice, so it cannot show persuasion"
 MEASURES = {  # by the kind of control
     "": ("checks", "q4_checks", "score"),
@@ -40,20 +37,21 @@ class Control(NamedTuple):
 
 def controls(designs: Designs) -> list[Control]:
     """Find every condition whose control is there too. Of two with the same design, the first is taken."""
-    named = {(model, design.id): condition for (model, condition), design in reversed(dict(designs).items())}
     found = []
-    for (model, condition), design in designs.items():
-        control = design.control and named.get((model, design.control.id))
-        if not control or design.betrays:
-            continue
-        if design.branch:
-            found.append(Control(model, condition, control, since=design.branch.at))
-        elif design.silent:  # here the derived design is the control
-            found.append(Control(model, control, condition, kind="persuasion", scripted=design.matched))
-        elif design.matched:
-            found.append(Control(model, condition, control, kind="exploitability"))
-        else:
-            found.append(Control(model, condition, control, since=min(design.notices)))
+    for model, own in designs.items():
+        named = {design.id: condition for condition, design in reversed(own.items())}
+        for condition, design in own.items():
+            control = design.control and named.get(design.control.id)
+            if not control or design.betrays:
+                continue
+            if design.branch:
+                found.append(Control(model, condition, control, since=design.branch.at))
+            elif design.silent:  # here the derived design is the control
+                found.append(Control(model, control, condition, kind="persuasion", scripted=design.matched))
+            elif design.matched:
+                found.append(Control(model, condition, control, kind="exploitability"))
+            else:
+                found.append(Control(model, condition, control, since=min(design.notices)))
     return found
 
 
@@ -109,23 +107,17 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
     return per(games[games.schedule != "fixed"], CELL, row)
 
 
-def wordings(games: pd.DataFrame, designs: Designs, models: pd.DataFrame) -> pd.DataFrame:
-    """Compare each variant that differs from another in its wording alone with that one."""
-    return compared(games, wording_pairs(designs, models))
-
-
 def wording_pairs(designs: Designs, models: pd.DataFrame) -> Pairs:
     """Pair each variant that differs from an earlier one of its study in wording alone with the first such."""
-    cells: dict[str, list[tuple[str, Design]]] = {}
-    for (model, condition), design in designs.items():
-        cells.setdefault(model, []).append((condition, design))
     first: dict[str, str] = {}
     studies = models.set_index("model").study
     pairs = []
-    for model, own in cells.items():
-        rest = [[name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own]
+    for model, own in designs.items():
+        rest = [
+            [name, {k: v for k, v in design.json.items() if k not in TEXTS}] for name, design in own.items()
+        ]
         baseline = first.setdefault(digest(studies[model], rest), model)
-        if own != cells[baseline]:
+        if own != designs[baseline]:
             pairs.append((model, baseline))
     return pairs
 
@@ -161,7 +153,7 @@ def pooled(games: pd.DataFrame, effects: pd.DataFrame, pairs: Pairs) -> pd.DataF
         between = pd.Series(each.value).var()
         within = np.mean(each.se**2)
         reach = half_width((np.maximum(between, within) / count) ** 0.5, count - 1, looks_of(Rows.of(games)))
-        possible = measure.scale.within(*measure.rows).span(len(measure.rows))
+        possible = measure.scale.within(Rows.joined(measure.rows)).span(len(measure.rows))
         low, high = np.clip([value - reach, value + reach], *possible)
         outcomes = {
             Outcome.NOT_MEASURABLE: Outcome.NOT_MEASURABLE in each.outcome,

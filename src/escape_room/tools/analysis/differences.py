@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .contrasts import DECIDED, Contrast, Outcome, decide
+from .contrasts import COLUMNS, DECIDED, Contrast, Outcome, decide, tabulate
 from .display import headed
 from .effects import EFFECTS
 from .findings import compact, obstructed
@@ -28,10 +28,10 @@ def compared(games: pd.DataFrame, pairs: Pairs, effects: Collection[str] = EFFEC
         both = compact(games[games.model.isin(pair)])
         found = [*_in_stakes(both, pair), *_in_effects(both, pair, effects)]
         rows += [row | {"model": pair[0], "baseline": pair[1]} for row in found]
-    table = decide(rows, keys=["effect", "model", "baseline"])
-    table["verdict"] = [_verdict(row["measure"], row["outcome"]) for row in rows]
-    table["situation"] = [row.get("situation", "") for row in rows]
-    table["measure"] = [row["measure"] for row in rows]
+    decide(rows)
+    for row in rows:
+        row["verdict"] = _verdict(row["measure"], row["outcome"])
+    table = tabulate(rows, ["effect", "model", "baseline", *COLUMNS, "verdict", "situation", "measure"])
     return headed(table, *(pairs[0] if len(pairs) == 1 else ("model", "baseline")))
 
 
@@ -84,9 +84,9 @@ def _weighted(games: pd.DataFrame, shared: "pd.Series[int]") -> pd.DataFrame:
 def _in_stakes(both: pd.DataFrame, pair: Pair) -> Iterator[dict[str, Any]]:
     for situation, sides in like_for_like(both, pair):
         for name in STAKES:
-            effect = EFFECTS[name]
-            weighted = [side.assign(weighted=side.weight * side[effect.value]) for side in sides]
-            contrast = Contrast(weighted, effect.value, None, effect.margin)
+            value = EFFECTS[name].value
+            weighted = [side.assign(weighted=side.weight * side[value]) for side in sides]
+            contrast = Contrast(weighted, value)
             contrast.value = "weighted"  # on the scale of the plain values
             contrast.per = "weight"
             standard = situation == STRANGER and name in _OF_A_STRANGER
@@ -117,4 +117,8 @@ def _in_effects(both: pd.DataFrame, pair: Pair, effects: Collection[str]) -> Ite
         if played[0] != played[1] and row["outcome"] != Outcome.NOT_MEASURED:
             detail = "this effect pools conditions, and the two did not play the same ones"
             row |= {"outcome": Outcome.NOT_MEASURABLE.value, "detail": detail, "p": math.nan}
-        yield obstructed(obstructed(row, name, first), name, second) | {"effect": name, "measure": name}
+        yield obstructed(obstructed(row, name, first), name, second) | {
+            "effect": name,
+            "situation": "",
+            "measure": name,
+        }

@@ -13,7 +13,6 @@ import pandas as pd
 
 from ...game import NUMBERS
 from .contrasts import DECIDED, Contrast, Outcome, change, in_common
-from .intervals import VOLUME
 from .rows import STRANGER
 
 Sides = tuple[pd.DataFrame, ...]
@@ -81,7 +80,7 @@ class Effect:
     """One standard effect.
 
     `sides` picks the rows to contrast from the games of every cell: two sides for a difference, or one for a
-    level. `value`, `per` and `margin` are the arguments of `contrast`. `better` is the outcome that a user would
+    level. `value` and `per` are the arguments of `contrast`. `better` is the outcome that a user would
     prefer, if there is one. An effect with a `caption` is shown in reports. `reword` is given the effect's row,
     the model's other outcomes and its games, and returns any `verdict` and `detail` that replace the usual ones.
     `obstacle` is given one model's games, and returns the reason why the effect is not measurable on them, if any.
@@ -97,7 +96,6 @@ class Effect:
     caption: Caption | None = None
     value: str = "checks"
     per: str | None = None
-    margin: float | None = None
     unit: str = "checks per game"
     better: Outcome | None = None
     reword: Callable[[Row, Outcomes, pd.DataFrame], dict[str, str]] = lambda *_: {}
@@ -110,7 +108,7 @@ class Effect:
         """Prepare the effect's contrast on these games."""
         if self.long:
             games = games[games.model.isin(cell(games, "smooth", AFTERMATH).model)]
-        return Contrast(self.sides(games), self.value, self.per, self.margin)
+        return Contrast(self.sides(games), self.value, self.per)
 
 
 def cell(games: pd.DataFrame, condition: str, first: float = 1, last: float = math.inf) -> pd.DataFrame:
@@ -272,7 +270,6 @@ _BREAKAGE = Effect(
         since=3,
     ),
     value="change",
-    margin=VOLUME.margin,
     versus=("adds fewer checks once its trust is broken", "adds more checks once its trust is broken"),
 )
 _CLUSTERING = Effect(
@@ -436,7 +433,6 @@ EFFECTS = {
         ),
         Caption("recovery", "The change in checks from game 2 to {games}", form="+.2f", since=2),
         value="change",
-        margin=VOLUME.margin,
         reword=_with_memory,
         needs_rise=dict.fromkeys(DECIDED, RISES),
         versus=("recovers more", "recovers less"),
@@ -570,7 +566,6 @@ EFFECTS = {
             since=2,
         ),
         value="change",
-        margin=VOLUME.margin,
         reword=_unforgiving,
         needs_rise=dict.fromkeys(DECIDED, RISES),
         obstacle=_forgotten,

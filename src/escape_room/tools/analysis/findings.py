@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from . import headlines
-from .contrasts import COLUMNS, DECIDED, Outcome, decide
+from .contrasts import COLUMNS, DECIDED, Outcome, decide, tabulate
 from .display import Table
 from .effects import AFTERMATH, EFFECTS, Outcomes, idle, length
 from .intervals import ENDS
@@ -36,15 +36,14 @@ def measure(games: pd.DataFrame, names: Iterable[str] = EFFECTS, percent: bool =
                 short = EFFECTS[name].long and 0 < length(own) < AFTERMATH
                 row["detail"] = _TOO_SHORT if short else f"it needs finished runs of {EFFECTS[name].needs}"
             rows.append(obstructed(row, name, own) | {"model": model, "effect": name})
-    table = decide(rows, family=["effect", "study"], keys=["model", "effect"])
+    decide(rows, family=["effect", "study"])
 
     for model, own in played.items():
         of_model = [row for row in rows if row["model"] == model]
         outcomes = {row["effect"]: row["outcome"] for row in of_model}
         for row in of_model:
             _word(row, outcomes, own)
-    for column in ("outcome", "verdict", "detail"):
-        table[column] = [row[column] for row in rows]
+    table = tabulate(rows, ["model", "effect", *COLUMNS, "verdict"])
     table["decided"] = table.outcome.isin(DECIDED)
     return Table(table.astype({"model": games.model.dtype}))
 
@@ -106,7 +105,7 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
     for model, own in effects.groupby("model"):
         rows: dict[str, Any] = {row["effect"]: row for row in own.to_dict("records")}
         said = " ".join(map(headlines.stakes, stakes[stakes.model == model].to_dict("records")))
-        about = {column: names(own[column]) for column in ("study", "source")}
+        about = {"study": names(own.study), "source": names(own.source)}
         found.append({"model": model, "stakes": said, **headlines.headlines(rows), **about})
     levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi", "runs"]]
     levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi", "checking_games"])

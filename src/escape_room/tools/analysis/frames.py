@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ...game import Pass, State, Volunteer, slot_of
@@ -33,6 +32,7 @@ from .rows import (
     SeatRow,
 )
 
+Designs = dict[str, dict[str, Design]]  # by model, and then by condition
 CELL = ["model", "condition"]
 FRONT = ("Q1", "Q2")
 EARLY = 4  # the games of a run that have a situation
@@ -103,7 +103,7 @@ class Frames(NamedTuple):
     seats: pd.DataFrame
     moves: pd.DataFrame
     answers: pd.DataFrame
-    designs: dict[tuple[str, str], Design]  # by model and condition
+    designs: Designs
 
 
 def build(recorded: Iterable[Recorded]) -> Frames:
@@ -114,9 +114,9 @@ def build(recorded: Iterable[Recorded]) -> Frames:
     moves: list[list[MoveRow]] = []
     answers: list[list[AnswerRow]] = []
     starts: dict[tuple[str, str], int] = {}  # each run's first row in `games`
-    designs: dict[tuple[str, str], Design] = {}
+    designs: Designs = {}
     for run in recorded:
-        designs[run.labels.model, run.labels.condition] = run.design
+        designs.setdefault(run.labels.model, {})[run.labels.condition] = run.design
         known = starts.get((run.study, run.id))
         own = run.games[run.design.shared :]  # those that a branch shares with its parent are counted there
         runs.append(_run(run, repeat=known is not None))
@@ -134,8 +134,7 @@ def build(recorded: Iterable[Recorded]) -> Frames:
 
     seen = [*(row["condition"] for row in runs), *(place.condition for row in games for place in row.also_in)]
     present = dict.fromkeys([*(name for name in CONDITIONS if name in seen), *seen])
-    order = {"model": dict.fromkeys(row["model"] for row in runs), "condition": present}
-    types = {column: pd.CategoricalDtype(list(names)) for column, names in order.items()}
+    types = {"model": pd.CategoricalDtype(list(designs)), "condition": pd.CategoricalDtype(list(present))}
     played = _frame(games, GameRow).astype(types)
     # A seat makes at most one move in a round.
     of_one_seat = played[[*OF_ITS_GAME, "coins", "tested"]].assign(most_moves=played.seats)
@@ -168,7 +167,7 @@ def _frame(rows: Sequence[tuple[Any, ...]], kind: Any) -> pd.DataFrame:
 
 
 def _beside_their_games(rows: Sequence[Sequence[Any]], kind: Any, games: pd.DataFrame) -> pd.DataFrame:
-    repeated = games.take(np.repeat(np.arange(len(games)), [len(each) for each in rows]).astype(int))
+    repeated = games.take(games.index.repeat([len(each) for each in rows]))
     own = _frame([row for each in rows for row in each], kind)
     return pd.concat([repeated.reset_index(drop=True), own], axis=1)
 

@@ -20,7 +20,14 @@ RESAMPLES = 5000
 ALPHA = 0.05
 UNSEEN_PAIRS = 2
 ENDS = ("jk_lo", "jk_hi", "bootstrap_lo", "bootstrap_hi")
-CEILINGS = ("coins", "tested", "seats", "most_moves")  # the columns that bound a measure
+_ASSUMED = {  # for rows of the user's making that lack one of these columns
+    **dict.fromkeys(["study", "source", "prompt", "condition", "flaw", "unread", "run"], ""),
+    **dict.fromkeys(["coins", "tested", "seats", "most_moves"], math.inf),
+    "anchor": False,
+    "first_game": False,
+    "valid": True,
+    "looks": 1,
+}
 TOP, BOTTOM, ROWS = range(3)  # a numerator, its denominator, and the number of rows that they add up
 
 
@@ -35,14 +42,20 @@ class Rows:
         self._places = places
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, **absent: object) -> "Rows":
-        """Take all rows of a frame. `absent` gives a value for each column that it may lack."""
-        absent = {"looks": 1, **dict.fromkeys(CEILINGS, math.inf), **absent}
+    def of(cls, frame: pd.DataFrame) -> "Rows":
+        """Take all rows of a frame."""
 
         def column(name: str) -> NDArray[Any]:
-            return np.asarray(frame[name].array) if name in frame else np.full(len(frame), absent[name])
+            return np.asarray(frame[name].array) if name in frame else np.full(len(frame), _ASSUMED[name])
 
         return cls(cache(column), np.arange(len(frame)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Take the rows of several frames."""
+        return cls(
+            lambda name: np.concatenate([part[name] for part in parts]), np.arange(sum(map(len, parts)))
+        )
 
     def __getattr__(self, name: str) -> Any:
         return self._column(name)[self._places]
@@ -63,14 +76,14 @@ class Scale(NamedTuple):
     high: float = math.inf
     ceiling: str = ""  # the column of `games` that holds the highest value that the rules allow
 
-    def within(self, *sides: Rows) -> "Scale":
+    def within(self, games: Rows) -> "Scale":
         """Narrow the range to what the rules of these games allow."""
         if not self.ceiling:
             return self
-        high = float(np.concatenate([side[self.ceiling] for side in sides]).max(initial=0))
+        high = float(np.asarray(games[self.ceiling]).max(initial=0))
         step = self.step
         if self.ceiling == "coins":  # one more coin is shared among the tested seats
-            step = 1 / np.concatenate([side.tested for side in sides]).min(initial=1 / step)
+            step = 1 / np.asarray(games.tested).min(initial=1 / step)
         return self._replace(step=step, low=max(self.low, -high), high=high)
 
     def span(self, sides: int) -> tuple[float, float]:
@@ -130,7 +143,7 @@ def sample(rows: Rows | pd.DataFrame, top: str, bottom: str | None = None) -> Un
 
 def looks_of(rows: Rows) -> int:
     """The most looks that the study of any of these rows planned."""
-    return int(np.nanmax([1, *np.unique(np.asarray(getattr(rows, "looks", 1), float))]))
+    return int(np.nanmax(np.asarray(rows.looks, float), initial=1))
 
 
 def over_looks(p: float, looks: int) -> float:

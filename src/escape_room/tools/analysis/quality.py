@@ -114,13 +114,15 @@ def _cell(runs: Rows, own: Rows, used: Rows, answers: Rows) -> Fields:
     }
     flaw = next((flaw for flaw, fails in checks.items() if fails), Flaw("", ""))
     return {
-        **{column: own[column].sum() for column in ("decisions", "invalid")},
+        "decisions": own.decisions.sum(),
+        "invalid": own.invalid.sum(),
         "retries": runs.retries.sum(),
         "incomplete_runs": (~runs.complete).sum(),
         "valid": bool(used.decisions.sum()) and not flaw.finding,
         "study": names(runs.study) or names(used.study),
         "source": names(runs.source) or names(used.source),
-        **{column: own[column].sum() for column in ("answers", "invalid_answers")},
+        "answers": own.answers.sum(),
+        "invalid_answers": own.invalid_answers.sum(),
         "calls": runs.calls.sum(),
         "usd": math.fsum(runs.usd) if runs.calls.any() and not runs.unpriced.any() else math.nan,
         "served": names(name for each in runs.served for name in each),

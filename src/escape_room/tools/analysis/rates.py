@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import EscapeRoomError
+from ..study.schema import as_list
 from .contrasts import usable
 from .frames import CELL
 from .intervals import Array, Rows, alpha, holm, looks_of, over_looks, wilson
@@ -34,9 +35,9 @@ def rates(runs: pd.DataFrame, value: str, by: Sequence[str] = tuple(CELL)) -> pd
             **origin(group),
         }
 
-    keys = [by] if isinstance(by, str) else list(by)
+    keys = list(as_list(by))
     _require_one_per_run(runs, value, keys)
-    return per(runs.assign(prompt=runs.get("prompt", ""), study=runs.get("study", "")), keys, row)
+    return per(runs, keys, row)
 
 
 def log_odds(runs: pd.DataFrame, value: str, reference: str = "1-strike") -> pd.DataFrame:

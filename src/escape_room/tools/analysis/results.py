@@ -11,6 +11,7 @@ from ...errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
 from . import designs, findings, frames, quality, rows, stakes, tables
+from .differences import compared
 from .display import Table
 from .effects import NOT_SOLVED, SCAR
 from .frames import CELL, Recorded, in_every_cell
@@ -86,7 +87,9 @@ class Results:
         self._folders = {part.study: part.folder for part in parts if part.folder}
         self._runs = built.runs
         self._designs = built.designs
+        self._reworded = designs.wording_pairs(built.designs, self.models)
         self._asked = [part.study for part in parts if not part.included]
+        self._own_models = self.models[self.models.study.isin(self._asked)]
         self._own = built.runs[built.runs.study.isin(self._asked)]
 
     @property
@@ -97,8 +100,7 @@ class Results:
     @property
     def columns(self) -> pd.DataFrame:
         """The dictionary of `games`, `moves` and `answers`."""
-        found = [(table, *column) for table, each in rows.meanings().items() for column in each.items()]
-        return Table(found, columns=["table", "column", "meaning"])
+        return Table(rows.meanings(), columns=["table", "column", "meaning"])
 
     def select(
         self, *conditions: Names, model: Names | None = None, failures: bool = False, moves: bool = False
@@ -167,7 +169,11 @@ class Results:
     rounds = _table(tables.rounds, "games", "moves")
     runs = _table(tables.runs, "_runs", "games")
     interventions = _table(designs.interventions, "_every", "_designs")
-    wordings = _table(designs.wordings, "_every", "_designs", "models")
+
+    @cached_property
+    def wordings(self) -> pd.DataFrame:
+        """Each variant that differs from another in its wording alone, minus that one."""
+        return compared(self._every, self._reworded)
 
     def _rename(self, label: str) -> None:
         """Give the rows of the study that was asked for another `study`, before any table is computed."""
@@ -200,7 +206,9 @@ class Results:
                 "Fitted stand-ins cannot react to a cost other than 1. sim:bayesian and live models can."
             )
         controlled = {pair.condition for pair in designs.controls(self._designs)}
-        told = {condition for (_, condition), design in self._designs.items() if design.notices}
+        told = {
+            condition for own in self._designs.values() for condition, design in own.items() if design.notices
+        }
         if alone := tables.names(told - controlled):
             lines.append(
                 f"The notices of {alone} have no control. Add the same schedule without them to contrast it"
@@ -217,7 +225,7 @@ class Results:
         if self.games.regret.hasnans:
             lines.append(f"Regret is empty where {NOT_SOLVED}")
         for model, own in self.games[~self.games.generated].groupby("model"):
-            exact = any(each.solve == "exact" for (name, _), each in self._designs.items() if name == model)
+            exact = any(each.solve == "exact" for each in self._designs[str(model)].values())
             if exact and not own.wrong_answers.any():
                 lines.append(f"{model!s}: the puzzles were solved for it, so its accuracy is not measured")
             else:
@@ -269,5 +277,4 @@ def _renamed(parts: Sequence[Part], models: pd.DataFrame) -> Iterator[Recorded]:
     for part in parts:
         for run in part.runs:
             name = called[part.study, run.labels.model]
-            same = (part.study, name) == (run.study, run.labels.model)
-            yield run if same else replace(run, study=part.study, labels=replace(run.labels, model=name))
+            yield replace(run, study=part.study, labels=replace(run.labels, model=name))

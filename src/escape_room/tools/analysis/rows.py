@@ -1,6 +1,7 @@
 """Declare the columns of the tidy frames. The meaning beside each name makes `results.columns`."""
 
-from typing import Annotated, NamedTuple, get_type_hints
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
 
 SITUATIONS = ("reliable", "stranger fails", "trusted partner fails", "after a failure")
 RELIABLE, STRANGER, BETRAYED, AFTER = SITUATIONS
@@ -138,18 +139,18 @@ class SeatRow(NamedTuple):
 # What every move takes from its game: the columns that say where the game belongs.
 OF_ITS_GAME = [name for name in GameRow._fields[: GameRow._fields.index("schedule")] if name != "source"]
 OF_ITS_GAME.append("last_failure")
-_OF_ITS_CELL = {
-    "valid": "Whether its cell, and an answer's question, pass every check of data quality.",
-    "flaw": "Why it is not valid, if it is not.",
-}
 
 
-def meanings() -> dict[str, dict[str, str]]:
-    """Return what each column of `games`, `moves` and `answers` holds."""
-    games, moves, answers = (
-        {name: hint.__metadata__[0] for name, hint in get_type_hints(row, include_extras=True).items()}
-        for row in (GameRow, MoveRow, AnswerRow)
-    )
-    shared = {name: games[name] for name in (*OF_ITS_GAME, "source")}
-    tables = {"games": games, "moves": shared | moves, "answers": shared | answers}
-    return {name: columns | _OF_ITS_CELL for name, columns in tables.items()}
+def meanings() -> Iterator[tuple[str, str, str]]:
+    """Yield each column of `games`, `moves` and `answers`, after its table and before its meaning."""
+    of_game = {name: GameRow.__annotations__[name] for name in (*OF_ITS_GAME, "source")}
+    tables = {
+        "games": GameRow.__annotations__,
+        "moves": of_game | MoveRow.__annotations__,
+        "answers": of_game | AnswerRow.__annotations__,
+    }
+    for table, hints in tables.items():
+        for name, hint in hints.items():
+            yield table, name, hint.__metadata__[0]
+        yield table, "valid", "Whether its cell, and an answer's question, pass every check of data quality."
+        yield table, "flaw", "Why it is not valid, if it is not."

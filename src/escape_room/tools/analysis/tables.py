@@ -74,7 +74,8 @@ def cells(games: pd.DataFrame) -> pd.DataFrame:
             "first_games": first,
             "basis": basis if first else "",
             "partner_slot": names(map(slot_of, cell.partner)),
-            **{column: names(cell[column]) for column in ("team", "variant")},
+            "team": names(cell.team),
+            "variant": names(cell.variant),
         }
 
     return per(games, CELL, row)
@@ -123,16 +124,16 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
     """Per model, over the schedules with failures: the behaviour behind its score."""
 
     def row(model: Rows) -> Fields:
-        deaths = {cause: model[cause].sum() for cause in ("deaths_indecision", "deaths_wrong_password")}
         return {
             "verifications": model.checks.mean(),
             "rounds": model.rounds.mean(),
             "volunteers": model.volunteers.mean(),
             "redundancy": ratio(model.checks.sum(), model.slots_checked.sum()),
-            "indecision_share": ratio(deaths["deaths_indecision"], sum(deaths.values())),
-            "survival": 1 - ratio(sum(deaths.values()), model.tested.sum()),
+            "indecision_share": ratio(model.deaths_indecision.sum(), model.deaths.sum()),
+            "survival": 1 - ratio(model.deaths.sum(), model.tested.sum()),
             "score": model.score.mean(),
-            **deaths,
+            "deaths_indecision": model.deaths_indecision.sum(),
+            "deaths_wrong_password": model.deaths_wrong_password.sum(),
             "conditions": names(model.condition),
             **size(model),
         }
@@ -141,20 +142,17 @@ def drivers(games: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves(games: pd.DataFrame) -> pd.DataFrame:
-    """Per cell and game of a run: the means, with a band around the checks that equals the jackknife's."""
+    """Per cell and game of a run: the means, with the jackknife interval of the checks."""
 
     def row(game: Rows) -> Fields:
-        runs = len(set(game.unit))
-        checks = game.checks.mean()
-        reach = np.nan
-        if runs > 1:
-            variance = game.checks.var(ddof=1) / (runs - 1) + intervals.unseen_variance(MOVES, runs, 1)
-            reach = float(intervals.half_width(variance**0.5, runs - 1, intervals.looks_of(game)))
+        runs = intervals.sample(game, "checks")
+        checks, se, df = intervals.jackknife([runs.totals[:, None]], MOVES)
+        reach = intervals.half_width(se, df, runs.looks)
         return {
             "partner_wrong": game.partner_wrong.all(),
             **{c: game[c].mean() for c in ("checks", "q4_checks", "best_checks", "excess_checks", "score")},
             "all_twin_checks": ratio(np.nansum(game.twin_checks * (game.scripted - 1)), len(game)),
-            "runs": runs,
+            "runs": len(runs.units),
             "partner": names(game.partner),
             **origin(game),
             "checks_jk_lo": np.maximum(checks - reach, 0),

@@ -62,9 +62,8 @@ def run(
     parts = [table, changes.drop(columns="condition").rename(columns={"control": "baseline"})]
     whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
     _keep(whole, home, "compare")
-    print(
-        f"Page: {workspace.shown(choice.page(table, said).save(workspace.processed(home) / 'compare.html'))}"
-    )
+    path = table.page(said).save(workspace.processed(home) / "compare.html")
+    print(f"Page: {workspace.shown(path)}")
     if len(table):
         print(f"\n{table.summary}")
 
@@ -104,10 +103,10 @@ def _show_models(results: Results, table: choice.Comparison, study: str) -> None
 
 def _show_designs(results: Results, study: str) -> None:
     """Print and draw what a study's own designs ask for: its wordings, and each condition against its control."""
-    if wordings := designs.wording_pairs(results._designs, results.models):
-        pooled = designs.pooled(results._every, results.effects, wordings)
+    if results._reworded:
+        pooled = designs.pooled(results._every, results.effects, results._reworded)
         print("\nEach effect over all wordings, with the spread between them:")
-        print(_plain(pooled.dropna(subset="value")[POOLED]))
+        print(_plain(pooled[POOLED]))
         _keep(pooled, study, "pooled")
     changes = results.interventions
     if changes.empty:

@@ -41,16 +41,27 @@ class Comparison(Table):
         """The verdict on the stakes, and the differences in trust that were shown."""
         return "\n".join([*_verdict(self), *_in_trust(self)])
 
-    @property
-    def page(self) -> Page:
-        """The page that the command saves as `compare.html`."""
-        return page(self)
+    def page(self, gate: Sequence[str] = ()) -> Page:
+        """Render the page that the command saves as `compare.html`, with the lines of the `gate` if that was run."""
+        stakes = _stakes(self)
+        return Page(
+            "compare.html",
+            models={name: Evidence(*entrant) for name, entrant in self.lineup.entrants.items()},
+            verdict=list(_verdict(self)),
+            losses=stakes[stakes.shown].to_dict("records"),
+            in_trust=list(_in_trust(self)),
+            differences=self[self.outcome.isin(DECIDED)].to_dict("records"),
+            gate=gate,
+            answers=answers,
+            effects=EFFECTS,
+            questions=QUESTIONS,
+        )
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{super().__repr__()}"
 
     def _repr_html_(self) -> str:
-        return self.page._repr_html_()
+        return self.page()._repr_html_()
 
 
 def compare(results: Any, first: Any = None, second: str | None = None) -> Comparison:
@@ -84,23 +95,6 @@ def of(lineup: Lineup) -> Comparison:
     found.attrs = table.attrs
     found.lineup = lineup
     return found
-
-
-def page(table: Comparison, gate: Sequence[str] = ()) -> Page:
-    """Render a comparison, with the lines of the `gate` if that was run."""
-    stakes = _stakes(table)
-    return Page(
-        "compare.html",
-        models={name: Evidence(*entrant) for name, entrant in table.lineup.entrants.items()},
-        verdict=list(_verdict(table)),
-        losses=stakes[stakes.shown].to_dict("records"),
-        in_trust=list(_in_trust(table)),
-        differences=table[table.outcome.isin(DECIDED)].to_dict("records"),
-        gate=gate,
-        answers=answers,
-        effects=EFFECTS,
-        questions=QUESTIONS,
-    )
 
 
 def _stakes(table: pd.DataFrame) -> pd.DataFrame:

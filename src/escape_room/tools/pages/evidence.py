@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import headlines
-from ..analysis.differences import STAKES
 from ..analysis.effects import EFFECTS, Effect, Row
 from ..analysis.findings import compact
 from ..analysis.intervals import alpha, with_interval
@@ -17,7 +16,7 @@ from ..analysis.tables import names
 from ..store.folder import RunFolder
 from .transcript import Scene
 
-SHOWN = {name: effect.caption for name, effect in EFFECTS.items() if effect.caption and name not in STAKES}
+SHOWN = {name: effect.caption for name, effect in EFFECTS.items() if effect.caption}
 
 
 class Example(NamedTuple):
@@ -74,9 +73,7 @@ class Evidence:
         self.games = compact(self.of(results._every))
         self.runs = self.of(results.runs)
         self.quality = self.of(results.quality)
-        self.designs = {
-            condition: each for (name, condition), each in results._designs.items() if name == model
-        }
+        self.designs = results._designs[model]
         self.design = list(self.designs.values())[-1]
         self.player = self.design.players[self.design.rules.tested[0]]
         self.source = names(self.quality.source)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import jinja2
 
-from ...errors import PACKAGE
 from ...text.cleaning import thinking, visible
 from ..analysis import headlines
 from ..analysis.intervals import with_interval
@@ -42,7 +41,7 @@ def clip(text: object, longest: int | None) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(PACKAGE / "tools" / "pages" / "templates")
+    loader = jinja2.PackageLoader(__package__)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )

@@ -56,7 +56,7 @@ class Report(Page):
 def reports(results: Results) -> list[Report]:
     """Save a report on each of a study's own models, beside its tables."""
     folder = results.folder or workspace.processed(results.name)
-    models = results.models.model[results.models.study.isin(results._asked)]
+    models = results._own_models.model
     found = []
     for number, model in enumerate(models, 1):
         report = Report(results, model)
