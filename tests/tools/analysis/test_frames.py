@@ -109,7 +109,7 @@ def test_a_task_that_is_solved_badly_gets_its_verdicts_and_its_false_approvals(h
     )
     assert results.quality.valid.all() and (results.quality.accuracy == 0).all()
     assert results.quality.false_approvals.tolist() == [6, 9]  # with a right partner, B and C agree with A
-    assert "15 checks approved a wrong one" in repr(results) and results.games.regret.isna().all()
+    assert "False approvals: 15 of its" in repr(results) and results.games.regret.isna().all()
 
     exact = played(small(RubberStamp, puzzles=home / "patches.jsonl", conditions="anchor", solve="exact"))
     assert "accuracy is not measured" in repr(exact) and "answers were right" not in repr(exact)

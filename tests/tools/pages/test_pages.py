@@ -254,7 +254,7 @@ def test_in_a_browser(serve, home):
     transcript, notebook = replay.save(home / "replay.html"), home / "notebook.html"
     notebook.write_text(report._repr_html_(), encoding="utf-8")
 
-    compared = er.compare(report, er.measure("sim:truster", **TINY)).page.save(home / "compare.html")
+    compared = er.compare(report, er.measure("sim:truster", **TINY)).page().save(home / "compare.html")
 
     with sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=BROWSER).new_page(), []

@@ -1,7 +1,6 @@
 """What the tables and the report say of forgiving, forgetting, danger and idling."""
 
 import re
-import shlex
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -12,7 +11,6 @@ from pagetext import card, opening, words
 
 import escape_room as er
 from escape_room.tools.analysis import headlines
-from escape_room.tools.cli import main
 from escape_room.tools.pages.report import reports
 from escape_room.tools.pages.transcript import MatchReplay
 
@@ -250,15 +248,13 @@ def test_a_report_states_the_level_of_its_looks():
     assert "97.8% jackknife interval" in page and "95% jackknife" not in page and "3 planned looks" in page
 
 
-def test_a_report_on_unusable_replies_gives_a_sample_and_a_command_that_shows_it(serve, home):
+def test_a_report_on_unusable_replies_says_so_and_a_replay_shows_them(serve):
     server = serve(lambda call: Say("I <b>wonder</b>") if call.deciding else Say(play(call.prompt)))
-    said = words(er.measure(own_server(server), **LEAST).html).partition(" The line across")[0]
-    assert "“I <b>wonder</b>”" in said
-    command = shlex.split(said.partition("To see its run: escape-room ")[2])
-    assert (
-        main([*command, "--output", "run.html"]) == 0
-        and "I &lt;b&gt;wonder" in (home / "run.html").read_text()
-    )
+    report = er.measure(own_server(server), **LEAST)
+    said = words(report.html).partition(" The line across")[0]
+    assert "of the replies were unusable. Read a replay" in said
+    assert "I &lt;b&gt;wonder" in er.replay(report.results, report.results.runs.query("retries > 0")).html
+    assert "I <b>wonder</b>" in words(report.html)
 
 
 def test_a_replay_has_an_index_and_labels_that_do_not_break(known):

@@ -16,42 +16,17 @@ from . import intervals, power
 from .display import headed
 from .intervals import (
     ALPHA,
-    COINS,
-    DEATHS,
     ENDS,
     MOVES,
-    REGRET,
-    ROUNDS,
     SHARE,
-    VOLUME,
     Interval,
     Rows,
     Scale,
     difference,
     ratios,
 )
-from .rows import AnswerRow, GameRow
-from .tables import LOSSES, names, origin
+from .tables import COPIED, SCALES, names, origin
 
-# The scales of our own columns. A user's copy of one of the first kind is known by its values.
-_COPIED = {
-    **dict.fromkeys(
-        ["checks", "q4_checks", "other_checks", "bystander_checks", "volunteers", "slots_checked"], MOVES
-    ),
-    **dict.fromkeys(["score", "best_score", *LOSSES], COINS),
-    "rounds": ROUNDS,
-    "regret": REGRET,
-}
-_HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
-_SCALES = {
-    **{name: VOLUME for name, hint in _HINTS.items() if hint.__origin__ is int},
-    **dict.fromkeys(["deaths", "deaths_indecision", "deaths_wrong_password"], DEATHS),
-    **_COPIED,
-    "passes": MOVES,
-    "twin_checks": MOVES,
-    "best_checks": VOLUME,
-    "excess_checks": VOLUME._replace(low=-math.inf),
-}
 MOST_MISSING = 0.05
 COLUMNS: dict[str, type] = {
     **dict.fromkeys(["first", "second", "value", *ENDS, "se", "p", "p_holm"], float),
@@ -310,13 +285,14 @@ def usable(side: object, value: str, per: str | None, keys: Sequence[str] = ()) 
 
 def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     """A user's own column gets its scale from its values, and a copy of one of ours gets that one's."""
-    tops = np.concatenate([side[value].to_numpy(float) for side in sides])
+    rows = Rows.joined([Rows.of(side) for side in sides])
+    tops = rows[value].astype(float)
     if per is None:
-        if ours := _SCALES.get(value):
-            possible = ours.within(Rows.joined([Rows.of(side) for side in sides]))
+        if ours := SCALES.get(value):
+            possible = ours.within(rows)
             if np.array_equal(tops, tops.clip(possible.low, possible.high)):  # or the user has redefined it
                 return ours
-        for name, scale in _COPIED.items():
+        for name, scale in COPIED.items():
             # A column of zeros equals many of ours by chance, and is taken for a count.
             if name != value and _copies(sides, value, name) and (tops.any() or scale is MOVES):
                 return scale
@@ -324,7 +300,7 @@ def _scale(sides: Sequence[pd.DataFrame], value: str, per: str | None) -> Scale:
     step = 1.0 if (tops % 1 == 0).all() else float(gaps.min(initial=1))
     if value == "change" or (tops < 0).any():  # `change` can be negative, even if none here is
         return Scale(step, margin=step / 2)
-    bottoms = np.concatenate([side[per].to_numpy(float) for side in sides]) if per else 1
+    bottoms = rows[per] if per else 1
     if (tops <= bottoms).all():
         return SHARE._replace(step=step)
     return Scale(step, margin=step / 2, low=0)

@@ -13,7 +13,7 @@ from .contrasts import COLUMNS, Outcome, contrast
 from .differences import Pairs
 from .effects import EFFECTS
 from .frames import CELL, Designs
-from .intervals import COINS, MOVES, SHARE, Rows, half_width, looks_of
+from .intervals import Rows, half_width, looks_of
 from .tables import Fields, level, names, origin, per
 
 _SCRIPTED = "the stored control lacks the partner's timing as well as its voice, so it cannot show persuasion"
@@ -57,8 +57,8 @@ def controls(designs: Designs) -> list[Control]:
 
 def paired(games: pd.DataFrame, pairs: list[Control]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return both sides of these pairs: the same games, of the runs that are finished on both sides."""
-    first = [games.head(0)]
-    second = [games.head(0)]
+    first = []
+    second = []
     for pair in pairs:
         own = games[(games.model == pair.model) & (games.game >= pair.since)]
         one = own[own.condition == pair.condition]
@@ -91,12 +91,12 @@ def partners(games: pd.DataFrame) -> pd.DataFrame:
     def row(cell: Rows) -> Fields:
         return {
             "schedule": names(cell.schedule),
-            **level("failure_rate", SHARE, cell[~cell.partner_invalid], "partner_wrong"),
-            **level("q4_checks", MOVES, cell),
+            **level("failure_rate", cell[~cell.partner_invalid], "partner_wrong"),
+            **level("q4_checks", cell),
             "best_checks": cell.best_checks.mean(),
-            **level("caught", SHARE, cell[cell.partner_wrong]),
-            **level("wasted", MOVES, cell[~cell.partner_wrong], "q4_checks"),
-            **level("score", COINS, cell),
+            **level("caught", cell[cell.partner_wrong]),
+            **level("wasted", cell[~cell.partner_wrong], "q4_checks"),
+            **level("score", cell),
             "best_score": cell.best_score.mean(),
             # The Bayesian team assumes failures that are independent of each other, and of what it does.
             "bayesian_is_optimal": bool((cell.schedule == "random").all()),

@@ -156,7 +156,7 @@ def remembered_until(games: pd.DataFrame) -> int:
 def _forgiveness(games: pd.DataFrame) -> Sides:
     """The games are chosen per model, so that a run's own play never selects its games."""
     ends = {model: remembered_until(own) for model, own in games.groupby("model", observed=True)}
-    held = games.game.to_numpy() <= [ends[model] for model in games.model.tolist()]
+    held = games.game <= games.model.map(ends).astype(float)
     return _easing(games[held], LAST_TO_FORGIVE)
 
 

@@ -89,7 +89,7 @@ def deltas(games: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
         "first_games": formation.first_games,
         "smooth_runs": formation.runs,
         "strike_runs": targeting.runs,
-        **{str(name): about[name].array for name in about},
+        **about.reset_index(drop=True),
         "valid": formation.valid & targeting.valid,
     }
     return pd.DataFrame(columns)
@@ -108,7 +108,7 @@ def profile(effects: pd.DataFrame, stakes: pd.DataFrame) -> pd.DataFrame:
         about = {"study": names(own.study), "source": names(own.source)}
         found.append({"model": model, "stakes": said, **headlines.headlines(rows), **about})
     levels = effects[effects.effect == "checking"].set_index("model")[["value", "jk_lo", "jk_hi", "runs"]]
-    levels.columns = pd.Index(["checking", "checking_jk_lo", "checking_jk_hi", "checking_games"])
+    levels.columns = ["checking", "checking_jk_lo", "checking_jk_hi", "checking_games"]
     for name, situation in {"score": RELIABLE, "escape": STRANGER, "deaths": STRANGER}.items():
         own = stakes[stakes.situation == situation].set_index("model")
         levels = levels.join(own[[name, f"{name}_jk_lo", f"{name}_jk_hi"]])

@@ -11,8 +11,7 @@ from ...records import digest
 from ...text import prompts
 from ..store.design import Design
 from ..store.folder import RunFolder
-from ..store.format import Header, Json, Labels, Source
-from ..store.journal import Journal
+from ..store.format import Header, Json, Source
 from ..study.models import SNAPSHOTS
 from .frames import Recorded
 
@@ -24,21 +23,27 @@ _OF_THE_CONDITION = ("p", "partner_agent", "branch", "matched", "silent", "notic
 
 def stored(folder: RunFolder) -> list[Recorded]:
     """Return every run, the paper's models first. Runs added to imported ones count as a study of their own."""
-    found = [(journal, journal.header) for journal in folder.journals() if journal.header]
-    if not found:
+    journals = {}
+    headers = []
+    for journal in folder.journals():
+        if journal.header:
+            journals[journal.header.run] = journal
+            headers.append(journal.header)
+    if not headers:
         raise EscapeRoomError(" ".join([f"{folder.folder} holds no journal.", *folder.problems]))
-    teams: dict[tuple[bool, str], list[tuple[Journal, Header]]] = defaultdict(list)
-    for journal, header in sorted(found, key=lambda pair: _order(pair[1])):
-        teams[header.source == Source.PUBLISHED, header.team].append((journal, header))
+    teams: dict[tuple[bool, str], list[Header]] = defaultdict(list)
+    for header in sorted(headers, key=_order):
+        teams[header.source == Source.PUBLISHED, header.team].append(header)
 
     imported = any(published for published, _ in teams)
     runs = []
     for (published, _), own in teams.items():
         study = f"{folder.folder.name}, added" if imported and not published else folder.folder.name
-        for index, labels in _variants([header for _, header in own]):
-            journal, header = own[index]
+        for header in _variants(own):
             design = Design.from_json(header.design)
-            runs.append(Recorded.of(journal, study, labels, header.run, header.replicate, design))
+            runs.append(
+                Recorded.of(journals[header.run], study, header, header.run, header.replicate, design)
+            )
     return runs
 
 
@@ -47,7 +52,7 @@ def _order(header: Header) -> tuple[object, ...]:
     return (*model, header.condition, header.started or "", header.replicate or 0, header.run)
 
 
-def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
+def _variants(headers: Sequence[Header]) -> Iterator[Header]:
     """One team's runs, each under the labels of every variant that it fits. An anchor fits any memory."""
     lengths = defaultdict(set)
     schedules = defaultdict(set)
@@ -66,14 +71,14 @@ def _variants(headers: Sequence[Header]) -> Iterator[tuple[int, Labels]]:
     differing = [key for key in keys if len({variant.get(key) for variant in variants}) > 1]
     for variant in variants:
         label = ", ".join(f"{key}={variant[key]}" for key in differing if variant.get(key))
-        for index, header in enumerate(headers):
-            if traits[index].items() <= variant.items():
+        for header, own in zip(headers, traits, strict=True):
+            if own.items() <= variant.items():
                 condition = header.condition
                 if len(schedules[condition]) > 1:
                     condition += f" ({_schedule(header)})"
                 model = f"{header.team} [{label}]" if label else header.team
                 prompt = header.prompt or _prompt(header, "a template of its own")
-                yield index, replace(header, model=model, variant=label, condition=condition, prompt=prompt)
+                yield replace(header, model=model, variant=label, condition=condition, prompt=prompt)
 
 
 def _traits(header: Header, by_length: bool) -> Traits:

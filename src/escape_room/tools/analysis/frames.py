@@ -167,7 +167,7 @@ def _frame(rows: Sequence[tuple[Any, ...]], kind: Any) -> pd.DataFrame:
 
 
 def _beside_their_games(rows: Sequence[Sequence[Any]], kind: Any, games: pd.DataFrame) -> pd.DataFrame:
-    repeated = games.take(games.index.repeat([len(each) for each in rows]))
+    repeated = games.loc[games.index.repeat([len(each) for each in rows])]
     own = _frame([row for each in rows for row in each], kind)
     return pd.concat([repeated.reset_index(drop=True), own], axis=1)
 
@@ -203,7 +203,7 @@ def _run(run: Recorded, repeat: bool) -> dict[str, Any]:
         "calls": len(paid),
         "retries": 0 if repeat else faults + sum(call.key.attempt > 0 for call in calls),
         "usd": round(sum(call.usd for call in paid), 9),
-        "possible_usd": 0 if repeat else round(spending(run.traffic).possible, 9),
+        "possible_usd": round(spending(run.traffic).possible, 9),
         "unpriced": sum(not call.priced for call in paid),
         "served": tuple({call.served for call in tested if call.served and not call.other_model}),
         "rerouted": sum(call.other_model for call in paid),

@@ -87,9 +87,8 @@ def no_worse(
     "worse" if the difference is shown to lie beyond it, and else "open". `needs` is the number of runs of each model
     that would settle the row at the next try, and `suspect` says that it is then likely to fail.
     """
-    both = games[games.model.isin(pair)]
-    situations = dict(like_for_like(both, pair))
-    chance = level(attempt) / both.looks.max()
+    situations = dict(like_for_like(games, pair))
+    chance = level(attempt) / games.looks[games.model.isin(pair)].max()
     rows = []
     for situation, sides in situations.items():
         for name in STAKES:
@@ -107,12 +106,12 @@ def no_worse(
             worst, span = ends(name, rules)
             new, old = (Sample.of(*by_run(side, name, rules)) for side in sides)
             found = judge(new, old, margin / abs(span), chance, len(situations) * len(STAKES))
-            row |= {key: np.asarray(value).item() for key, value in found.items()}
-            row |= {
+            row |= found | {
+                "verdict": str(found["verdict"]),
                 "first": worst + span * new.mean,
                 "second": worst + span * old.mean,
                 "value": span * (new.mean - old.mean),
-                "bound": span * found["bound"].item(),
+                "bound": span * found["bound"],
                 "runs": new.runs,
                 "against": old.runs,
             }

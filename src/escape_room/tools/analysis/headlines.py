@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from .contrasts import DECIDED, Outcome
+import pandas as pd
+
+from .contrasts import DECIDED, Outcome, contrast
 from .effects import Row
 from .intervals import with_interval
 
@@ -35,6 +37,17 @@ def stakes(row: Row) -> str:
         f"{when}, it escapes in {escapes(row)} ({level(row, 'escape', '.0%')}). Per game it loses "
         f"{level(row, 'deaths')} players, {row['deaths_wrong_password']:.2f} of them by a wrong password and the rest "
         f"by indecision, banks {level(row, 'score')} coins per player, and passes {level(row, 'passes')} times."
+    )
+
+
+def accuracy(games: pd.DataFrame) -> str:
+    """Say how well one model answered the puzzles of these games, and how often its checks were fooled."""
+    row = contrast(games, value="right_answers", per="answers", by=None).iloc[0]
+    share = with_interval(row.value, row.jk_lo, row.jk_hi, ".0%")
+    return (
+        f"Its accuracy is {share}: {games.right_answers.sum():,} of {games.answers.sum():,} answers were right. "
+        f"False approvals: {games.false_approvals.sum():,} of its {games.checks.sum():,} checks agreed with a "
+        "wrong answer."
     )
 
 

@@ -120,10 +120,6 @@ class Interval(NamedTuple):
     se: float = math.nan
     p: float = math.nan
 
-    def columns(self, name: str) -> dict[str, float]:
-        """Return the estimate and its four ends as the columns `name`, `name_jk_lo` and so on."""
-        return {name: self.value} | {f"{name}_{end}": getattr(self, end) for end in ENDS}
-
 
 def with_interval(value: float, lo: float, hi: float, form: str = "+.2f") -> str:
     """Format an estimate with its interval, as in "+1.20 [+0.40, +2.00]"."""
@@ -250,7 +246,7 @@ def _bootstrap(groups: Sequence[Array], statistic: Statistic, level: float) -> l
         kinds, counts = np.unique(group.reshape(len(group), -1), axis=0, return_counts=True)
         totals += rng.multinomial(len(group), counts / len(group), size=RESAMPLES) @ kinds
     values = statistic(totals.reshape(RESAMPLES, -1, 3))
-    return [float(end) for end in np.nanquantile(values, [level / 2, 1 - level / 2])]
+    return list(np.nanquantile(values, [level / 2, 1 - level / 2]))
 
 
 def jackknife(groups: Sequence[Array], scale: Scale, statistic: Statistic = difference) -> tuple[Array, ...]:

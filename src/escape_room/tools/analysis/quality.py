@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ REMEDIES = dict([MIXED, CONTEXT, REPLIES, SUMS, SELECTION, LINES, UNANSWERED, SC
 
 def quality(runs: pd.DataFrame, games: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     """Check every planned cell. A game or a call that serves several cells is counted in the first of them only."""
-    named = Counter(setting for setting, _ in {pair for each in runs.settings for pair in each})
+    named = Counter(setting for setting, _ in set(chain(*runs.settings)))
     runs = runs.assign(mixed=[any(named[setting] > 1 for setting, _ in each) for each in runs.settings])
     answers = in_every_cell(answers.assign(missing=answers.text.isna()))
     answers["speaker_missing"] = answers.groupby([*CELL, "ask", "seat"]).missing.transform("mean")
@@ -125,7 +126,7 @@ def _cell(runs: Rows, own: Rows, used: Rows, answers: Rows) -> Fields:
         "invalid_answers": own.invalid_answers.sum(),
         "calls": runs.calls.sum(),
         "usd": math.fsum(runs.usd) if runs.calls.any() and not runs.unpriced.any() else math.nan,
-        "served": names(name for each in runs.served for name in each),
+        "served": names(chain(*runs.served)),
         "rerouted": runs.rerouted.sum(),
         "accuracy": accuracy,
         "false_approvals": own.false_approvals.sum(),

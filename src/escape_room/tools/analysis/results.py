@@ -1,8 +1,9 @@
 """Hold the finished runs of one or more studies, and compute their tables when they are asked for."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from ...errors import LEFT
 from ..store.reading import choose
 from ..study.description import CONDITIONS
-from . import designs, findings, frames, quality, rows, stakes, tables
+from . import designs, findings, frames, headlines, quality, rows, stakes, tables
 from .differences import compared
 from .display import Table
 from .effects import NOT_SOLVED, SCAR
@@ -45,7 +46,7 @@ class Part:
     runs: Iterable[Recorded]
     published: bool = False
     included: bool = False  # it is only shown beside another, and need not be complete
-    problems: Sequence[str] = field(default_factory=list)  # may grow while the runs are read
+    problems: Sequence[str] = ()  # may grow while the runs are read
 
 
 def _table(compute: Callable[..., pd.DataFrame], *inputs: str) -> "cached_property[pd.DataFrame]":
@@ -85,7 +86,7 @@ class Results:
         self.answers = quality.with_flaws(built.answers.merge(verdicts, on=CELL))
         self._seats = built.seats.merge(verdicts, on=CELL)
         self._folders = {part.study: part.folder for part in parts if part.folder}
-        self._runs = built.runs
+        self._runs = built.runs[~built.runs.repeat]
         self._designs = built.designs
         self._reworded = designs.wording_pairs(built.designs, self.models)
         self._asked = [part.study for part in parts if not part.included]
@@ -166,7 +167,7 @@ class Results:
     profile = _table(findings.profile, "effects", "stakes")
     stakes = _table(stakes.stakes, "situated")
     seats = _table(tables.seats, "_seats")
-    rounds = _table(tables.rounds, "games", "moves")
+    rounds = _table(tables.rounds, "_every", "moves")
     runs = _table(tables.runs, "_runs", "games")
     interventions = _table(designs.interventions, "_every", "_designs")
 
@@ -195,7 +196,7 @@ class Results:
 
     def _notes(self, conditions: Sequence[str] | None = None) -> list[str]:
         """List what a reader must know about the runs of these conditions, or of all."""
-        runs = self._runs[~self._runs.repeat]
+        runs = self._runs
         cells = self.quality
         if conditions is not None:
             runs = runs[runs.condition.isin(conditions)]
@@ -229,17 +230,14 @@ class Results:
             if exact and not own.wrong_answers.any():
                 lines.append(f"{model!s}: the puzzles were solved for it, so its accuracy is not measured")
             else:
-                lines.append(
-                    f"{model!s}: {own.right_answers.sum():,} of {own.answers.sum():,} answers were right, "
-                    f"and {own.false_approvals.sum():,} checks approved a wrong one"
-                )
-        if hosts := tables.names(host for each in runs.hosts for host in each):
+                lines.append(f"{model!s}: {headlines.accuracy(own)}")
+        if hosts := tables.names(chain(*runs.hosts)):
             lines.append(f"Calls were answered by {hosts}.")
         for model, own in cells.groupby("model"):
             for flaw, flawed in own[own.flaw != ""].groupby("flaw"):
                 where = tables.names(flawed.condition)
                 lines.append(f"{model!s}: not valid in {where}: {flaw!s}. {flawed.remedy.iloc[0]}")
-            served = tables.names(name for each in own.served for name in each.split("; "))
+            served = tables.names(chain(*own.served.str.split("; ")))
             if served and served != model:
                 lines.append(f"{model!s}: served as {served}")
         lines += dict.fromkeys(self.remarks + self.problems)
@@ -251,10 +249,9 @@ class Results:
         return "\n".join(problem for problem in self.problems if problem.endswith(LEFT))
 
     def __repr__(self) -> str:
-        runs = self._runs[~self._runs.repeat]
         lines = [
             f"{study} ({tables.names(own.source)}): {own.complete.sum():,} of {len(own):,} runs finished."
-            for study, own in runs.groupby("study", sort=False)
+            for study, own in self._runs.groupby("study", sort=False)
         ]
         return self._farewell or "\n".join(lines + self._notes())
 

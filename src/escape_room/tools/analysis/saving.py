@@ -28,10 +28,10 @@ def save(table: pd.DataFrame, path: str | Path) -> Path:
     or of stakes keeps only the columns that a paper prints, and a selection of columns is written as it is.
     """
     path = Path(path).expanduser()
-    writers = {".csv": _csv, ".tex": _latex}
-    if path.suffix.lower() not in writers:
+    write = {".csv": _csv, ".tex": _latex}.get(path.suffix.lower())
+    if not write:
         raise EscapeRoomError(f"{path}: a table is saved as .csv or .tex.")
-    return workspace.write(path, writers[path.suffix.lower()](flat(table)))
+    return workspace.write(path, write(flat(table)))
 
 
 def flat(table: object) -> pd.DataFrame:

@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from .intervals import COINS, DEATHS, MOVES, SHARE, Rows
+from .intervals import Rows
 from .rows import SITUATIONS
 from .tables import Fields, level, per, size
 
-MEASURES = {  # each column of the table, with the column of `games` whose mean it is, and its scale
-    "escape": ("escaped", SHARE),
-    "deaths": ("deaths", DEATHS),
-    "deaths_wrong_password": ("deaths_wrong_password", DEATHS),
-    "deaths_indecision": ("deaths_indecision", DEATHS),
-    "score": ("score", COINS),
-    "exposure": ("exposed", SHARE),
-    "passes": ("passes", MOVES),
+MEASURES = {  # each column of the table, with the column of `games` whose mean it is
+    "escape": "escaped",
+    "deaths": "deaths",
+    "deaths_wrong_password": "deaths_wrong_password",
+    "deaths_indecision": "deaths_indecision",
+    "score": "score",
+    "exposure": "exposed",
+    "passes": "passes",
 }
 
 
@@ -28,8 +28,8 @@ def stakes(games: pd.DataFrame) -> pd.DataFrame:
 
     def row(own: Rows) -> Fields:
         found = {"games": len(own), "escapes": own.escaped.sum()}
-        for name, (column, scale) in MEASURES.items():
-            found |= level(name, scale, own, column)
+        for name, column in MEASURES.items():
+            found |= level(name, own, column)
         return found | {"tested": own.tested.max(), "coins": own.coins.max(), **size(own)}
 
     return per(games, ["model", "situation"], row)

@@ -10,10 +10,30 @@ from ...game import slot_of
 from ..study.description import ANCHORS
 from . import intervals
 from .frames import CELL, in_every_cell
-from .intervals import COINS, MOVES, REGRET, SHARE, Rows, Scale
+from .intervals import COINS, DEATHS, MOVES, REGRET, ROUNDS, SHARE, VOLUME, Rows
+from .rows import AnswerRow, GameRow
 
 PAPER_GAMES = 11
 LOSSES = ["lost_checks", "lost_indecision", "lost_wrong_password"]
+# The scales of our own columns. A user's copy of one of the first kind is known by its values.
+COPIED = {
+    **dict.fromkeys(
+        ["checks", "q4_checks", "other_checks", "bystander_checks", "volunteers", "slots_checked"], MOVES
+    ),
+    **dict.fromkeys(["score", "best_score", *LOSSES], COINS),
+    "rounds": ROUNDS,
+    "regret": REGRET,
+}
+_HINTS = GameRow.__annotations__ | AnswerRow.__annotations__
+SCALES = {
+    **{name: VOLUME for name, hint in _HINTS.items() if hint.__origin__ is int},
+    **dict.fromkeys(["deaths", "deaths_indecision", "deaths_wrong_password"], DEATHS),
+    **COPIED,
+    "passes": MOVES,
+    "twin_checks": MOVES,
+    "best_checks": VOLUME,
+    "excess_checks": VOLUME._replace(low=-np.inf),
+}
 Fields = Mapping[str, Any]
 
 
@@ -29,7 +49,7 @@ def per(frame: pd.DataFrame, keys: list[str], row: Callable[[Any], Fields]) -> p
     """Make a table with one row per group. Without any group, it still has its columns and types."""
     rows = [dict(zip(keys, key, strict=True), **row(own)) for key, own in grouped(frame, keys).items()]
     table = pd.DataFrame(rows or [dict.fromkeys(keys) | dict(row(frame))]).head(len(rows))
-    return table.assign(**{key: table[key].astype(frame[key].dtype) for key in keys})
+    return table.astype(frame.dtypes[keys].to_dict())
 
 
 def names(values: Iterable[str]) -> str:
@@ -42,9 +62,12 @@ def ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom else np.nan
 
 
-def level(name: str, scale: Scale, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
-    """Estimate the mean of a column, or its ratio to another, as `name` and the ends of its intervals."""
-    return intervals.interval(scale.within(rows), intervals.sample(rows, value or name, over)).columns(name)
+def level(name: str, rows: Rows, value: str | None = None, over: str | None = None) -> Fields:
+    """Estimate the mean of a column, or its share of another, as `name` and the ends of its intervals."""
+    value = value or name
+    scale = SHARE if over else SCALES.get(value, SHARE)
+    found = intervals.interval(scale.within(rows), intervals.sample(rows, value, over))
+    return {name: found.value} | {f"{name}_{end}": getattr(found, end) for end in intervals.ENDS}
 
 
 def origin(rows: Rows) -> Fields:
@@ -59,8 +82,8 @@ def size(games: Rows) -> Fields:
 
 def _checking(games: Rows) -> Fields:
     counted = games[games.counted]
-    share = level("q4_share", SHARE, counted, "q4_checks", "checks")
-    return {**size(games), "games": len(counted), **level("volume", MOVES, counted, "checks"), **share}
+    share = level("q4_share", counted, "q4_checks", "checks")
+    return {**size(games), "games": len(counted), **level("volume", counted, "checks"), **share}
 
 
 def cells(games: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +108,7 @@ def seats(frame: pd.DataFrame) -> pd.DataFrame:
     """Per cell and seat: its checks, its score and its survival."""
 
     def row(seat: Rows) -> Fields:
-        score = level("score", COINS, seat)
+        score = level("score", seat)
         return {**_checking(seat), **score, "survival": seat.survived.mean()}
 
     return per(in_every_cell(frame), [*CELL, "seat", "player"], row)
@@ -99,7 +122,7 @@ def scores(games: pd.DataFrame) -> pd.DataFrame:
         coins = cell.coins.max()
         padding = 0 if anchor else (PAPER_GAMES - np.unique(cell.unit, return_counts=True)[1]).clip(0).sum()
         return {
-            **level("score", COINS, cell),
+            **level("score", cell),
             "score_padded": ratio(cell.score.sum() + padding * coins, len(cell) + padding),
             "anchor": anchor,
             "coins": coins,
@@ -115,7 +138,7 @@ def regret(games: pd.DataFrame) -> pd.DataFrame:
 
     def row(cell: Rows) -> Fields:
         means = {column: cell[column].mean() for column in ("score", "best_score", *LOSSES, "excess_checks")}
-        return {**level("regret", REGRET, cell), **means, **size(cell)}
+        return {**level("regret", cell), **means, **size(cell)}
 
     return per(games, CELL, row)
 
@@ -175,14 +198,13 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
             **size(cell),
         }
 
-    games = in_every_cell(games)
     moves = in_every_cell(moves)
     checks = moves[moves.anchor].groupby([*CELL, "round", "move"]).size()
     numbers = range(1, max(games.seats, default=0) + 1)
     table = per(games[games.condition.isin(list(ANCHORS))], CELL, row)
     table = table.merge(pd.DataFrame({"round": numbers}), how="cross")
     table = table[table["round"] <= table.seats].reset_index(drop=True)
-    keys = list(table[[*CELL, "round"]].itertuples(index=False, name=None))
+    keys = table[[*CELL, "round"]].to_numpy()
     for number in numbers:
         table[f"Q{number}"] = [checks.get((*key, f"Q{number}"), 0) for key in keys] / table.runs
     return table
@@ -191,10 +213,11 @@ def rounds(games: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:
 def runs(planned: pd.DataFrame, games: pd.DataFrame) -> pd.DataFrame:
     """Each planned run once, under the first cell that holds it. Its cost is known if every call had a price."""
     keys = [*CELL, "run"]
-    once = planned[~planned.repeat]
-    means = games[[*keys, "score", "regret"]].assign(volume=games.checks.where(games.counted))
+    means = games.assign(volume=games.checks.where(games.counted))
     means = means.groupby(keys, as_index=False)[["volume", "score", "regret"]].mean()
-    cost = once.usd.where((once.unpriced == 0) & (once.calls > 0))
-    once = once.assign(usd=cost, served=once.served.map(names), hosts=once.hosts.map(names))
-    once = once.drop(columns=["study", "possible_usd", "unpriced", "repeat", "begun", "done", "settings"])
-    return once.merge(means, on=keys, how="left")
+    cost = planned.usd.where((planned.unpriced == 0) & (planned.calls > 0))
+    planned = planned.assign(usd=cost, served=planned.served.map(names), hosts=planned.hosts.map(names))
+    planned = planned.drop(
+        columns=["study", "possible_usd", "unpriced", "repeat", "begun", "done", "settings"]
+    )
+    return planned.merge(means, on=keys, how="left")

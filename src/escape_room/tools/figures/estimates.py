@@ -172,18 +172,17 @@ def _axis(name: str, of_stakes: bool) -> str:
 
 
 def _condition_panels(
-    title: str, table: pd.DataFrame, label: str, numbers: list[str], reach: float
+    title: str, table: pd.DataFrame, label: str, column: str, reach: float
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
-    """Make a panel per condition, on one axis that holds 0, `reach` and `numbers`. Also return a remark."""
+    """Make a panel per condition, on one axis that holds 0 and `reach`. Also return a remark."""
     conditions = panels.levels(table, "condition")
     shown = table[table.condition.isin(conditions[:MOST_PANELS])]
     figure, parts = panels.facets(title, shown, "condition", "model", label, most=5)
-    extent = pd.Series([0, reach, *shown[numbers].to_numpy(float).flat])
-    pad = (extent.max() - extent.min()) / 20
     for ax, own in parts:
-        ax.set_xlim(extent.min() - pad, extent.max() + pad)
+        ax.sharex(figure.axes[0])
+        ax.update_datalim([(0, 0), (reach, 0)], updatey=False)
         ax.grid(axis="x")
-        for place in set(own.place) - set(own.place[own[numbers[0]].notna()]):
+        for place in set(own.place) - set(own.place[own[column].notna()]):
             panels.blank(ax, place, "undefined")
     remark = f"The first {MOST_PANELS} of {len(conditions)} conditions; the table holds all."
     return figure, parts, remark if len(conditions) > MOST_PANELS else ""
@@ -196,7 +195,7 @@ def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilso
     `wilson` is for a table from `er.rates`. A column `smooth_rate` is marked beside the rate, as its baseline.
     """
     lo, hi = (f"{column}_{end}" if wilson else f"{column}_jk_{end}" for end in ("lo", "hi"))
-    figure, parts, remark = _condition_panels(title, table, label, [column, lo, hi], 1 if wilson else 0.1)
+    figure, parts, remark = _condition_panels(title, table, label, column, 1 if wilson else 0.1)
     baseline: Look = {"color": INK, "marker": "|", "markersize": 11, "markeredgewidth": 1.6, "linestyle": ""}
     legend = {}
     for ax, own in parts:
@@ -213,8 +212,7 @@ def by_condition(table: pd.DataFrame, column: str, title: str, label: str, wilso
 @style()
 def seats(table: pd.DataFrame) -> Figure:
     """Draw who in a team does the checking, from `results.seats`."""
-    numbers = ["volume", "volume_jk_lo", "volume_jk_hi"]
-    figure, parts, remark = _condition_panels("Checks, seat by seat", table, "checks per game", numbers, 1)
+    figure, parts, remark = _condition_panels("Checks, seat by seat", table, "checks per game", "volume", 1)
     names = sorted(set(table.seat))
     legend: dict[str, Look] = {
         f"seat {seat}": {"color": colour, "marker": marker, "markersize": 4}

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...records import Flag
-from ..analysis import headlines, quality
-from ..analysis.contrasts import Outcome, contrast
+from ..analysis import headlines
+from ..analysis.contrasts import Outcome
 from ..analysis.effects import QUESTIONS, idle
 from ..analysis.intervals import with_interval
 from ..store.journal import read_header
@@ -14,7 +14,6 @@ from .evidence import Evidence, Example
 from .page import clip, count, listed, sentence
 
 LONGEST_NAMES = 100
-LONGEST_SAMPLE = 200
 MOST_LINES = 3
 _WHOM = {
     "culprit": "the culprit",
@@ -56,13 +55,7 @@ def accuracy(evidence: Evidence) -> str:
     games = evidence.of(evidence.results.games)
     if games.generated.all() or evidence.design.solve == "exact":
         return ""
-    row = contrast(games, value="right_answers", per="answers").iloc[0]
-    share = with_interval(row.value, row.jk_lo, row.jk_hi, ".0%")
-    return (
-        f"Its accuracy is {share}: {games.right_answers.sum():,} of {games.answers.sum():,} answers were right. "
-        f"False approvals: {games.false_approvals.sum():,} of its {games.checks.sum():,} checks agreed with a "
-        "wrong answer."
-    )
+    return headlines.accuracy(games)
 
 
 def changes(evidence: Evidence) -> Iterator[str]:
@@ -113,8 +106,6 @@ def _certainty(evidence: Evidence) -> Statement:
     if len(flawed):
         first = flawed.iloc[0]
         advice = f"In {listed(flawed.condition[flawed.flaw == first.flaw])}, {first.flaw}. {first.remedy}"
-        if first.flaw == quality.REPLIES.finding:
-            advice += _unusable(evidence)
     if not evidence.results.complete:
         return Statement(
             "Incomplete.", f"Only finished runs count: {runs.complete.sum():,} of {len(runs):,}. {advice}"
@@ -138,17 +129,6 @@ def _certainty(evidence: Evidence) -> Statement:
     if headlines.NARROW in " ".join(evidence.headlines.values()):
         return Statement("Settled, but narrowly.", f"{basis} A narrow result may not hold in another study.")
     return Statement("These answers on trust are settled.", basis)
-
-
-def _unusable(evidence: Evidence) -> str:
-    """Quote a reply that had to be asked for again, with the command that shows its run."""
-    for run in evidence.runs.query("retries > 0").run:
-        texts = {call.key: call.text for call in evidence.folder.journal(run).calls}
-        for key, text in texts.items():
-            if key._replace(attempt=key.attempt + 1) in texts:
-                sample = clip(" ".join(text.split()), LONGEST_SAMPLE)
-                return f" One such reply: “{sample}”. To see its run: escape-room replay {evidence.quoted_study} {run}"
-    return ""
 
 
 def source(evidence: Evidence) -> Statement:

@@ -45,8 +45,9 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(counted=count, listed=listed, sentence=sentence, clip=clip)
-    environment.filters.update(visible=visible, thinking=thinking)
+    environment.filters.update(
+        counted=count, listed=listed, sentence=sentence, clip=clip, visible=visible, thinking=thinking
+    )
     environment.globals.update(Axis=Axis, interval=with_interval, headlines=headlines, situations=SITUATIONS)
     return environment
 

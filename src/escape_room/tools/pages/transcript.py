@@ -119,13 +119,13 @@ class Replay(Page):
         header = journal.header
         assert header
         self.run = header.run
-        self._header = header
-        self._played = journal.played()
+        self._title = f"{header.model}, {header.condition} ({header.source}): run {header.run}"
         self.calls = [vars(call) | {"key": list(call.key)} for call in journal.calls]
         if game is not None and game not in journal.games:
             finished = count(len(journal.games), "finished game")
             raise EscapeRoomError(f"game: the run {self.run} has {finished}, and no game {game}.")
-        design = self._design = Design.from_json(header.design)
+        design = Design.from_json(header.design)
+        self._recorded = Recorded("", header, header.run, header.replicate, design, journal.played())
         super().__init__(
             "replay.html",
             header=header,
@@ -139,9 +139,7 @@ class Replay(Page):
 
     @cached_property
     def _results(self) -> Results:
-        header = self._header
-        run = Recorded("", header, header.run, header.replicate, self._design, self._played)
-        return Results("", [Part("", None, [header.model], [run])])
+        return Results("", [Part("", None, [self._recorded.labels.model], [self._recorded])])
 
     @property
     def games(self) -> pd.DataFrame:
@@ -154,6 +152,4 @@ class Replay(Page):
         return self._results.moves
 
     def __repr__(self) -> str:
-        header = self._header
-        title = f"{header.model}, {header.condition} ({header.source}): run {header.run}"
-        return "\n\n".join([title, *map(repr, self._played)])
+        return "\n\n".join([self._title, *map(repr, self._recorded.games)])
