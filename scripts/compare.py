@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 
 import escape_room as er
-from escape_room.tools.analysis.headlines import with_interval
+from escape_room.tools.analysis.intervals import with_interval
 from escape_room.tools.store import workspace
 
 CELL = ["model", "condition"]
