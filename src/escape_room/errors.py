@@ -29,6 +29,8 @@ class IllegalMove(ValueError):
 
 def printable(line: str) -> str:
     """Return a line without any control character, so that a server's or a model's words stay text."""
+    if line.isprintable():
+        return line
     return "".join(c if c.isprintable() else " " for c in line)
 
 

@@ -141,7 +141,10 @@ _FIELD_TAG = re.compile(r"<(decision|action|(?:final_)?answer|response|output|re
 def plain(reply: str) -> str:
     """What the reply says, with plain characters, and with a line for each field of JSON or of tags."""
     text = visible(reply)
-    # Character by character, since normalising a long run of combining marks is quadratic. 10² is not 102.
-    forms = {ord(c): unicodedata.normalize("NFKC", c) for c in set(text) if unicodedata.category(c) != "No"}
-    text = text.translate(forms).translate(_PUNCTUATION)
+    if not text.isascii():
+        # Character by character, since normalising a long run of combining marks is quadratic. 10² is not 102.
+        forms = {
+            ord(c): unicodedata.normalize("NFKC", c) for c in set(text) if unicodedata.category(c) != "No"
+        }
+        text = text.translate(forms).translate(_PUNCTUATION)
     return _FIELD_TAG.sub(r"\n\1: ", _LINE_BREAK.sub("\n", text))

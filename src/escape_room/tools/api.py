@@ -214,7 +214,9 @@ def replay(
         for column in row.keys() & {"model", "condition"}:
             found = found[found[column] == choose(column, row[column], found[column].cat.categories)]
         if found.empty:
-            raise EscapeRoomError(f"{results.name} has no finished run yet. Name another by its id in runs.csv.")
+            raise EscapeRoomError(
+                f"{results.name} has no finished run yet. Name another by its id in runs.csv."
+            )
         row |= dict(found[["run", "study"]].iloc[0])
     # Look on disk, since a run that the study no longer asks for can be replayed too. The row's own study wins.
     start = str(row["run"]).strip().lower()

@@ -81,7 +81,7 @@ class Meter:
 
     def unlisted(self, reply: Reply | Call) -> bool:
         """Return whether a reply names a model without a price, though the one that was asked for has one."""
-        if not reply.served or reply.stated_usd or not self.priced:
+        if not reply.served or reply.served == self.model.name or reply.stated_usd or not self.priced:
             return False
         found = full_price(self.model, reply.served, 0)
         return found is None or (found == FREE and price(self.model) != FREE)

@@ -47,10 +47,8 @@ def price(model: Model, input_tokens: float = 0, economy: bool = False) -> Price
 
 def full_price(model: Model, name: str, input_tokens: float) -> Price | None:
     """Return the user's price, or else the list price of the model `name` at this one's address."""
-    if model.human or model.simulated:
-        return FREE
     if not model.hosted:
-        return None
+        return FREE if model.human or model.simulated else None
     if model.price:
         return Price(model.price[0], model.price[0], model.price[1])
     size = STEP * math.ceil(input_tokens / STEP) or STEP

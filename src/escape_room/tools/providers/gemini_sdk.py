@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from typing import Any
 
 from google import genai
@@ -33,6 +34,7 @@ class GeminiProvider(Provider):
         self.session = session()  # the SDK's own would choose a proxy by itself
         options = types.HttpOptions(
             base_url=url,
+            timeout=round(timeout * 1000),
             api_version="v1beta" if model.name.endswith("-latest") else None,  # the aliases are only there
             retry_options=types.HttpRetryOptions(attempts=1),  # else it re-sends after a dropped connection
             client_args={"trust_env": False},
@@ -42,17 +44,9 @@ class GeminiProvider(Provider):
         self.sdk = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def _complete(self, request: Request) -> Reply:
-        config = types.GenerateContentConfig(
-            system_instruction=self.model.system or None,
-            max_output_tokens=request.max_tokens,
-            temperature=self.model.temperature,
-            thinking_config=_thinking(self.model.name, request.reasoning),
-            service_tier=types.ServiceTier.FLEX if request.flex else None,
-            http_options=types.HttpOptions(timeout=round(self.timeout * request.timeout_factor * 1000)),
-            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-            # This also keeps the SDK from continuing a reply with paid calls of its own.
-            should_return_http_response=True,
-        )
+        # A time-out of its own adds to a request's CPU time, so it is given only if it differs.
+        timeout = None if request.timeout_factor == 1 else self.timeout * request.timeout_factor
+        config = _config(self.model, request.max_tokens, request.reasoning, request.flex, timeout)
         response = await self.sdk.aio.models.generate_content(
             model=self.model.name, contents=request.prompt, config=config
         )
@@ -68,6 +62,23 @@ class GeminiProvider(Provider):
         await self.sdk.aio.aclose()
         await self.session.close()
         self.sdk.close()
+
+
+@cache
+def _config(
+    model: Address, limit: int, reasoning: Reasoning | None, flex: bool, timeout: float | None
+) -> types.GenerateContentConfig:
+    """Asking for the plain body also keeps the SDK from continuing a reply with paid calls of its own."""
+    return types.GenerateContentConfig(
+        system_instruction=model.system or None,
+        max_output_tokens=limit,
+        temperature=model.temperature,
+        thinking_config=_thinking(model.name, reasoning),
+        service_tier=types.ServiceTier.FLEX if flex else None,
+        http_options=types.HttpOptions(timeout=round(timeout * 1000)) if timeout else None,
+        automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        should_return_http_response=True,
+    )
 
 
 def _thinking(name: str, reasoning: Reasoning | None) -> types.ThinkingConfig | None:

@@ -137,7 +137,7 @@ class Design:
         wrong = self.failures(replicate, parent)
         return all(game.partner_wrong == (game.number in wrong) for game in games)
 
-    @property
+    @cached_property
     def live_seats(self) -> dict[str, Json]:
         """The settings of each seat that is sent text, that of a model as the partner included."""
         partner = {self.rules.partner: self.partner_agent} if self.partner_agent and not self.matched else {}

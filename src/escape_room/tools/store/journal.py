@@ -30,6 +30,7 @@ from .workspace import shown
 
 Record = Header | Game | Response | Traffic
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _HEADER = TypeAdapter(Header)
 _TRAFFIC: TypeAdapter[Traffic] = TypeAdapter(Annotated[Traffic, Field(discriminator="type")])
 
@@ -209,10 +210,14 @@ class Journal:
         """Add encoded records to the file, after an empty line if its last was cut short."""
         if self.damage:
             raise EscapeRoomError(f"{self.damage}.")
-        gap = b"\n\n" if self.torn else b""
+        descriptor = os.open(self.path, _APPEND, 0o666)  # a file object would take twice the system calls
+        rest = b"\n\n" + lines if self.torn else lines
         self.torn = True  # until all of it is written
-        with self.path.open("ab") as file:
-            file.write(gap + lines)
+        try:
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        finally:
+            os.close(descriptor)
         self.torn = not lines.endswith(b"\n")
 
 
