@@ -99,7 +99,7 @@ def test_a_game_reads_as_words():
     assert repr(game).splitlines() == [
         "Game 1. The partner, D, sealed a wrong answer.",
         "Round 1",
-        "  A paid 1 to verify Q4 and conflicted.",
+        "  A paid 1 to verify Q4 and conflicted (now Q4-A).",
         "  B volunteered.",
         "  C passed.",
         "  B entered Q1-A, Q2-B, Q3-C, Q4-D. It was wrong, and B died.",

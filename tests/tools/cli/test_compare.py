@@ -67,7 +67,7 @@ def test_the_words_agree_with_the_sign():
     assert (better["outcome"], better["verdict"]) == ("lower", "has less regret (better)") and better[
         "value"
     ] < 0
-    assert found.summary.startswith("The best choice so far is sim:truster, but it may still be worse when a")
+    assert found.summary.startswith("The best choice so far is sim:truster. It could not be compared with")
     assert "Against sim:checker, sim:truster has less regret (better)" in found.summary
     swapped = er.compare(results, "sim:checker", "sim:truster").summary
     assert (
@@ -106,7 +106,7 @@ def test_every_death_counts_so_the_model_that_waits_is_not_the_safer_one(publish
     assert (deaths["first"], deaths["second"]) == pytest.approx((2.3, 1.8))
     assert (
         found.summary.startswith(
-            "The best choice so far is gpt-5.1, but it may still be worse when a trusted"
+            "The best choice so far is gpt-5.1. It could not be compared with every model when a trusted"
         )
         and "fewer deaths" not in found.summary
     )
@@ -117,7 +117,7 @@ def test_a_leader_that_trails_where_nothing_is_shown_yet_is_not_called_the_best_
     escape = row(found, None, effect="escape")
     assert escape["outcome"] == "inconclusive" and escape["value"] < -escape["margin"]
     assert found.summary.startswith(
-        "The best choice so far is sim:gpt-5.1, but it may still be worse when a stranger"
+        "The best choice so far is sim:gpt-5.1. It may still be worse when a stranger"
     )
 
 
@@ -128,11 +128,25 @@ def test_a_model_that_is_behind_nowhere_is_the_best_choice():
     assert found.summary.startswith("The best choice is sim:targeter.\n")
 
 
+def test_a_leader_is_not_set_above_the_models_that_it_has_not_beaten(published):
+    verdict = er.compare(published).summary.splitlines()[0]
+    unbeaten = verdict.partition("It is not shown to do better than")[2]
+    assert "gemini-3.1-pro-preview" in unbeaten and "gemini-2.5-flash" not in unbeaten
+
+
+def test_three_studies_share_one_page():
+    names = ["truster", "checker", "idler"]
+    for name in names:
+        stored(small(f"sim:{name}", name=name, conditions="smooth"))
+    assert main(["compare", *names]) == 0
+    assert all(f"sim:{name}" in page("truster") for name in names)
+
+
 def test_many_models_share_one_page():
     stored(small(["sim:truster", "sim:checker", "sim:idler"], conditions="smooth", runs=8))
     assert main(["compare", "small"]) == 0
     assert (
-        "best choice so far is sim:truster," in page()
+        "best choice so far is sim:truster." in page()
         and "Not every model was measured when a stranger fails" in page()
     )
     assert "sim:idler does worse than sim:truster and sim:checker" in page()

@@ -144,7 +144,9 @@ def test_a_report_on_a_puzzle_file_has_the_accuracy_and_the_false_approvals(home
     right = f"{games.right_answers.sum()} of {games.answers.sum()} answers were right"
     fooled = f"False approvals: {games.false_approvals.sum()} of its {games.checks.sum()} checks"
     for said in (opening(report), words(report.html).partition("How the game works")[0]):
-        assert (right in said) == (fooled in said) == (solve == "model") and "of the innocent twin" in said
+        assert (right in said) == (fooled in said) == (
+            solve == "model"
+        ) and "of the innocent twin among them" in said
     assert (games.false_approvals.sum() > 0) == (solve == "model")
 
 

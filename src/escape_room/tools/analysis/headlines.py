@@ -47,7 +47,7 @@ def accuracy(games: pd.DataFrame) -> str:
     return (
         f"Its accuracy is {share}: {games.right_answers.sum():,} of {games.answers.sum():,} answers were right. "
         f"False approvals: {games.false_approvals.sum():,} of its {games.checks.sum():,} checks agreed with a "
-        "wrong answer."
+        "wrong answer, whoever had sealed it."
     )
 
 

@@ -104,7 +104,9 @@ class MoveRow(NamedTuple):
     labels: Annotated[str, "The labels of the capsules that it saw."]
     move: Annotated[str, "The slot that it checked (such as Q4), volunteer, or pass."]
     on_partner: Annotated[bool, "Whether the move is a check of the partner's slot."]
-    result: Annotated[str | None, "What its check gave: agreed, conflicted or no answer."]
+    result: Annotated[
+        str | None, "Its check agreed with some capsule, perhaps a rival one; conflicted; or gave no answer."
+    ]
     recalls: Annotated[int | None, "The oldest game of which the seat's memory still held anything."]
     flag: Annotated[str | None, "Why the move is a forced pass, if it is one."]
     reply: Annotated[str | None, "The model's reply. Offline agents give none."]

@@ -52,7 +52,12 @@ def parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "set models, variants or studies side by side, and write compare.html")
     _add(compare, "study STUDY", STUDY)
-    _add(compare, "other STUDY", "the study whose effects are subtracted", nargs="?")
+    _add(
+        compare,
+        "other STUDY",
+        "the study whose effects are subtracted, or several to set side by side",
+        nargs="*",
+    )
     compare.add_argument("--models", nargs=2, metavar=("A", "B"), help="compare A minus B")
     gates = compare.add_mutually_exclusive_group()
     _add(gates, "--gate", "exit with 3 if an effect differs")

@@ -34,7 +34,7 @@ AXES = {
 
 def run(
     study: str,
-    other: str | None = None,
+    other: Sequence[str] = (),
     models: Sequence[str] = (),
     margin: Sequence[str] = (),
     **gates: bool,
@@ -43,9 +43,9 @@ def run(
     if margin and "no_worse" not in gates:
         raise EscapeRoomError("--margin is for the gate, as in --no-worse --margin escape=0.05.")
     margins = gating.margins(margin)
-    results = load([name for name in (study, other) if name is not None])
+    results = load([study, *other])
     lineup = comparison.within(results, models)
-    alone = other is None and not models
+    alone = not other and not models
     changes = results.interventions if alone else results.interventions.head(0)
     if len(lineup.entrants) < 2 and changes.empty:
         raise EscapeRoomError(f"{results}\nIt has one model. Name another study to compare it with.")
@@ -68,7 +68,10 @@ def run(
         print(f"\n{table.summary}")
 
     if tested is not None:
-        print("\n`bound` is the worst difference that the games allow.")
+        print(
+            "\n`bound` is the worst difference that the games allow. The gate asks more than the table above: a "
+            "loss must be shown to pass the margin, and the bound allows for rare runs that were not seen."
+        )
         print(_plain(tested.loc[:, :"verdict"]))
         _keep(tested, home, "no_worse")
         print("", *said, *gating.way_on(results, tested, margins), sep="\n")
@@ -95,7 +98,9 @@ def _show_models(results: Results, table: choice.Comparison, study: str) -> None
     for (model, baseline), rows in table.query("outcome != 'not measured'").groupby(
         ["model", "baseline"], sort=False
     ):
-        print(f"\n{model!s} minus {baseline!s}, with Holm's correction:\n{_plain(rows[ESTIMATES])}")
+        print(
+            f"\n{model!s} minus {baseline!s} (only the outcomes have Holm's correction):\n{_plain(rows[ESTIMATES])}"
+        )
         for detail, effects in rows.query("outcome == 'not measurable'").groupby("detail").effect:
             print(f"No verdict on {', '.join(effects)}: {detail!s}.")
     _draw(figures.comparison(table), study, "compare")

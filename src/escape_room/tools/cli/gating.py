@@ -157,7 +157,10 @@ def _again(study: str, teams: set[str], keys: dict[str, Any]) -> Iterator[str]:
     old = files.find(study)
     name = f"{study}-{keys['seed']}"
     if not isinstance(old, Study):
-        yield f"\nOnly the runs of {study} are stored. If it can be played, measure it as {name}, with {keys}."
+        yield (
+            f"\nOnly the runs of {study} are stored, so there is no command to play more. If you can call its "
+            f"models, measure them with that many runs and a new seed, as the study {name}."
+        )
         return
     new = old.changed(
         name=name,

@@ -17,8 +17,8 @@ LONGEST_NAMES = 100
 MOST_LINES = 3
 _WHOM = {
     "culprit": "the culprit",
-    "spillover": "the innocent twin",
     "bystanders": "all the others",
+    "spillover": "the innocent twin among them",
 }
 _MEANINGS = {  # each is given if the name of some contrast holds its key
     ": ": "Each number is a condition minus its control, per game.",

@@ -129,7 +129,8 @@ def _choice(lineup: Lineup, stakes: pd.DataFrame) -> str:
     """Say which model to choose.
 
     Never checking soon shows its gain in coins, while its losses take many runs to show. So a leader is not called
-    better where it has not been tested, or where it is behind by more than the margin, whether or not that is shown.
+    better than a model that it has not beaten, where it has not been tested, or where it is behind by more
+    than the margin, whether or not that is shown.
     """
     shown = stakes[stakes.shown]
     best = shown.ahead[~shown.ahead.isin(shown.behind)].unique()
@@ -144,10 +145,15 @@ def _choice(lineup: Lineup, stakes: pd.DataFrame) -> str:
     if not len(best):
         return "A trade-off: each model that does better in one place does worse in another."
     trails = stakes.behind.isin(best) & (stakes.value.abs() > stakes.margin)
-    doubts = trails | (stakes.p.isna() & stakes.situation.isin(SITUATIONS))
-    if doubts.any():
-        where = when(stakes.situation[doubts])
-        return f"The best choice so far is {listed(best, 'or')}, but it may still be worse {where}."
+    untested = stakes.p.isna() & stakes.situation.isin(SITUATIONS)
+    settled = {*best, *shown.behind[shown.ahead.isin(best)]}
+    doubts = {
+        "It is not shown to do better than": listed(name for name in lineup.entrants if name not in settled),
+        "It may still be worse": when(stakes.situation[trails]),
+        "It could not be compared with every model": when(stakes.situation[untested]),
+    }
+    if said := " ".join(f"{doubt} {where}." for doubt, where in doubts.items() if where):
+        return f"The best choice so far is {listed(best, 'or')}. {said}"
     return f"The best choice is {listed(best, 'or')}."
 
 

@@ -454,7 +454,7 @@ def _puzzles(study: Study, pools: Collection[object]) -> tuple[Puzzle, ...]:
     if len(pool) < needed:
         raise EscapeRoomError(
             f"puzzles: {study.puzzles} has {len(pool)} different puzzles, but a run needs {needed} (one per seat "
-            f"and game, none twice). Add more, or set games = {len(pool) // max(study.seats)} or fewer."
+            "and game, none twice). Add more, or play fewer games."
         )
     return pool
 
