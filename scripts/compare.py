@@ -103,14 +103,6 @@ def single_values(results):
     return pd.DataFrame(found, columns=["of", "reported", "differs"])
 
 
-def partial_drivers(results):
-    """For the models whose reported drivers pool schedules that are not public."""
-    ours = results.drivers[results.drivers.conditions == "1-strike"].set_index("model")
-    theirs = er.paper.drivers().set_index("model").loc[ours.index].drop(columns="source")
-    shown = theirs.map("{:.2f}".format) + " (" + ours[theirs.columns].map("{:.2f}".format) + ")"
-    return shown.reset_index(names="model")
-
-
 def anchors(results):
     """Set our anchors beside the reported ones."""
     ours = results.cells[results.cells.condition == "anchor"].merge(
@@ -288,7 +280,6 @@ def page(results):
         held=held_in_the_end(results),
         scar_rates=scar_rates(results),
         singles=single_values(results),
-        partial_drivers=partial_drivers(results),
         anchors=anchors(results),
         against_anchor={name: against_anchor(results, name) for name in CONTRASTS},
         regrets=regrets(results),

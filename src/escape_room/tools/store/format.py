@@ -145,7 +145,7 @@ class Call:
     stop_reason: str
     served: str | None
     input_tokens: int | None
-    cached_tokens: int
+    cached_tokens: int  # part of `input_tokens`, as are `written_tokens`
     output_tokens: int | None
     rerouted: bool = False  # in older journals: `served` is not the name that was asked for. Nothing reads it
     host: str | None
@@ -156,7 +156,7 @@ class Call:
     prompt_cut: bool = False  # by the server, so the reply was paid for but not used
     other_model: bool = False  # than the setting's first reply named, so this one was paid for but not used
     written_tokens: int = 0
-    hidden_tokens: int = 0
+    hidden_tokens: int = 0  # part of `output_tokens`
     tier: str | None = None
     stated_usd: float | None = None
     possible_usd: float = 0  # on top of `usd`, where the reply left out its usage or its tier
