@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urldefrag, urlsplit
 
 from ...errors import printable
 from ...text.readings import Stop
@@ -176,7 +176,9 @@ class Provider:
     async def _post(self, path: str, body: object, timeout_factor: float = 1) -> Any:
         """Post through OpenAI's or Anthropic's SDK, without its typed objects, which take a third of its time."""
         options = {"timeout": self.timeout * timeout_factor}
-        return json.loads(await self.sdk.post(path, body=body, cast_to=bytes, options=options))
+        # The SDK would parse a relative URL anew for each call.
+        url = urldefrag(str(self.sdk.base_url)).url.rstrip("/") + path
+        return json.loads(await self.sdk.post(url, body=body, cast_to=bytes, options=options))
 
     def _fault(self, error: Any) -> Fault | None:
         """Return the fault, if the error reports an HTTP status in the way of OpenAI's and Anthropic's SDKs."""
