@@ -11,7 +11,10 @@ from helpers import COMMAND, journals, own_server, played, records, small, table
 
 import escape_room as er
 from escape_room.tools.cli import main
+from escape_room.tools.collect.runner import Limits, collect
 from escape_room.tools.store import workspace
+from escape_room.tools.store.journal import Journal
+from escape_room.tools.study import layout
 
 
 @pytest.fixture
@@ -88,3 +91,20 @@ def test_the_calls_that_were_answered_for_a_killed_driver_are_kept(cluster, serv
     assert len(records("small", "call")) == server.count
     with Client(cluster) as client:
         assert not client.list_datasets()
+
+
+@pytest.mark.slow
+def test_the_driver_does_not_read_back_the_games_that_the_workers_played(cluster, monkeypatch):
+    study = small("sim:gpt-5.1", conditions="smooth", runs=3)
+    games_read = []
+    read = Journal.read
+
+    def counting(path, run=None):
+        journal = read(path, run)
+        games_read.append(len(journal.games))
+        return journal
+
+    monkeypatch.setattr(Journal, "read", counting)
+    assert not collect(study, layout.cells(study), Limits(scheduler=cluster.scheduler_address), quiet=True)
+    assert len(journals("small")) >= 3
+    assert sum(games_read) == 0

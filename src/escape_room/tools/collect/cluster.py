@@ -67,7 +67,7 @@ def play(
         for derived in (False, True):  # a branch travels with its parent's games
             gather(leaving=0)
             folder.refresh()
-            left = [run for run in runs if run.has_work(folder) and bool(run.cell.parent) == derived]
+            left = [run for run in runs if bool(run.cell.parent) == derived and run.has_work(folder)]
             due = (run.with_inheritance(folder) for run in left)
             for group in _groups(filter(None, due), settings[0]):
                 paths = [folder.journal(run.id).path for run in group]
