@@ -18,7 +18,7 @@ from ..study.layout import Run
 from .progress import Display, Progress
 from .scheduler import Scheduler
 
-GAMES_PER_TASK = 500
+GAMES_PER_TASK = 1000
 TASKS_AHEAD = 2  # of the workers. Few, since the cluster finishes its tasks after an interrupt
 
 
