@@ -151,14 +151,15 @@ def two_workers():
     from distributed import LocalCluster
 
     study = load_study("simulated").changed(conditions=["smooth", "1-strike"], runs=758)  # 100,056 games
-    one = alone(collected, study, Limits())["wall"]
     options = {
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        two = alone(collected, study, Limits(scheduler=cluster.scheduler_address))["wall"]
+        both = (Limits(), Limits(scheduler=cluster.scheduler_address))
+        pairs = [[alone(collected, study, limits)["wall"] for limits in both] for _ in range(3)]
+    one, two = map(min, zip(*pairs, strict=True))  # the least disturbed of each
     report(
         "Speed on two Dask workers over one process",
         one / two,
