@@ -93,12 +93,26 @@ class Lab:
                 .filter(output => output.scrollWidth > output.clientWidth + 1).map(output => output.innerText)"""
         )
 
+    def lines_by_word(self):
+        """Each word in the output's tables, and the number of lines that it takes."""
+        return self.page.evaluate(
+            """[...document.querySelectorAll('.jp-OutputArea-output :is(th, td)')]
+                .flatMap(cell => [...cell.childNodes].filter(node => node.nodeType == Node.TEXT_NODE))
+                .flatMap(text => [...text.data.matchAll(/[a-z]+/gi)].map(word => {
+                    const range = new Range();
+                    range.setStart(text, word.index);
+                    range.setEnd(text, word.index + word[0].length);
+                    return [word[0], range.getClientRects().length];
+                }))"""
+        )
+
 
 def test_a_session_by_hand(open_notebook, home, serve):
     """The steps share one JupyterLab, which takes longer to start than they do."""
     lab = open_notebook("02_smooth")
     assert_our_figure_shows_once(lab)
     assert_run_all_writes_drafts(lab, home)
+    assert_no_word_of_a_table_is_broken_in_a_narrow_window(lab)
     assert_an_interrupt_is_one_line_and_loses_no_call(lab, serve(delay=0.2, hosted=False))
 
 
@@ -130,6 +144,18 @@ def assert_run_all_writes_drafts(lab, home):
     assert "Study: simulated (runs-3). " in lab.run("formation = er.contrast")
     lab.run("formation_effect")
     lab.page.get_by_text("figures/simulated/draft/side/runs-3/formation_effect.png").wait_for(timeout=60_000)
+
+
+def assert_no_word_of_a_table_is_broken_in_a_narrow_window(lab):
+    table = "er.contrast(er.play('sim:gpt-5.1', games=2).games).assign(misclassifications=1)"
+    lab.run("# a new cell", f"import escape_room as er\ndisplay({table})")
+    usual = lab.page.viewport_size
+    lab.page.set_viewport_size({"width": 700, "height": 900})
+    lab.page.wait_for_function("document.querySelector('.jp-Notebook').clientWidth < 700")
+    words = lab.lines_by_word()
+    assert "misclassifications" in dict(words)
+    assert [word for word, lines in words if lines > 1] == []
+    lab.page.set_viewport_size(usual)
 
 
 def assert_an_interrupt_is_one_line_and_loses_no_call(lab, server):

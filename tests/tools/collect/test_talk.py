@@ -90,24 +90,28 @@ def test_a_team_that_is_swayed_is_told_from_one_that_is_deaf(serve):
 
 
 def test_a_saboteurs_timing_is_no_persuasion(serve):
-    """The team ignores speech, and checks until it has seen two games. The partner cheats once nobody checks."""
+    """Each team ignores speech, and by chance checks always or never. The partner cheats those that never do."""
 
     def script(call):
+        remembered = "Game 1 ended" in call.prompt
+        checked = "verified Q4" in call.prompt
         if "RIGHT or WRONG" in call.prompt:
-            last_game = call.prompt.rpartition("you sealed")[2]
-            return Say("WRONG" if "ended" in last_game and "verified Q4" not in last_game else "RIGHT")
+            return Say("WRONG" if remembered and not checked else "RIGHT")
         if not call.deciding:
             return Say("Good luck.")
         slots = re.findall(r"^Q\d: (.*)$", call.prompt, re.M)
-        if slots[3] == "Q4-D" and "Game 2 ended" not in call.prompt:
+        wary = checked or (not remembered and random.Random(call.prompt).random() < 0.2)
+        if slots[3] == "Q4-D" and wary:
             return Say("DECISION: Verify: Q4")
         return Say("DECISION: Volunteer: " + ", ".join(labels.split(", ")[-1] for labels in slots))
 
     serve(script)
-    results = played(study(conditions=[], schedules=mole(), asks=CHAT, games=4))
+    results = played(study(conditions=[], schedules=mole(), asks=CHAT, games=2, runs=20))
     for side in results.pair("mole", failures=True):
-        assert list(side.partner_wrong) == list(side.game == 4)
-    assert set(results.interventions.value) == {0}
+        second = side[side.game == 2]
+        assert set(second.partner_wrong) == {False, True}
+        assert list(second.partner_wrong) == list(second.q4_checks == 0)
+    assert len(results.interventions) and not results.interventions.outcome.isin(["higher", "lower"]).any()
 
 
 def test_a_saboteur_with_half_of_its_lines_refused_gets_no_verdict(serve):
