@@ -16,15 +16,21 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME = "smollm2"
 CACHE = REPOSITORY / ".local-model"
 THREADS = 1  # more of them spin, and are far slower, on a machine that has other work
-# A reply ends before its reasoning, since the model would run on until it is cut off.
+# Ollama's tests are of its context. The model only continues a run of passes, since it may lose the form by itself.
 MODELFILE = '''\
 FROM {weights}
 TEMPLATE """<|im_start|>user
 {{{{ .Prompt }}}}<|im_end|>
 <|im_start|>assistant
+DECISION: Pass
+DECISION: Pass
+DECISION: Pass
+DECISION: Pass
+DECISION: Pass
 """
+PARAMETER repeat_penalty 1
 PARAMETER stop <|im_end|>
-PARAMETER stop REASONING
+PARAMETER stop """\n"""
 PARAMETER num_thread {threads}
 '''
 

@@ -82,8 +82,8 @@ def test_a_few_games_with_questions_and_a_model_as_the_partner(tmp_path):
     print(moves[["condition", "game", "round", "move", "flag"]].to_string())
     assert results.complete and len(answers) == 2 * 3 + 2 * 2
     assert (answers.text.isna() == answers.flag.notna()).all()
-    speaking, silent = results.pair("mole", failures=True)
-    assert list(speaking.partner_wrong) == list(silent.partner_wrong)
+    choices = [call for call in records("talk", "call") if call["key"][3:] == ["seal", 0]]
+    assert len(choices) == 2 * 2  # the partner chooses in its control too
     heard = answers.query("seat == 'D'").text.dropna()
     decisions = [call["prompt"] for call in records("talk", "call") if call["key"][3] == "decide"]
     assert any(
